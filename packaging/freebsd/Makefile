@@ -13,8 +13,7 @@ IGNORE_FreeBSD_13=	needs FreeBSD 14 or later
 
 LIB_DEPENDS=	libhttp_parser.so:www/http-parser \
 		libjansson.so:devel/jansson \
-		libuv.so:devel/libuv \
-		libwebsockets.so:net/libwebsockets
+		libuv.so:devel/libuv
 
 USES=		localbase:ldflags meson pkgconfig ssl tar:xz
 USE_RC_SUBR=	sonbal_openai

@@ -142,10 +142,11 @@ const char *net_http_header(const struct net_http *http, const char *name, size_
     const char *const head = net_buffer_bytes(&http->head);
     const char *const end = http->part == NET_HTTP_BODY ? head + http->head.length : head;
     const char *first = NULL;
+    const size_t size = strlen(name) + 1;
     size_t found = 0;
     for (const char *each = head + strlen(head) + 1; each < end;) {
         const char *const value = each + strlen(each) + 1;
-        if (strcasecmp(each, name) == 0 && found++ == 0) {
+        if (value == each + size && strcasecmp(each, name) == 0 && found++ == 0) {
             first = value;
         }
         each = value + strlen(value) + 1;

@@ -27,7 +27,8 @@ static void end_pause(void *owner)
 static void on_ready(void *owner, unsigned events)
 {
     struct net_listener *const listener = owner;
-    for (int count = 0; events != 0 && count < ACCEPTS_PER_TURN; count++) {
+    (void)events;
+    for (int count = 0; count < ACCEPTS_PER_TURN; count++) {
         struct sockaddr_storage peer;
         socklen_t length = sizeof peer;
         const int descriptor = accept4(listener->descriptor, (struct sockaddr *)&peer, &length,

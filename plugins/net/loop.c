@@ -1,28 +1,16 @@
-/* libwebsockets supplies the waiting and the timers, through its raw descriptor role. Its raw
- * socket role will not do in 4.1: as a client it never reports the end of a TLS handshake or reads
- * a proxy's reply, it takes a half-close for a close, and it spins while a peer sends without
- * reading.
- */
 #include "net/loop.h"
 
 #include "net/buffer.h"
 
-/* Only this file may include it: its names collide with libhttp-parser's. */
-#include <libwebsockets.h>
+#include <errno.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+#include <uv.h>
 
-enum {
-    MAILBOX_NOTIFICATION_BYTES = 16 * 1024 * 1024,
-    WATCHES_MAX = 8192,
-    /* libwebsockets sizes its tables by the descriptor limit, which can be a billion. */
-    DIRECT_TABLE_MAX = 1024 * 1024,
-};
-
-#define TEN_YEARS_MS ((uint64_t)10 * 365 * 24 * 3600 * 1000)
+enum { MAILBOX_NOTIFICATION_BYTES = 16 * 1024 * 1024, WATCHES_MAX = 8192 };
 
 enum mail_kind { MAIL_REPLY, MAIL_NOTIFICATION, MAIL_READY, MAIL_STOP };
 
@@ -38,13 +26,13 @@ STAILQ_HEAD(mail_queue, mail);
 struct net_loop {
     const struct net_loop_events *events;
     void *owner;
-    struct lws_context *context;
-    struct lws_vhost *vhost;
+    uv_loop_t own; /* Never the host's, which is another thread's. */
+    uv_async_t wake;
+    uv_prepare_t before_sleep;
     STAILQ_HEAD(, net_task) tasks;
     size_t watches;
     pthread_t thread;
     bool threaded;
-    bool can_be_woken;
     atomic_bool quitting;
     pthread_mutex_t lock; /* For the two members below. */
     struct mail_queue mailbox;
@@ -52,20 +40,19 @@ struct net_loop {
 };
 
 struct net_alarm {
-    lws_sorted_usec_list_t entry;
+    uv_timer_t handle;
     struct net_timer *timer;
-    struct net_loop *loop;
     net_fn *expired;
     void *owner;
 };
 
 struct net_watch {
+    uv_poll_t handle;
     struct net_loop *loop;
-    struct lws *handle;                          /* NULL once libwebsockets has closed it. */
-    void (*ready)(void *owner, unsigned events); /* NULL once the owner has closed it. */
-    void *owner;
+    int descriptor;
     unsigned events;
-    struct net_task apply;
+    void (*ready)(void *owner, unsigned events);
+    void *owner;
 };
 
 void net_loop_defer(struct net_loop *loop, struct net_task *task)
@@ -88,34 +75,41 @@ static void run_tasks(struct net_loop *loop)
 
 uint64_t net_now(void)
 {
-    return (uint64_t)lws_now_usecs() / 1000;
+    return uv_hrtime() / 1000000;
 }
 
-static void timer_expired(lws_sorted_usec_list_t *entry)
+static void free_data(uv_handle_t *handle)
 {
-    const struct net_alarm alarm = *(struct net_alarm *)entry;
-    net_timer_stop(alarm.timer);
-    alarm.expired(alarm.owner);
-    run_tasks(alarm.loop); /* libwebsockets sleeps straight after its timers. */
+    free(handle->data);
+}
+
+static void on_alarm(uv_timer_t *handle)
+{
+    const struct net_alarm *const alarm = handle->data;
+    net_timer_stop(alarm->timer);
+    alarm->expired(alarm->owner);
 }
 
 void net_timer_start(struct net_timer *timer, struct net_loop *loop, uint64_t milliseconds,
                      net_fn *expired, void *owner)
 {
-    net_timer_stop(timer);
-    timer->alarm = net_allocate(sizeof *timer->alarm);
-    *timer->alarm =
-        (struct net_alarm){.timer = timer, .loop = loop, .expired = expired, .owner = owner};
-    lws_sul_schedule(loop->context, 0, &timer->alarm->entry, timer_expired,
-                     (lws_usec_t)(milliseconds < TEN_YEARS_MS ? milliseconds : TEN_YEARS_MS) *
-                         1000);
+    if (timer->alarm == NULL) {
+        timer->alarm = net_allocate(sizeof *timer->alarm);
+        uv_timer_init(&loop->own, &timer->alarm->handle);
+    }
+    struct net_alarm *const alarm = timer->alarm;
+    alarm->handle.data = alarm;
+    alarm->timer = timer;
+    alarm->expired = expired;
+    alarm->owner = owner;
+    uv_update_time(&loop->own);
+    uv_timer_start(&alarm->handle, on_alarm, milliseconds, 0);
 }
 
 void net_timer_stop(struct net_timer *timer)
 {
     if (timer->alarm != NULL) {
-        lws_sul_cancel(&timer->alarm->entry);
-        free(timer->alarm);
+        uv_close((uv_handle_t *)&timer->alarm->handle, free_data);
         timer->alarm = NULL;
     }
 }
@@ -125,75 +119,43 @@ bool net_timer_running(const struct net_timer *timer)
     return timer->alarm != NULL;
 }
 
-/* A task, because libwebsockets forgets a wish to write that is made in its own write callback, and
- * cannot close a descriptor from inside that descriptor's callback. */
-static void apply_watch(void *owner)
+static void on_poll(uv_poll_t *handle, int status, int found);
+
+static void arm(struct net_watch *watch)
 {
-    struct net_watch *const watch = owner;
-    if (watch->ready == NULL) {
-        if (watch->handle != NULL) {
-            lws_set_timeout(watch->handle, PENDING_TIMEOUT_USER_OK, LWS_TO_KILL_SYNC);
-        }
-        watch->loop->watches--;
-        free(watch);
-    } else if (watch->handle != NULL) {
-        lws_rx_flow_control(watch->handle, (watch->events & SONBAL_READABLE) != 0);
-        if (watch->events & SONBAL_WRITABLE) {
-            lws_callback_on_writable(watch->handle);
-        }
-    }
+    uv_poll_start(&watch->handle,
+                  ((watch->events & SONBAL_READABLE) != 0 ? UV_READABLE : 0) |
+                      ((watch->events & SONBAL_WRITABLE) != 0 ? UV_WRITABLE : 0),
+                  on_poll);
 }
 
-static int on_descriptor(struct lws *handle, enum lws_callback_reasons reason, void *user, void *in,
-                         size_t length)
+static void on_poll(uv_poll_t *handle, int status, int found)
 {
-    (void)user, (void)in, (void)length;
-    if (reason == LWS_CALLBACK_EVENT_WAIT_CANCELLED) {
-        struct net_loop *const loop = lws_context_user(lws_get_context(handle));
-        loop->can_be_woken = true;
+    struct net_watch *const watch = handle->data;
+    unsigned events = ((found & UV_READABLE) != 0 ? SONBAL_READABLE : 0U) |
+                      ((found & UV_WRITABLE) != 0 ? SONBAL_WRITABLE : 0U);
+    if (status != 0) {
+        /* libuv stops a watch after an error. The owner's next call will tell it which. */
+        arm(watch);
+        events = watch->events;
     }
-    if (reason != LWS_CALLBACK_RAW_RX_FILE && reason != LWS_CALLBACK_RAW_WRITEABLE_FILE &&
-        reason != LWS_CALLBACK_RAW_CLOSE_FILE) {
-        return 0;
-    }
-    struct net_watch *const watch = lws_get_opaque_user_data(handle);
-    if (watch == NULL) {
-        return 0;
-    }
-    unsigned events = SONBAL_READABLE;
-    if (reason == LWS_CALLBACK_RAW_CLOSE_FILE) {
-        watch->handle = NULL;
-        events = 0;
-    } else if (reason == LWS_CALLBACK_RAW_WRITEABLE_FILE) {
-        net_loop_defer(watch->loop, &watch->apply);
-        events = SONBAL_WRITABLE;
-    }
-    if (watch->ready != NULL && (watch->events & events) == events) {
-        watch->ready(watch->owner, events);
-    }
-    return 0;
+    watch->ready(watch->owner, events);
 }
-
-static const struct lws_protocols protocols[] = {{.name = "net", .callback = on_descriptor}, {0}};
 
 struct net_watch *net_watch_open(struct net_loop *loop, int descriptor,
                                  void (*ready)(void *owner, unsigned events), void *owner)
 {
-    const lws_sock_file_fd_type file = {.filefd = descriptor};
-    struct lws *const handle =
-        loop->watches < WATCHES_MAX
-            ? lws_adopt_descriptor_vhost(loop->vhost, LWS_ADOPT_RAW_FILE_DESC, file,
-                                         protocols[0].name, NULL)
-            : NULL;
-    if (handle == NULL) {
+    struct net_watch *const watch = net_allocate(sizeof *watch);
+    *watch =
+        (struct net_watch){.loop = loop, .descriptor = descriptor, .ready = ready, .owner = owner};
+    if (loop->watches == WATCHES_MAX || uv_poll_init(&loop->own, &watch->handle, descriptor) != 0) {
         close(descriptor);
+        free(watch);
         return NULL;
     }
-    struct net_watch *const watch = net_allocate(sizeof *watch);
-    *watch = (struct net_watch){loop,  handle,          ready,
-                                owner, SONBAL_READABLE, {.run = apply_watch, .owner = watch}};
-    lws_set_opaque_user_data(handle, watch);
+    watch->handle.data = watch;
     loop->watches++;
+    net_watch_update(watch, SONBAL_READABLE);
     return watch;
 }
 
@@ -201,15 +163,16 @@ void net_watch_update(struct net_watch *watch, unsigned events)
 {
     if (watch->events != events) {
         watch->events = events;
-        net_loop_defer(watch->loop, &watch->apply);
+        arm(watch);
     }
 }
 
 void net_watch_close(struct net_watch *watch)
 {
     if (watch != NULL) {
-        watch->ready = NULL;
-        net_loop_defer(watch->loop, &watch->apply);
+        uv_close((uv_handle_t *)&watch->handle, free_data);
+        close(watch->descriptor);
+        watch->loop->watches--;
     }
 }
 
@@ -236,7 +199,7 @@ static void post(struct net_loop *loop, enum mail_kind kind, const struct sonbal
     }
     pthread_mutex_unlock(&loop->lock);
     if (wake) {
-        lws_cancel_service(loop->context);
+        uv_async_send(&loop->wake);
     }
 }
 
@@ -284,23 +247,26 @@ static void deliver_mail(struct net_loop *loop)
     }
 }
 
+static void before_sleep(uv_prepare_t *handle)
+{
+    struct net_loop *const loop = handle->data;
+    const bool last = atomic_exchange(&loop->quitting, false);
+    deliver_mail(loop);
+    run_tasks(loop);
+    if (last) {
+        uv_stop(&loop->own);
+    }
+}
+
 void net_loop_run(struct net_loop *loop)
 {
-    for (;;) {
-        const bool last = atomic_exchange(&loop->quitting, false);
-        deliver_mail(loop);
-        run_tasks(loop);
-        if (last) {
-            return;
-        }
-        lws_service(loop->context, 0);
-    }
+    uv_run(&loop->own, UV_RUN_DEFAULT);
 }
 
 void net_loop_quit(struct net_loop *loop)
 {
     atomic_store(&loop->quitting, true);
-    lws_cancel_service(loop->context);
+    uv_async_send(&loop->wake);
 }
 
 bool net_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
@@ -336,49 +302,22 @@ void *net_loop_join(struct net_loop *loop)
     return loop->owner;
 }
 
-/* The library's periodic timers serve roles that are unused here, and would wake an idle server
- * every 30 s. In a new context they are all that lies more than a second ahead. */
-static void cancel_housekeeping(struct lws_context *context)
-{
-    lws_sorted_usec_list_t marker = {.us = 0};
-    lws_sul_schedule(context, 0, &marker, timer_expired, LWS_US_PER_SEC);
-    while (marker.list.next != NULL) {
-        lws_sul_cancel((lws_sorted_usec_list_t *)marker.list.next);
-    }
-    lws_sul_cancel(&marker);
-}
-
 struct net_loop *net_loop_create(const struct net_loop_events *events, void *owner)
 {
     struct net_loop *const loop = net_allocate(sizeof *loop);
-    const bool huge = sysconf(_SC_OPEN_MAX) > DIRECT_TABLE_MAX;
-    const struct lws_context_creation_info info = {
-        .port = CONTEXT_PORT_NO_LISTEN,
-        .protocols = protocols,
-        .options = LWS_SERVER_OPTION_EXPLICIT_VHOSTS,
-        .fd_limit_per_thread = huge ? WATCHES_MAX + 8 : 0,
-        .uid = (__typeof__(info.uid))-1, /* Its type is int or uid_t, by version. */
-        .gid = (__typeof__(info.gid))-1,
-        .user = loop,
-    };
-    lws_set_log_level(0, NULL);
-    struct lws_context *const context = lws_create_context(&info);
-    struct lws_vhost *const vhost = context != NULL ? lws_create_vhost(context, &info) : NULL;
-    if (vhost != NULL) {
-        /* With no descriptor left for its wake-ups, the library goes on without them. */
-        lws_cancel_service(context);
-        lws_service(context, -1);
-    }
-    if (!loop->can_be_woken) {
-        lws_context_destroy(context);
+    const int error = uv_loop_init(&loop->own);
+    if (error != 0) {
         free(loop);
+        errno = -error;
         return NULL;
     }
-    cancel_housekeeping(context);
+    /* Neither can fail: the loop has its descriptor for wake-ups already. */
+    uv_async_init(&loop->own, &loop->wake, NULL);
+    uv_prepare_init(&loop->own, &loop->before_sleep);
+    loop->before_sleep.data = loop;
+    uv_prepare_start(&loop->before_sleep, before_sleep);
     loop->events = events;
     loop->owner = owner;
-    loop->context = context;
-    loop->vhost = vhost;
     STAILQ_INIT(&loop->tasks);
     STAILQ_INIT(&loop->mailbox);
     pthread_mutex_init(&loop->lock, NULL);
@@ -388,7 +327,10 @@ struct net_loop *net_loop_create(const struct net_loop_events *events, void *own
 void net_loop_destroy(struct net_loop *loop)
 {
     run_tasks(loop);
-    lws_context_destroy(loop->context);
+    uv_close((uv_handle_t *)&loop->wake, NULL);
+    uv_close((uv_handle_t *)&loop->before_sleep, NULL);
+    uv_run(&loop->own, UV_RUN_NOWAIT);
+    uv_loop_close(&loop->own);
     pthread_mutex_destroy(&loop->lock);
     free(loop);
 }

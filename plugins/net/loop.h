@@ -1,4 +1,4 @@
-/* A connector's own thread: a libwebsockets event loop, and the mailbox that brings the host's
+/* A connector's own thread: an event loop, and the mailbox that brings the host's
  * calls over to it. Everything here and in the other net headers belongs to that thread, unless it
  * says otherwise. Before net_loop_start and after net_loop_join, the caller is that thread. */
 #ifndef SONBAL_NET_LOOP_H
@@ -80,14 +80,14 @@ void net_timer_stop(struct net_timer *timer);
 bool net_timer_running(const struct net_timer *timer);
 
 /* Calls `ready` when a descriptor may be ready for the enum sonbal_event bits in `events`, at first
- * SONBAL_READABLE. It is called with 0, and then no more, if the descriptor breaks while it is not
- * being read; the descriptor is closed by then. The watch owns the descriptor from this call on,
- * and makes it non-blocking. Returns NULL, having closed it, if the loop's table is full. */
+ * SONBAL_READABLE. A broken descriptor is ready for all of them. The watch owns the descriptor from
+ * this call on, and makes it non-blocking. Returns NULL, having closed it, if the loop's table is
+ * full. */
 struct net_watch *net_watch_open(struct net_loop *loop, int descriptor,
                                  void (*ready)(void *owner, unsigned events), void *owner);
 void net_watch_update(struct net_watch *watch, unsigned events);
 
-/* `ready` is not called again, and the descriptor is closed before the loop sleeps. Takes NULL. */
+/* `ready` is not called again, and the descriptor is closed. Takes NULL. */
 void net_watch_close(struct net_watch *watch);
 
 #endif

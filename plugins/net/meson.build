@@ -3,7 +3,7 @@ net_needs = [
   sdk,
   jansson,
   threads,
-  dependency('libwebsockets', version: '>=4.1', include_type: 'system'),
+  libuv,
   dependency('openssl', version: '>=3.0', include_type: 'system'),
   http_parser,
 ]

@@ -249,9 +249,6 @@ static void on_ready(void *owner, unsigned events)
 {
     struct net_stream *const stream = owner;
     stream->ready |= events;
-    if (events == 0) {
-        end_with(stream, "the connection was reset");
-    }
     wake(stream);
 }
 

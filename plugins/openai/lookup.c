@@ -56,8 +56,8 @@ static void on_finding(void *owner, unsigned events)
 {
     struct lookup *const lookup = owner;
     struct finding finding = {.error = EAI_AGAIN};
-    if (events != 0 && recv(lookup->descriptor, &finding, sizeof finding, 0) < 0 &&
-        errno == EAGAIN) {
+    (void)events;
+    if (recv(lookup->descriptor, &finding, sizeof finding, 0) < 0 && errno == EAGAIN) {
         return;
     }
     net_watch_close(lookup->watch);
