@@ -64,6 +64,8 @@ bool offload_start(struct offload *offload, uint64_t timeout_ms)
     }
     offload_prepare();
     unreleased++;
+    /* The loop's clock stands still while the loop does not run, as at a question to the user. */
+    uv_update_time(uv_default_loop());
     uv_timer_init(uv_default_loop(), &offload->timer);
     uv_timer_start(&offload->timer, on_timeout, timeout_ms, 0);
     uv_queue_work(uv_default_loop(), &offload->work, run, on_ran);

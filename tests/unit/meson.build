@@ -9,6 +9,7 @@ unit_tests = {
   'host_rules': [runtime],
   'mask': [host],
   'match': [runtime],
+  'offload': [runtime],
   'proxy': [runtime, declare_dependency(sources: files('proxy_rig.c'))],
   'sandbox_merge': [host],
   'session': [host],
