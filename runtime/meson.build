@@ -10,6 +10,7 @@ runtime_sources = files(
   'base/shortage.c',
   'base/signals.c',
   'base/text.c',
+  'base/walk.c',
   'egress/address.c',
   'egress/common.c',
   'egress/connection.c',

@@ -4,17 +4,17 @@
 #include "host/config/settings.h"
 #include "host/guards/gh.h"
 #include "runtime/base/path.h"
+#include "runtime/base/walk.h"
 #include "runtime/sandbox/homes.h"
 
 #include <errno.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LINKS_MAX = 40, DISTRUSTED_MAX = 8192 };
+enum { DISTRUSTED_MAX = 8192 };
 
 /* Where gh finds its login and its network. Only the first list is masked. */
 static const char *const gh_secrets[] = {
@@ -66,8 +66,19 @@ static struct strings list_writable(const char *root)
     return list;
 }
 
-static bool is_workspace(const char *folder, const struct strings *writable)
+/* Ends the walk if it cannot tell. */
+static bool exists(const char *path, struct path_walk *walk)
 {
+    const bool found = access(path, F_OK) == 0;
+    if (!found && errno != ENOENT && errno != ENOTDIR) {
+        walk->error = errno;
+    }
+    return found;
+}
+
+static bool is_at_workspace(struct path_walk *walk, const struct strings *writable)
+{
+    const char *const folder = walk->entry;
     if (writable->count > DISTRUSTED_MAX || strings_contain(writable, folder)) {
         return true;
     }
@@ -79,72 +90,57 @@ static bool is_workspace(const char *folder, const struct strings *writable)
     char *const homes = text_format("%s/homes", folders()->state);
     char *const home = homes_locate(homes, folder);
     const bool found = strcmp(folder, folders()->state) == 0 ||
-                       strings_contain(&settings()->allowed_roots, folder) ||
-                       access(mark, F_OK) == 0 || access(home, F_OK) == 0;
+                       strings_contain(&settings()->allowed_roots, folder) || exists(mark, walk) ||
+                       exists(home, walk);
     free(home);
     free(homes);
     free(mark);
     return found;
 }
 
-/* Follows `path` as the kernel would, name by name, and returns the first workspace that it enters.
- * The final path would not do, since a link inside a workspace is the agent's to change. */
-static char *workspace_on_the_way(const char *path, const struct strings *writable)
+static char *cannot_run(const char *path, int error)
 {
-    struct buffer real = {0};
-    char *pending = memory_copy_text(path);
-    char *rest = pending;
-    unsigned links = 0;
+    return text_format("%s cannot be run: %s; install it, and grant it with `sonbal tools add`",
+                       path, strerror(error));
+}
+
+/* Returns NULL if `path` is known to enter no workspace; otherwise a problem. */
+static char *check_way(const char *path, const struct strings *writable)
+{
+    struct path_walk walk = path_walk_begin(path);
     bool entered = false;
-    for (const char *name = NULL; !entered && (name = strsep(&rest, "/")) != NULL;) {
-        size_t length = real.length;
-        char target[PATH_MAX];
-        if (strcmp(name, "..") == 0 && length > 0) {
-            length = (size_t)(strrchr(real.data, '/') - real.data);
-        } else if (strcmp(name, "") != 0 && strcmp(name, ".") != 0 && strcmp(name, "..") != 0) {
-            buffer_printf(&real, "/%s", name);
-            const ssize_t size = readlink(real.data, target, sizeof target);
-            if (size <= 0 || ++links > LINKS_MAX) {
-                entered = is_workspace(real.data, writable);
-                continue;
-            }
-            char *const next = text_format("%.*s/%s", (int)size, target, rest != NULL ? rest : "");
-            free(pending);
-            pending = rest = next;
-            length = target[0] == '/' ? 0 : length;
-        }
-        real.length = length;
-        buffer_reserve(&real, 0)[0] = '\0';
+    while (!entered && path_walk_next(&walk)) {
+        entered = !walk.is_link && is_at_workspace(&walk, writable);
     }
-    free(pending);
-    if (!entered) {
-        buffer_free(&real);
+    char *problem = NULL;
+    if (entered) {
+        problem =
+            text_format("%s is in the workspace or writable path %s, or leads through it, where "
+                        "an agent could replace it; install the program elsewhere, and grant that "
+                        "one",
+                        path, walk.entry);
+    } else if (walk.error != 0) {
+        problem = cannot_run(path, walk.error);
     }
-    return real.data;
+    path_walk_free(&walk);
+    return problem;
 }
 
 char *program_check(const char *path, const char *root)
 {
     struct strings writable = list_writable(root);
-    char *const workspace = workspace_on_the_way(path, &writable);
+    char *const problem = check_way(path, &writable);
     strings_free(&writable);
     struct stat status;
-    char *problem = NULL;
-    if (workspace != NULL) {
-        problem =
-            text_format("%s is in the workspace or writable path %s, or leads through it, where "
-                        "an agent could replace it; install the program elsewhere, and grant that "
-                        "one",
-                        path, workspace);
-    } else if (stat(path, &status) != 0 || access(path, X_OK) != 0) {
-        problem = text_format("%s cannot be run: %s; install it, and grant it with `sonbal tools "
-                              "add`",
-                              path, strerror(errno));
-    } else if (!S_ISREG(status.st_mode)) {
-        problem = text_format("%s is not a program; name an executable file", path);
+    if (problem != NULL) {
+        return problem;
     }
-    free(workspace);
-    return problem;
+    if (stat(path, &status) != 0 || access(path, X_OK) != 0) {
+        return cannot_run(path, errno);
+    }
+    return S_ISREG(status.st_mode)
+               ? NULL
+               : text_format("%s is not a program; name an executable file", path);
 }
 
 /* The absolute folders of the user's PATH, and then of Sonbal's. */
@@ -165,25 +161,25 @@ static void list_folders(struct strings *list)
 char *program_find(const char *name, const char *root, char **problem)
 {
     struct strings list = {0};
-    char *first_problem = NULL;
+    char *last_problem = NULL;
     char *path = NULL;
     list_folders(&list);
     for (size_t index = 0; path == NULL && index < list.count; index++) {
         path = path_search(list.items[index], name);
         char *const unfit = path != NULL ? program_check(path, root) : NULL;
         if (unfit != NULL) {
-            free(first_problem);
-            first_problem = unfit;
+            free(last_problem);
+            last_problem = unfit;
             free(path);
             path = NULL;
         }
     }
     strings_free(&list);
     if (path != NULL) {
-        free(first_problem);
+        free(last_problem);
     } else {
-        *problem = first_problem != NULL
-                       ? first_problem
+        *problem = last_problem != NULL
+                       ? last_problem
                        : text_format("%s is not installed on the host, or is not in its PATH; "
                                      "install it there, or grant it by its full path",
                                      name);
@@ -205,11 +201,11 @@ static void set_search_path(const struct grant *grant, const char *root,
         buffer_append_text(&joined, own);
     }
     for (size_t index = 0; index < list.count; index++) {
-        char *const workspace = workspace_on_the_way(list.items[index], &writable);
-        if (workspace == NULL) {
+        char *const problem = check_way(list.items[index], &writable);
+        if (problem == NULL) {
             buffer_printf(&joined, "%s%s", joined.length > 0 ? ":" : "", list.items[index]);
         }
-        free(workspace);
+        free(problem);
     }
     environment_set(environment, "PATH", joined.length > 0 ? joined.data : "/usr/bin:/bin");
     free(own);

@@ -2,25 +2,20 @@
 
 #include "runtime/base/buffer.h"
 #include "runtime/base/log.h"
+#include "runtime/base/walk.h"
 
 #include <dirent.h>
 #include <errno.h>
-#include <libgen.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-enum { LINKS_MAX = 40 };
 
 enum role {
     ROLE_TARGET,
     /* Only one existing entry of it matters, and the sticky bit protects that. */
     ROLE_ON_THE_WAY,
 };
-
-static bool trust_step(const char *path, enum role role, unsigned *links);
 
 static bool report_error(const char *path)
 {
@@ -50,21 +45,7 @@ static bool is_writable(const char *path, const struct stat *status)
            access(path, W_OK) == 0;
 }
 
-static bool trust_link(const char *path, const char *parent, enum role role, unsigned *links)
-{
-    char target[PATH_MAX] = {0};
-    errno = ELOOP;
-    if (++*links > LINKS_MAX || readlink(path, target, sizeof target - 1) < 0) {
-        return report_error(path);
-    }
-    char *const next =
-        text_format("%s/%s", target[0] == '/' ? "" : parent, target + strspn(target, "/"));
-    const bool trusted = trust_step(next, role, links);
-    free(next);
-    return trusted;
-}
-
-static bool trust_entry(const char *path, const char *parent, enum role role, unsigned *links)
+static bool trust_entry(const char *path, enum role role)
 {
     struct stat status;
     if (lstat(path, &status) != 0) {
@@ -76,11 +57,8 @@ static bool trust_entry(const char *path, const char *parent, enum role role, un
                   path, path);
         return false;
     }
-    if (S_ISLNK(status.st_mode)) {
-        return trust_link(path, parent, role, links);
-    }
     const bool sticky = role == ROLE_ON_THE_WAY && (status.st_mode & S_ISVTX) != 0;
-    if (!sticky && is_writable(path, &status)) {
+    if (!sticky && !S_ISLNK(status.st_mode) && is_writable(path, &status)) {
         log_error("%s: the service's user can write this, so a command could change what the "
                   "service loads; run `chmod go-w %s`",
                   path, path);
@@ -89,21 +67,20 @@ static bool trust_entry(const char *path, const char *parent, enum role role, un
     return true;
 }
 
-static bool trust_step(const char *path, enum role role, unsigned *links)
-{
-    char *const copy = memory_copy_text(path);
-    const char *const parent = dirname(copy);
-    const bool trusted =
-        (strcmp(parent, path) == 0 || trust_step(parent, ROLE_ON_THE_WAY, links)) &&
-        trust_entry(path, parent, role, links);
-    free(copy);
-    return trusted;
-}
-
 bool trust_path(const char *path)
 {
-    unsigned links = 0;
-    return trust_step(path, ROLE_TARGET, &links);
+    struct path_walk walk = path_walk_begin(path);
+    bool trusted = trust_entry("/", ROLE_ON_THE_WAY);
+    while (trusted && path_walk_next(&walk)) {
+        trusted = trust_entry(walk.entry, ROLE_ON_THE_WAY);
+    }
+    if (trusted && walk.error != 0) {
+        errno = walk.error;
+        trusted = report_error(walk.entry);
+    }
+    trusted = trusted && trust_entry(walk.folder[0] != '\0' ? walk.folder : "/", ROLE_TARGET);
+    path_walk_free(&walk);
+    return trusted;
 }
 
 bool trust_folder(const char *path, const char *suffix)
@@ -116,7 +93,7 @@ bool trust_folder(const char *path, const char *suffix)
         return report_error(path);
     }
     bool trusted = true;
-    for (const struct dirent *entry; trusted && (entry = readdir(folder)) != NULL;) {
+    for (const struct dirent *entry; trusted && (errno = 0, entry = readdir(folder)) != NULL;) {
         const char *const ending = strrchr(entry->d_name, '.');
         if (ending != NULL && strcmp(ending, suffix) == 0) {
             char *const file = text_format("%s/%s", path, entry->d_name);
@@ -124,6 +101,7 @@ bool trust_folder(const char *path, const char *suffix)
             free(file);
         }
     }
+    trusted = trusted && (errno == 0 || report_error(path));
     closedir(folder);
     return trusted;
 }

@@ -4,6 +4,9 @@
 
 #include <stdbool.h>
 
+/* How many symbolic links one path may lead through, as in Linux. */
+enum { PATH_LINKS_MAX = 40 };
+
 /* If `path` is `folder` or lies under it, by their spelling alone, returns the rest of it ("." for
  * the folder itself); otherwise NULL. Both are absolute. */
 const char *path_beneath(const char *folder, const char *path);

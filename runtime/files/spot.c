@@ -11,8 +11,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { LINKS_MAX = 40 };
-
 struct walk {
     struct spot *spot;
     int root;
@@ -52,7 +50,7 @@ static bool follow(struct walk *walk, const char *target)
 {
     const bool absolute = target[0] == '/';
     const char *const inside = absolute ? path_beneath(walk->root_path, target) : target;
-    if (inside == NULL || ++walk->links > LINKS_MAX) {
+    if (inside == NULL || ++walk->links > PATH_LINKS_MAX) {
         return fail_with(inside == NULL ? EXDEV : ELOOP);
     }
     struct buffer ahead = {0};

@@ -15,7 +15,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { LINKS_MAX = 40, STEPS_MAX = 64 * 1024, DEPTH_MAX = 512, FOLDERS_KEPT = 64 };
+enum { STEPS_MAX = 64 * 1024, DEPTH_MAX = 512, FOLDERS_KEPT = 64 };
 
 struct walk {
     const char *path;
@@ -74,7 +74,7 @@ static void enter(struct walk *walk, struct trail trail, const char *name, const
     } else if (onward == NULL) {
         trail.folder = path;
         follow(walk, trail, rest);
-    } else if (++trail.links <= LINKS_MAX) {
+    } else if (++trail.links <= PATH_LINKS_MAX) {
         strings_add(&walk->resolved->links, path);
         trail.folder = onward[0] == '/' ? "" : trail.folder;
         follow(walk, trail, onward);

@@ -129,6 +129,14 @@ def test_no_program_comes_from_a_folder_that_was_a_root(machine):
     assert_refused(server.run("deploy"), "in the workspace")
 
 
+def test_a_folder_that_may_have_been_a_root_is_not_trusted(unprivileged):
+    path = install(unprivileged, "deploy", "echo ran")
+    succeeds(unprivileged, "tools", "add", path)
+    (unprivileged.state / "homes").mkdir(0)
+    done = unprivileged.sonbal("tools", "add", path)
+    assert done.returncode == 1 and "Permission denied" in done.stderr
+
+
 def test_a_change_reaches_a_running_job_and_names_its_server(machine):
     install(machine, "deploy", "echo deployed")
     server = locked(machine, "--agent", "robin")

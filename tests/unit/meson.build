@@ -17,6 +17,7 @@ unit_tests = {
   'text': [runtime],
   'tokens': [host],
   'verdict': [host],
+  'walk': [runtime],
 }
 
 cmocka = dependency('cmocka', include_type: 'system')
