@@ -3,6 +3,7 @@
 #include "runtime/base/buffer.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -19,6 +20,21 @@ const char *path_beneath(const char *folder, const char *path)
     }
     const char *const rest = path + length + strspn(path + length, "/");
     return *rest != '\0' ? rest : ".";
+}
+
+bool path_name_fits(const char *pattern, const char *name)
+{
+    if (strpbrk(pattern, "*?") == NULL) {
+        return strcmp(pattern, name) == 0;
+    }
+    struct buffer literal = {0};
+    for (const char *letter = pattern; *letter != '\0'; letter++) {
+        buffer_append_text(&literal, *letter == '[' || *letter == '\\' ? "\\" : "");
+        buffer_append(&literal, letter, 1);
+    }
+    const bool fits = fnmatch(literal.data, name, 0) == 0 || fnmatch(pattern, name, 0) == 0;
+    buffer_free(&literal);
+    return fits;
 }
 
 char *path_resolve_partly(const char *path)

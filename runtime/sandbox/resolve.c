@@ -6,7 +6,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <limits.h>
 #include <linux/openat2.h>
 #include <stdlib.h>
@@ -94,9 +93,7 @@ static void enter_matches(struct walk *walk, struct trail trail, const char *pat
     const struct dirent *entry = NULL;
     while (errno = 0, (entry = readdir(folder)) != NULL) {
         const char *const name = entry->d_name;
-        /* The comparison is for a folder whose own name looks like a pattern. */
-        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
-            (strcmp(name, pattern) == 0 || fnmatch(pattern, name, 0) == 0)) {
+        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && path_name_fits(pattern, name)) {
             enter(walk, trail, name, rest);
         }
     }

@@ -334,6 +334,28 @@ def test_the_default_limit_takes_ten_mebibytes(machine, server):
     write(server, "large", content + "x").assert_error("file_too_large")
 
 
+@pytest.mark.parametrize(
+    "match, hidden, shown",
+    [
+        ("pages/[id].*", "pages/[id].env", "pages/id.env"),
+        ("a\\b*", "a\\b.txt", "b.txt"),
+        ("*.[ch]", "main.c", "main.o"),
+        ("./keys//?", "keys/a", "keys/ab"),
+        ("[id]/*.txt", "[id]/a.txt", "i/a.txt"),
+        ("..data", "..data/a", "..database"),
+    ],
+)
+def test_commands_and_file_tools_agree_on_what_a_deny_rule_covers(machine, match, hidden, shown):
+    machine.root = machine.folder / "[work]"
+    put(machine.root / hidden)
+    put(machine.root / shown, "shown")
+    project_file(machine.root, rules=[rule("fs_read", "deny", match)])
+    server = locked(machine, files={"allowed_names": ["*"]})
+    assert server.run("cat", hidden, shown).out == "shown"
+    server.read(hidden).assert_error("path_refused", "sandbox.json:1")
+    assert not server.read(shown).is_error
+
+
 def test_the_sandbox_binds_the_file_tools(machine):
     put(machine.root / "hidden.txt")
     put(machine.root / "frozen/file.txt")
