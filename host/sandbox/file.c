@@ -1,9 +1,11 @@
 #include "host/sandbox/file.h"
 
 #include "host/config/folders.h"
+#include "runtime/base/path.h"
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { UNKNOWN_KEYS_MAX = 16 };
 
@@ -39,12 +41,11 @@ static void read_workspaces(struct section_reader *reader, json_t *table, struct
             !document_check_keys(document, entry, keys) || !section_read(reader, entry, section)) {
             return;
         }
-        char *const real = realpath(section->root, NULL);
-        section->missing = real == NULL;
-        if (real != NULL) {
-            free(section->root);
-            section->root = real;
-        }
+        /* A folder that is made later will be known by its real path too. */
+        char *const real = path_resolve_partly(section->root);
+        section->missing = access(real, F_OK) != 0;
+        free(section->root);
+        section->root = real;
     }
 }
 

@@ -10,7 +10,7 @@ enum { FILE_MATCHES_MAX = 4096, FILE_PATHS_BYTES_MAX = 256 * 1024 };
 
 /* The top of the file, or one entry of `workspaces`. */
 struct section {
-    char *root;   /* NULL for the top; otherwise real, if it existed when the file was read. */
+    char *root; /* NULL for the top; otherwise real, as far as it existed when the file was read. */
     bool missing; /* It did not exist. */
     enum network_access network;
     char *network_source; /* NULL if the section chooses no mode. */

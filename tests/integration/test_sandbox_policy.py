@@ -183,6 +183,14 @@ def test_a_subfolder_sheds_no_rule(machine):
     assert passes(server, "cat by-project by-operator") == ""
 
 
+def test_an_entry_binds_a_folder_that_is_made_later_behind_a_link(machine):
+    (machine.folder / "alias").symlink_to(machine.root)
+    entry = {"rules": [rule("fs_read", "deny", "secret")]}
+    server = sandboxed(machine, workspaces={f"{machine.folder}/alias/clone/": entry})
+    server.rotate(put(machine.root / "clone/secret").parent)
+    assert passes(server, "cat secret") == ""
+
+
 def test_a_workspaces_entry_is_for_its_root_alone(machine):
     key = put(machine.home / "key", "key")
     entry = {"rules": [rule("fs_read", "allow", "~/key")]}
