@@ -144,6 +144,14 @@ def test_the_dotenv_files_of_a_projects_parts_are_hidden_too(machine):
     assert output_of(serving(machine), line) == "".join(others.values())
 
 
+def test_a_dotenv_is_hidden_whatever_a_rule_would_make_of_its_name(machine):
+    secrets = ["$slug/.env", " old/.env", "**/.env", ".env.copy "]
+    populate(machine.root, dict.fromkeys(secrets, CANARY))
+    assert init(machine).stderr == ""
+    result = serving(machine).run("cat", *secrets)
+    assert (result["exit_code"], result.out) == (0, "")
+
+
 def test_a_dotenv_that_stays_readable_gets_a_warning(machine):
     put(machine.root / ".env")
     init(machine)
