@@ -46,7 +46,7 @@ struct host_rules policy_host_rules(const struct policy *policy)
     for (size_t index = 0; index < policy->rules.count; index++) {
         const struct policy_rule *const rule = &policy->rules.items[index];
         if (rule->capability == CAPABILITY_NETWORK) {
-            host_rules_add(&hosts, rule->match, rule->allow ? HOST_ALLOW : HOST_DENY);
+            host_rules_add(&hosts, rule->match, rule->allow ? HOST_ALLOW : HOST_DENY, rule->source);
         }
     }
     return hosts;

@@ -33,7 +33,7 @@ static const char *check_match(const struct policy_rule *rule)
     const char *const match = rule->match;
     if (rule->capability == CAPABILITY_NETWORK) {
         struct host_rules trial = {0};
-        const char *const fault = host_rules_add(&trial, match, HOST_DENY);
+        const char *const fault = host_rules_add(&trial, match, HOST_DENY, rule->source);
         host_rules_free(&trial);
         return fault;
     }

@@ -45,6 +45,7 @@ static void on_built(struct space *space, char *problem)
     has_worked |= problem == NULL;
     if (problem == NULL && has_root(site)) {
         site->network = network_open(&site->source);
+        site->network_is_current = false;
     } else {
         space_close(space);
     }
@@ -87,7 +88,8 @@ void site_free(struct site *site)
 
 void site_configure_network(struct site *site)
 {
-    if (site->network != NULL) {
+    if (site->network != NULL && !site->network_is_current) {
+        site->network_is_current = true;
         const bool own =
             site->stack.policy.enabled && site->stack.policy.network != NETWORK_ALLOWED;
         struct host_rules rules = policy_host_rules(&site->stack.policy);
@@ -105,6 +107,7 @@ static void on_new_policy(struct site *site)
     } else if (site->space_state == SPACE_READY) {
         set_space_problem(site, NULL);
     }
+    site->network_is_current = false;
     site_configure_network(site);
     site->on_change(site);
 }

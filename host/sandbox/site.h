@@ -27,6 +27,7 @@ struct site {
     char *space_problem; /* From the build, or from the latest launch. */
     struct socket_source source;
     struct network *network; /* While the space is ready. */
+    bool network_is_current; /* It has the policy's rules. A new one waits for its first command. */
     TAILQ_HEAD(, site_waiter) waiters;
 
     /* Whoever keeps the table of sites owns these. */

@@ -2,6 +2,7 @@
 
 #include "runtime/egress/connection.h"
 #include "runtime/egress/lookup.h"
+#include "runtime/egress/refusals.h"
 
 #include <stdlib.h>
 
@@ -35,7 +36,9 @@ static void abandon_attempt(struct dial *dial)
 
 static void on_timer_closed(uv_handle_t *timer)
 {
-    free(CONTAINER_OF(timer, struct dial, timer));
+    struct dial *const dial = CONTAINER_OF(timer, struct dial, timer);
+    free(dial->result.refusal);
+    free(dial);
 }
 
 void dial_cancel(struct dial *dial)
@@ -98,18 +101,25 @@ static void connect_to(struct dial *dial, const struct address *address)
     }
 }
 
+/* It is a refusal only if no address at all was allowed. The rules may be gone by the time that it
+ * is reported, so it is put into words now. */
+static bool is_allowed(struct dial *dial, const struct address *address)
+{
+    const struct host_ruling ruling = host_rules_judge(dial->rules, &dial->target, address);
+    if (ruling.verdict == HOST_ALLOWED) {
+        free(dial->result.refusal);
+        dial->result.refusal = NULL;
+    } else if (dial->tried <= 1) {
+        dial->result.refusal = refusal_explain(&dial->target, ruling);
+    }
+    return ruling.verdict == HOST_ALLOWED;
+}
+
 static void try_next(struct dial *dial)
 {
     while (dial->tried < dial->addresses.count) {
         const struct address *const address = &dial->addresses.items[dial->tried++];
-        const enum host_verdict verdict =
-            dial->source != NULL ? HOST_ALLOWED
-                                 : host_rules_judge(dial->rules, &dial->target, address);
-        /* It is a refusal only if no address at all was allowed. */
-        if (verdict == HOST_ALLOWED || dial->tried == 1) {
-            dial->result.verdict = verdict;
-        }
-        if (verdict == HOST_ALLOWED) {
+        if (dial->source != NULL || is_allowed(dial, address)) {
             connect_to(dial, address);
             return;
         }
@@ -147,8 +157,7 @@ struct dial *dial_outside(const struct host_rules *rules, const struct endpoint 
     struct dial *const dial = create(observer);
     dial->rules = rules;
     dial->target = *target;
-    dial->result.verdict = host_rules_judge(rules, target, NULL);
-    if (dial->result.verdict != HOST_ALLOWED) {
+    if (!is_allowed(dial, NULL)) {
         return dial;
     }
     if (target->is_address) {

@@ -8,9 +8,9 @@
 #include <uv.h>
 
 struct dial_result {
-    uv_tcp_t *socket;          /* Becomes the callee's. If it is NULL, the others say why. */
-    enum host_verdict verdict; /* HOST_ALLOWED unless the rules were in the way. */
-    int error;                 /* From libuv. */
+    uv_tcp_t *socket; /* Becomes the callee's. If it is NULL, the others say why. */
+    char *refusal;    /* Its explanation, if the rules were in the way; or NULL. */
+    int error;        /* From libuv. */
 };
 
 struct dial;

@@ -34,7 +34,7 @@ static void add_host_address(struct routes *routes, const struct host_rules *rul
     struct forward_route route = {FORWARD_HOST_PORT, *address, *pattern};
     for (size_t index = 0; index < COUNT_OF(web_ports); index++) {
         route.target.port = pattern->port != 0 ? pattern->port : web_ports[index];
-        if (host_rules_judge(rules, &route.target, address) == HOST_ALLOWED) {
+        if (host_rules_judge(rules, &route.target, address).verdict == HOST_ALLOWED) {
             add_route(routes, &route);
         }
     }

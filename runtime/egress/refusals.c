@@ -2,27 +2,32 @@
 
 #include <stdlib.h>
 
-char *refusal_explain(const struct endpoint *target, enum host_verdict verdict)
+char *refusal_explain(const struct endpoint *target, struct host_ruling ruling)
 {
-    static const char *const causes[] = {
-        [HOST_UNLISTED] = "no rule allows it",
-        [HOST_DENIED] = "a deny rule matches it first, and would have to be removed",
-        [HOST_INTERNAL] = "it has a loopback or private address, which only an exact rule reaches",
-    };
-    return text_format("The sandbox refused %s:%u: %s. Only the user can allow it, with this rule "
-                       "in the global sandbox.json: {\"capability\": \"sandbox_network\", "
-                       "\"match\": [\"%s:%u\"], \"effect\": \"allow\"}",
-                       target->host, target->port, causes[verdict], target->host, target->port);
+    char *const cause =
+        ruling.verdict == HOST_DENIED
+            ? text_format("a deny rule matches it first (%s), and would have to be removed",
+                          ruling.origin)
+            : memory_copy_text(
+                  ruling.verdict == HOST_INTERNAL
+                      ? "it has a loopback or private address, which only an exact rule reaches"
+                      : "no rule allows it");
+    char *const explanation =
+        text_format("The sandbox refused %s:%u: %s. Only the user can allow it, with this rule "
+                    "in the global sandbox.json: {\"capability\": \"sandbox_network\", "
+                    "\"match\": [\"%s:%u\"], \"effect\": \"allow\"}",
+                    target->host, target->port, cause, target->host, target->port);
+    free(cause);
+    return explanation;
 }
 
-void refusals_add(struct refusals *refusals, const struct endpoint *target,
-                  enum host_verdict verdict)
+void refusals_add(struct refusals *refusals, const struct endpoint *target, const char *explanation)
 {
     char *const name = text_format("%s:%u", target->host, target->port);
     if (!strings_contain(&refusals->targets, name)) {
         if (refusals->targets.count < REFUSALS_MAX) {
             strings_add(&refusals->targets, name);
-            strings_take(&refusals->explanations, refusal_explain(target, verdict));
+            strings_add(&refusals->explanations, explanation);
         } else {
             refusals->overflowed = true;
         }

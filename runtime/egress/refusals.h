@@ -14,10 +14,10 @@ struct refusals {
 };
 
 /* Returns the explanation, which the caller frees. */
-char *refusal_explain(const struct endpoint *target, enum host_verdict verdict);
+char *refusal_explain(const struct endpoint *target, struct host_ruling ruling);
 
 void refusals_add(struct refusals *refusals, const struct endpoint *target,
-                  enum host_verdict verdict);
+                  const char *explanation);
 void refusals_free(struct refusals *refusals);
 
 #endif

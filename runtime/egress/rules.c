@@ -7,7 +7,8 @@
 
 const uint16_t web_ports[2] = {80, 443};
 
-const char *host_rules_add(struct host_rules *rules, const char *pattern, enum host_effect effect)
+const char *host_rules_add(struct host_rules *rules, const char *pattern, enum host_effect effect,
+                           const char *origin)
 {
     struct host_rule rule = {.effect = effect, .is_wildcard = text_starts_with(pattern, "*.")};
     const char *const host = rule.is_wildcard ? pattern + 2 : pattern;
@@ -25,6 +26,7 @@ const char *host_rules_add(struct host_rules *rules, const char *pattern, enum h
     if (rule.pattern.is_address && host[0] != '[' && !text_starts_with(host, rule.pattern.host)) {
         return "this address is ambiguous; write four decimal numbers with no leading zeros";
     }
+    rule.origin = memory_copy_text(origin);
     rules->items = memory_resize(rules->items, (rules->count + 1) * sizeof rule);
     rules->items[rules->count++] = rule;
     return NULL;
@@ -33,16 +35,19 @@ const char *host_rules_add(struct host_rules *rules, const char *pattern, enum h
 struct host_rules host_rules_copy(const struct host_rules *rules)
 {
     struct host_rules copy = *rules;
-    copy.items = NULL;
-    if (rules->count > 0) {
-        copy.items = memory_allocate(rules->count * sizeof *copy.items);
-        memcpy(copy.items, rules->items, rules->count * sizeof *copy.items);
+    copy.items = memory_allocate(rules->count * sizeof *copy.items);
+    for (size_t index = 0; index < rules->count; index++) {
+        copy.items[index] = rules->items[index];
+        copy.items[index].origin = memory_copy_text(rules->items[index].origin);
     }
     return copy;
 }
 
 void host_rules_free(struct host_rules *rules)
 {
+    for (size_t index = 0; index < rules->count; index++) {
+        free(rules->items[index].origin);
+    }
     free(rules->items);
     *rules = (struct host_rules){0};
 }
@@ -79,40 +84,41 @@ static bool is_common_dependency(const struct endpoint *target)
     return false;
 }
 
-static enum host_verdict judge_name(const struct host_rules *rules, const struct endpoint *target)
+static struct host_ruling ruling_of(const struct host_rule *rule)
+{
+    return (struct host_ruling){rule->effect == HOST_ALLOW ? HOST_ALLOWED : HOST_DENIED,
+                                rule->origin};
+}
+
+static struct host_ruling judge_name(const struct host_rules *rules, const struct endpoint *target)
 {
     for (size_t index = 0; index < rules->count; index++) {
         if (matches(&rules->items[index], target)) {
-            return rules->items[index].effect == HOST_ALLOW ? HOST_ALLOWED : HOST_DENIED;
+            return ruling_of(&rules->items[index]);
         }
     }
-    return rules->common_dependencies && is_common_dependency(target) ? HOST_ALLOWED
-                                                                      : HOST_UNLISTED;
+    const bool listed = rules->common_dependencies && is_common_dependency(target);
+    return (struct host_ruling){.verdict = listed ? HOST_ALLOWED : HOST_UNLISTED};
 }
 
-enum host_verdict host_rules_judge(const struct host_rules *rules, const struct endpoint *target,
-                                   const struct address *address)
+struct host_ruling host_rules_judge(const struct host_rules *rules, const struct endpoint *target,
+                                    const struct address *address)
 {
     if (rules->everything) {
-        return HOST_ALLOWED;
+        return (struct host_ruling){.verdict = HOST_ALLOWED};
     }
-    const enum host_verdict verdict = judge_name(rules, target);
-    if (verdict != HOST_ALLOWED || address == NULL) {
-        return verdict;
+    const struct host_ruling by_name = judge_name(rules, target);
+    if (by_name.verdict != HOST_ALLOWED || address == NULL) {
+        return by_name;
     }
     const struct endpoint resolved = endpoint_of_address(address, target->port);
     const bool is_public = address_reach(address) == ADDRESS_PUBLIC;
     for (size_t index = 0; index < rules->count; index++) {
         const struct host_rule *const rule = &rules->items[index];
-        if (!matches(rule, target) && !matches(rule, &resolved)) {
-            continue;
-        }
-        if (rule->effect == HOST_DENY) {
-            return HOST_DENIED;
-        }
-        if (is_public || !rule->is_wildcard) {
-            return HOST_ALLOWED;
+        if ((matches(rule, target) || matches(rule, &resolved)) &&
+            (rule->effect == HOST_DENY || is_public || !rule->is_wildcard)) {
+            return ruling_of(rule);
         }
     }
-    return is_public ? HOST_ALLOWED : HOST_INTERNAL;
+    return (struct host_ruling){.verdict = is_public ? HOST_ALLOWED : HOST_INTERNAL};
 }

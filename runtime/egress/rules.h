@@ -13,6 +13,7 @@ struct host_rule {
     enum host_effect effect;
     bool is_wildcard;        /* Then the pattern's host is the suffix. */
     struct endpoint pattern; /* Port 0 stands for web_ports. */
+    char *origin;            /* Where it was written, for a refusal to name. */
 };
 
 /* A zeroed one allows nothing. Whoever fills it bounds the number of rules. */
@@ -25,7 +26,8 @@ struct host_rules {
 
 /* Appends a rule for HOST or *.SUFFIX, with an optional :PORT. Returns NULL, or static text that
  * says what is wrong with the pattern and what to do. */
-const char *host_rules_add(struct host_rules *rules, const char *pattern, enum host_effect effect);
+const char *host_rules_add(struct host_rules *rules, const char *pattern, enum host_effect effect,
+                           const char *origin);
 
 struct host_rules host_rules_copy(const struct host_rules *rules);
 void host_rules_free(struct host_rules *rules);
@@ -37,10 +39,15 @@ enum host_verdict {
     HOST_INTERNAL, /* Only a wildcard or the list allows the name, and its address is not public. */
 };
 
+struct host_ruling {
+    enum host_verdict verdict;
+    const char *origin; /* With HOST_DENIED, that rule's. It lasts as long as the rules. */
+};
+
 /* Decides before any lookup, so that a refused name never reaches a name server. `address` is NULL
  * for that, and the call is repeated with each address that the target turns out to have. */
-enum host_verdict host_rules_judge(const struct host_rules *rules, const struct endpoint *target,
-                                   const struct address *address);
+struct host_ruling host_rules_judge(const struct host_rules *rules, const struct endpoint *target,
+                                    const struct address *address);
 
 /* The built-in list of COMMON_DEPENDENCIES: names and *.suffixes, ending with NULL. */
 extern const char *const common_dependencies[];

@@ -80,23 +80,23 @@ static void turn_away(struct visit *visit, enum http_status status, char *text)
     wait_for_client(visit, VISIT_DRAINING);
 }
 
-static void refuse(struct visit *visit, enum host_verdict verdict)
+static void refuse(struct visit *visit, const char *explanation)
 {
     struct refusals *const refusals = visit->reception->refusals;
     const size_t known = refusals->targets.count;
-    refusals_add(refusals, &visit->target, verdict);
+    refusals_add(refusals, &visit->target, explanation);
     if (visit->reception->logs_refusals && refusals->targets.count > known) {
-        log_warning("%s", refusals->explanations.items[known]);
+        log_warning("%s", explanation);
     }
-    turn_away(visit, HTTP_STATUS_FORBIDDEN, refusal_explain(&visit->target, verdict));
+    turn_away(visit, HTTP_STATUS_FORBIDDEN, memory_copy_text(explanation));
 }
 
 static void on_dialled(struct dial_observer *observer, const struct dial_result *result)
 {
     struct visit *const visit = CONTAINER_OF(observer, struct visit, observer);
     visit->dial = NULL;
-    if (result->verdict != HOST_ALLOWED) {
-        refuse(visit, result->verdict);
+    if (result->refusal != NULL) {
+        refuse(visit, result->refusal);
     } else if (result->socket == NULL) {
         turn_away(visit,
                   result->error == UV_ETIMEDOUT ? HTTP_STATUS_GATEWAY_TIMEOUT

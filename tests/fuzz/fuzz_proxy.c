@@ -44,11 +44,12 @@ static void check_target(const struct endpoint *target, const char *pattern)
     REQUIRE(target->port != 0 && endpoint_parse(bytes_of_text(target->host), &again) == NULL);
     REQUIRE(strcmp(again.host, target->host) == 0 && again.is_address == target->is_address);
     struct host_rules rules = {0};
-    REQUIRE(host_rules_judge(&rules, target, NULL) == HOST_UNLISTED);
-    if (host_rules_add(&rules, pattern, HOST_DENY) == NULL) {
-        const enum host_verdict verdict = host_rules_judge(&rules, target, NULL);
-        REQUIRE(host_rules_add(&rules, pattern, HOST_ALLOW) == NULL);
-        REQUIRE(verdict != HOST_ALLOWED && host_rules_judge(&rules, target, NULL) == verdict);
+    REQUIRE(host_rules_judge(&rules, target, NULL).verdict == HOST_UNLISTED);
+    if (host_rules_add(&rules, pattern, HOST_DENY, "file:1") == NULL) {
+        const enum host_verdict verdict = host_rules_judge(&rules, target, NULL).verdict;
+        REQUIRE(host_rules_add(&rules, pattern, HOST_ALLOW, "file:1") == NULL);
+        REQUIRE(verdict != HOST_ALLOWED &&
+                host_rules_judge(&rules, target, NULL).verdict == verdict);
     }
     host_rules_free(&rules);
 }

@@ -13,7 +13,7 @@ import pytest
 from support.machine import SOURCE
 from support.origins import REMOTE, Origin, allow, deny, reserve_port
 from support.processes import wait_until
-from support.sandbox import project_file
+from support.sandbox import project_file, put
 
 # Prints the proxy's status for a CONNECT to each argument, spelled as it is given.
 CONNECT = """
@@ -119,10 +119,21 @@ def test_every_spelling_of_an_address_meets_the_same_rule(machine, remote):
 
 def test_a_projects_deny_comes_before_the_operators_allow(machine, remote):
     set_rules(machine, allow(remote.target))
-    project_file(machine.root, rules=[deny(remote.target)])
+    path = project_file(machine.root, rules=[deny(remote.target)])
     server = machine.ready()
-    assert "a deny rule" in curl(server, remote.url).text
+    refused = curl(server, remote.url)
+    assert f"a deny rule matches it first ({path}:1)" in refused.out
+    assert any(f"({path}:1)" in note for note in refused["notes"])
     assert curl(server, "--noproxy", "*", remote.url)["exit_code"] == 7
+
+
+def test_a_rule_that_denies_a_names_address_is_named_by_its_line(machine, local):
+    rules = [deny("other.example"), deny(f"127.0.0.1:{local.port}", f"[::1]:{local.port}")]
+    rules.append(allow(f"app.localhost:{local.port}"))
+    lines = ",\n".join(map(json.dumps, rules))
+    path = put(machine.config / "sandbox.json", f'{{"enabled": true, "rules": [\n{lines}]}}')
+    codes, result = statuses(machine.ready(), local.port, "app.localhost")
+    assert codes == [403] and f"({path}:3)" in result.text
 
 
 def test_a_job_has_its_own_refusals_and_follows_new_rules(machine, local, remote):

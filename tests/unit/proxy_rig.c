@@ -83,7 +83,7 @@ void rig_allow(const char *host)
     struct host_rules rules = {0};
     if (host != NULL) {
         char *const pattern = text_format("%s:%u", host, rig.port);
-        assert_null(host_rules_add(&rules, pattern, HOST_ALLOW));
+        assert_null(host_rules_add(&rules, pattern, HOST_ALLOW, "file:1"));
         free(pattern);
     }
     network_configure(rig.network, &rules, &(struct port_list){0});

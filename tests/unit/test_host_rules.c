@@ -22,13 +22,14 @@ static enum host_verdict judge(const char *patterns, const char *target, const c
         if (strcmp(word, "list") == 0) {
             rules.common_dependencies = true;
         } else {
-            assert_null(host_rules_add(&rules, word + 1, *word == '+' ? HOST_ALLOW : HOST_DENY));
+            assert_null(
+                host_rules_add(&rules, word + 1, *word == '+' ? HOST_ALLOW : HOST_DENY, "file:1"));
         }
     }
     const struct endpoint endpoint = parsed(target);
     const struct endpoint resolved = parsed(address != NULL ? address : target);
     const enum host_verdict verdict =
-        host_rules_judge(&rules, &endpoint, resolved.is_address ? &resolved.address : NULL);
+        host_rules_judge(&rules, &endpoint, resolved.is_address ? &resolved.address : NULL).verdict;
     host_rules_free(&rules);
     free(words);
     return verdict;
@@ -174,7 +175,7 @@ static void a_bad_pattern_is_refused_with_its_cause(void **state)
     struct host_rules rules = {0};
     (void)state;
     for (size_t index = 0; index < COUNT_OF(cases); index++) {
-        const char *const problem = host_rules_add(&rules, cases[index][0], HOST_ALLOW);
+        const char *const problem = host_rules_add(&rules, cases[index][0], HOST_ALLOW, "file:1");
         if (problem == NULL || strstr(problem, cases[index][1]) == NULL) {
             fail_msg("\"%s\" gave: %s", cases[index][0], problem != NULL ? problem : "no error");
         }
@@ -227,15 +228,18 @@ static void refusals_are_distinct_and_bounded(void **state)
     struct endpoint target = parsed("Example.net.");
     (void)state;
     for (target.port = 1; target.port <= REFUSALS_MAX; target.port++) {
-        refusals_add(&refusals, &target, HOST_UNLISTED);
-        refusals_add(&refusals, &target, HOST_UNLISTED);
+        refusals_add(&refusals, &target, "why");
+        refusals_add(&refusals, &target, "why");
     }
     assert_false(refusals.overflowed);
-    refusals_add(&refusals, &target, HOST_UNLISTED);
+    refusals_add(&refusals, &target, "why");
     assert_true(refusals.overflowed);
     assert_int_equal(refusals.targets.count, REFUSALS_MAX);
     assert_string_equal(refusals.targets.items[1], "example.net:2");
-    assert_non_null(strstr(refusals.explanations.items[1], "\"match\": [\"example.net:2\"]"));
+    assert_int_equal(refusals.explanations.count, REFUSALS_MAX);
+    char *const explanation = refusal_explain(&target, (struct host_ruling){HOST_UNLISTED, NULL});
+    assert_non_null(strstr(explanation, "\"match\": [\"example.net:33\"]"));
+    free(explanation);
     refusals_free(&refusals);
 }
 

@@ -72,7 +72,7 @@ static bool reaches(const struct policy *policy, const char *target)
     struct endpoint endpoint;
     assert_null(endpoint_parse(bytes_of_text(target), &endpoint));
     struct host_rules rules = policy_host_rules(policy);
-    const bool allowed = host_rules_judge(&rules, &endpoint, NULL) == HOST_ALLOWED;
+    const bool allowed = host_rules_judge(&rules, &endpoint, NULL).verdict == HOST_ALLOWED;
     host_rules_free(&rules);
     return allowed;
 }
