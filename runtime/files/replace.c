@@ -30,7 +30,7 @@ bool replace_begin(struct replacement *replacement, const struct file_call *call
         return false;
     }
     may_create = may_create && !request->check_revision;
-    if ((may_create && !spot_make_folders(spot)) || !take_turn(replacement)) {
+    if (!spot_reach(spot, may_create) || !take_turn(replacement)) {
         file_fail(answer);
         return false;
     }

@@ -141,9 +141,9 @@ const char *spot_rest(const struct spot *spot)
     return spot->path.data + spot->found + 1;
 }
 
-bool spot_make_folders(struct spot *spot)
+bool spot_reach(struct spot *spot, bool may_create)
 {
-    bool made = true;
+    bool made = may_create || strchr(spot_rest(spot), '/') == NULL || fail_with(ENOENT);
     for (const char *slash = NULL; made && (slash = strchr(spot_rest(spot), '/')) != NULL;) {
         char *const name = text_format("%.*s", (int)(slash - spot_rest(spot)), spot_rest(spot));
         made = (mkdirat(spot->folder, name, 0777) == 0 || errno == EEXIST) &&

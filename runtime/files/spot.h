@@ -24,8 +24,9 @@ const char *spot_path(const struct spot *spot);
 /* The path from `folder` on: one name, unless folders are missing. */
 const char *spot_rest(const struct spot *spot);
 
-/* Makes the missing folders. Returns false and sets errno. */
-bool spot_make_folders(struct spot *spot);
+/* Leaves one name after `folder`, since a folder that is missing now could be a link by the time
+ * that it is used. Without `may_create`, such a folder is ENOENT. Returns false and sets errno. */
+bool spot_reach(struct spot *spot, bool may_create);
 
 void spot_free(struct spot *spot);
 

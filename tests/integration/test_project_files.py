@@ -111,6 +111,16 @@ def test_what_is_not_a_file_is_not_written(machine, server):
     assert not (machine.root / "new").exists()
 
 
+def test_a_missing_folder_is_not_waited_for_and_so_cannot_become_a_link(machine, server):
+    folder = os.open(machine.root, os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        edit(server, "new/file", "a", "b").assert_error("not_found")
+        write(server, "new/file", "a", expected_revision="r" + "0" * 16).assert_error("not_found")
+    finally:
+        os.close(folder)
+
+
 def test_a_stale_revision_changes_nothing(machine, server):
     revisions = [write(server, "file", str(number))["revision"] for number in range(6)]
     assert len(set(revisions)) == 6
