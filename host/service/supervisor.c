@@ -30,6 +30,12 @@ static _Noreturn void give_up(const char *cause)
     exit(EXIT_FAILURE);
 }
 
+static _Noreturn void give_up_at(const char *step, const char *cure)
+{
+    log_error("the server is not started: cannot %s: %s; %s", step, strerror(errno), cure);
+    exit(EXIT_FAILURE);
+}
+
 /* Every signal is blocked. Returns true if one that asks to stop came before the time was up. */
 static bool await_signal(bool child_too, unsigned milliseconds)
 {
@@ -96,7 +102,7 @@ void supervise(void)
 {
     const pid_t supervisor = getpid();
     if (!system_hide_process() || !system_become_reaper()) {
-        give_up(strerror(errno));
+        give_up_at("take charge of its descendants", "run `sonbal doctor`");
     }
     tree_prepare_signals();
     for (unsigned brief_lives = 0;;) {
@@ -109,7 +115,7 @@ void supervise(void)
             return;
         }
         if (server < 0) {
-            give_up(strerror(errno));
+            give_up_at("make its process", "raise the limits on processes and memory");
         }
         outlive(server);
         brief_lives = io_now_ms() - start < BRIEF_MS ? brief_lives + 1 : 0;
