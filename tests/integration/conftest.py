@@ -5,6 +5,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from support import schemas  # noqa: E402
 from support.machine import Machine  # noqa: E402
 from support.openai import Rig  # noqa: E402
 
@@ -12,6 +13,11 @@ from support.openai import Rig  # noqa: E402
 for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
+
+
+def pytest_terminal_summary(terminalreporter):
+    if schemas.FOLDER is None:
+        terminalreporter.write_line("Not checked against the publishers' schemas; name them in SONBAL_SCHEMAS.")
 
 
 def open_machine(unprivileged):

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import jsonschema
 
+FOLDER = os.environ.get("SONBAL_SCHEMAS") or None
+
 
 @functools.cache
 def load(name):
     """The parsed file, or None when the schemas are not at hand."""
-    folder = os.environ.get("SONBAL_SCHEMAS")
-    return json.loads((Path(folder) / name).read_text()) if folder else None
+    return json.loads((Path(FOLDER) / name).read_text()) if FOLDER else None
 
 
 @functools.cache
