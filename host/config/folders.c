@@ -43,13 +43,23 @@ static char *personal_folder(const char *xdg_name, const char *under_home)
                         : text_format("%s/%s/sonbal", found.home, under_home);
 }
 
-char *folders_resolve(const char *name)
+static char *resolve_from(const char *folder, const char *name)
 {
     char *const expanded = folders_expand(name);
-    char *const path = expanded[0] == '/' ? memory_copy_text(expanded)
-                                          : text_format("%s/%s", found.working, expanded);
+    char *const path =
+        expanded[0] == '/' ? memory_copy_text(expanded) : text_format("%s/%s", folder, expanded);
     free(expanded);
     return path;
+}
+
+char *folders_resolve(const char *name)
+{
+    return resolve_from(found.working, name);
+}
+
+char *folders_resolve_setting(const char *name)
+{
+    return resolve_from(found.config, name);
 }
 
 /* A mistyped name must not quietly drop the operator's policy. */

@@ -38,4 +38,7 @@ char *folders_expand(const char *text);
  * settings reach us without a shell. */
 char *folders_resolve(const char *name);
 
+/* The same from the configuration folder, for a file that a connector's settings name. */
+char *folders_resolve_setting(const char *name);
+
 #endif

@@ -36,6 +36,17 @@ void environment_set(struct strings *environment, const char *name, const char *
     set_among(environment, environment->count, name, value);
 }
 
+void environment_apply(struct strings *environment, const struct strings *variables)
+{
+    for (size_t index = 0; index < variables->count; index++) {
+        const char *const variable = variables->items[index];
+        const size_t length = strcspn(variable, "=");
+        char *const name = text_format("%.*s", (int)length, variable);
+        environment_set(environment, name, variable + length + 1);
+        free(name);
+    }
+}
+
 bool environment_name_is_valid(const char *name)
 {
     const char *letter = name;

@@ -24,6 +24,9 @@ struct settings *settings(void);
 /* Sets or replaces a variable in a list of NAME=value. */
 void environment_set(struct strings *environment, const char *name, const char *value);
 
+/* Sets each NAME=value of `variables` in `environment`. */
+void environment_apply(struct strings *environment, const struct strings *variables);
+
 /* Whether `name` is letters, digits and '_', and does not start with a digit. */
 bool environment_name_is_valid(const char *name);
 

@@ -41,14 +41,3 @@ struct strings environment_of_project(const char *root)
     buffer_free(&path);
     return variables;
 }
-
-void environment_apply(struct strings *environment, const struct strings *variables)
-{
-    for (size_t index = 0; index < variables->count; index++) {
-        const char *const variable = variables->items[index];
-        const size_t length = strcspn(variable, "=");
-        char *const name = text_format("%.*s", (int)length, variable);
-        environment_set(environment, name, variable + length + 1);
-        free(name);
-    }
-}

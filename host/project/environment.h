@@ -11,7 +11,4 @@
 /* NAME=value for the real path `root`, with the settings loaded. The caller frees them. Blocks. */
 struct strings environment_of_project(const char *root);
 
-/* Sets each NAME=value of `variables` in `environment`. */
-void environment_apply(struct strings *environment, const struct strings *variables);
-
 #endif

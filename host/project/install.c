@@ -1,6 +1,7 @@
 #include "host/project/install.h"
 
 #include "host/commands/terminal.h"
+#include "host/config/settings.h"
 #include "host/project/environment.h"
 #include "host/sandbox/hints.h"
 #include "host/sandbox/sandbox.h"

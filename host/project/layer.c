@@ -1,5 +1,6 @@
 #include "host/project/layer.h"
 
+#include "host/config/settings.h"
 #include "host/events/events.h"
 #include "host/json/value.h"
 #include "host/project/environment.h"

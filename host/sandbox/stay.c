@@ -130,11 +130,7 @@ static bool open_proxy(struct stay *stay)
     }
     struct strings variables = {0};
     proxy_environment(port, &variables);
-    for (size_t index = 0; index < variables.count; index++) {
-        char *const equals = strchr(variables.items[index], '=');
-        *equals = '\0';
-        environment_set(&stay->work->environment, variables.items[index], equals + 1);
-    }
+    environment_apply(&stay->work->environment, &variables);
     strings_free(&variables);
     return true;
 }

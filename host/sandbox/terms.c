@@ -116,11 +116,8 @@ void sandbox_hide_named(const json_t *settings)
     for (size_t index = 0; index < COUNT_OF(keys); index++) {
         const char *const name = json_string_value(json_object_get(settings, keys[index]));
         if (name != NULL && name[0] != '\0') {
-            char *const path = folders_expand(name);
-            char *const whole = path[0] == '/' ? memory_copy_text(path)
-                                               : text_format("%s/%s", folders()->config, path);
-            sandbox_hide(whole);
-            free(whole);
+            char *const path = folders_resolve_setting(name);
+            sandbox_hide(path);
             free(path);
         }
     }

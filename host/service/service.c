@@ -53,10 +53,7 @@ static bool trust_authorities(void)
     bool trusted = true;
     if (document_load(&document, path) &&
         document_text(&document, document.root, "ca_file", &name) && name != NULL) {
-        char *const file = folders_expand(name);
-        trusted = file[0] == '/' ? trust_path(file)
-                                 : trust_and_free(text_format("%s/%s", folders()->config, file));
-        free(file);
+        trusted = trust_and_free(folders_resolve_setting(name));
     }
     document_free(&document);
     free(path);

@@ -1,6 +1,6 @@
 #include "host/tools/project_tools.h"
 
-#include "host/project/environment.h"
+#include "host/config/settings.h"
 #include "host/project/split.h"
 #include "host/tools/launch.h"
 #include "runtime/base/text.h"
