@@ -161,10 +161,8 @@ static void ask_git(const char *root, char *const *environment, const char *key,
 {
     char *const git = path_search(SYSTEM_PATH, "git");
     struct strings arguments = {0};
-    const char *const words[] = {"git", "-C", root, "config", "--global", "--includes", "-z", key};
-    for (size_t index = 0; index < COUNT_OF(words); index++) {
-        strings_add(&arguments, words[index]);
-    }
+    strings_add_all(&arguments, (const char *const[]){"git", "-C", root, "config", "--global",
+                                                      "--includes", "-z", key, NULL});
     int ends[2];
     if (git != NULL && pipe2(ends, O_CLOEXEC) == 0) {
         const struct spawn_plan plan = {
