@@ -61,6 +61,7 @@ if system == 'linux'
     'sandbox/failure.c',
     'sandbox/filter.c',
     'sandbox/git.c',
+    'sandbox/graft.c',
     'sandbox/landlock.c',
     'sandbox/layout.c',
     'sandbox/notes.c',

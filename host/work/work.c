@@ -18,9 +18,7 @@ struct work *work_create(const char *tool)
 {
     struct work *const work = memory_zeroed(sizeof *work);
     work->tool = tool;
-    for (size_t index = 0; index < settings()->environment.count; index++) {
-        strings_add(&work->environment, settings()->environment.items[index]);
-    }
+    strings_add_all(&work->environment, (const char *const *)settings()->environment.items);
     return work;
 }
 

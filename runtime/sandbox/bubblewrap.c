@@ -6,6 +6,7 @@
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/filter.h"
 #include "runtime/sandbox/git.h"
+#include "runtime/sandbox/graft.h"
 #include "runtime/sandbox/image.h"
 #include "runtime/sandbox/notes.h"
 #include "runtime/sandbox/places.h"
@@ -68,10 +69,9 @@ static void add_launcher(void)
 
 static void add_mount(const struct mount *mount)
 {
-    const struct mount *const above = layout_above(&layout, mount->path);
-    if (mount->kind == MOUNT_LINK && above == NULL) {
+    if (mount->kind == MOUNT_LINK && layout_above(&layout, mount->path) == NULL) {
         ADD("--symlink", mount->source, mount->path);
-    } else if (mount->kind != MOUNT_LINK && mount->kind != MOUNT_HELD) {
+    } else if (mount->kind != MOUNT_LINK && !mount->grafted) {
         /* By descriptor, so that a running command cannot swap in a link after the plan. */
         const int source = open_exactly(mount->source);
         if (source < 0) {
@@ -83,7 +83,26 @@ static void add_mount(const struct mount *mount)
     }
 }
 
-static void describe_sandbox(const struct task *task, struct buffer *notes)
+static char *find_bubblewrap(const struct task *task)
+{
+    struct strings named = confinement_paths(task->confinement, TERM_BUBBLEWRAP);
+    char *const path =
+        named.count > 0 ? memory_copy_text(named.items[0]) : path_search(SYSTEM_PATH, "bwrap");
+    char *const real = path != NULL ? realpath(path, NULL) : NULL;
+    if (real == NULL) {
+        sandbox_fail("bubblewrap is missing (%s: %s); install the package bubblewrap, or give its "
+                     "path as \"bubblewrap\" in the global sandbox.json",
+                     path != NULL ? path : "bwrap in " SYSTEM_PATH, strerror(errno));
+    }
+    if (layout_lets_write(&layout, real) || layout_lets_write(&layout, path)) {
+        sandbox_fail("commands could change bubblewrap, at %s; install it somewhere else", path);
+    }
+    strings_free(&named);
+    free(path);
+    return real;
+}
+
+static void plan_sandbox(const struct task *task)
 {
     int root = task->options.kind != TASK_PROBE ? root_open(&task->root) : -1;
     if (task->options.kind != TASK_PROBE && root < 0 && errno == ESTALE) {
@@ -91,13 +110,20 @@ static void describe_sandbox(const struct task *task, struct buffer *notes)
     }
     io_close(&root);
     plan_layout(task, &layout);
-    points_prepare(&layout);
+}
+
+static void describe_sandbox(const struct task *task, struct buffer *notes)
+{
     ADD("--unshare-pid", "--as-pid-1", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
         "--new-session", "--proc", "/proc", "--dev", "/dev");
     for (size_t index = 0; index < layout.count; index++) {
-        add_mount(&layout.mounts[index]);
-        if (layout.mounts[index].kind == MOUNT_MASK) {
-            notes_add(notes, NOTE_MASKED, layout.mounts[index].path);
+        const struct mount *const mount = &layout.mounts[index];
+        add_mount(mount);
+        if (mount->kind == MOUNT_MASK) {
+            notes_add(notes, NOTE_MASKED, mount->path);
+        }
+        if (mount->guarded) {
+            notes_add(notes, NOTE_GUARDED, mount->path);
         }
     }
     add_launcher();
@@ -110,7 +136,6 @@ static void describe_sandbox(const struct task *task, struct buffer *notes)
         sandbox_fail("libseccomp cannot build the filter; install version 2.5.4 or later");
     }
     add_descriptor("--seccomp", make_file("filter", filter_program()));
-    notes_add_each(notes, NOTE_GUARDED, &layout.guarded);
     notes_add_each(notes, NOTE_FORBIDDEN, &layout.forbidden);
     notes_add_each(notes, NOTE_SOCKETS, &layout.sockets);
     if (task->confinement->namespace_count < NAMESPACE_COUNT) {
@@ -133,25 +158,6 @@ static void describe_space(const struct task *task)
     ADD(SCRATCH "/" KEEPER_NAME);
 }
 
-static char *find_bubblewrap(const struct task *task)
-{
-    struct strings named = confinement_paths(task->confinement, TERM_BUBBLEWRAP);
-    char *const path =
-        named.count > 0 ? memory_copy_text(named.items[0]) : path_search(SYSTEM_PATH, "bwrap");
-    char *const real = path != NULL ? realpath(path, NULL) : NULL;
-    if (real == NULL) {
-        sandbox_fail("bubblewrap is missing (%s: %s); install the package bubblewrap, or give its "
-                     "path as \"bubblewrap\" in the global sandbox.json",
-                     path != NULL ? path : "bwrap in " SYSTEM_PATH, strerror(errno));
-    }
-    if (layout_lets_write(&layout, real) || layout_lets_write(&layout, path)) {
-        sandbox_fail("commands could change bubblewrap, at %s; install it somewhere else", path);
-    }
-    strings_free(&named);
-    free(path);
-    return real;
-}
-
 void bubblewrap_become(const struct task *task, int socket, int errors)
 {
     const struct confinement *const confinement = task->confinement;
@@ -167,15 +173,20 @@ void bubblewrap_become(const struct task *task, int socket, int errors)
     const int notes_file = memfd_create("notes", 0);
     struct buffer notes = {0};
     ADD("bwrap", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--chdir", "/");
+    if (confinement->namespace_count > 0) {
+        plan_sandbox(task);
+    }
+    char *const program = find_bubblewrap(task);
     if (confinement->namespace_count == 0) {
         describe_space(task);
     } else {
+        points_prepare(&layout);
+        graft_mounts(&layout, program);
         describe_sandbox(task, &notes);
     }
     fill(notes_file, buffer_bytes(&notes));
     ADD("--", KEEPER_NAME);
 
-    char *const program = find_bubblewrap(task);
     char *const no_variables[] = {NULL};
     sigset_t none;
     sigemptyset(&none);

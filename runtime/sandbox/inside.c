@@ -67,7 +67,10 @@ static void run(struct received_order *received, struct ending *ending)
 {
     finish_sandbox();
     supervise_report(REPORT_ENTERED, ending);
-    if (received->task.options.kind != TASK_PROBE) {
+    /* The host may have replaced a protected path while the sandbox was being built. */
+    if (received->task.options.kind != TASK_PROBE && watch_finds_breach()) {
+        ending->kind = ENDING_CANCELLED;
+    } else if (received->task.options.kind != TASK_PROBE) {
         supervise_task(received, watch_finds_breach, ending);
     }
     if (received->task.options.kind == TASK_FILE && ending->kind == ENDING_EXITED) {

@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-void layout_put(struct layout *layout, enum mount_kind kind, const char *path, const char *source)
+struct mount *layout_put(struct layout *layout, enum mount_kind kind, const char *path,
+                         const char *source)
 {
     size_t index = 0;
     while (index < layout->count && strcmp(layout->mounts[index].path, path) != 0) {
@@ -21,8 +22,10 @@ void layout_put(struct layout *layout, enum mount_kind kind, const char *path, c
     layout->mounts[index] = (struct mount){
         .kind = kind,
         .path = memory_copy_text(path),
+        .length = strlen(path),
         .source = memory_copy_text(source != NULL ? source : path),
     };
+    return &layout->mounts[index];
 }
 
 void layout_clear(struct layout *layout, const char *path)
@@ -34,13 +37,20 @@ void layout_clear(struct layout *layout, const char *path)
     }
 }
 
+/* A quick first test, since each of hundreds of mounts may ask about all the others. */
+static bool may_hold(const struct mount *mount, const char *path)
+{
+    const char next = path[mount->length];
+    return next == '/' || next == '\0' || mount->path[mount->length - 1] == '/';
+}
+
 static const struct mount *deepest(const struct layout *layout, const char *path, size_t longest)
 {
     const struct mount *best = NULL;
     for (size_t index = 0; index < layout->count; index++) {
         const struct mount *const mount = &layout->mounts[index];
-        if (path_beneath(mount->path, path) != NULL && strlen(mount->path) <= longest &&
-            (best == NULL || strlen(mount->path) > strlen(best->path))) {
+        if (mount->length <= longest && (best == NULL || mount->length > best->length) &&
+            may_hold(mount, path) && path_beneath(mount->path, path) != NULL) {
             best = mount;
         }
     }

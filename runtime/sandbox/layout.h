@@ -21,20 +21,23 @@ enum mount_kind {
 struct mount {
     enum mount_kind kind;
     char *path;
+    size_t length; /* Of the path. */
     char *source;
+    bool guarded; /* It protects something, and so must stay in place. */
+    bool grafted; /* It is in place before bubblewrap starts. */
 };
 
 /* A zeroed one is empty. The process that makes one goes on to exec, and so frees nothing. */
 struct layout {
     struct mount mounts[MOUNTS_MAX];
     size_t count;
-    struct strings guarded;   /* Mounts that protect something, and so must stay in place. */
     struct strings forbidden; /* Files that must not come to exist. */
     struct strings sockets;   /* Where sockets that were made elsewhere may be connected to. */
 };
 
 /* Adds a mount, in place of any at the same path. With no source, that is the path itself. */
-void layout_put(struct layout *layout, enum mount_kind kind, const char *path, const char *source);
+struct mount *layout_put(struct layout *layout, enum mount_kind kind, const char *path,
+                         const char *source);
 
 /* Removes every mount at or under `path`. */
 void layout_clear(struct layout *layout, const char *path);

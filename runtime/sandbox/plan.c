@@ -144,8 +144,7 @@ static void add_links(struct plan *plan)
 
 static void guard(struct plan *plan, enum mount_kind kind, const char *path, const char *source)
 {
-    layout_put(plan->layout, kind, path, source);
-    strings_add(&plan->layout->guarded, path);
+    layout_put(plan->layout, kind, path, source)->guarded = true;
 }
 
 /* Keeps commands from changing where protected paths lead, or from having done so unseen. */

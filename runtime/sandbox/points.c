@@ -8,7 +8,6 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/mount.h>
-#include <sched.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -54,23 +53,6 @@ static bool make_point(int folder, const char *name, const struct mount *mount)
             (found.st_mode & S_IFMT) == type);
 }
 
-/* bubblewrap would follow a link, so it is mounted on itself beforehand, and is carried along with
- * its folder. It has every restriction already, so that bubblewrap does not try to add one. */
-static bool hold_link(const char *path)
-{
-    struct mount_attr restricted = {
-        .attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV,
-    };
-    int link = (int)syscall(SYS_open_tree, AT_FDCWD, path,
-                            OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_SYMLINK_NOFOLLOW);
-    const bool held =
-        link >= 0 &&
-        syscall(SYS_mount_setattr, link, "", AT_EMPTY_PATH, &restricted, sizeof restricted) == 0 &&
-        syscall(SYS_move_mount, link, "", AT_FDCWD, path, MOVE_MOUNT_F_EMPTY_PATH) == 0;
-    io_close(&link);
-    return held;
-}
-
 /* root owns the host's devices, and needs no capability to change their modes. */
 static void protect_devices(void)
 {
@@ -85,18 +67,10 @@ static void protect_devices(void)
 void points_prepare(const struct layout *layout)
 {
     protect_devices();
-    bool own_mounts = false;
     for (size_t index = 0; index < layout->count; index++) {
         const struct mount *const mount = &layout->mounts[index];
         const struct mount *const above = layout_above(layout, mount->path);
-        if (mount->kind == MOUNT_HELD) {
-            own_mounts = own_mounts || unshare(CLONE_NEWNS) == 0;
-            if (!own_mounts || !hold_link(mount->path)) {
-                sandbox_fail("cannot protect the symbolic link %s: %s; put what it leads to in its "
-                             "place",
-                             mount->path, strerror(errno));
-            }
-        } else if (above != NULL && above->kind == MOUNT_PRIVATE) {
+        if (above != NULL && above->kind == MOUNT_PRIVATE) {
             int folder = open_exactly(above->source);
             if (folder < 0 || !make_point(folder, strrchr(mount->path, '/') + 1, mount)) {
                 sandbox_fail("cannot make room for %s in %s: %s; remove what is in its way",

@@ -5,7 +5,7 @@
 #include "runtime/sandbox/layout.h"
 
 /* Makes the mount points and links that lie in private folders, where commands may have left
- * anything in their way, and holds the MOUNT_HELD links. Gives up on the sandbox if it cannot. */
+ * anything in their way. Gives up on the sandbox if it cannot. */
 void points_prepare(const struct layout *layout);
 
 #endif

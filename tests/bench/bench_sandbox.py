@@ -23,12 +23,26 @@ for word; do
     case $previous in *bind-fd) readlink /proc/$$/fd/"$word" ;; *) echo "$word" ;; esac
     previous=$word
 done > {record}
+cat /proc/self/mountinfo > {record}.mounts
 exec {bwrap} "$@"
 """
 
 
+def grafts(table: Path) -> list[str]:
+    """bubblewrap's options for the mounts that Sonbal made before it started bubblewrap."""
+    usual = {line.split()[4] for line in Path("/proc/self/mountinfo").read_text().splitlines()}
+    words = []
+    for line in table.read_text().splitlines():
+        origin, point, flags = line.split()[3:6]
+        if point not in usual:
+            source = f"/dev/pts{origin}" if origin.startswith("/empty-") else point
+            words += ["--ro-bind" if flags.startswith("ro") else "--bind", source, point]
+    assert any(word.endswith("/.env") for word in words)
+    return words
+
+
 def bare_command(machine: Machine) -> list[str]:
-    """What Sonbal asks of bubblewrap, without its filter and with /bin/true for its keeper."""
+    """All of a sandbox's mounts, without its filter and with /bin/true for its keeper."""
     record = machine.folder / "record"
     recorder = put(machine.folder / "recorder", RECORDER.format(record=record, bwrap=BWRAP))
     recorder.chmod(0o755)
@@ -36,6 +50,8 @@ def bare_command(machine: Machine) -> list[str]:
     with closing(machine.ready()) as server:
         assert server.run("/bin/true")["exit_code"] == 0
     words = [word.replace("bind-fd", "bind") for word in record.read_text().splitlines()]
+    sealing = words.index("--remount-ro")
+    words[sealing:sealing] = grafts(record.with_suffix(".mounts"))
     filter_at = words.index("--seccomp")
     for index, word in enumerate(words):
         if word.startswith("/dev/pts/"):  # The server's own tmpfs.

@@ -390,3 +390,12 @@ def test_a_deny_holds_in_a_closed_folder_and_cannot_cover_the_workspace(unprivil
     assert passes(server, "chmod 700 closed; cat closed/key") == ""
     unprivileged.configure("sandbox", enabled=True, rules=[rule("fs_read", "deny", ".")])
     server.run("true").assert_error("sandbox_unavailable", "the whole workspace")
+
+
+@pytest.mark.parametrize("capability", ["fs_read", "fs_write"])
+def test_a_protected_path_may_lie_in_a_hidden_folder(machine, capability):
+    put(machine.root / "secrets/key")
+    (machine.root / "secrets/link").symlink_to("key")
+    inner = rule(capability, "deny", "secrets/key", "secrets/link")
+    server = sandboxed(machine, inner, rule("fs_read", "deny", "secrets"))
+    assert passes(server, "sleep 0.1; ls -A secrets") == ""
