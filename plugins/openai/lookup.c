@@ -83,7 +83,8 @@ bool lookup_refresh(struct lookup *lookup)
     }
     int ends[2];
     lookup->cause = "there is no descriptor or thread to spare";
-    if (socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    /* Unlike a datagram socket, this tells of its peer's close if the finding cannot be sent. */
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
         return false;
     }
     const struct url *const hop = config_first_hop(lookup->config);
