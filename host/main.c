@@ -1,16 +1,15 @@
 #include "host/commands/command.h"
+#include "host/commands/terminal.h"
 #include "host/connectors/credential.h"
 #include "host/shim/shim.h"
-#include "runtime/base/log.h"
+#include "runtime/base/memory.h"
 #include "runtime/base/offload.h"
 #include "runtime/base/signals.h"
 #include "runtime/egress/lookup.h"
 #include "runtime/keeper/keeper.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <jansson.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -42,8 +41,7 @@ int main(int count, char **arguments)
     signals_prepare();
     json_set_alloc_funcs(memory_allocate, free);
     int status = command_main(count, arguments);
-    if (fflush(stdout) != 0 && errno != EPIPE) {
-        log_error("cannot write the output: %s; check where it goes", strerror(errno));
+    if (!terminal_finish()) {
         status = EXIT_FAILURE;
     }
     if (offload_pending() || lookup_pending()) {

@@ -2,8 +2,10 @@
 
 #include "host/config/folders.h"
 #include "runtime/base/io.h"
+#include "runtime/base/log.h"
 #include "runtime/base/shared.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -40,8 +42,7 @@ int desk_put(const char *id, struct bytes question)
 {
     char *const folder = desk_folder();
     const struct names names = names_of(id);
-    const int held =
-        io_make_folders(folder, 0700) ? shared_publish(names.open, question, false) : -1;
+    const int held = io_make_folders(folder, 0700) ? shared_publish(names.open, question) : -1;
     names_free(&names);
     free(folder);
     return held;
@@ -73,37 +74,65 @@ static void insert_in_order(json_t *list, json_t *question)
     json_array_insert(list, index, question);
 }
 
+/* Adds the file's question if that is open. Returns false and sets errno. */
+static bool take_question(const char *path, bool is_open, json_t *list)
+{
+    const enum shared_writer writer = shared_writer_of(path);
+    if (writer == WRITER_UNKNOWN) {
+        return shared_is_out_of_reach(errno);
+    }
+    if (writer == WRITER_GONE) {
+        unlink(path);
+        return true;
+    }
+    struct buffer text = {0};
+    const bool read = !is_open || shared_read(path, &text);
+    json_t *const question = read ? json_loadb(buffer_text(&text), text.length, 0, NULL) : NULL;
+    if (json_is_string(json_object_get(question, "id"))) {
+        insert_in_order(list, question);
+    }
+    json_decref(question);
+    buffer_free(&text);
+    return read;
+}
+
 json_t *desk_list(void)
 {
     char *const folder = desk_folder();
     struct strings files = {0};
-    json_t *const list = json_array();
-    shared_list(folder, &files);
-    for (size_t index = 0; index < files.count; index++) {
+    json_t *list = json_array();
+    bool listed = shared_list(folder, &files);
+    for (size_t index = 0; listed && index < files.count; index++) {
         char *const path = text_format("%s/%s", folder, files.items[index]);
         const char *const suffix = strchr(files.items[index], '.');
         /* A name with two dots is a draft, which is not held at first. */
-        const bool whole = suffix != NULL && strchr(suffix + 1, '.') == NULL;
-        if (whole && !shared_is_held(path)) {
-            unlink(path);
-        } else if (whole && strcmp(suffix, ".json") == 0) {
-            json_t *const question = json_load_file(path, 0, NULL);
-            if (json_is_string(json_object_get(question, "id"))) {
-                insert_in_order(list, question);
-            }
-            json_decref(question);
+        if (suffix != NULL && strchr(suffix + 1, '.') == NULL) {
+            listed = take_question(path, strcmp(suffix, ".json") == 0, list);
         }
         free(path);
+    }
+    if (!listed) {
+        log_error("%s: cannot read the questions: %s; try again, as the server's user", folder,
+                  strerror(errno));
+        json_decref(list);
+        list = NULL;
     }
     strings_free(&files);
     free(folder);
     return list;
 }
 
+static enum shared_writer asker_of(const char *id, const struct names *names)
+{
+    const bool is_id =
+        strlen(id) == APPROVAL_ID_LENGTH && id[strspn(id, "0123456789abcdef")] == '\0';
+    return is_id ? shared_writer_of(names->open) : WRITER_GONE;
+}
+
 bool desk_is_open(const char *id)
 {
     const struct names names = names_of(id);
-    const bool open = id[strspn(id, "0123456789abcdef")] == '\0' && shared_is_held(names.open);
+    const bool open = asker_of(id, &names) != WRITER_GONE;
     names_free(&names);
     return open;
 }
@@ -111,8 +140,11 @@ bool desk_is_open(const char *id)
 bool desk_answer(const char *id, bool approve)
 {
     const struct names names = names_of(id);
+    const enum shared_writer asker = asker_of(id, &names);
     const bool answered =
-        desk_is_open(id) && rename(names.open, approve ? names.approved : names.denied) == 0;
+        asker == WRITER_LIVES && rename(names.open, approve ? names.approved : names.denied) == 0;
+    const int error = asker == WRITER_GONE ? ENOENT : errno;
     names_free(&names);
+    errno = error;
     return answered;
 }

@@ -26,12 +26,14 @@ int desk_put(const char *id, struct bytes question);
  * question is gone in either case. */
 enum approval_outcome desk_collect(const char *id, bool last);
 
-/* The open questions, oldest first, as a new array. Clears away those whose servers died. */
+/* The open questions, oldest first, as a new array. Clears away those whose servers died. Gives
+ * NULL after logging. */
 json_t *desk_list(void);
 
+/* Also true if that cannot be told. */
 bool desk_is_open(const char *id);
 
-/* Returns false if the question is not open. */
+/* Returns false and sets errno, to ENOENT if the question is not open. */
 bool desk_answer(const char *id, bool approve);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "runtime/base/io.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <stdlib.h>
@@ -51,6 +52,10 @@ static bool add_names(int file, const elf_section *table, const elf_section *tex
 bool symbols_exported(const char *path, struct strings *names)
 {
     int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0) {
+        return false;
+    }
+    errno = 0;
     elf_header *const header = read_part(file, 0, sizeof *header);
     const size_t count = header != NULL ? header->e_shnum : 0;
     elf_section *const sections =

@@ -8,6 +8,7 @@
 #include "runtime/base/offload.h"
 #include "runtime/system/system.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uv.h>
@@ -123,7 +124,11 @@ static void watch_destroy(void *state)
 static void check_exports(const char *path)
 {
     struct strings names = {0};
-    if (!symbols_exported(path, &names) || names.count == 0) {
+    const bool listed = symbols_exported(path, &names);
+    if (!listed && errno != 0) {
+        diagnosis_report(&trial.diagnosis, "exports", SONBAL_CHECK_WARNING, "check it again",
+                         "they cannot be read: %s", strerror(errno));
+    } else if (!listed || names.count == 0) {
         diagnosis_report(&trial.diagnosis, "exports", SONBAL_CHECK_WARNING,
                          "keep the section headers when stripping it", "they cannot be listed");
     } else if (names.count > 1) {

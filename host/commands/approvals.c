@@ -6,6 +6,7 @@
 #include "host/shim/shim.h"
 #include "runtime/base/log.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -66,8 +67,10 @@ static bool answer(const char *id, bool approve)
     const bool answered = desk_answer(id, approve);
     if (answered) {
         terminal_say(TONE_PLAIN, "%s %s.", approve ? "Approved" : "Denied", id);
-    } else {
+    } else if (errno == ENOENT) {
         log_error("%s is not waiting for an answer; `sonbal approvals` lists what is", id);
+    } else {
+        log_error("cannot answer %s: %s; try again, as the server's user", id, strerror(errno));
     }
     return answered;
 }
@@ -105,7 +108,7 @@ static bool ask(const json_t *question)
         /* What was typed before this was shown is no answer to it. */
         tcflush(STDIN_FILENO, TCIFLUSH);
         fputs("Approve? [y/n] ", stdout);
-        reply = fflush(stdout) == 0 ? await_reply(id) : REPLY_INPUT_ENDED;
+        reply = terminal_flush() ? await_reply(id) : REPLY_INPUT_ENDED;
     }
     if (reply == REPLY_YES || reply == REPLY_NO) {
         answer(id, reply == REPLY_YES);
@@ -115,7 +118,6 @@ static bool ask(const json_t *question)
     if (reply == REPLY_OVERTAKEN) {
         /* An answer that was meant for this one must not reach the next. */
         terminal_say(TONE_PLAIN, "%s no longer waits.", id);
-        fflush(stdout);
         poll(NULL, 0, OVERTAKEN_MS);
     }
     return reply != REPLY_INPUT_ENDED;
@@ -125,8 +127,11 @@ static int watch(void)
 {
     terminal_say(TONE_PLAIN, "Waiting for requests; Ctrl-C ends this.");
     bool attended = true;
-    while (attended && fflush(stdout) == 0) {
+    while (attended && terminal_flush()) {
         json_t *const questions = desk_list();
+        if (questions == NULL) {
+            return EXIT_FAILURE;
+        }
         if (json_array_size(questions) > 0) {
             attended = ask(json_array_get(questions, 0));
         } else {
@@ -143,8 +148,7 @@ static int watch(void)
 static int stream(void)
 {
     json_t *shown = json_object();
-    while (fflush(stdout) == 0) {
-        json_t *const questions = desk_list();
+    for (json_t *questions = NULL; terminal_flush() && (questions = desk_list()) != NULL;) {
         json_t *const open = json_object();
         for (size_t index = 0; index < json_array_size(questions); index++) {
             const json_t *const question = json_array_get(questions, index);
@@ -173,6 +177,9 @@ static int list(const struct invocation *invocation)
         return as_json ? stream() : watch();
     }
     json_t *const questions = desk_list();
+    if (questions == NULL) {
+        return EXIT_FAILURE;
+    }
     if (as_json) {
         project_print_json(questions);
         return EXIT_SUCCESS;

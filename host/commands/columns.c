@@ -70,6 +70,7 @@ void table_print(struct table *table)
             padding += widths[column] - characters_in(cell->text) + GAP;
         }
         putchar('\n');
+        terminal_flush();
     }
     free(table->rows);
     strings_free(&table->texts);

@@ -83,8 +83,8 @@ static int run(const struct invocation *invocation)
         mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     /* A connector that reads standard input must not take what the user types next. */
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    const bool ready =
-        progress != MAP_FAILED && dup2(nothing, STDIN_FILENO) >= 0 && system_become_reaper();
+    const bool ready = progress != MAP_FAILED && nothing >= 0 && dup2(nothing, STDIN_FILENO) >= 0 &&
+                       system_become_reaper();
     io_close(&nothing);
     const pid_t child = ready ? fork() : -1;
     if (child < 0) {

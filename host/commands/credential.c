@@ -95,11 +95,14 @@ static int run_set(const struct invocation *invocation)
                               : io_read_all(STDIN_FILENO, KEY_BYTES_MAX, &input);
     const char *const fault = complete         ? find_key(&input, &key)
                               : errno == EFBIG ? "is longer than 4,096 bytes"
-                                               : "cannot be read";
+                                               : NULL;
     if (fault != NULL) {
         log_error("the key %s, so nothing was changed; give the key alone, as plain text", fault);
+    } else if (!complete) {
+        log_error("cannot read the key: %s; nothing was changed, so give it again",
+                  strerror(errno));
     }
-    const bool stored = fault == NULL && key_store(key);
+    const bool stored = complete && fault == NULL && key_store(key);
     buffer_free(&input);
     return stored ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -3,10 +3,10 @@
 #include "host/commands/choice.h"
 #include "host/config/folders.h"
 #include "host/doctor/checks.h"
+#include "host/project/project.h"
 #include "host/server/core.h"
 #include "runtime/system/system.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 /* In order: each can use what those before it have opened. */
@@ -35,11 +35,8 @@ static int diagnose(const struct invocation *invocation, const struct strings *c
         check_connector(&diagnosis, invocation, connectors->items[index]);
     }
     if (diagnosis.steps != NULL) {
-        json_t *const report = json_pack("{s:b,s:s,s:o}", "ok", !diagnosis.failed, "version",
-                                         SONBAL_VERSION, "checks", diagnosis.steps);
-        json_dumpf(report, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
-        putchar('\n');
-        json_decref(report);
+        project_print_json(json_pack("{s:b,s:s,s:o}", "ok", !diagnosis.failed, "version",
+                                     SONBAL_VERSION, "checks", diagnosis.steps));
     }
     free(folder);
     return diagnosis.failed ? EXIT_FAILURE : EXIT_SUCCESS;

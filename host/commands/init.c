@@ -16,6 +16,7 @@
 #include "runtime/base/log.h"
 #include "runtime/system/system.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -61,6 +62,10 @@ static void print_client_settings(const struct invocation *invocation, const cha
     add_if_chosen(&arguments, invocation, "state-dir",
                   (const char *const[]){"SONBAL_STATE_DIR", "XDG_STATE_HOME"}, folders()->state);
     char *const program = system_executable_path();
+    if (program == NULL) {
+        log_warning("cannot find this program's own path: %s; put it in place of \"sonbal\" below",
+                    strerror(errno));
+    }
     putchar('\n');
     terminal_say(TONE_STRONG, "Add this to your MCP client's settings:");
     project_print_json(json_pack("{s:{s:{s:o,s:o}}}", "mcpServers", "sonbal", "command",
@@ -91,8 +96,9 @@ static const struct policy *write_files(struct workspace *workspace, struct kind
     if (working_policy(root) == NULL) {
         return NULL;
     }
-    struct strings hidden = dotenv_choose(workspace);
-    const bool written = scaffold_project(&workspace->root, kinds, &hidden) && offer_tools(root);
+    struct strings hidden = {0};
+    const bool written = dotenv_choose(workspace, &hidden) &&
+                         scaffold_project(&workspace->root, kinds, &hidden) && offer_tools(root);
     const struct policy *const policy = written ? working_policy(root) : NULL;
     if (policy != NULL) {
         dotenv_warn_of_exposed(root, &hidden, policy);
@@ -126,7 +132,10 @@ static void warn_of_repository(const char *root)
 static int set_up(const struct invocation *invocation, struct workspace *workspace)
 {
     const char *const root = workspace->root.path;
-    const struct kinds kinds = kinds_detect(root);
+    struct kinds kinds;
+    if (!kinds_detect(root, &kinds)) {
+        return EXIT_FAILURE;
+    }
     char *const description = kinds_describe(kinds);
     terminal_say(TONE_STRONG, "Setting up %s (%s)", root, description);
     free(description);

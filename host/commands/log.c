@@ -1,6 +1,7 @@
 #include "host/commands/table.h"
 
 #include "host/commands/terminal.h"
+#include "host/config/folders.h"
 #include "host/events/journal.h"
 #include "host/events/quote.h"
 #include "host/shim/shim.h"
@@ -103,13 +104,14 @@ static void print_event(json_t *event)
 }
 
 /* Prints the lines that are left. If the file `grows`, stays in front of one that has no end yet.
- */
-static void print_rest(FILE *file, bool as_json, bool grows)
+ * Returns false after logging. */
+static bool print_rest(FILE *file, bool as_json, bool grows)
 {
     char *line = NULL;
     size_t capacity = 0;
     ssize_t length = 0;
-    while ((length = getline(&line, &capacity, file)) > 0 && (!grows || line[length - 1] == '\n')) {
+    while ((length = getline(&line, &capacity, file)) > 0 && !ferror(file) &&
+           (!grows || line[length - 1] == '\n')) {
         json_t *const event = json_loadb(line, (size_t)length, 0, NULL);
         if (!json_is_object(event)) {
             log_warning("left out a damaged line of the event log");
@@ -120,8 +122,15 @@ static void print_rest(FILE *file, bool as_json, bool grows)
         }
         json_decref(event);
     }
+    const bool read = !ferror(file);
+    if (!read) {
+        log_error("%s: cannot read all of the event log: %s; try again, and check the disk",
+                  folders()->state, strerror(errno));
+    }
+    terminal_flush();
     fseeko(file, length > 0 ? -length : 0, SEEK_CUR);
     free(line);
+    return read;
 }
 
 /* Gives NULL with errno 0 for a file that is not there. */
@@ -154,15 +163,15 @@ static bool was_rotated(FILE *file)
 static int follow(bool as_json)
 {
     FILE *file = NULL;
-    while (fflush(stdout) == 0 && (file != NULL || (file = open_file(0)) != NULL || errno == 0)) {
+    while (terminal_flush() && (file != NULL || (file = open_file(0)) != NULL || errno == 0)) {
         const bool rotated = file != NULL && was_rotated(file);
-        if (file != NULL) {
-            print_rest(file, as_json, !rotated);
+        if (file != NULL && !print_rest(file, as_json, !rotated)) {
+            break;
         }
         if (rotated) {
             fclose(file);
             file = NULL;
-        } else if (fflush(stdout) == 0) {
+        } else if (terminal_flush()) {
             poll(NULL, 0, FOLLOW_MS);
         } else {
             break;
@@ -181,13 +190,13 @@ static int run(const struct invocation *invocation)
     bool found = false;
     for (int age = JOURNAL_OLDER_FILES; age >= (following ? 1 : 0); age--) {
         FILE *const file = open_file((unsigned)age);
-        if (file == NULL && errno != 0) {
-            return EXIT_FAILURE;
-        }
+        const bool read = file != NULL ? print_rest(file, as_json, false) : errno == 0;
         if (file != NULL) {
             found = true;
-            print_rest(file, as_json, false);
             fclose(file);
+        }
+        if (!read) {
+            return EXIT_FAILURE;
         }
     }
     if (!found && shim_socket_path() != NULL) {
@@ -202,7 +211,7 @@ static int run(const struct invocation *invocation)
         log_info("%s: nothing has been recorded here yet", path);
         free(path);
     }
-    return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
+    return terminal_flush() ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command command_log = {

@@ -1,6 +1,7 @@
 #include "host/commands/table.h"
 
 #include "host/commands/terminal.h"
+#include "host/config/settings.h"
 #include "host/events/events.h"
 #include "host/grants/project.h"
 #include "host/project/project.h"
@@ -20,12 +21,13 @@
 enum { STOP_MS = 5000, LOOK_MS = 10 };
 
 /* Each pid is the one that the kernel has just named as the holder of a record's lock. With signal
- * 0 this only counts them. */
-static size_t signal_servers(const char *root, int signal)
+ * 0 this only counts them. Returns false after logging. */
+static bool signal_servers(const char *root, int signal, size_t *count)
 {
     json_t *const servers = registry_list(root);
-    const size_t count = json_array_size(servers);
-    for (size_t index = 0; signal != 0 && index < count; index++) {
+    const bool listed = servers != NULL;
+    *count = json_array_size(servers);
+    for (size_t index = 0; signal != 0 && index < *count; index++) {
         const pid_t pid =
             (pid_t)json_integer_value(json_object_get(json_array_get(servers, index), "pid"));
         if (pid > 0 && kill(pid, signal) == 0) {
@@ -33,20 +35,25 @@ static size_t signal_servers(const char *root, int signal)
         }
     }
     json_decref(servers);
-    return count;
+    return listed;
 }
 
 static bool stop_servers(const char *root)
 {
     static const int signals[] = {SIGTERM, SIGKILL};
-    const size_t count = signal_servers(root, 0);
+    size_t count = 0;
+    bool listed = signal_servers(root, 0, &count);
     size_t left = count;
     for (size_t index = 0; left > 0 && index < COUNT_OF(signals); index++) {
         const uint64_t deadline = io_now_ms() + STOP_MS;
-        signal_servers(root, signals[index]);
-        while ((left = signal_servers(root, 0)) > 0 && io_now_ms() < deadline) {
+        listed = signal_servers(root, signals[index], &left);
+        while (left > 0 && io_now_ms() < deadline) {
             poll(NULL, 0, LOOK_MS);
+            listed = signal_servers(root, 0, &left);
         }
+    }
+    if (!listed) {
+        return false;
     }
     if (left > 0) {
         log_error("%zu server(s) did not stop, and nothing was removed; `sonbal status` lists "
@@ -67,10 +74,14 @@ static bool agrees(const struct invocation *invocation, const char *root)
         log_error("there is no terminal to ask on, and nothing was changed; add --yes");
         return false;
     }
+    size_t count = 0;
+    if (!signal_servers(root, 0, &count)) {
+        return false;
+    }
     terminal_say(TONE_PLAIN,
                  "This stops %zu server(s), and removes %s/" PROJECT_FOLDER
                  " and the project's grants.",
-                 signal_servers(root, 0), root);
+                 count, root);
     const bool agreed = terminal_confirm("Release the project?");
     if (!agreed) {
         terminal_say(TONE_PLAIN, "Nothing was changed.");
@@ -83,7 +94,8 @@ static bool remove_folder(const char *root)
 {
     struct stat status;
     int folder = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const bool absent = fstatat(folder, PROJECT_FOLDER, &status, AT_SYMLINK_NOFOLLOW) != 0;
+    const bool absent =
+        folder < 0 || fstatat(folder, PROJECT_FOLDER, &status, AT_SYMLINK_NOFOLLOW) != 0;
     const bool gone = absent ? errno == ENOENT : removal_remove(folder, PROJECT_FOLDER);
     if (gone) {
         terminal_say(TONE_PLAIN, absent ? "There is no %s/%s to remove." : "Removed %s/%s.", root,
@@ -99,6 +111,8 @@ static bool remove_folder(const char *root)
 static int run(const struct invocation *invocation)
 {
     char *const root = project_locate(invocation, PROJECT_HERE);
+    /* They say whether to keep an event log. Bad ones must not keep a server running. */
+    settings_load();
     /* A client may restart its server at once, which it cannot when the folder is gone. */
     const bool released = root != NULL && agrees(invocation, root) && stop_servers(root) &&
                           grants_forget(root) && remove_folder(root) && stop_servers(root);

@@ -36,8 +36,14 @@ static json_t *describe_environment(const char *root)
     return found;
 }
 
+/* Gives NULL after logging. */
 static json_t *describe(const char *root)
 {
+    struct kinds kinds;
+    json_t *const servers = kinds_detect(root, &kinds) ? registry_list(root) : NULL;
+    if (servers == NULL) {
+        return NULL;
+    }
     char *problem = NULL;
     struct live_file *const rules = rules_open(root, &problem);
     const bool initialized = kind_has_file(root, RULES_FILE);
@@ -47,14 +53,13 @@ static json_t *describe(const char *root)
     sandbox_demand((struct sandbox_demands){.always = initialized});
     const struct sandbox_status sandbox = sandbox_inspect(root);
     const bool has_mode = sandbox.policy != NULL && sandbox.state != SANDBOX_OFF;
-    char *const kind = kinds_describe(kinds_detect(root));
+    char *const kind = kinds_describe(kinds);
     json_t *const status = json_pack(
         "{s:o,s:s,s:b,s:o,s:s,s:o,s:s?,s:o,s:o,s:o}", "root", value_of_text(root), "kind", kind,
         "initialized", initialized, "rules_problem", text_or_null(problem), "sandbox",
         sandbox_state_name(sandbox.state), "sandbox_problem", text_or_null(sandbox.problem),
         "network", has_mode ? network_access_names[sandbox.policy->network] : NULL, "environment",
-        describe_environment(root), "host_tools", grants_describe(root), "servers",
-        registry_list(root));
+        describe_environment(root), "host_tools", grants_describe(root), "servers", servers);
     free(kind);
     free(problem);
     return status;
@@ -160,11 +165,11 @@ static void print_servers(const json_t *servers)
 static int run(const struct invocation *invocation)
 {
     char *const root = project_locate(invocation, PROJECT_HERE_OR_ABOVE);
-    const bool open = root != NULL && project_check(core_open());
-    if (open && invocation_value(invocation, "json") != NULL) {
-        project_print_json(describe(root));
-    } else if (open) {
-        json_t *const status = describe(root);
+    json_t *const status = root != NULL && project_check(core_open()) ? describe(root) : NULL;
+    const bool known = status != NULL;
+    if (known && invocation_value(invocation, "json") != NULL) {
+        project_print_json(status);
+    } else if (known) {
         print_facts(status);
         putchar('\n');
         grants_print_summary(root);
@@ -173,7 +178,7 @@ static int run(const struct invocation *invocation)
     }
     core_close();
     free(root);
-    return open ? EXIT_SUCCESS : EXIT_FAILURE;
+    return known ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command command_status = {

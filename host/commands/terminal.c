@@ -1,7 +1,9 @@
 #include "host/commands/terminal.h"
 
+#include "runtime/base/log.h"
 #include "runtime/base/text.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -9,6 +11,26 @@
 #include <unistd.h>
 
 enum { ANSWER_BYTES = 4096 };
+
+/* The C library drops what it could not write, so a later flush succeeds and knows no cause. */
+static int output_error;
+
+bool terminal_flush(void)
+{
+    if ((fflush(stdout) != 0 || ferror(stdout)) && output_error == 0) {
+        output_error = errno != 0 ? errno : EIO;
+    }
+    return output_error == 0;
+}
+
+bool terminal_finish(void)
+{
+    if (terminal_flush() || output_error == EPIPE) {
+        return true;
+    }
+    log_error("cannot write the output: %s; check where it goes", strerror(output_error));
+    return false;
+}
 
 void terminal_print(enum tone tone, const char *text)
 {
@@ -37,7 +59,7 @@ void terminal_say(enum tone tone, const char *format, ...)
     va_end(arguments);
     terminal_print(tone, buffer_text(&line));
     putchar('\n');
-    fflush(stdout);
+    terminal_flush();
     buffer_free(&line);
 }
 
@@ -49,7 +71,10 @@ bool terminal_is_attended(void)
 bool terminal_confirm(const char *question)
 {
     char line[ANSWER_BYTES] = "";
-    fflush(stdout);
+    /* Nobody can agree to what was not shown. */
+    if (!terminal_flush()) {
+        return false;
+    }
     fprintf(stderr, "%s [y/N] ", question);
     if (fgets(line, sizeof line, stdin) == NULL) {
         fputc('\n', stderr);

@@ -11,6 +11,12 @@ enum tone { TONE_PLAIN, TONE_STRONG, TONE_FAINT, TONE_GOOD, TONE_WARNING, TONE_B
 void terminal_print(enum tone tone, const char *text);
 void terminal_say(enum tone tone, const char *format, ...) PRINTF_LIKE(2, 3);
 
+/* Sends what has been printed, by any means. Returns false once any of it has been lost. */
+bool terminal_flush(void);
+
+/* At exit. Returns false, after logging, if output was lost although its reader was there. */
+bool terminal_finish(void);
+
 /* Whether standard input is a terminal, and so someone can be asked. */
 bool terminal_is_attended(void);
 

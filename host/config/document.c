@@ -213,11 +213,12 @@ bool document_load(struct document *document, const char *path)
 {
     *document = empty_document(path);
     struct stat status;
-    if (lstat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR)) {
+    const bool is_there = lstat(path, &status) == 0;
+    if (!is_there && (errno == ENOENT || errno == ENOTDIR)) {
         return true;
     }
     document->found = true;
-    int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    int file = is_there ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
     const bool loaded = read_text(document, file) && parse_text(document);
     io_close(&file);
     return loaded;

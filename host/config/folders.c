@@ -3,6 +3,7 @@
 #include "runtime/base/buffer.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
+#include "runtime/base/shared.h"
 #include "runtime/system/system.h"
 
 #include <errno.h>
@@ -68,10 +69,17 @@ static bool find_config(const char *named)
     struct stat status;
     if (named == NULL) {
         found.config = personal_folder("XDG_CONFIG_HOME", ".config");
-        if (lstat(found.config, &status) != 0) {
-            free(found.config);
-            found.config = memory_copy_text(system_config_dir);
+        if (lstat(found.config, &status) == 0) {
+            return true;
         }
+        if (!shared_is_out_of_reach(errno)) {
+            log_error("%s: cannot tell whether this configuration folder is there: %s; try again, "
+                      "or name one with --config-dir",
+                      found.config, strerror(errno));
+            return false;
+        }
+        free(found.config);
+        found.config = memory_copy_text(system_config_dir);
         return true;
     }
     found.config = folders_resolve(named);

@@ -2,6 +2,7 @@
 
 #include "host/config/folders.h"
 #include "runtime/base/buffer.h"
+#include "runtime/base/log.h"
 #include "runtime/system/system.h"
 
 #include <dlfcn.h>
@@ -17,8 +18,13 @@ enum { NAME_LENGTH_MAX = 32 };
 char *library_folder(void)
 {
     char *const executable = system_executable_path();
-    char *const folder =
-        text_format("%s/" CONNECTOR_FOLDER, executable != NULL ? dirname(dirname(executable)) : "");
+    if (executable == NULL) {
+        log_error("cannot find this program's own file, and so its connectors: %s; start it again",
+                  strerror(errno));
+        /* Another installation's connectors must not stand in. */
+        return memory_copy_text("/nonexistent");
+    }
+    char *const folder = text_format("%s/" CONNECTOR_FOLDER, dirname(dirname(executable)));
     free(executable);
     return folder;
 }

@@ -1,5 +1,6 @@
 #include "host/doctor/diagnosis.h"
 
+#include "host/commands/terminal.h"
 #include "host/json/value.h"
 #include "runtime/base/text.h"
 
@@ -19,7 +20,7 @@ static void print_line(const char *label, const char *step, const char *text)
     struct buffer line = {0};
     text_append_escaped(&line, bytes_of_text(row), TEXT_ESCAPE_CONTROLS);
     puts(buffer_text(&line));
-    fflush(stdout);
+    terminal_flush();
     buffer_free(&line);
     free(row);
 }

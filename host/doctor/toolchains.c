@@ -5,7 +5,9 @@
 #include "host/config/settings.h"
 #include "host/json/value.h"
 #include "runtime/base/path.h"
+#include "runtime/base/shared.h"
 
+#include <errno.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
@@ -79,8 +81,9 @@ static bool is_same_file(const char *one, const char *other)
 {
     struct stat first;
     struct stat second;
-    return stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
+    return strcmp(one, other) == 0 ||
+           (stat(one, &first) == 0 && stat(other, &second) == 0 && first.st_dev == second.st_dev &&
+            first.st_ino == second.st_ino);
 }
 
 void check_toolchains(struct diagnosis *diagnosis)
@@ -94,6 +97,12 @@ void check_toolchains(struct diagnosis *diagnosis)
     struct strings folders = {0};
     for (size_t index = 0; index < COUNT_OF(programs); index++) {
         char *const reached = path_search(ours, programs[index]);
+        if (reached == NULL && !shared_is_out_of_reach(errno)) {
+            diagnosis_report(diagnosis, "toolchains", SONBAL_CHECK_WARNING,
+                             "check the disks that hold Sonbal's PATH", "cannot look for %s: %s",
+                             programs[index], strerror(errno));
+            continue;
+        }
         char *const found = path_search(reached == NULL ? theirs : shell_path(), programs[index]);
         if (found != NULL && found[0] == '/') {
             const bool same = reached != NULL && is_same_file(reached, found);

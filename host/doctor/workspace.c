@@ -4,6 +4,7 @@
 #include "host/work/ending.h"
 #include "host/work/foreground.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -46,11 +47,13 @@ void check_workspace(struct diagnosis *diagnosis)
         diagnosis_report(diagnosis, "workspace", SONBAL_CHECK_OK, NULL,
                          "%s can be read and written", root);
     } else {
+        const int error = errno;
         const bool readable = access(root, R_OK | X_OK) == 0;
         diagnosis_report(
             diagnosis, "workspace", readable ? SONBAL_CHECK_WARNING : SONBAL_CHECK_FAILED,
             "share it with a group of this user's: chgrp -R GROUP, then chmod -R g+rwX",
-            "%s cannot be %s by this user", root, readable ? "written" : "read");
+            "%s cannot be %s by this user: %s", root, readable ? "written" : "read",
+            strerror(error));
     }
     struct buffer line = {0};
     if (check_run(diagnosis, (const char *const[]){"/bin/sh", "-c", "exit 0", NULL}, &line) == 0) {
@@ -60,6 +63,13 @@ void check_workspace(struct diagnosis *diagnosis)
         diagnosis->workspace = NULL;
     }
     buffer_free(&line);
+}
+
+/* Then the line is Sonbal's message, and says nothing of git's settings. */
+static bool did_not_run(int status)
+{
+    enum { LOST = 125, CANNOT_RUN = 126 };
+    return status == LOST || status == CANNOT_RUN;
 }
 
 /* The cure is pasted into a shell, so the path is one quoted word. */
@@ -77,9 +87,12 @@ static char *safe_directory_cure(const char *path)
 static void check_repository(struct diagnosis *diagnosis, struct buffer *line)
 {
     static const char *const find[] = {"git", "rev-parse", "--show-toplevel", NULL};
-    if (check_run(diagnosis, find, line) == 0) {
+    const int status = check_run(diagnosis, find, line);
+    if (status == 0) {
         diagnosis_report(diagnosis, "git repository", SONBAL_CHECK_OK, NULL, "git trusts %s",
                          buffer_text(line));
+    } else if (did_not_run(status)) {
+        diagnosis_report_problem(diagnosis, "git repository", buffer_text(line));
     } else if (strstr(buffer_text(line), "dubious ownership") != NULL ||
                strstr(buffer_text(line), "unsafe repository") != NULL) {
         /* git names the top of the repository, which can lie above the workspace. */
@@ -108,6 +121,8 @@ void check_git(struct diagnosis *diagnosis)
         diagnosis_report(diagnosis, "git", SONBAL_CHECK_WARNING,
                          "install git, or add its folder to \"path\" in sonbal.json",
                          "commands cannot find git");
+    } else if (did_not_run(status)) {
+        diagnosis_report_problem(diagnosis, "git identity", buffer_text(&line));
     } else if (status != 0) {
         diagnosis_report(diagnosis, "git identity", SONBAL_CHECK_WARNING,
                          "as this user, run: git config --global user.name NAME && "

@@ -121,9 +121,14 @@ static bool start_writer(void)
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
     uv_thread_t thread;
-    const bool started = prepared && uv_thread_create(&thread, write_batches, NULL) == 0;
+    const int error = prepared ? uv_thread_create(&thread, write_batches, NULL) : UV_ENOMEM;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return started;
+    if (error != 0 && writer.lost == 0) {
+        log_warning("cannot start the event log's thread: %s; work goes on unrecorded until the "
+                    "limit on processes allows it",
+                    strerror(-error));
+    }
+    return error == 0;
 }
 
 static bool running;

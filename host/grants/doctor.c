@@ -2,6 +2,7 @@
 #include "host/grants/program.h"
 #include "host/grants/store.h"
 #include "host/guards/mask.h"
+#include "host/work/ending.h"
 #include "host/work/foreground.h"
 
 #include <stdlib.h>
@@ -32,6 +33,13 @@ static int ask_version(const struct diagnosis *diagnosis, const struct grant *gr
     mask_feed(&mask, buffer_bytes(output->length > 0 ? output : &work->captures[STREAM_ERROR].head),
               line);
     mask_finish(&mask, line);
+    struct result result = ending_result(work);
+    const char *const message = json_string_value(json_object_get(result.fields, "message"));
+    if (message != NULL) {
+        buffer_free(line);
+        buffer_append_text(line, message);
+    }
+    result_free(&result);
     line->length = size_min(strcspn(buffer_text(line), "\r\n"), VERSION_BYTES_MAX);
     buffer_reserve(line, 0)[0] = '\0';
     strings_free(&secrets);

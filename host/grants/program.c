@@ -4,6 +4,7 @@
 #include "host/config/settings.h"
 #include "host/guards/gh.h"
 #include "runtime/base/path.h"
+#include "runtime/base/shared.h"
 #include "runtime/base/walk.h"
 #include "runtime/sandbox/homes.h"
 
@@ -166,7 +167,13 @@ char *program_find(const char *name, const char *root, char **problem)
     list_folders(&list);
     for (size_t index = 0; path == NULL && index < list.count; index++) {
         path = path_search(list.items[index], name);
-        char *const unfit = path != NULL ? program_check(path, root) : NULL;
+        char *const unfit =
+            path != NULL ? program_check(path, root)
+            : shared_is_out_of_reach(errno)
+                ? NULL
+                : text_format(
+                      "cannot look for %s in %s: %s; try again, or grant it by its full path", name,
+                      list.items[index], strerror(errno));
         if (unfit != NULL) {
             free(last_problem);
             last_problem = unfit;

@@ -4,6 +4,8 @@
 #include "host/events/events.h"
 #include "runtime/base/log.h"
 
+#include <string.h>
+
 static const char *text_in(const json_t *object, const char *key)
 {
     const char *const text = json_string_value(json_object_get(object, key));
@@ -67,7 +69,11 @@ static bool report(struct grant_change *change, const char *event, const char *v
     for (size_t index = 0; index < change->servers.count; index++) {
         terminal_say(TONE_PLAIN, "In force now for %s.", change->servers.items[index]);
     }
-    if (count > 0 && change->servers.count == 0) {
+    if (change->missed != 0) {
+        log_warning("cannot tell every running server of the change: %s; it binds their next "
+                    "commands all the same",
+                    strerror(change->missed));
+    } else if (count > 0 && change->servers.count == 0) {
         terminal_say(TONE_PLAIN, "No running server has a sandbox or relay there yet.");
     }
     grant_change_record(change, event);

@@ -101,8 +101,8 @@ char *grants_in_force(const char *root, const char *name, struct grants *grants)
     return problem;
 }
 
-/* Takes the reference to `list`. */
-static char *save(json_t *list)
+/* Takes the reference to `list`, and adds its grants to `all`. */
+static char *save(json_t *list, struct grants *all)
 {
     char *const path = store_path();
     const size_t count = json_array_size(list);
@@ -115,16 +115,16 @@ static char *save(json_t *list)
     /* What is written must be something that can be read again. */
     struct document document;
     const bool fits = document_parse(&document, path, bytes_of_text(text)) &&
-                      strlen(text) <= DOCUMENT_BYTES_MAX && count <= GRANTS_MAX;
-    int file = fits ? shared_publish(path, bytes_of_text(text), true) : -1;
+                      strlen(text) <= DOCUMENT_BYTES_MAX && count <= GRANTS_MAX &&
+                      read_document(&document, all);
+    const bool saved = fits && shared_replace(path, bytes_of_text(text), 0600);
     char *const problem =
         !fits ? text_format("%s: there would be over %d grants or 1 MiB of them; remove some", path,
                             GRANTS_MAX)
-        : file < 0 ? text_format("%s: cannot save the grants, which stay as they were: %s; make "
-                                 "room there, or correct the folder's permissions",
-                                 path, strerror(errno))
-                   : NULL;
-    io_close(&file);
+        : !saved ? text_format("%s: cannot save the grants, which stay as they were: %s; make "
+                               "room there, or correct the folder's permissions",
+                               path, strerror(errno))
+                 : NULL;
     document_free(&document);
     free(text);
     free(dumped);
@@ -162,11 +162,10 @@ static struct grant_change change_store(const char *project, const char *name, j
         json_array_append_new(kept, added);
     }
     if (change.problem == NULL && json_array_size(change.grants) > 0) {
-        change.problem = save(json_incref(kept));
         grants_free(&all);
-        change.problem = change.problem != NULL ? change.problem : load(&all);
-        if (change.problem == NULL) {
-            stations_update(project, &all, &change.servers);
+        change.problem = save(json_incref(kept), &all);
+        if (change.problem == NULL && !stations_update(project, &all, &change.servers)) {
+            change.missed = errno;
         }
     }
     io_close(&lock);

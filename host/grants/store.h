@@ -17,6 +17,7 @@ struct grant_change {
     char *problem;
     json_t *grants;         /* A list of those that were added or removed. */
     struct strings servers; /* The running ones that it reached, in words. */
+    int missed;             /* Why it may not have reached them all, as an errno; or 0. */
 };
 
 /* Stores the grant, in place of any with its name and scope. */

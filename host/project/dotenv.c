@@ -6,9 +6,11 @@
 #include "host/work/foreground.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
+#include "runtime/base/shared.h"
 #include "runtime/files/guard.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,30 +25,35 @@ static bool is_folder(int parent, const char *name)
     return fstatat(parent, name, &status, 0) == 0 && S_ISDIR(status.st_mode);
 }
 
-/* A rule would take a leading "~" for the home folder. */
 static bool is_worth_entering(const struct dirent *entry)
 {
-    return (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
-           strchr(".~", entry->d_name[0]) == NULL && strcmp(entry->d_name, "node_modules") != 0;
+    return (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && entry->d_name[0] != '.' &&
+           strcmp(entry->d_name, "node_modules") != 0;
 }
 
 /* A pattern for all of .env.* would hide the templates too, which git usually tracks. This stops
- * at one path over the limit. */
-static void search(int parent, const char *name, const char *prefix, unsigned depth,
+ * at one path over the limit. Returns false and sets errno. */
+static bool search(int parent, const char *name, const char *prefix, unsigned depth,
                    struct strings *paths)
 {
     int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *const folder = descriptor >= 0 ? fdopendir(descriptor) : NULL;
     if (folder == NULL) {
         io_close(&descriptor);
-        return;
+        return shared_is_out_of_reach(errno);
     }
-    const struct dirent *entry = NULL;
-    while (paths->count <= DOTENVS_MAX && (entry = readdir(folder)) != NULL) {
+    int error = 0;
+    while (error == 0 && paths->count <= DOTENVS_MAX) {
+        errno = 0;
+        const struct dirent *const entry = readdir(folder);
+        if (entry == NULL) {
+            error = errno;
+            break;
+        }
         const bool enters = depth > 0 && is_worth_entering(entry);
         char *const path = text_format("%s%s%s", prefix, entry->d_name, enters ? "/" : "");
         if (enters) {
-            search(descriptor, entry->d_name, path, depth - 1, paths);
+            error = search(descriptor, entry->d_name, path, depth - 1, paths) ? 0 : errno;
         } else if (guard_is_dotenv(entry->d_name) && !is_folder(descriptor, entry->d_name) &&
                    !strings_contain(paths, path)) {
             strings_add(paths, path);
@@ -54,26 +61,34 @@ static void search(int parent, const char *name, const char *prefix, unsigned de
         free(path);
     }
     closedir(folder);
+    errno = error;
+    return error == 0;
 }
 
-static struct strings find_all(const char *root)
+static bool find_all(const char *root, struct strings *paths)
 {
-    struct strings paths = {0};
     char *const plain = text_format("%s/.env", root);
     if (!is_folder(AT_FDCWD, plain)) {
-        strings_add(&paths, ".env");
+        strings_add(paths, ".env");
     }
-    strings_add(&paths, ".env.local");
+    strings_add(paths, ".env.local");
     /* The nearest come first, in case there are too many. */
-    for (unsigned depth = 0; depth <= DEPTH_MAX; depth++) {
-        search(AT_FDCWD, root, "", depth, &paths);
+    bool searched = true;
+    for (unsigned depth = 0; searched && depth <= DEPTH_MAX; depth++) {
+        searched = search(AT_FDCWD, root, "", depth, paths);
+    }
+    if (!searched) {
+        log_error("%s: cannot look for .env files: %s; run `sonbal init` again", root,
+                  strerror(errno));
     }
     free(plain);
-    return paths;
+    return searched;
 }
 
-/* A repository's settings can make git run anything, so it is asked inside the sandbox. */
-static struct strings ask_git(struct workspace *workspace, const char *which, const char *how)
+/* A repository's settings can make git run anything, so it is asked inside the sandbox. Where
+ * there is no git or no repository, there are no paths. Returns false after logging. */
+static bool ask_git(struct workspace *workspace, const char *which, const char *how,
+                    struct strings *paths)
 {
     const char *const command[] = {
         "git", "-c", "safe.directory=*",      "ls-files", "-z", which,
@@ -82,22 +97,32 @@ static struct strings ask_git(struct workspace *workspace, const char *which, co
     struct work *const work = foreground_create("init", command, GIT_MS);
     foreground_run(work, workspace, FOREGROUND_CAPTURE);
     const struct bytes output = buffer_bytes(&work->captures[STREAM_OUTPUT].head);
-    struct strings paths = {0};
     for (size_t at = 0; at < output.length; at += strlen(output.data + at) + 1) {
-        strings_add(&paths, output.data + at);
+        strings_add(paths, output.data + at);
+    }
+    const struct ending *const ending = &work->ending;
+    const bool asked = !work_was_refused(work) &&
+                       (ending->kind == ENDING_EXITED || ending->kind == ENDING_TIMED_OUT ||
+                        (ending->kind == ENDING_LAUNCH_FAILED && ending->stage == LAUNCH_RESOLVE &&
+                         shared_is_out_of_reach(ending->code)));
+    if (!asked) {
+        foreground_log_outcome(work);
+        log_error("cannot ask git which .env files it tracks; run `sonbal init` again");
     }
     work_release(work);
-    return paths;
+    return asked;
 }
 
 /* A hidden file reads as empty, so git would take a tracked one for emptied, and commit that. */
-struct strings dotenv_choose(struct workspace *workspace)
+bool dotenv_choose(struct workspace *workspace, struct strings *hidden)
 {
-    struct strings found = find_all(workspace->root.path);
-    struct strings tracked = ask_git(workspace, "--cached", "--recurse-submodules");
-    struct strings unignored = ask_git(workspace, "--others", "--exclude-standard");
-    struct strings hidden = {0};
-    for (size_t index = 0; index < found.count; index++) {
+    struct strings found = {0};
+    struct strings tracked = {0};
+    struct strings unignored = {0};
+    const bool known = find_all(workspace->root.path, &found) &&
+                       ask_git(workspace, "--cached", "--recurse-submodules", &tracked) &&
+                       ask_git(workspace, "--others", "--exclude-standard", &unignored);
+    for (size_t index = 0; known && index < found.count; index++) {
         const char *const path = found.items[index];
         if (index == DOTENVS_MAX) {
             log_warning("there are over %d .env files, and the rest, such as %s, were passed over; "
@@ -109,7 +134,7 @@ struct strings dotenv_choose(struct workspace *workspace)
                         "it in " PROJECT_FOLDER "/sandbox.json",
                         path);
         } else {
-            strings_add(&hidden, path);
+            strings_add(hidden, path);
             if (strings_contain(&unignored, path)) {
                 log_warning(
                     "git does not ignore %s, so a command's `git add -A` would track it, and "
@@ -121,7 +146,7 @@ struct strings dotenv_choose(struct workspace *workspace)
     strings_free(&found);
     strings_free(&tracked);
     strings_free(&unignored);
-    return hidden;
+    return known;
 }
 
 void dotenv_warn_of_exposed(const char *root, const struct strings *paths,

@@ -5,9 +5,9 @@
 #include "host/sandbox/policy.h"
 #include "host/work/workspace.h"
 
-/* The paths to hide, from the root, which the caller frees. One that git tracks gets a warning
- * instead. It needs a working sandbox. Blocks. */
-struct strings dotenv_choose(struct workspace *workspace);
+/* Adds the paths to hide, from the root. One that git tracks gets a warning instead. It needs a
+ * working sandbox. Returns false after logging, if the list could be wrong. Blocks. */
+bool dotenv_choose(struct workspace *workspace, struct strings *hidden);
 
 /* Warns of each of those paths that exists, and that `policy` lets commands read. Blocks. */
 void dotenv_warn_of_exposed(const char *root, const struct strings *paths,

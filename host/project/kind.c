@@ -1,9 +1,12 @@
 #include "host/project/kind.h"
 
+#include "runtime/base/log.h"
 #include "runtime/base/shared.h"
 
+#include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static const char *const kind_names[KIND_COUNT] = {"Python", "Node", "C", "Rust", "Go"};
@@ -35,12 +38,20 @@ static const struct sign signs[] = {
     {"go.work", KIND_GO, false},
 };
 
-struct kinds kinds_detect(const char *root)
+static bool list(const char *folder, struct strings *names)
+{
+    const bool listed = shared_list(folder, names) || shared_is_out_of_reach(errno);
+    if (!listed) {
+        log_error("%s: cannot list the folder: %s; try again", folder, strerror(errno));
+    }
+    return listed;
+}
+
+bool kinds_detect(const char *root, struct kinds *kinds)
 {
     struct strings names = {0};
     char *const sources = text_format("%s/src", root);
-    shared_list(root, &names);
-    shared_list(sources, &names);
+    const bool listed = list(root, &names) && list(sources, &names);
     struct kinds strong = {0};
     struct kinds weak = {0};
     bool any_strong = false;
@@ -54,7 +65,8 @@ struct kinds kinds_detect(const char *root)
     }
     strings_free(&names);
     free(sources);
-    return any_strong ? strong : weak;
+    *kinds = any_strong ? strong : weak;
+    return listed;
 }
 
 char *kinds_describe(struct kinds kinds)
@@ -72,6 +84,10 @@ bool kind_has_file(const char *root, const char *name)
 {
     char *const path = text_format("%s/%s", root, name);
     const bool found = access(path, F_OK) == 0;
+    if (!found && !shared_is_out_of_reach(errno)) {
+        log_warning("%s: %s, so it is taken to be absent; if it is there, try again", path,
+                    strerror(errno));
+    }
     free(path);
     return found;
 }

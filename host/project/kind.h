@@ -10,13 +10,14 @@ struct kinds {
     bool has[KIND_COUNT];
 };
 
-/* Looks at the names in `root` and in its src folder. Blocks. */
-struct kinds kinds_detect(const char *root);
+/* Looks at the names in `root` and in its src folder. Returns false after logging. Blocks. */
+bool kinds_detect(const char *root, struct kinds *kinds);
 
 /* Their names, or "generic", joined by commas. The caller frees it. */
 char *kinds_describe(struct kinds kinds);
 
-/* Whether `root` has an entry at the relative path `name`. Blocks. */
+/* Whether `root` has an entry at the relative path `name`. If that cannot be told, it warns and
+ * gives false. Blocks. */
 bool kind_has_file(const char *root, const char *name);
 
 #endif

@@ -9,6 +9,7 @@
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
 #include "runtime/base/shared.h"
+#include "runtime/base/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -72,16 +73,16 @@ static json_t *find_entry(const struct document *document, const char *root)
 
 static bool save(const struct document *document)
 {
-    /* The file may be a link into the user's dotfiles, and others may need to read it. */
-    struct stat old = {.st_mode = 0644};
-    stat(document->path, &old);
-    char *const real = realpath(document->path, NULL);
     char *const json = json_dumps(document->root, JSON_INDENT(2));
     char *const text = text_format("%s\n", json);
-    int file = io_make_folders(folders()->config, 0755)
-                   ? shared_publish(real != NULL ? real : document->path, bytes_of_text(text), true)
-                   : -1;
-    const bool saved = file >= 0 && fchmod(file, old.st_mode & 0777) == 0;
+    /* The file may be a link into the user's dotfiles, and others may need to read it. */
+    struct stat old = {.st_mode = 0644};
+    char *const real =
+        document->found ? realpath(document->path, NULL) : memory_copy_text(document->path);
+    const bool saved =
+        real != NULL &&
+        (document->found ? stat(real, &old) == 0 : io_make_folders(folders()->config, 0755)) &&
+        shared_replace(real, bytes_of_text(text), old.st_mode & 0777);
     if (saved) {
         terminal_say(TONE_PLAIN, "  wrote %s", document->path);
     } else {
@@ -89,7 +90,6 @@ static bool save(const struct document *document)
                   "or use settings of your own instead: mkdir -p ~/.config/sonbal",
                   document->path, strerror(errno));
     }
-    io_close(&file);
     free(text);
     free(json);
     free(real);
@@ -100,7 +100,11 @@ static bool write_settings(const char *path, const char *root, const struct stri
                            bool services)
 {
     struct document document;
-    bool written = document_load(&document, path);
+    bool written =
+        document_load(&document, path) &&
+        (text_is_valid(bytes_of_text(root)) ||
+         document_reject(&document, (struct place){0},
+                         "JSON cannot name %s, which is not UTF-8; rename that folder", root));
     if (written) {
         /* Commands outside this project stay as they were. */
         obtain(document.root, "enabled", json_false());
@@ -141,15 +145,12 @@ static bool write_in_turn(const char *path, const char *root, const struct strin
 }
 
 /* Whether the mode was chosen for this very project, by the user or by the project itself. */
-static bool mode_was_chosen(const char *path, const char *root, const struct policy *policy)
+static bool mode_was_chosen(const struct document *document, const char *root,
+                            const struct policy *policy)
 {
-    struct document document;
-    document_load(&document, path);
-    const bool chosen = json_object_get(find_entry(&document, root), "networkAccess") != NULL ||
-                        (policy->network_source != NULL &&
-                         strncmp(policy->network_source, path, strlen(path)) != 0);
-    document_free(&document);
-    return chosen;
+    return json_object_get(find_entry(document, root), "networkAccess") != NULL ||
+           (policy->network_source != NULL &&
+            strncmp(policy->network_source, document->path, strlen(document->path)) != 0);
 }
 
 bool offer_settings(const char *root, struct kinds kinds, const struct policy *policy, bool agreed)
@@ -158,10 +159,13 @@ bool offer_settings(const char *root, struct kinds kinds, const struct policy *p
     struct strings closed = find_closed(root, kinds, policy);
     const bool has_packages = kinds.has[KIND_PYTHON] || kinds.has[KIND_NODE] ||
                               kinds.has[KIND_RUST] || kinds.has[KIND_GO];
-    const bool services =
-        has_packages && policy->network == NETWORK_BLOCKED && !mode_was_chosen(path, root, policy);
-    bool fine = true;
-    if (services || closed.count > 0) {
+    struct document document;
+    bool fine = document_load(&document, path);
+    const bool services = has_packages && policy->network == NETWORK_BLOCKED &&
+                          !mode_was_chosen(&document, root, policy);
+    if (!fine) {
+        log_error("%s", document.problem);
+    } else if (services || closed.count > 0) {
         terminal_say(TONE_STRONG, "Settings in %s can let this project's commands:", path);
         for (size_t index = 0; index < closed.count; index++) {
             terminal_say(TONE_PLAIN, "  read your toolchain in %s", closed.items[index]);
@@ -176,6 +180,7 @@ bool offer_settings(const char *root, struct kinds kinds, const struct policy *p
             terminal_say(TONE_PLAIN, "They were not written; `sonbal init --yes` writes them.");
         }
     }
+    document_free(&document);
     strings_free(&closed);
     free(path);
     return fine;

@@ -1,15 +1,17 @@
 #include "host/project/project.h"
 
+#include "host/commands/terminal.h"
 #include "host/config/folders.h"
-#include "host/project/kind.h"
 #include "host/project/rules.h"
 #include "host/sandbox/sandbox.h"
 #include "runtime/base/log.h"
+#include "runtime/base/shared.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 const struct command_option project_report_options[] = {
     PROJECT_OPTION_CWD,
@@ -20,14 +22,19 @@ const struct command_option project_report_options[] = {
 char *project_nearest(const char *folder, const char *name)
 {
     char *const above = memory_copy_text(folder);
-    while (above[0] != '\0' && !kind_has_file(above, name)) {
-        *strrchr(above, '/') = '\0';
+    int error = 0;
+    for (; above[0] != '\0' && error == 0; *strrchr(above, '/') = '\0') {
+        char *const path = text_format("%s/%s", above, name);
+        const bool found = access(path, F_OK) == 0;
+        error = found || shared_is_out_of_reach(errno) ? 0 : errno;
+        free(path);
+        if (found) {
+            return above;
+        }
     }
-    if (above[0] == '\0') {
-        free(above);
-        return NULL;
-    }
-    return above;
+    free(above);
+    errno = error;
+    return NULL;
 }
 
 char *project_locate(const struct invocation *invocation, enum project_search search)
@@ -40,8 +47,16 @@ char *project_locate(const struct invocation *invocation, enum project_search se
         log_error("%s: %s; name the project's folder with --cwd", folder, strerror(errno));
     }
     free(folder);
-    char *const nearest = root != NULL ? project_nearest(root, RULES_FILE) : NULL;
-    if (nearest == NULL || search == PROJECT_HERE || strcmp(nearest, root) == 0) {
+    if (root == NULL || search == PROJECT_HERE) {
+        return root;
+    }
+    char *const nearest = project_nearest(root, RULES_FILE);
+    if (nearest == NULL && errno != 0) {
+        log_error("%s: cannot tell which project this is in: %s; try again", root, strerror(errno));
+        free(root);
+        return NULL;
+    }
+    if (nearest == NULL || strcmp(nearest, root) == 0) {
         free(nearest);
         return root;
     }
@@ -78,7 +93,8 @@ bool project_check(char *problem)
 
 void project_print_json(json_t *value)
 {
-    json_dumpf(value, stdout, JSON_INDENT(2));
+    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_ENSURE_ASCII);
     putchar('\n');
+    terminal_flush();
     json_decref(value);
 }

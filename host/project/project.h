@@ -23,8 +23,8 @@ enum project_search {
     PROJECT_NOT_BELOW,     /* As PROJECT_HERE, but a mere subfolder of a project is a mistake. */
 };
 
-/* The real path `folder`, or the nearest above it short of "/", that has an entry `name`; or NULL.
- * The caller frees it. */
+/* The real path `folder`, or the nearest above it short of "/", that has an entry `name`; or NULL,
+ * with errno 0 if there is none. The caller frees it. */
 char *project_nearest(const char *folder, const char *name);
 
 /* The real path of the invocation's project, which the caller frees, or NULL after logging. */
@@ -37,7 +37,8 @@ struct workspace *project_open(const char *root);
 /* Logs a problem, if there is one, and frees it. Returns whether there was none. */
 bool project_check(char *problem);
 
-/* Prints indented JSON on standard output, and takes the reference. */
+/* Prints indented JSON on standard output, in ASCII so that it is safe on a terminal, and takes the
+ * reference. */
 void project_print_json(json_t *value);
 
 #endif

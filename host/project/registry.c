@@ -133,10 +133,82 @@ void registry_add_job(struct work *work)
     update();
 }
 
+static bool parse_record(int file, pid_t holder, json_t **record)
+{
+    struct buffer text = {0};
+    const bool read = io_read_all(file, RECORD_BYTES_MAX, &text);
+    *record = read ? json_loadb(buffer_text(&text), text.length, 0, NULL) : NULL;
+    json_object_set_new(*record, "pid", json_integer(holder > 0 ? holder : 0));
+    buffer_free(&text);
+    return read;
+}
+
+/* A record without a lock is a dead server's, unless a newer one has just replaced it. Returns
+ * false and sets errno if it cannot be told. */
+static bool read_if_live(const char *path, json_t **record)
+{
+    bool known = true;
+    bool replaced = true;
+    for (int attempt = 0; replaced && attempt < READ_ATTEMPTS; attempt++) {
+        struct flock lock = {.l_type = F_RDLCK};
+        struct stat status;
+        int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+        known = file >= 0 && fcntl(file, F_GETLK, &lock) == 0 && fstat(file, &status) == 0;
+        replaced = known && lock.l_type == F_UNLCK && status.st_nlink == 0;
+        if (known && lock.l_type != F_UNLCK) {
+            known = parse_record(file, lock.l_pid, record);
+        } else if (known && !replaced) {
+            unlink(path);
+        }
+        io_close(&file);
+    }
+    return known || shared_is_out_of_reach(errno);
+}
+
+/* Adds the live servers of `root`. Returns false and sets errno. */
+static bool list_servers(const char *folder, const char *root, json_t *servers)
+{
+    json_t *const wanted = value_of_text(root);
+    struct strings names = {0};
+    bool listed = shared_list(folder, &names);
+    for (size_t index = 0; listed && index < names.count; index++) {
+        char *const path = text_format("%s/%s", folder, names.items[index]);
+        json_t *record = NULL;
+        listed = read_if_live(path, &record);
+        if (json_equal(json_object_get(record, "root"), wanted)) {
+            json_object_del(record, "version");
+            json_object_del(record, "root");
+            json_array_append(servers, record);
+        }
+        json_decref(record);
+        free(path);
+    }
+    strings_free(&names);
+    json_decref(wanted);
+    return listed;
+}
+
+json_t *registry_list(const char *root)
+{
+    json_t *servers = json_array();
+    char *const folder = records_folder();
+    if (!list_servers(folder, root, servers)) {
+        log_error("%s: cannot tell which servers run: %s; try again, as their user", folder,
+                  strerror(errno));
+        json_decref(servers);
+        servers = NULL;
+    }
+    free(folder);
+    return servers;
+}
+
 bool registry_join(const char *root)
 {
-    json_decref(registry_list(root));
     char *const folder = records_folder();
+    /* Only to clear away the records of dead servers. */
+    json_t *const others = json_array();
+    list_servers(folder, root, others);
+    json_decref(others);
     /* Names sort by age. */
     char *const prefix = text_format("%012lld-", (long long)time(NULL));
     const struct secret name = secret_make(prefix);
@@ -168,61 +240,4 @@ void registry_leave(void)
         own.root = NULL;
         unlink(own.path);
     }
-}
-
-static json_t *parse_record(int file, pid_t holder)
-{
-    struct buffer text = {0};
-    json_t *const record = io_read_all(file, RECORD_BYTES_MAX, &text)
-                               ? json_loadb(buffer_text(&text), text.length, 0, NULL)
-                               : NULL;
-    json_object_set_new(record, "pid", json_integer(holder > 0 ? holder : 0));
-    buffer_free(&text);
-    return record;
-}
-
-/* A record without a lock is a dead server's, unless a newer one has just replaced it. */
-static json_t *read_if_live(const char *path)
-{
-    json_t *record = NULL;
-    bool replaced = true;
-    for (int attempt = 0; replaced && attempt < READ_ATTEMPTS; attempt++) {
-        struct flock lock = {.l_type = F_RDLCK};
-        struct stat status;
-        int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-        const bool known =
-            file >= 0 && fcntl(file, F_GETLK, &lock) == 0 && fstat(file, &status) == 0;
-        replaced = known && lock.l_type == F_UNLCK && status.st_nlink == 0;
-        if (known && lock.l_type != F_UNLCK) {
-            record = parse_record(file, lock.l_pid);
-        } else if (known && !replaced) {
-            unlink(path);
-        }
-        io_close(&file);
-    }
-    return record;
-}
-
-json_t *registry_list(const char *root)
-{
-    json_t *const servers = json_array();
-    json_t *const wanted = value_of_text(root);
-    char *const folder = records_folder();
-    struct strings names = {0};
-    shared_list(folder, &names);
-    for (size_t index = 0; index < names.count; index++) {
-        char *const path = text_format("%s/%s", folder, names.items[index]);
-        json_t *const record = read_if_live(path);
-        if (json_equal(json_object_get(record, "root"), wanted)) {
-            json_object_del(record, "version");
-            json_object_del(record, "root");
-            json_array_append(servers, record);
-        }
-        json_decref(record);
-        free(path);
-    }
-    strings_free(&names);
-    json_decref(wanted);
-    free(folder);
-    return servers;
 }

@@ -31,14 +31,15 @@ static bool empty_folder(struct pass *pass, int parent, const char *name, unsign
     }
     pass->top = depth == 0 ? descriptor : pass->top;
     bool emptied = true;
-    for (const struct dirent *entry = NULL; emptied && (entry = readdir(folder)) != NULL;) {
+    for (const struct dirent *entry = NULL;
+         emptied && (errno = 0, entry = readdir(folder)) != NULL;) {
         emptied = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
                   remove_entry(pass, descriptor, entry->d_name, depth + 1);
     }
     const int error = errno;
     closedir(folder);
     errno = error;
-    return emptied;
+    return emptied && error == 0;
 }
 
 static bool remove_entry(struct pass *pass, int parent, const char *name, unsigned depth)

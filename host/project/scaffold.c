@@ -21,9 +21,11 @@ static const char ignore_all[] =
 static bool fail(const char *root, const char *name)
 {
     const bool in_the_way = errno == ENOTDIR || errno == ELOOP || errno == EMLINK;
-    log_error("%s/" PROJECT_FOLDER "%s%s: %s", root, name[0] != '\0' ? "/" : "", name,
-              in_the_way ? "this is a link or a file, and must be a folder; remove it"
-                         : strerror(errno));
+    log_error("%s/" PROJECT_FOLDER "%s%s: %s; %s", root, name[0] != '\0' ? "/" : "", name,
+              in_the_way ? "this is a link or a file, and must be a folder" : strerror(errno),
+              in_the_way
+                  ? "remove it"
+                  : "make room there or correct the permissions, and run `sonbal init` again");
     return false;
 }
 

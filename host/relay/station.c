@@ -27,17 +27,17 @@ char *station_name(void)
 bool station_is_open(const char *folder)
 {
     char *const about = text_format("%s/about.json", folder);
-    const bool open = shared_is_held(about);
+    const bool open = shared_writer_of(about) != WRITER_GONE;
     free(about);
     return open;
 }
 
 /* Adds the folder of each running station, and removes the others. */
-static void list_running(struct strings *running)
+static bool list_running(struct strings *running)
 {
     char *const parent = stations_folder();
     struct strings names = {0};
-    shared_list(parent, &names);
+    const bool listed = shared_list(parent, &names);
     for (size_t index = 0; index < names.count; index++) {
         char *const folder = text_format("%s/%s", parent, names.items[index]);
         if (station_is_open(folder)) {
@@ -49,6 +49,7 @@ static void list_running(struct strings *running)
     }
     strings_free(&names);
     free(parent);
+    return listed;
 }
 
 int station_open(const char *folder, const char *root, const char *agent)
@@ -63,8 +64,7 @@ int station_open(const char *folder, const char *root, const char *agent)
                   agent != NULL ? value_of_text(agent) : NULL);
     struct buffer text = {0};
     value_append(&text, about);
-    const int held =
-        io_make_folders(shims, 0700) ? shared_publish(path, buffer_bytes(&text), false) : -1;
+    const int held = io_make_folders(shims, 0700) ? shared_publish(path, buffer_bytes(&text)) : -1;
     buffer_free(&text);
     json_decref(about);
     free(path);
@@ -84,8 +84,8 @@ static bool change_shims(const char *folder, const struct strings *names, const 
 {
     char *const shims = text_format("%s/" STATION_SHARED "/" STATION_SHIMS, folder);
     struct strings present = {0};
-    shared_list(shims, &present);
-    bool done = strings_contain(&present, "sonbal") || add_shim(shims, "sonbal");
+    bool done = shared_list(shims, &present) &&
+                (strings_contain(&present, "sonbal") || add_shim(shims, "sonbal"));
     for (size_t index = 0; done && index < names->count; index++) {
         done =
             strings_contain(&present, names->items[index]) || add_shim(shims, names->items[index]);
@@ -109,7 +109,7 @@ bool station_set_shims(const char *folder, const struct strings *names)
     return change_shims(folder, names, "");
 }
 
-static void update(const char *folder, const json_t *about, const struct grants *all,
+static bool update(const char *folder, const json_t *about, const struct grants *all,
                    struct strings *servers)
 {
     const char *const root = json_string_value(json_object_get(about, "root"));
@@ -121,28 +121,35 @@ static void update(const char *folder, const json_t *about, const struct grants 
         }
     }
     /* Only the server knows whether it has the built-in grant. A shim alone allows nothing. */
-    if (change_shims(folder, &names, GH_NAME)) {
+    const bool changed = change_shims(folder, &names, GH_NAME);
+    if (changed) {
         strings_take(servers,
                      text_format("server %d%s%s in %s",
                                  (int)json_integer_value(json_object_get(about, "pid")),
                                  agent != NULL ? " of " : "", agent != NULL ? agent : "", root));
     }
     strings_free(&names);
+    return changed;
 }
 
-void stations_update(const char *project, const struct grants *all, struct strings *servers)
+bool stations_update(const char *project, const struct grants *all, struct strings *servers)
 {
     struct strings running = {0};
-    list_running(&running);
+    int error = list_running(&running) ? 0 : errno;
     for (size_t index = 0; index < running.count; index++) {
         char *const path = text_format("%s/about.json", running.items[index]);
-        json_t *const about = json_load_file(path, 0, NULL);
+        struct buffer text = {0};
+        error = shared_read(path, &text) ? error : errno;
+        json_t *const about = json_loadb(buffer_text(&text), text.length, 0, NULL);
         const char *const root = json_string_value(json_object_get(about, "root"));
         if (root != NULL && (project == NULL || strcmp(project, root) == 0)) {
-            update(running.items[index], about, all, servers);
+            error = update(running.items[index], about, all, servers) ? error : errno;
         }
         json_decref(about);
+        buffer_free(&text);
         free(path);
     }
     strings_free(&running);
+    errno = error;
+    return error == 0;
 }

@@ -17,13 +17,15 @@ char *station_name(void);
  * counts as running until the descriptor is closed. Gives -1 and sets errno on failure. */
 int station_open(const char *folder, const char *root, const char *agent);
 
+/* Also true if that cannot be told. */
 bool station_is_open(const char *folder);
 
 /* With the grants locked: gives the station a shim for each name, and no others. */
 bool station_set_shims(const char *folder, const struct strings *names);
 
 /* With the grants locked, after a change to those of `project`, or with NULL to the global ones:
- * brings the shims of each station that it concerns up to date, and adds a description of it. */
-void stations_update(const char *project, const struct grants *all, struct strings *servers);
+ * brings the shims of each station that it concerns up to date, and adds a description of it.
+ * Returns false and sets errno if one may have been missed. */
+bool stations_update(const char *project, const struct grants *all, struct strings *servers);
 
 #endif

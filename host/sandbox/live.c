@@ -118,8 +118,9 @@ static void perform(struct reading *reading)
     const struct live_file *const file = reading->file;
     struct buffer text = {0};
     struct stat status;
-    const bool missing = lstat(file->path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR);
-    const char *const fault = missing ? NULL : read_text(file, &text);
+    const bool is_there = lstat(file->path, &status) == 0;
+    const bool missing = !is_there && (errno == ENOENT || errno == ENOTDIR);
+    const char *const fault = is_there ? read_text(file, &text) : missing ? NULL : strerror(errno);
     const bool has_text = !missing && fault == NULL;
     reading->unchanged = has_text && reading->has_text && text.length == reading->text.length &&
                          memcmp(buffer_text(&text), buffer_text(&reading->text), text.length) == 0;

@@ -1,13 +1,11 @@
 #include "host/service/key.h"
 
 #include "host/connectors/credential.h"
-#include "runtime/base/io.h"
 #include "runtime/base/log.h"
+#include "runtime/base/shared.h"
 #include "runtime/system/system.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -85,20 +83,11 @@ bool key_check_inherited(void)
 
 static bool replace_file(const char *path, struct bytes key)
 {
-    char *const draft = text_format("%s.XXXXXX", path);
-    int file = mkostemp(draft, O_CLOEXEC);
-    const bool replaced = file >= 0 && fchmod(file, FILE_MODE) == 0 &&
-                          io_write_all(file, key.data, key.length) && fsync(file) == 0 &&
-                          rename(draft, path) == 0;
+    const bool replaced = shared_replace(path, key, FILE_MODE);
     if (!replaced) {
         log_error("%s: cannot store the key: %s; any earlier key is still in place", path,
                   strerror(errno));
     }
-    if (!replaced && file >= 0) {
-        unlink(draft);
-    }
-    io_close(&file);
-    free(draft);
     return replaced;
 }
 

@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -130,6 +131,14 @@ static void refuse_long_line(const char *side)
     stop(EXIT_FAILURE);
 }
 
+static void on_fault(struct lines_observer *observer, int error)
+{
+    (void)observer;
+    log_error("cannot pass on a message: %s; put that right, and reconnect", strerror(error));
+    stop(EXIT_FAILURE);
+    front.status = front.status != EXIT_SUCCESS ? front.status : EXIT_FAILURE;
+}
+
 static void on_client_end(struct lines_observer *observer, struct bytes rest, bool overflowed)
 {
     if (overflowed) {
@@ -218,8 +227,8 @@ static void steer(void)
 
 int front_run(const struct wrap_plan *plan)
 {
-    static struct lines_observer client_observer = {on_client_line, on_client_end};
-    static struct lines_observer server_observer = {on_server_line, on_server_end};
+    static struct lines_observer client_observer = {on_client_line, on_client_end, on_fault};
+    static struct lines_observer server_observer = {on_server_line, on_server_end, on_fault};
     static struct sandbox_watcher watcher = {on_change};
     uv_loop_t *const loop = uv_default_loop();
     /* Others may share these open files, as a shell shares its terminal. */

@@ -74,6 +74,18 @@ static void end_input(struct lines *lines, bool overflowed)
     buffer_free(&rest);
 }
 
+/* After a read or a write that failed. */
+static bool is_over(struct lines *lines)
+{
+    if (errno == EAGAIN || errno == EINTR) {
+        return false;
+    }
+    if (errno != EPIPE && errno != ECONNRESET && errno != ENOTCONN) {
+        lines->observer->on_fault(lines->observer, errno);
+    }
+    return true;
+}
+
 /* Returns how much it read. */
 static size_t receive(struct lines *lines)
 {
@@ -81,7 +93,7 @@ static size_t receive(struct lines *lines)
     const ssize_t count =
         read(lines->input.descriptor, buffer_reserve(data, READ_BYTES), READ_BYTES);
     if (count <= 0) {
-        if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
+        if (count == 0 || is_over(lines)) {
             end_input(lines, false);
         }
         return 0;
@@ -112,7 +124,7 @@ static void transmit(struct lines *lines)
     struct end *const output = &lines->output;
     const ssize_t count =
         write(output->descriptor, output->data.data + lines->sent, lines_backlog(lines));
-    if (count < 0 && errno != EAGAIN && errno != EINTR) {
+    if (count < 0 && is_over(lines)) {
         lines_shut(lines);
     } else if (count > 0 && (lines->sent += (size_t)count) == output->data.length) {
         buffer_free(&output->data);

@@ -15,6 +15,8 @@ struct lines_observer {
     /* Once. `rest` is what came after the last newline, or the start of a line that `overflowed`.
      */
     void (*on_end)(struct lines_observer *observer, struct bytes rest, bool overflowed);
+    /* A read or a write has failed although the peer is there. That end is closed next. */
+    void (*on_fault)(struct lines_observer *observer, int error);
 };
 
 /* Takes both descriptors, and makes them non-blocking. It starts out paused. */

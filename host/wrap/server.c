@@ -116,7 +116,8 @@ bool wrapped_start(struct wrapped *server, const struct sandbox_status *status)
     int input[2] = {-1, -1};
     int output[2];
     if (pipe2(input, O_CLOEXEC) != 0 || pipe2(output, O_CLOEXEC) != 0) {
-        log_error("cannot make pipes for the server: %s", strerror(errno));
+        log_error("cannot make pipes for the server: %s; raise the limit on open files",
+                  strerror(errno));
         io_close(&input[0]);
         io_close(&input[1]);
         return false;

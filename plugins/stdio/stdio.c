@@ -309,8 +309,11 @@ static enum sonbal_result start(const struct sonbal_host *host,
                          &stdio->input_watch) != SONBAL_OK ||
         host->watch_open(host, STDOUT_FILENO, 0, on_writable, stdio, &stdio->output_watch) !=
             SONBAL_OK) {
-        host->log(host, SONBAL_LOG_ERROR,
-                  "cannot use standard input and output; start sonbal from an MCP client");
+        char text[256];
+        snprintf(text, sizeof text,
+                 "cannot use standard input and output: %s; start sonbal from an MCP client",
+                 strerror(errno));
+        host->log(host, SONBAL_LOG_ERROR, text);
         destroy(stdio);
         return SONBAL_FAILED;
     }

@@ -1,6 +1,7 @@
 #include "runtime/base/path.h"
 
 #include "runtime/base/buffer.h"
+#include "runtime/base/shared.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -60,11 +61,14 @@ char *path_search(const char *folders, const char *name)
         char *const path = text_format("%.*s/%s", (int)length, folders, name);
         struct stat status;
         /* An empty entry would mean the working folder, which is never searched. */
-        if (length > 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode)) {
+        const bool is_there = length > 0 && stat(path, &status) == 0;
+        if (is_there && S_ISREG(status.st_mode)) {
             if (access(path, X_OK) == 0) {
                 return path;
             }
-            error = EACCES;
+            error = errno;
+        } else if (length > 0 && !is_there && !shared_is_out_of_reach(errno)) {
+            error = errno;
         }
         free(path);
         folders += length + (folders[length] == ':');

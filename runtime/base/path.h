@@ -20,7 +20,8 @@ bool path_name_fits(const char *pattern, const char *name);
 char *path_resolve_partly(const char *path);
 
 /* Finds the executable file `name` in the colon-separated `folders`. Returns its path, which the
- * caller frees, or NULL with errno EACCES (one was there, but may not be run) or ENOENT. Blocks. */
+ * caller frees, or NULL with errno EACCES (one was there, but may not be run), ENOENT, or the cause
+ * of a failure to look. Blocks. */
 char *path_search(const char *folders, const char *name);
 
 /* The value of `name` in a NULL-terminated list of NAME=value, or NULL. */

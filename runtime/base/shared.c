@@ -13,7 +13,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LOCK_WAIT_MS = 5000, LOCK_RETRY_MS = 1, OPEN_FOLDERS_MAX = 16 };
+enum {
+    LOCK_WAIT_MS = 5000,
+    LOCK_RETRY_MS = 1,
+    OPEN_FOLDERS_MAX = 16,
+    FILE_BYTES_MAX = 16 * 1024 * 1024
+};
 
 /* The last holder may have renamed or removed the file. */
 static bool is_still_at(int file, const char *path)
@@ -46,11 +51,11 @@ int shared_lock(const char *path)
     return -1;
 }
 
-int shared_publish(const char *path, struct bytes contents, bool durable)
+static int publish(const char *path, struct bytes contents, mode_t mode, bool durable)
 {
     char *const draft = text_format("%s.XXXXXX", path);
     int file = mkostemp(draft, O_CLOEXEC);
-    if (file >= 0 && (flock(file, LOCK_EX | LOCK_NB) != 0 ||
+    if (file >= 0 && (flock(file, LOCK_EX | LOCK_NB) != 0 || fchmod(file, mode) != 0 ||
                       !io_write_all(file, contents.data, contents.length) ||
                       (durable && fsync(file) != 0) || rename(draft, path) != 0)) {
         const int error = errno;
@@ -62,18 +67,55 @@ int shared_publish(const char *path, struct bytes contents, bool durable)
     return file;
 }
 
-bool shared_is_held(const char *path)
+int shared_publish(const char *path, struct bytes contents)
 {
-    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    const bool held = file >= 0 && flock(file, LOCK_SH | LOCK_NB) != 0;
-    io_close(&file);
-    return held;
+    return publish(path, contents, 0600, false);
 }
 
-void shared_list(const char *folder, struct strings *names)
+bool shared_replace(const char *path, struct bytes contents, mode_t mode)
+{
+    int file = publish(path, contents, mode, true);
+    const bool replaced = file >= 0;
+    io_close(&file);
+    return replaced;
+}
+
+static bool is_absent(int error)
+{
+    return error == ENOENT || error == ENOTDIR;
+}
+
+bool shared_is_out_of_reach(int error)
+{
+    /* FreeBSD refuses to follow a link with EMLINK. */
+    return is_absent(error) || error == EACCES || error == EPERM || error == ELOOP ||
+           error == EMLINK || error == ENAMETOOLONG;
+}
+
+bool shared_read(const char *path, struct buffer *contents)
+{
+    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    const bool read = file >= 0 ? io_read_all(file, FILE_BYTES_MAX, contents) : is_absent(errno);
+    io_close(&file);
+    return read;
+}
+
+enum shared_writer shared_writer_of(const char *path)
+{
+    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    const bool gone = file >= 0 ? flock(file, LOCK_SH | LOCK_NB) == 0 : is_absent(errno);
+    const bool lives = !gone && file >= 0 && errno == EWOULDBLOCK;
+    io_close(&file);
+    return gone ? WRITER_GONE : lives ? WRITER_LIVES : WRITER_UNKNOWN;
+}
+
+bool shared_list(const char *folder, struct strings *names)
 {
     struct dirent **entries = NULL;
     const int count = scandir(folder, &entries, NULL, alphasort);
+    if (count < 0) {
+        return is_absent(errno);
+    }
     for (int index = 0; index < count; index++) {
         if (entries[index]->d_name[0] != '.') {
             strings_add(names, entries[index]->d_name);
@@ -81,6 +123,7 @@ void shared_list(const char *folder, struct strings *names)
         free(entries[index]);
     }
     free(entries);
+    return true;
 }
 
 static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)

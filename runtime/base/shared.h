@@ -5,19 +5,38 @@
 
 #include "runtime/base/buffer.h"
 
+#include <sys/types.h>
+
 /* Opens a private file for appending, made if it is missing, and locks it until it is closed. Waits
  * up to 5 s for another holder, and then fails with ETIMEDOUT. */
 int shared_lock(const char *path);
 
 /* Puts `contents` at `path` in one step, with mode 0600. Returns the file, which is locked from
  * before it appears until it is closed, so that others can tell that its writer lives. */
-int shared_publish(const char *path, struct bytes contents, bool durable);
+int shared_publish(const char *path, struct bytes contents);
 
-/* Whether the file is there and its writer still has it open. */
-bool shared_is_held(const char *path);
+/* Puts `contents` at `path` in one step, with `mode`, once they are on the disk. */
+bool shared_replace(const char *path, struct bytes contents, mode_t mode);
 
-/* Adds the names in a folder, sorted, leaving out those that start with a dot. */
-void shared_list(const char *folder, struct strings *names);
+/* Appends a published file. One that has gone since it was listed reads as empty. */
+bool shared_read(const char *path, struct buffer *contents);
+
+enum shared_writer {
+    WRITER_LIVES,
+    WRITER_GONE,    /* Or the file has. */
+    WRITER_UNKNOWN, /* errno says why. The file must not be cleared away. */
+};
+
+/* Whether a published file's writer still has it open. */
+enum shared_writer shared_writer_of(const char *path);
+
+/* Adds the names in a folder, sorted, leaving out those that start with a dot. A folder that is not
+ * there has none. */
+bool shared_list(const char *folder, struct strings *names);
+
+/* Whether `error` says that a path is absent or closed to this user. After any other, such as a
+ * shortage or a bad disk, nothing is known of the path. */
+bool shared_is_out_of_reach(int error);
 
 /* Removes a folder with all that it holds, and follows no link. */
 void shared_remove(const char *folder);
