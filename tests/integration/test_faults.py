@@ -5,14 +5,16 @@ survive, and the sandbox must not open.
 """
 
 import collections
+import contextlib
 import functools
 import os
-import re
 
 import pytest
-from support.faults import Exited, Point, Saboteur, ask, is_clear
+from support import faults
+from support.faults import KEEPER, SERVER, Exited, Point, Saboteur, ask, is_clear
 from support.host_tools import grant
 from support.machine import FULL, SONBAL, Machine
+from support.openai import Rig, tool_call
 from support.origins import REMOTE, Origin, allow
 from support.processes import children, descendants, file_kinds, wait_until
 from support.project import write_rules
@@ -20,8 +22,6 @@ from support.sandbox import CANARY, listing, put, rule
 from support.web import endpoint_of
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to look into the server")
-
-SERVER, KEEPER = "sonbal", "sonbal-keeper"
 
 
 def explains(result):
@@ -36,8 +36,11 @@ class Conversation:
         self.calls_at_start = None
         self.held = None
 
+    def ask(self, tool, **arguments):
+        return ask(self.server, tool, **arguments)
+
     def call(self, tool, **arguments):
-        result = ask(self.server, tool, **arguments)
+        result = self.ask(tool, **arguments)
         assert CANARY not in str(result), result
         return result
 
@@ -52,6 +55,66 @@ class Conversation:
 
     def expect(self, status, tool, **arguments):
         return self.step(lambda: self.call(tool, **arguments), lambda r: r["status"] == status)
+
+    def settle(self):
+        """Brings the server to a state in which its descriptors can be counted."""
+
+    def check_what_is_left(self):
+        """Runs once the server has gone."""
+
+
+class TunnelConversation(Conversation):
+    def __init__(self, machine, rig, saboteur):
+        super().__init__(machine, None, saboteur)
+        self.tunnel = rig.tunnel
+        self.polls_when_taken = None
+        take_batch = self.tunnel.take_batch
+
+        def note_and_take(limit):
+            if self.tunnel.queue:
+                self.polls_when_taken = len(self.tunnel.seen("poll"))
+            return take_batch(limit)
+
+        self.tunnel.take_batch = note_and_take
+
+    def was_cut(self):
+        """The poll that took the command is followed by one on another connection."""
+        polls = self.tunnel.seen("poll")[self.polls_when_taken - 1 :] if self.polls_when_taken else []
+        return len({poll.peer for poll in polls[:2]}) == 2
+
+    def ask(self, tool, **arguments):
+        tunnel, self.polls_when_taken = self.tunnel, None
+        name = tunnel.send(tool_call(tool, **arguments))["request_id"]
+
+        def has_exited():
+            return self.server.process.poll() is not None
+
+        # The service hands out a command once, so one in a reply that cannot be read is lost.
+        def may_be_lost():
+            return self.saboteur.struck and self.saboteur.target.call == "read" and self.was_cut()
+
+        wait_until(lambda: name in tunnel.answers or has_exited() or may_be_lost(), "an answer")
+        if name in tunnel.answers:
+            return faults.fields_of(tunnel.answers[name]["resp_json"])
+        if has_exited():
+            raise Exited
+        return {"status": "disconnected"}
+
+    def step(self, attempt, is_right):
+        return super().step(attempt, is_right, lambda r: r["status"] == "disconnected" or explains(r))
+
+    def settle(self):
+        """How many connections stay open varies, so all are cut. One that has leaked still counts."""
+        tunnel = self.tunnel
+        peers = {call.peer for call in tunnel.calls}
+        tunnel.hang_up()
+        tunnel.wait(lambda: tunnel.seen("poll")[-1].peer not in peers, "no new poll came")
+
+    def check_what_is_left(self):
+        files = [path for folder in (self.machine.state, self.machine.root) for path in folder.rglob("*")]
+        stored = [path.read_bytes() for path in files if path.is_file()]
+        posted = [call.body for call in self.tunnel.calls]
+        assert self.tunnel.key not in str([self.server.log, stored, posted])
 
 
 def prints(text):
@@ -140,13 +203,36 @@ def talk_over_http(talk):
     talk.step(ping, lambda result: result["status"] == 200, lambda result: result["status"] == "disconnected")
 
 
+def talk_through_tunnel(talk):
+    tunnel, root = talk.tunnel, str(talk.machine.root)
+    operation = talk.expect("prepared", "rotate_workspace_token", root=root)["operation_id"]
+    token = talk.expect("rotated", "rotate_workspace_token", root=root, operation_id=operation)
+    runs = put(talk.machine.root / "runs", "")
+    tags = (f"run-{number}" for number in range(3))
+
+    def run(script):
+        argv = ["sh", "-c", f"echo {next(tags)} >> runs; env > environment; {script}"]
+        return talk.call("run_process", workspace_token=token["workspace_token"], argv=argv)
+
+    talk.step(lambda: run("echo hello"), prints("hello\n"))
+    # Its answer takes several records of TLS.
+    talk.step(lambda: run("printf %020000d 0"), prints("0" * 20000))
+    talk.saboteur.armed = False
+    ran = runs.read_text().split()
+    assert len(ran) == len(set(ran)), "a command ran twice"
+    owed = [name for name, command in tunnel.commands.items() if any(tag in str(command) for tag in ran)]
+    tunnel.wait(lambda: set(owed) <= set(tunnel.answers), "a command ran, and was not answered")
+
+
 SCENARIOS = {
     "plain": talk_plainly,
     "sandbox": talk_in_sandbox,
     "files": talk_about_files,
     "outside": talk_to_the_outside,
     "http": talk_over_http,
+    "tunnel": talk_through_tunnel,
 }
+PARTS = dict.fromkeys(SCENARIOS, 4) | {"sandbox": 8}
 
 
 def start(machine, origin, scenario, target):
@@ -177,6 +263,17 @@ def start(machine, origin, scenario, target):
     return Saboteur(machine, "run", target=target, launcher=launcher)
 
 
+def begin(stack, machine, origin, scenario, target):
+    if scenario != "tunnel":
+        return Conversation(machine, origin, start(machine, origin, scenario, target))
+    rig = stack.enter_context(Rig(machine))
+    rig.configure()
+    arguments = "--connector", "openai", "--credential-file", rig.key_file
+    # Loading the system's certificates is most of a start.
+    saboteur = Saboteur(machine, *arguments, target=target, env={"SSL_CERT_FILE": os.devnull})
+    return TunnelConversation(machine, rig, saboteur)
+
+
 def holdings(server):
     """The server's descriptors but those of idle keepers, once nothing else runs; or None."""
     keepers = children(server.pid)
@@ -190,17 +287,23 @@ def rests(talk, usual):
 
 
 def converse(scenario, origin, target, usual=None):
-    machine = Machine()
-    saboteur = start(machine, origin, scenario, target)
-    server = saboteur.server
-    talk = Conversation(machine, origin, saboteur)
+    with contextlib.ExitStack() as stack:
+        machine = stack.enter_context(contextlib.closing(Machine()))
+        talk = begin(stack, machine, origin, scenario, target)
+        hold(talk, scenario, usual)
+    return talk
+
+
+def hold(talk, scenario, usual):
+    saboteur, server = talk.saboteur, talk.server
     try:
         try:
-            talk.call("ping")
+            talk.step(lambda: talk.call("ping"), lambda result: "slots" in result)
             talk.calls_at_start = set(saboteur.points.copy())
             SCENARIOS[scenario](talk)
             saboteur.armed = False
             assert talk.call("ping")["slots"]["used"] == 0
+            talk.settle()
             wait_until(lambda: rests(talk, usual), "nothing to be left")
         except Exited:
             assert server.wait() == 1 and saboteur.struck and is_clear(server.log), server.process
@@ -208,24 +311,21 @@ def converse(scenario, origin, target, usual=None):
         finally:
             saboteur.armed = False
             saboteur.close()
+        talk.check_what_is_left()
     except BaseException as failure:
         failure.add_note(f"struck: {saboteur.struck}\nheld: {talk.held}, usually {usual}\nlog: {server.log}")
         raise
-    finally:
-        machine.close()
-    return talk
 
 
 def choose(scenario, dry_run):
     """Each call on a pipe, a socket or nothing; and of those on one path, the first and the last."""
-    groups = collections.defaultdict(list)
-    for point, subject in dry_run.saboteur.points.items():
-        path = re.sub(r"(?<=/)\d+|(?<=draft-).*", "", subject) if subject.startswith("/") else point
-        groups[point.program, point.call, None if point.program == "bwrap" else path].append(point)
+    points = dry_run.saboteur.points
     if scenario in ("files", "outside"):
         # The start, and all that a probe does too, is the same as in the scenario "sandbox".
-        return [group[0] for group in groups.values() if group[0] not in dry_run.calls_at_start]
-    return [point for group in groups.values() for point in dict.fromkeys([group[0], group[-1]])]
+        return [group[0] for group in faults.groups_of(points) if group[0] not in dry_run.calls_at_start]
+    # A keeper does not know which connector its task came from.
+    chosen = faults.first_and_last(points)
+    return [point for point in chosen if scenario != "tunnel" or point.program == SERVER]
 
 
 @pytest.fixture(scope="module")
@@ -277,24 +377,21 @@ SAMPLES = [
     ("files", Point(KEEPER, "renameat"), "write_failed"),
     ("outside", Point(SERVER, "accept4"), "exited"),
     ("http", Point(SERVER, "eventfd2", 2), "exit"),
+    ("tunnel", Point(SERVER, "connect"), "absorbed"),
+    # The thread that looks up the service's address cannot hand it over.
+    ("tunnel", Point(SERVER, "sendto"), "absorbed"),
+    ("tunnel", Point(SERVER, "write", 4, "socket:"), "absorbed"),
 ]
 
 
-def name_of(value):
-    return "-".join(map(str, value)).rstrip("-") if isinstance(value, Point) else value
-
-
-@pytest.mark.parametrize("scenario, point, outcome", SAMPLES, ids=name_of)
+@pytest.mark.parametrize("scenario, point, outcome", SAMPLES, ids=faults.label_of)
 def test_a_failed_call_is_a_clear_error_that_leaves_nothing(origin, scenario, point, outcome):
     assert strike(scenario, origin, point) == outcome
 
 
 @pytest.mark.soak
 @pytest.mark.skipif(not FULL, reason="./dev soak runs it")
-@pytest.mark.parametrize("scenario", SCENARIOS)
-def test_each_call_fails_in_turn(origin, scenario):
-    points = choose(scenario, converse(scenario, origin, None))
-    outcomes = collections.Counter(strike(scenario, origin, point) for point in points)
-    print(f"{scenario}: {len(points)} calls, {dict(outcomes)}")
-    # How often the event log is written, for one, differs from run to run.
-    assert outcomes["missed"] < len(points) / 10
+@pytest.mark.parametrize("scenario, part, count", faults.in_parts(PARTS))
+def test_each_call_fails_in_turn(origin, scenario, part, count):
+    points = faults.part_of(choose(scenario, converse(scenario, origin, None)), part, count)
+    faults.sweep(f"{scenario}-{part}of{count}", points, functools.partial(strike, scenario, origin))

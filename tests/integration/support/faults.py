@@ -6,12 +6,16 @@ import ctypes
 import errno
 import fcntl
 import os
+import re
 import select
 import socket
 import struct
 import threading
 
+import pytest
+
 from .machine import FIXTURES, SONBAL
+from .processes import read_proc
 
 # Each with an error that the kernel gives it when something has run out.
 FAILURES = {
@@ -20,18 +24,21 @@ FAILURES = {
     "eventfd2 epoll_create1 landlock_create_ruleset open_tree",
     errno.ENOSPC: "write writev mkdir mkdirat mknodat link linkat symlink symlinkat rename "
     "renameat renameat2 ftruncate unshare mount",
-    errno.EIO: "read pread64 getdents64 fchmod unlink unlinkat",
+    errno.EIO: "read pread64 getdents64 fchmod fsync unlink unlinkat",
     errno.ENOBUFS: "sendmsg sendto recvmsg bind listen connect",
     errno.ENOLCK: "flock",
     errno.ENOMEM: "execve execveat setns chdir fchdir newfstatat statx readlink readlinkat splice "
-    "landlock_add_rule landlock_restrict_self",
+    "access recvfrom landlock_add_rule landlock_restrict_self",
 }
 # Between an exec and main's first prctl or fcntl run the loader and the sanitizers, which are spared.
 LANDMARKS = ["execve", "execveat", "prctl", "fcntl"]
-PATH_FIRST = {"open", "mkdir", "readlink", "chdir", "execve", "unlink", "rename"}
+# LeakSanitizer begins its search, at exit, with this prctl. It and its helper are spared too.
+GET_DUMPABLE = 3
+PATH_FIRST = {"open", "mkdir", "readlink", "chdir", "execve", "unlink", "rename", "access"}
 PATH_SECOND = {"openat", "openat2", "mkdirat", "newfstatat", "statx", "readlinkat", "unlinkat"}
-DESCRIPTOR_FIRST = {"read", "pread64", "write", "getdents64"}
-PROGRAMS = {"sonbal", "sonbal-keeper", "bwrap"}
+DESCRIPTOR_FIRST = {"read", "pread64", "write", "getdents64", "flock", "fchmod", "fsync"}
+SERVER, KEEPER = "sonbal", "sonbal-keeper"
+PROGRAMS = {SERVER, KEEPER, "bwrap"}
 
 NOTIFICATION = struct.Struct("QIIiIQ6Q")
 RESPONSE = struct.Struct("QqiI")
@@ -90,6 +97,7 @@ class Saboteur(Family):
         self.points = {}
         self._counts = collections.Counter()
         self._loading = {self.server.pid}
+        self._ending = set()
         self._thread = threading.Thread(target=self._supervise, daemon=True)
         self._thread.start()
 
@@ -115,8 +123,10 @@ class Saboteur(Family):
     def _judge(self, pid, call, values):
         if call in ("prctl", "fcntl"):
             self._loading.discard(pid)
+            if call == "prctl" and values[0] == GET_DUMPABLE:
+                self._ending.add(pid)
             return 0
-        spared = pid in self._loading
+        spared = pid in self._loading or (self._ending and self._ending & {pid, parent_of(pid)})
         if call.startswith("execve"):
             self._loading.add(pid)
         program = None if spared else name_of(pid)
@@ -139,6 +149,11 @@ class Saboteur(Family):
 def name_of(pid):
     with contextlib.suppress(OSError), open(f"/proc/{pid}/comm", "rb", 0) as file:
         return file.read(16).decode().strip()
+
+
+def parent_of(pid):
+    fields = read_proc(pid, "stat").rpartition(b")")[2].split()
+    return int(fields[1]) if fields else None
 
 
 def file_of(pid, descriptor):
@@ -174,6 +189,56 @@ def text_at(pid, address):
     return ""
 
 
+def groups_of(points):
+    """Lists of like calls: those on one path, and each kind of bubblewrap's. Any other is alone."""
+    groups = collections.defaultdict(list)
+    for point, subject in points.items():
+        path = re.sub(r"(?<=/)\d+|(?<=draft-).*", "", subject) if subject.startswith("/") else point
+        groups[point.program, point.call, None if point.program == "bwrap" else path].append(point)
+    return list(groups.values())
+
+
+def first_and_last(points):
+    return [point for group in groups_of(points) for point in dict.fromkeys([group[0], group[-1]])]
+
+
+def part_of(points, part, count):
+    """Which part a point is in depends on it alone, so the parts of separate runs fit together."""
+    return [point for point in points if (point.ordinal + len(point.call)) % count + 1 == part]
+
+
+def in_parts(counts):
+    """Parameters such as plain-2of4, so that -k can choose a short run."""
+    return [
+        pytest.param(name, part, count, id=f"{name}-{part}of{count}")
+        for name, count in counts.items()
+        for part in range(1, count + 1)
+    ]
+
+
+def sweep(name, points, strike):
+    """Strikes at each point, prints the count of each outcome, and only then reports what failed."""
+    outcomes, failures = collections.Counter(), []
+    for point in points:
+        try:
+            outcome = strike(point)
+            outcomes[outcome] += 1
+            if outcome == "missed":
+                print(f"\nnever made: {point}", end="")
+        except Exception as failure:
+            headline = f"{type(failure).__name__}: {failure}".partition("\n")[0]
+            failures.append("\n".join([headline, *getattr(failure, "__notes__", [])]))
+    print(f"\n{name}: {len(points)} calls, {dict(outcomes)}")
+    if failures:
+        pytest.fail("\n\n".join(failures), pytrace=False)
+    # How often the event log is written, for one, differs from run to run.
+    assert outcomes["missed"] < len(points) / 10
+
+
+def label_of(value):
+    return "-".join(map(str, value)).rstrip("-") if isinstance(value, Point) else value
+
+
 class Exited(Exception):
     """The server has gone instead of answering."""
 
@@ -186,7 +251,11 @@ def ask(server, tool, **arguments):
         raise Exited from None
     if not server.process.stdout.peek():
         raise Exited
-    result = server.reply(number)["result"]
+    return fields_of(server.reply(number))
+
+
+def fields_of(reply):
+    result = reply["result"]
     return {**result["structuredContent"], "text": result["content"][0]["text"]}
 
 
