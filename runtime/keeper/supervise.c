@@ -55,7 +55,11 @@ void supervise_task(struct received_order *received, bool (*must_die)(void), str
     const uint64_t deadline = io_now_ms() + received->task.options.timeout_ms;
     struct tree tree = {.main = payload_start(&received->task, &received->descriptors, ending)};
     tree.must_die = must_die;
-    wire_close_descriptors(&received->descriptors);
+    /* Only the peer of a task with an input waits for an end of stream. Otherwise the pipes stay
+     * open until the report, so that the server wakes once for both. */
+    if (received->descriptors.count > 2) {
+        wire_close_descriptors(&received->descriptors);
+    }
     if (tree.main > 0) {
         if (received->order.report_start) {
             supervise_report(REPORT_STARTED, ending);

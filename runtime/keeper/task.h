@@ -22,7 +22,7 @@ struct task_options {
 };
 
 /* Descriptors, or -1, that a task gets in place of its usual standard input and output. They stay
- * the caller's. */
+ * the caller's. An output comes only with an input. */
 struct task_streams {
     int input;
     int output;
