@@ -5,7 +5,9 @@ allows, the larger size is near it. The file tools are in bench_project.py.
 """
 
 import json
+import re
 import statistics
+import subprocess
 import time
 from contextlib import ExitStack, closing
 from typing import Callable, Iterator
@@ -13,7 +15,7 @@ from typing import Callable, Iterator
 from bench_project import elapsed_ms, request
 from figures import Figure
 from support.host_tools import install, succeeds
-from support.machine import Machine, Server
+from support.machine import SONBAL, Machine, Server
 from support.origins import allow
 from support.processes import wait_until
 from support.project import locked
@@ -47,11 +49,27 @@ def standard_input(machine: Machine, size: int) -> Trial:
     return call(machine.ready(), "run_process", argv=["wc"], stdin="line\n" * (size // 5))
 
 
+def wide_message(size: int) -> bytes:
+    params = {"name": "ping", "_meta": {f"name{number:05}": 0 for number in range(size)}}
+    message = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params}
+    return json.dumps(message).encode() + b"\n"
+
+
 def values(machine: Machine, size: int) -> Trial:
-    server = machine.serve()
-    params = {"name": "ping", "_meta": dict.fromkeys(names(size), 0)}
-    message = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
-    return lambda: elapsed_ms(server, message.encode() + b"\n")
+    server, message = machine.serve(), wide_message(size)
+    return lambda: elapsed_ms(server, message)
+
+
+def simulate(size: int) -> list[float]:
+    """Millions of instructions, and of misses in a 1 MiB cache, for a server with one message."""
+    valgrind = ["valgrind", "--tool=cachegrind", "--cache-sim=yes", "--LL=1048576,16,64"]
+    with closing(Machine()) as machine:
+        command = [*valgrind, f"--cachegrind-out-file={machine.folder}/counts", str(SONBAL)]
+        options = machine.options(input=wide_message(size), capture_output=True)
+        done = subprocess.run(command, check=True, **options)
+    assert b'"status":"ok"' in done.stdout, done
+    counts = re.findall(rb"(?:I +refs|LLd misses): +([\d,]+)", done.stderr)
+    return [int(count.replace(b",", b"")) / 1e6 for count in counts]
 
 
 def arguments(machine: Machine, size: int) -> Trial:
@@ -100,7 +118,6 @@ def network_rules(machine: Machine, size: int) -> Trial:
 
 
 def hidden_files(machine: Machine, size: int) -> Trial:
-    """Each is a mount, and bubblewrap's own time grows faster than their number."""
     for name in names(size):
         put(machine.root / name)
     server = sandboxed(machine, rule("fs_read", "deny", *names(size)))
@@ -129,6 +146,7 @@ def logged_events(machine: Machine, size: int) -> Trial:
 
 CASES = [
     ("bytes of `stdin`", standard_input, 800_000),
+    ("values in a message", values, 900),
     ("values in a message", values, 9000),
     ("words of `argv`", arguments, 400),
     ("words of `run_command`", command_line, 400),
@@ -152,3 +170,6 @@ def measure() -> Iterator[Figure]:
             turns = [[trial() for trial in trials] for _ in range(TURNS)]
         usual, large = (statistics.median(times) for times in zip(*turns))
         yield Figure(f"{10 * size:,} {name}, beside {size:,}", large, "ms", usual, 10)
+    (steps, misses), (more_steps, more_misses) = simulate(9000), simulate(90_000)
+    yield Figure("Instructions for 90,000 values, beside 9,000", more_steps, "M", steps, 10)
+    yield Figure("Simulated cache misses for the same", more_misses, "M", misses)
