@@ -5,9 +5,6 @@
 #include "runtime/base/io.h"
 #include "runtime/base/text.h"
 
-#include <netinet/in.h>
-
-#include <resolv.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -64,10 +61,12 @@ static bool name_matches(const char *header, const char *name)
         return strcmp(header, name) == 0;
     }
     char *const encoded = text_format("%.*s", (int)(length - start - 2), header + start);
-    unsigned char decoded[SONBAL_HEADER_MAX];
-    const int count = b64_pton(encoded, decoded, sizeof decoded);
+    struct buffer decoded = {0};
+    const bool matches = value_decode_base64(bytes_of_text(encoded), &decoded) &&
+                         decoded.length == strlen(name) && strcmp(decoded.data, name) == 0;
+    buffer_free(&decoded);
     free(encoded);
-    return count >= 0 && (size_t)count == strlen(name) && memcmp(decoded, name, (size_t)count) == 0;
+    return matches;
 }
 
 /* Returns the first header that is missing or unlike the body, or NULL. */

@@ -56,7 +56,8 @@ size_t net_stream_backlog(const struct net_stream *stream);
 /* Whether it broke because the two sides could not agree on TLS, and not because the peer left. */
 bool net_stream_handshake_refused(const struct net_stream *stream);
 
-/* Restarts `received` and `ended`. While paused, a stream notices a reset but not a plain close. */
+/* Restarts `received` and `ended`. While paused, a stream learns of the peer's end only by writing.
+ */
 void net_stream_resume(struct net_stream *stream);
 
 /* Sends the backlog, closes our side, and discards input until the peer closes too, so that a reset
