@@ -23,12 +23,12 @@ FAILURES = {
     errno.ENFILE: "open openat openat2 pipe2 socket socketpair accept accept4 dup memfd_create "
     "eventfd2 epoll_create1 landlock_create_ruleset open_tree",
     errno.ENOSPC: "write writev mkdir mkdirat mknodat link linkat symlink symlinkat rename "
-    "renameat renameat2 ftruncate unshare mount",
+    "renameat renameat2 ftruncate unshare mount move_mount",
     errno.EIO: "read pread64 getdents64 fchmod fsync unlink unlinkat",
     errno.ENOBUFS: "sendmsg sendto recvmsg bind listen connect",
     errno.ENOLCK: "flock",
     errno.ENOMEM: "execve execveat setns chdir fchdir newfstatat statx readlink readlinkat splice "
-    "access recvfrom landlock_add_rule landlock_restrict_self",
+    "access recvfrom mount_setattr landlock_add_rule landlock_restrict_self",
 }
 # Between an exec and main's first prctl or fcntl run the loader and the sanitizers, which are spared.
 LANDMARKS = ["execve", "execveat", "prctl", "fcntl"]
