@@ -59,6 +59,12 @@ class Conversation:
     def settle(self):
         """Brings the server to a state in which its descriptors can be counted."""
 
+    def holdings(self):
+        """The server's descriptors but those of idle keepers, once nothing else runs; or None."""
+        keepers = children(self.server.pid)
+        if keepers == descendants(self.server.pid) and all(file_kinds(pid).total() == 4 for pid in keepers):
+            return file_kinds(self.server.pid) - collections.Counter(socket=len(keepers))
+
     def check_what_is_left(self):
         """Runs once the server has gone."""
 
@@ -67,7 +73,7 @@ class TunnelConversation(Conversation):
     def __init__(self, machine, rig, saboteur):
         super().__init__(machine, None, saboteur)
         self.tunnel = rig.tunnel
-        self.polls_when_taken = None
+        self.polls_when_taken = self.cut = None
         take_batch = self.tunnel.take_batch
 
         def note_and_take(limit):
@@ -106,9 +112,15 @@ class TunnelConversation(Conversation):
     def settle(self):
         """How many connections stay open varies, so all are cut. One that has leaked still counts."""
         tunnel = self.tunnel
-        peers = {call.peer for call in tunnel.calls}
+        self.cut = {call.peer for call in tunnel.calls}
         tunnel.hang_up()
-        tunnel.wait(lambda: tunnel.seen("poll")[-1].peer not in peers, "no new poll came")
+        tunnel.wait(lambda: tunnel.seen("poll")[-1].peer not in self.cut, "no new poll came")
+
+    def holdings(self):
+        """Without the sockets, once those are just the new connections: the cut may repeat a post."""
+        held = super().holdings()
+        if held and held.pop("socket", 0) == len({call.peer for call in self.tunnel.calls} - self.cut):
+            return held
 
     def check_what_is_left(self):
         files = [path for folder in (self.machine.state, self.machine.root) for path in folder.rglob("*")]
@@ -274,15 +286,8 @@ def begin(stack, machine, origin, scenario, target):
     return TunnelConversation(machine, rig, saboteur)
 
 
-def holdings(server):
-    """The server's descriptors but those of idle keepers, once nothing else runs; or None."""
-    keepers = children(server.pid)
-    if keepers == descendants(server.pid) and all(file_kinds(pid).total() == 4 for pid in keepers):
-        return file_kinds(server.pid) - collections.Counter(socket=len(keepers))
-
-
 def rests(talk, usual):
-    talk.held = holdings(talk.server)
+    talk.held = talk.holdings()
     return talk.held and talk.held <= (usual or talk.held)
 
 
