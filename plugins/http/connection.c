@@ -48,9 +48,8 @@ static uint64_t time_limit(const struct connection *connection)
     }
 }
 
-static void on_expired(void *owner)
+static void expire(struct connection *connection)
 {
-    struct connection *const connection = owner;
     if (is_with_host(connection)) {
         exchange_on_delay(connection);
     } else if (connection->state == CONNECTION_QUEUED) {
@@ -62,13 +61,37 @@ static void on_expired(void *owner)
     }
 }
 
+static void on_look(void *owner);
+
+static void look_at_deadline(struct connection *connection, uint64_t now)
+{
+    connection->next_look = connection->deadline;
+    net_timer_start(&connection->timer, connection->server->loop, connection->deadline - now,
+                    on_look, connection);
+}
+
+static void on_look(void *owner)
+{
+    struct connection *const connection = owner;
+    const uint64_t now = net_now();
+    if (now < connection->deadline) {
+        look_at_deadline(connection, now);
+    } else {
+        expire(connection);
+    }
+}
+
 void connection_enter(struct connection *connection, enum connection_state state)
 {
     struct server *const server = connection->server;
     connection->state = state;
     roster_move(&server->roster, &connection->place, rank_of(connection));
-    net_timer_start(&connection->timer, server->loop, time_limit(connection), on_expired,
-                    connection);
+    /* A request passes five states, so a timer that is only early is left to run. */
+    const uint64_t now = net_now();
+    connection->deadline = now + time_limit(connection);
+    if (!net_timer_running(&connection->timer) || connection->deadline < connection->next_look) {
+        look_at_deadline(connection, now);
+    }
 }
 
 static void finish(struct connection *connection)

@@ -35,6 +35,8 @@ struct connection {
     enum rank standing; /* Its rank while it has no request under way. */
     struct place place;
     struct net_timer timer;
+    uint64_t deadline;       /* Of its state. */
+    uint64_t next_look;      /* When the timer will expire, which is no later. */
     struct net_buffer early; /* Pipelined bytes. Taking them lets a close behind them be seen. */
     struct net_http request;
     struct manner manner;

@@ -53,6 +53,17 @@ static int on_value(http_parser *parser, const char *bytes, size_t length)
     return collect(parser, NET_HTTP_VALUE, bytes, length);
 }
 
+static const char *next(const char *part)
+{
+    return part + strlen(part) + 1;
+}
+
+/* One of 64 bits. Most names that are asked for are absent, and this mostly tells at once. */
+static uint64_t mark_of(const char *name, size_t length)
+{
+    return UINT64_C(1) << ((unsigned char)(name[0] | ' ') * 7U + length) % 64;
+}
+
 static int on_head(http_parser *parser)
 {
     struct net_http *const http = parser->data;
@@ -61,6 +72,10 @@ static int on_head(http_parser *parser)
     }
     if (!end_part(http)) {
         return refuse(http, NET_HTTP_HEAD_TOO_LARGE);
+    }
+    const char *const head = net_buffer_bytes(&http->head);
+    for (const char *name = next(head); name < head + http->head.length; name = next(next(name))) {
+        http->marks |= mark_of(name, strlen(name));
     }
     const unsigned status = parser->type == HTTP_RESPONSE ? parser->status_code : 0;
     parser->upgrade = 0;
@@ -140,16 +155,16 @@ const char *net_http_target(const struct net_http *http)
 const char *net_http_header(const struct net_http *http, const char *name, size_t *count)
 {
     const char *const head = net_buffer_bytes(&http->head);
-    const char *const end = http->part == NET_HTTP_BODY ? head + http->head.length : head;
-    const char *first = NULL;
     const size_t size = strlen(name) + 1;
+    const char *const end = head + (http->marks & mark_of(name, size - 1) ? http->head.length : 0);
+    const char *first = NULL;
     size_t found = 0;
-    for (const char *each = head + strlen(head) + 1; each < end;) {
-        const char *const value = each + strlen(each) + 1;
+    for (const char *each = next(head); each < end && (count != NULL || found == 0);) {
+        const char *const value = next(each);
         if (value == each + size && strcasecmp(each, name) == 0 && found++ == 0) {
             first = value;
         }
-        each = value + strlen(value) + 1;
+        each = next(value);
     }
     if (count != NULL) {
         *count = found;
@@ -161,6 +176,7 @@ void net_http_next(struct net_http *http)
 {
     net_buffer_drop(&http->head, http->head.length);
     net_buffer_drop(&http->body, http->body.length);
+    http->marks = 0;
     http->part = NET_HTTP_TARGET;
     http->step = NET_HTTP_MORE;
     http_parser_init(&http->parser, (enum http_parser_type)http->parser.type);

@@ -34,6 +34,7 @@ struct net_http {
     bool bodiless;
     /* Private. */
     struct net_buffer head; /* The target, then each name and value, with a NUL after each. */
+    uint64_t marks;         /* Of the names in a whole head. */
     enum net_http_part part;
     enum net_http_step step;
 };
