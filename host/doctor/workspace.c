@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { COMMAND_MS = 20 * 1000, NOT_FOUND = 127 };
+enum { COMMAND_MS = 20 * 1000, TIMED_OUT = 124, NOT_FOUND = 127 };
 
 int check_run(const struct diagnosis *diagnosis, const char *const *arguments, struct buffer *line)
 {
@@ -24,7 +24,12 @@ int check_run(const struct diagnosis *diagnosis, const char *const *arguments, s
         text = buffer_text(&result.text);
     }
     buffer_free(line);
-    buffer_append(line, text, strcspn(text, "\n"));
+    if (work->ending.kind == ENDING_TIMED_OUT) {
+        buffer_printf(line, "%s did not end in %d s; run it there by hand, and check that disk",
+                      arguments[0], COMMAND_MS / 1000);
+    } else {
+        buffer_append(line, text, strcspn(text, "\n"));
+    }
     result_free(&result);
     work_release(work);
     return status;
@@ -69,7 +74,7 @@ void check_workspace(struct diagnosis *diagnosis)
 static bool did_not_run(int status)
 {
     enum { LOST = 125, CANNOT_RUN = 126 };
-    return status == LOST || status == CANNOT_RUN;
+    return status == TIMED_OUT || status == LOST || status == CANNOT_RUN;
 }
 
 /* The cure is pasted into a shell, so the path is one quoted word. */

@@ -166,10 +166,13 @@ void events_record(const char *event, const char *root, json_t *fields)
 
 void events_flush(void)
 {
-    if (!running) {
+    /* Several steps of one exit flush, and they share the time. */
+    static uint64_t spent;
+    if (!running || spent >= FLUSH_NS) {
         return;
     }
-    const uint64_t deadline = uv_hrtime() + FLUSH_NS;
+    const uint64_t start = uv_hrtime();
+    const uint64_t deadline = start + FLUSH_NS - spent;
     uv_mutex_lock(&writer.mutex);
     writer.flushing = true;
     uv_cond_signal(&writer.wake);
@@ -178,6 +181,7 @@ void events_flush(void)
          now = uv_hrtime()) {
         uv_cond_timedwait(&writer.drained, &writer.mutex, deadline - now);
     }
+    spent += uv_hrtime() - start;
     writer.flushing = false;
     uv_mutex_unlock(&writer.mutex);
 }

@@ -32,7 +32,7 @@ static int receive(struct buffer *output)
     struct frame_sink sink = {.text = output, .file = STDOUT_FILENO, .room = OUTPUT_BYTES_MAX};
     const int status = frame_receive_stream(CALLER, &sink);
     if (status < 0) {
-        log_error("git gave no answer in the workspace, or one of over 16 MiB");
+        log_error("git gave no answer in the workspace, or one of over 16 MiB; ask gh for less");
     }
     return status >= 0 ? status : STATUS_FATAL;
 }
@@ -174,7 +174,7 @@ int gh_git_main(char **arguments)
     const char *const folder = getenv(GH_STAGE_VARIABLE);
     int stage = folder != NULL ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (stage < 0 || flock(stage, LOCK_EX) != 0 || fchdir(stage) != 0) {
-        log_error("cannot reach git in the workspace: %s", strerror(errno));
+        log_error("cannot reach git in the workspace: %s; call gh again", strerror(errno));
         return STATUS_FATAL;
     }
     struct strings options = {0};

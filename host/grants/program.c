@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -38,13 +39,15 @@ static const char *const gh_variables[] = {
 
 /* Past its limit the list is incomplete, and so no place is trusted. */
 static struct strings distrusted;
+static atomic_bool overflowed;
 static pthread_mutex_t distrusted_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 void program_distrust(const char *path)
 {
     pthread_mutex_lock(&distrusted_mutex);
-    if (distrusted.count <= DISTRUSTED_MAX && !strings_contain(&distrusted, path)) {
+    if (!overflowed && !strings_contain(&distrusted, path)) {
         strings_add(&distrusted, path);
+        overflowed = distrusted.count > DISTRUSTED_MAX;
     }
     pthread_mutex_unlock(&distrusted_mutex);
 }
@@ -80,7 +83,7 @@ static bool exists(const char *path, struct path_walk *walk)
 static bool is_at_workspace(struct path_walk *walk, const struct strings *writable)
 {
     const char *const folder = walk->entry;
-    if (writable->count > DISTRUSTED_MAX || strings_contain(writable, folder)) {
+    if (overflowed || strings_contain(writable, folder)) {
         return true;
     }
     /* No sandbox is ever made for a folder that holds the home. */
@@ -130,7 +133,12 @@ static char *check_way(const char *path, const struct strings *writable)
 char *program_check(const char *path, const char *root)
 {
     struct strings writable = list_writable(root);
-    char *const problem = check_way(path, &writable);
+    char *const problem =
+        overflowed
+            ? text_format("rules have opened too many paths for writing to tell which programs are "
+                          "safe; restart Sonbal, and keep fs_write rules to at most %d paths",
+                          DISTRUSTED_MAX)
+            : check_way(path, &writable);
     strings_free(&writable);
     struct stat status;
     if (problem != NULL) {

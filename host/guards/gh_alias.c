@@ -95,9 +95,7 @@ static struct verdict judge_shell(char *script, const struct strings *arguments)
     for (const char *word = NULL; (word = strsep(&script, " \t\n!\"'`$();|&")) != NULL;) {
         strings_add(&words, word);
     }
-    for (size_t index = 0; index < arguments->count; index++) {
-        strings_add(&words, arguments->items[index]);
-    }
+    strings_add_all(&words, (const char *const *)arguments->items);
     const bool exposes = guards_exposes_credential(GH_NAME, &words);
     strings_free(&words);
     return exposes ? (struct verdict){VERDICT_REFUSE, guards_credential_reason}

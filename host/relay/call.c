@@ -151,7 +151,13 @@ static void on_aliases(struct host_launch *launch, const struct work *work)
     /* gh exits with 1 when it has none. */
     if (work->state != WORK_ENDED || work->ending.kind != ENDING_EXITED || work->ending.code > 1 ||
         capture_has_gap(listing)) {
-        refuse(call, "`gh alias list` failed on the host; have the user check gh's configuration");
+        refuse(call,
+               work->ending.kind == ENDING_TIMED_OUT
+                   ? "`gh alias list` did not end in 20 s on the host; have the user run it there"
+               : capture_has_gap(listing)
+                   ? "`gh alias list` prints over 256 KiB on the host; have the user delete some "
+                     "aliases"
+                   : "`gh alias list` failed on the host; have the user check gh's configuration");
         return;
     }
     call->aliases = memory_copy_text(buffer_text(&listing->head));

@@ -12,7 +12,7 @@
 #include <string.h>
 
 enum {
-    STREAM_MIB_MAX = 16,
+    STREAM_BYTES_MAX = 16 * 1024 * 1024,
     ALIASES_BYTES_MAX = 256 * 1024,
     ALIASES_MS = 20 * 1000,
     CLEARING_MS = 60 * 1000,
@@ -45,7 +45,7 @@ static void release_clearing(struct offload *offload)
 static void forward(struct host_launch *launch, enum stream stream, struct buffer *masked)
 {
     struct outlet *const outlet = &launch->outlets[stream];
-    const size_t room = (size_t)STREAM_MIB_MAX * 1024 * 1024 - outlet->sent;
+    const size_t room = STREAM_BYTES_MAX - outlet->sent;
     const size_t length = size_min(masked->length, room);
     outlet->cut = outlet->cut || !callers_have_room(length);
     if (!outlet->cut && length > 0) {
@@ -76,12 +76,14 @@ static void on_settled(struct work_observer *observer)
         mask_finish(&launch->outlets[stream].mask, &masked);
         forward(launch, stream, &masked);
         if (launch->outlets[stream].cut) {
+            const size_t sent = launch->outlets[stream].sent;
             caller_say(
                 launch->caller,
-                "standard %s was cut after %zu bytes, and the tool ran on to its end; a call "
-                "returns up to %d MiB, so ask for less",
-                stream == STREAM_OUTPUT ? "output" : "error", launch->outlets[stream].sent,
-                STREAM_MIB_MAX);
+                "standard %s was cut after %zu bytes, and the tool ran on to its end; %s",
+                stream == STREAM_OUTPUT ? "output" : "error", sent,
+                sent == STREAM_BYTES_MAX
+                    ? "a call returns up to 16 MiB, so ask for less"
+                    : "callers have not read 64 MiB of output, so read or end those calls first");
         }
     }
     if (launch->stage != NULL) {

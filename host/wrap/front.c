@@ -74,8 +74,11 @@ static void on_timeout(uv_timer_t *timer)
         enter(FRONT_DONE);
     } else if (front.state == FRONT_FINISHING) {
         stop(EXIT_SUCCESS);
-    } else if (front.conversation.handshake == HANDSHAKE_REPEATING) {
-        front.conversation.handshake = HANDSHAKE_REJECTED;
+    } else if (front.conversation.handshake == HANDSHAKE_REPEATING &&
+               front.state == FRONT_SERVING) {
+        log_error("the restarted server did not answer the client's handshake in %d s; reconnect",
+                  HANDSHAKE_MS / 1000);
+        stop(EXIT_FAILURE);
     }
     uv_stop(uv_default_loop());
 }
@@ -206,7 +209,10 @@ static void steer(void)
     struct lines *const server = front.server.lines;
     const enum handshake handshake = front.conversation.handshake;
     if (handshake == HANDSHAKE_REJECTED && front.state == FRONT_SERVING) {
-        log_error("the restarted server did not accept the client's handshake; reconnect");
+        log_error("%s; reconnect",
+                  front.conversation.initialize == NULL
+                      ? "the client's handshake is over 64 KiB, so it was not kept for a restart"
+                      : "the restarted server did not accept the client's handshake");
         stop(EXIT_FAILURE);
     }
     hand_over(&front.conversation.to_client, front.client);

@@ -71,7 +71,10 @@ static struct config_names read_names(struct net_settings *settings, const char 
         for (char *each = names[index]; *each != '\0'; each++) {
             *each = (char)tolower((unsigned char)*each);
         }
-        if (length > CONFIG_NAME_MAX || !is_valid(names[index])) {
+        if (length > CONFIG_NAME_MAX) {
+            net_settings_reject(settings, key, "%s has a name of over %d bytes; write each as %s",
+                                key, CONFIG_NAME_MAX, form);
+        } else if (!is_valid(names[index])) {
             net_settings_reject(settings, key, "%s cannot hold \"%.100s\"; write each as %s", key,
                                 text, form);
         }

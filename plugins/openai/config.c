@@ -22,8 +22,10 @@ static void read_service(struct config *config, struct net_settings *file)
     struct url *const url = &config->service;
     if (!url_parse(url, net_settings_string(file, "base_url", "https://api.openai.com")) ||
         url->user[0] != '\0') {
-        net_settings_reject(file, "base_url",
-                            "base_url is not a plain URL; write it as https://HOST[:PORT][/PATH]");
+        net_settings_reject(
+            file, "base_url",
+            "base_url is not a plain URL of up to %u bytes; write it as https://HOST[:PORT][/PATH]",
+            URL_MAX - 1);
     } else if (!url->secure && !url_is_loopback(url)) {
         net_settings_reject(file, "base_url",
                             "base_url would send the key unencrypted; use https, since http is "
@@ -137,8 +139,10 @@ static void write_headers(struct config *config, struct net_settings *file, cons
     if (organization != NULL && is_header_value(organization) && strlen(organization) <= ID_MAX) {
         net_buffer_format(&config->headers, "OpenAI-Organization: %s\r\n", organization);
     } else if (organization != NULL) {
-        net_settings_reject(file, "organization_id",
-                            "organization_id is not an id; copy just the id, such as org-...");
+        net_settings_reject(
+            file, "organization_id",
+            "organization_id is not an id of up to %d bytes; copy just the id, such as org-...",
+            ID_MAX);
     }
 }
 

@@ -1,18 +1,29 @@
 #include "runtime/sandbox/failure.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+enum { END_BYTES = 250 };
+
 void sandbox_fail(const char *format, ...)
 {
+    char text[4 * PATH_MAX];
     va_list arguments;
     va_start(arguments, format);
-    vdprintf(STDERR_FILENO, format, arguments);
+    vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
+    /* A report holds only so much, and the cause and the cure come after a path of any length. */
+    const size_t length = strlen(text);
+    if (length > (size_t)2 * END_BYTES) {
+        dprintf(STDERR_FILENO, "%.*s...%s", END_BYTES, text, text + length - END_BYTES);
+    } else {
+        dprintf(STDERR_FILENO, "%s", text);
+    }
     _exit(EXIT_FAILURE);
 }
 

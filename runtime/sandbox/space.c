@@ -39,6 +39,11 @@ char *space_explain(const struct ending *ending)
         errno = ending->code;
         return out_of_resources();
     }
+    if (ending->kind == ENDING_TIMED_OUT) {
+        return text_format("bubblewrap did not start a sandbox in %d s; check it, and the disk, "
+                           "with sonbal doctor",
+                           BUILD_MS / 1000);
+    }
     for (size_t index = 0; index < COUNT_OF(cures); index++) {
         if (text_starts_with(ending->detail, "bwrap: ") &&
             strstr(ending->detail, cures[index].symptom) != NULL) {
