@@ -23,10 +23,11 @@ from support.sandbox import CANARY, put, rule
 from support.trees import keepers
 from support.web import PING_BODY, PING_HEADERS, endpoint_of
 
-CALLS, ROUNDS, JOBS = (100_000, 10, 256) if FULL else (400, 2, 24)
+CALLS, ROUNDS, JOBS, HOUSES = (100_000, 10, 256, 5) if FULL else (400, 2, 24, 2)
 # The tunnel opens a connection for an answer only when its others are busy.
 TUNNEL_CONNECTIONS = 9
 MEMORY_SLACK_KIB = 1024
+JOBS_SLACK_KIB = 256
 
 
 def save(path, **settings):
@@ -243,12 +244,16 @@ def test_mixed_calls_and_a_full_house_leave_nothing_behind(machine):
                 list(threads.map(lambda user: user.work(enough), users))
                 rounds.append(at_rest(server))
                 print(f"after {[user.calls for user in users]} calls: {rounds[-1]}", flush=True)
-            fill_every_slot(users)
-            after_jobs = at_rest(server)
+            houses = []
+            for _ in range(HOUSES):
+                fill_every_slot(users)
+                houses.append(at_rest(server))
+                print(f"after {JOBS} jobs at once: {houses[-1]}", flush=True)
     slow = statistics.quantiles(times, n=100, method="inclusive")[-1]
-    print(f"after {JOBS} jobs at once: {after_jobs}")
     print(f"{len(times)} pings, in ms: median {statistics.median(times):.2f}, ", end="")
     print(f"99th percentile {slow:.1f}, longest {max(times):.1f}")
     assert_flat(rounds[0], rounds[-1], "KiB", "keeper KiB")
-    assert_flat(rounds[0], after_jobs, "keeper KiB")
+    assert_flat(rounds[0], houses[-1], "keeper KiB")
+    # The first full house may take more than mixed calls ever did. The others must reuse that.
+    assert SANITIZED or houses[-1]["KiB"] <= houses[0]["KiB"] + JOBS_SLACK_KIB
     assert not FULL or max(times) < 1000
