@@ -63,9 +63,13 @@ def spawn(*argv: str) -> None:
     assert os.waitpid(os.posix_spawn(argv[0], argv, no_variables), 0)[1] == 0
 
 
-def succeed(server: Contender, number: int) -> None:
-    result = server.result(number)
-    assert not result.get("isError") and not result.get("structuredContent", {}).get("exit_code")
+def success_ms(server: Contender, begin: Callable[[str], int], line: str) -> float:
+    """The time of a call, which is then checked."""
+    began = time.perf_counter()
+    result = server.result(begin(line))
+    took = (time.perf_counter() - began) * 1000
+    assert server.succeeded(result), f"{server.name}, for {line}: {result}"
+    return took
 
 
 def row(name: str, floor: str, cells: list[str]) -> None:
@@ -91,7 +95,7 @@ def start_up() -> None:
                 began = time.perf_counter()
                 server = kind(machine)
                 ready = (time.perf_counter() - began) * 1000
-                first = elapsed_ms(lambda: succeed(server, server.begin_command(": >ran")))
+                first = success_ms(server, server.begin_command, ": >ran")
                 (machine.root / "ran").unlink()
                 times.append((ready, ready + first))
                 end_descendants()
@@ -127,10 +131,12 @@ def round_trips() -> None:
                 bare, times = [], []
                 for _ in range(WARM_TURNS + TURNS):
                     bare.append(elapsed_ms(lambda: spawn(*words)))
-                    times.append(elapsed_ms(lambda: succeed(server, calls[index]("/bin/true"))))
+                    times.append(success_ms(server, calls[index], "/bin/true"))
                 floors[index].append(statistics.median(bare[WARM_TURNS:]))
                 cells[index].append(median_ms(times[WARM_TURNS:]))
             cells[2].append(f"{sum(map(memory_mib, descendants(os.getpid()))):.1f} MiB")
+            failure = server.result(server.begin_program("/bin/false"))
+            assert not server.succeeded(failure), f"{server.name} hides a failure: {failure}"
     row("Round trip of `/bin/true`", median_ms([min(floors[0])]), cells[0])
     row("The same through `sh -c`", median_ms([min(floors[1])]), cells[1])
     row("Memory after those calls", "", cells[2])
@@ -162,7 +168,7 @@ def flood() -> None:
     for kind in CONTENDERS:
         with scratch() as machine:
             server = kind(machine)
-            succeed(server, server.begin_command("/bin/true"))
+            success_ms(server, server.begin_command, "/bin/true")
             times = [time_to_end(server, producer)]
             while len(times) < FLOODS and (times[0] or 0) < SLOW_MS:
                 times.append(time_to_end(server, producer))

@@ -55,6 +55,10 @@ class Contender:
     def ask(self, method: str, **params: object) -> Message:
         return self.result(self.begin(method, **params))
 
+    def succeeded(self, result: Message) -> bool:
+        """Whether the command that gave this result has exited with 0. It may ask the server."""
+        return not result.get("isError")
+
     def begin_command(self, line: str) -> int:
         """Asks for a line to be run by /bin/sh, and answered when it has ended."""
         return self.begin("tools/call", name="run_command", arguments={"command": line})
@@ -87,6 +91,9 @@ class Sonbal(Contender):
         arguments["root"] = str(self.machine.root)
         result = self.ask("tools/call", name="rotate_workspace_token", arguments=arguments)
         return dict(result["structuredContent"])
+
+    def succeeded(self, result: Message) -> bool:
+        return bool(result["structuredContent"].get("exit_code") == 0)
 
     def begin_run(self, *argv: str) -> int:
         arguments = {"workspace_token": self.token, "argv": argv}
@@ -122,6 +129,14 @@ class DesktopCommander(Contender):
     def begin_command(self, line: str, wait_ms: int = 50_000) -> int:
         arguments = {"command": line, "timeout_ms": wait_ms, "shell": "/bin/sh"}
         return self.begin("tools/call", name="start_process", arguments=arguments)
+
+    def succeeded(self, result: Message) -> bool:
+        """Its result has no exit code, and is the same for a command that failed."""
+        if result.get("isError") or result["structuredContent"]["status"] != "finished":
+            return False
+        arguments = {"pid": result["structuredContent"]["pid"]}
+        later = self.ask("tools/call", name="read_process_output", arguments=arguments)
+        return "Process completed with exit code 0" in later["content"][0]["text"]
 
     def begin_lasting(self, line: str) -> int:
         text = self.result(self.begin_command(line, wait_ms=1))["content"][0]["text"]
