@@ -1,17 +1,23 @@
-"""Sizes at their limit and one past it, for the limits that no other file's subject reaches."""
+"""Sizes at their limit and just past it, for the limits that no other file's subject reaches."""
 
 import contextlib
 import json
+import os
 import socket
+import subprocess
 
 import pytest
 
+from support.clock import SECOND, clock, hung  # noqa: F401
+from support.connector import compile_connector
+from support.events import await_event, events
 from support.host_tools import assert_refused, install, succeeds
-from support.machine import FIXTURES
+from support.machine import FIXTURES, FULL, SONBAL
 from support.origins import REMOTE, allow
-from support.project import command, locked, write_rules
-from support.sandbox import put, rule, sandboxed
-from support.web import listen, refusal
+from support.processes import wait_for_file, wait_until
+from support.project import command, locked, write, write_rules
+from support.sandbox import CANARY, passes, put, rule, sandboxed
+from support.web import PING_BODY, is_pong, listen, messages, refusal
 
 pytestmark = pytest.mark.usefixtures("capped")
 KIB, MIB = 1024, 1024 * 1024
@@ -223,3 +229,261 @@ def test_the_tables_of_a_connector(machine):
     assert done.returncode == 0, done.stderr
     for table in "1024 contexts", "1024 messages", "4096 watches", "4096 timers":
         assert f": busy after {table}" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "file, limit, settings",
+    [
+        ("sonbal", 256, lambda n: {"max_work_slots": n}),
+        ("sonbal", 3_600_000, lambda n: {"host_tools": {"approval_timeout_ms": n}}),
+        ("http", 4096, lambda n: {"port": 0, "max_connections": n}),
+        ("http", 86_400_000, lambda n: {"port": 0, "read_timeout_ms": n}),
+        ("http", 86_400_000, lambda n: {"port": 0, "idle_timeout_ms": n}),
+        ("http", 300, lambda n: {"port": 0, "allowed_hosts": ["x" * n]}),
+    ],
+    ids=["slots", "approval", "connections", "read", "idle", "name"],
+)
+def test_a_setting(machine, file, limit, settings):
+    connectors = ["--connector", "stdio", *["--http"] * (file == "http")]
+    machine.configure(file, **settings(limit + 1))
+    assert_stops(machine.sonbal(*connectors), f"{file}.json", limit)
+    machine.configure(file, **settings(limit))
+    succeeds(machine, *connectors)
+
+
+def test_the_name_of_a_connector(machine):
+    def named(length):
+        return compile_connector(machine, f'.name = "{"x" * length}"')
+
+    assert_stops(machine.sonbal("--connector", named(33)), "1 to 32")
+    succeeds(machine, "--connector", "stdio", "--connector", named(32))
+
+
+def test_the_arguments_of_a_tool(server):
+    # A path may be long without any name in it being so.
+    for limit, call in [
+        (128 * KIB, lambda n: server.run("true", "x" * 64 * KIB, "x" * (n - 64 * KIB - 4))),
+        (4096, lambda n: server.run("true", cwd=".".ljust(n, "/"))),
+        (4096, lambda n: server.read("x".ljust(n, "/"))),
+        (256, lambda n: server.run("true", workspace_token="x" * n)),
+        (256, lambda n: server.call("poll_process", job_id="x" * n)),
+    ]:
+        call(limit + 1).assert_error("invalid_arguments", limit)
+        assert call(limit)["status"] != "invalid_arguments"
+
+
+def test_the_links_in_a_path(machine):
+    put(machine.root / "0.txt")
+    for number in range(1, 42):
+        (machine.root / f"{number}.txt").symlink_to(f"{number - 1}.txt")
+    server = locked(machine)
+    for call in server.read, lambda path: write(server, path, "new"):
+        assert call("40.txt")["status"] == "ok"
+        call("41.txt").assert_error("path_refused", "links")
+
+
+def test_a_page_of_a_listing(machine):
+    server = locked(machine)
+    (folder := machine.root / "many").mkdir()
+    for name in names(1000):
+        (folder / name).touch()
+    assert "next_cursor" not in server.call("list_directory", path="many")
+    (folder / "one more").touch()
+    page = server.call("list_directory", path="many")
+    assert len(page["entries"]) == 1000 and page["next_cursor"]
+
+
+def test_the_replies_that_a_client_has_not_read(machine, clock):
+    server = machine.ready()
+    size = len(json.dumps(server.request("tools/list"), separators=(",", ":")))
+    # The pipe holds 64 KiB more.
+    for name, count in ("under", MIB // size), ("over", 128 * KIB // size):
+        for _ in range(count):
+            server.begin("tools/list")
+        clock.settle()
+        run = server.begin_run("touch", name)
+        clock.settle()
+        wait_for_file(machine.root / "under")
+    assert not (machine.root / "over").exists()
+    assert server.result(run)["exit_code"] == 0
+
+
+def test_a_progress_token(machine, clock):
+    server = machine.ready()
+    job = server.start("sleep", "100")
+    for length in 4096, 4097:
+        meta = {"progressToken": "x" * length}
+        server.begin_call("poll_process", meta, job_id=job["job_id"], wait_ms=50 * SECOND)
+    server.call("ping")
+    clock.skip(SECOND)
+    server.call("ping")
+    assert [len(each["params"]["progressToken"]) for each in server.notifications] == [4096]
+
+
+def test_the_head_of_an_http_request(machine):
+    web = listen(machine)
+    room = 64 * KIB - len(web.request({"Cookie": ""})) + len(PING_BODY)
+    assert is_pong(web.ask({"Cookie": "x" * room}))
+    # Most of what lies between its names and values does not count.
+    assert web.ask({"Cookie": "x" * (room + 50)}).status == 431
+
+
+def test_the_usual_number_of_http_connections(machine):
+    web = listen(machine)
+    wires = [web.connect() for _ in range(513)]
+    assert is_pong(wires[-1].send(web.request()).response())
+    assert wires[0].response().status == 503
+    assert is_pong(wires[1].send(web.request()).response())
+    for wire in wires:
+        wire.hang_up()
+
+
+def test_the_progress_that_an_http_client_has_not_read(machine, clock):
+    web = listen(machine)
+    client = web.client("2025-03-26", machine.root)
+    job = client.start("sleep", "100")
+    arguments = {"job_id": job["job_id"], "wait_ms": 50 * SECOND}
+    # Each of these characters takes six bytes, so that the kernel's buffers are soon full.
+    params = {"name": "poll_process", "arguments": arguments, "_meta": {"progressToken": "\1" * 4096}}
+    batch = [{"jsonrpc": "2.0", "id": n, "method": "tools/call", "params": params} for n in range(100)]
+    wire = web.connect().send(client.encode(batch))
+    for _ in range(10):
+        clock.skip(2 * SECOND)
+    client.cancel(job)
+    *progress, replies = messages(wire.begin())
+    assert 10 <= len(progress) < 500 and len(replies) == 100
+
+
+def test_a_line_of_the_log(machine):
+    line = machine.sonbal("--connector", "/" + "x/" * 1500).stderr
+    assert line.endswith("\n") and len(line) == len("sonbal: ") + 2 * KIB
+
+
+def test_the_lines_that_a_full_log_drops(machine):
+    os.mkfifo(fifo := machine.folder / "log")
+    with open(os.open(fifo, os.O_RDWR | os.O_NONBLOCK), "r+b", buffering=0) as pipe:
+        server = machine.ready(launcher=["sh", "-c", 'exec "$0" 2>"$1"', SONBAL, fifo])
+        while pipe.write(bytes(4096)):
+            pass
+        for number in range(4):
+            if number == 3:
+                pipe.read()
+            machine.configure("sandbox", enabled=False, **{f"unknown{number}": 1})
+            server.run("true")
+        assert pipe.read().startswith(b"sonbal: warning: 3 log lines were dropped\n")
+
+
+def test_an_event_and_the_values_that_it_masks(machine):
+    values = {f"V{number}": f"value {number} of many" for number in range(257)}
+    machine.configure("sonbal", pass_environment=list(values))
+    machine.ready(env=values).run("true", "x" * 1024, "x" * 1025, values["V255"], values["V256"])
+    cut = "x" * 1024 + "[cut from 1025 bytes]"
+    expected = ["true", "x" * 1024, cut, "[masked]", values["V256"]]
+    assert await_event(machine, "execution")["argv"] == expected
+
+
+def test_the_events_that_wait_for_a_disk(machine, clock):
+    machine.state.mkdir()
+    with hung(machine.state / "events.jsonl") as looks:
+        server = machine.ready()
+        server.run("true")
+        looks()
+        for _ in range(520):
+            server.reply(server.begin_run(*["x" * KIB] * 8, workspace_token="stale"))
+    lost = await_event(machine, "lost")["count"]
+    assert lost + len(events(machine, "refusal")) == 520
+    assert 4 * MIB < (machine.state / "events.jsonl").stat().st_size < 4 * MIB + 10 * KIB
+
+
+def test_the_depth_of_a_path_rule(machine):
+    deepest = machine.home.joinpath(*"d" * (512 - len(machine.home.parts) + 1))
+    subprocess.run(["mkdir", "-p", deepest], check=True)
+    server = sandboxed(machine, rule("fs_read", "allow", deepest / "missing"))
+    server.run("true").assert_error("sandbox_unavailable", "too many names")
+    machine.configure("sandbox", enabled=True, rules=[rule("fs_read", "allow", deepest.with_name("x"))])
+    passes(server, "true")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to mount in /etc")
+def test_the_levels_of_etc_that_are_searched(machine):
+    """Its folder stands for /etc/opt, which is the first level."""
+    top = machine.folder / "opt"
+    for levels in 16, 17:
+        put(top.joinpath(*"d" * (levels - 1), "key")).chmod(0o600)
+    machine.configure("sandbox", enabled=True)
+    script = 'mount --bind "$0" /etc/opt && exec "$1"'
+    server = machine.ready(launcher=["unshare", "--mount", "sh", "-c", script, top, SONBAL])
+    assert passes(server, f"grep -rl {CANARY} /etc/opt") == "/etc/opt" + "/d" * 16 + "/key\n"
+
+
+def test_the_levels_that_init_searches(machine):
+    for folder in "a/b", "a/b/c":
+        put(machine.root / folder / ".env")
+    succeeds(machine, "init", "--yes")
+    rules = (machine.root / ".sonbal/sandbox.json").read_text()
+    assert "a/b/.env" in rules and "a/b/c" not in rules
+
+
+def test_the_size_of_tmp(machine):
+    blocks, size = map(int, passes(sandboxed(machine), "stat -f -c '%b %S' /tmp").split())
+    assert (blocks, size) == (os.sysconf("SC_PHYS_PAGES") // 2, os.sysconf("SC_PAGE_SIZE"))
+
+
+@pytest.mark.soak
+@pytest.mark.skipif(not FULL, reason="only ./dev soak has the time")
+def test_the_mounts_of_a_sandbox(machine):
+    machine.capped = False
+    server = sandboxed(machine, rule("fs_read", "deny", "*.pem"))
+    for number in range(901):
+        put(machine.root / f"{number}.pem")
+    server.run("true").assert_error("sandbox_unavailable", "900 mounts")
+    # The system's own take fewer than this.
+    for number in range(100):
+        (machine.root / f"{number}.pem").unlink()
+    assert passes(server, "cat *.pem") == ""
+
+
+@pytest.mark.soak
+@pytest.mark.skipif(not FULL, reason="only ./dev soak has the time")
+def test_the_roots_that_keep_their_tmp(machine):
+    machine.capped = False
+    server = sandboxed(machine)
+    roots = [machine.folder / str(number) for number in range(258)]
+    for root in roots:
+        root.mkdir()
+        server.rotate(root)
+        passes(server, "touch /tmp/kept")
+    for root, left in (roots[-256], True), (roots[0], False):
+        server.rotate(root)
+        assert ("kept" in passes(server, "ls /tmp").split()) == left
+
+
+@pytest.mark.parametrize("size", [64 * KIB, 64 * KIB + 1])
+def test_the_initialize_that_wrap_keeps(machine, size):
+    message = {"id": 1, "method": "initialize", "params": ""}
+    message["params"] = "x" * (size - len(json.dumps(message) + "\n"))
+    script = """head -n 1 | wc -c >> sizes; echo '{"id":1,"result":{}}'; exec cat"""
+    machine.configure("sandbox", enabled=False)
+    front = machine.serve("wrap", "sh", "-c", script)
+    front.send(message)
+    assert front.receive()["id"] == 1
+    machine.configure("sandbox", enabled=True, mcpSandboxing=True)
+    if size == 64 * KIB:
+        sizes = machine.root / "sizes"
+        assert int(wait_until(lambda: sizes.read_text().split()[1:], "its repeat")[0]) > 63 * KIB
+    else:
+        assert front.wait() == 1 and "over 64 KiB" in front.log
+
+
+def test_the_open_requests_that_wrap_follows(machine):
+    """The server sends the client's requests back as its own."""
+    requests = [{"id": number, "method": "m"} for number in range(4097)]
+    # With its quotes, this id is too long to be followed, and takes no place.
+    requests.append({"id": "x" * 4095, "method": "m"})
+    machine.configure("sandbox", enabled=False)
+    front = machine.serve("wrap", "cat")
+    front.send(requests)
+    assert front.receive() == requests
+    machine.configure("sandbox", enabled=True, mcpSandboxing=True)
+    assert [front.receive()["id"] for _ in range(4096)] == list(range(1, 4097))
+    assert [front.receive()["params"]["requestId"] for _ in range(4096)] == list(range(1, 4097))
