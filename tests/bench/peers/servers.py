@@ -132,14 +132,18 @@ class DesktopCommander(Contender):
 
     def succeeded(self, result: Message) -> bool:
         """Its result has no exit code, and is the same for a command that failed."""
-        if result.get("isError") or result["structuredContent"]["status"] != "finished":
+        if result.get("isError") or "has finished" not in result["content"][0]["text"]:
             return False
-        arguments = {"pid": result["structuredContent"]["pid"]}
+        arguments = {"pid": self.pid_of(result)}
         later = self.ask("tools/call", name="read_process_output", arguments=arguments)
         return "Process completed with exit code 0" in later["content"][0]["text"]
 
     def begin_lasting(self, line: str) -> int:
-        text = self.result(self.begin_command(line, wait_ms=1))["content"][0]["text"]
+        return self.pid_of(self.result(self.begin_command(line, wait_ms=1)))
+
+    @staticmethod
+    def pid_of(result: Message) -> int:
+        text = result["content"][0]["text"]
         return int(text.removeprefix("Process started with PID ").split()[0])
 
     def stop(self, handle: int) -> None:
