@@ -225,6 +225,22 @@ static void on_silence(uv_timer_t *timer)
     hang_up(timer->data);
 }
 
+/* So few bytes fit a new socket, so nothing is held for this caller. */
+static void turn_away(struct caller *caller)
+{
+    char *const line =
+        text_format("sonbal: the relay has %d connections, and nothing ran; let some calls end\n",
+                    CONNECTIONS_MAX);
+    struct buffer frames = {0};
+    frame_append(&frames, FRAME_ERROR, bytes_of_text(line));
+    frame_append(&frames, FRAME_EXIT, (struct bytes){&(char){STATUS_REFUSED}, 1});
+    uv_try_write((uv_stream_t *)&caller->pipe,
+                 &(uv_buf_t){.base = frames.data, .len = frames.length}, 1);
+    buffer_free(&frames);
+    free(line);
+    hang_up(caller);
+}
+
 void caller_accept(struct relay *relay, uv_stream_t *listener)
 {
     struct caller *const caller = memory_zeroed(sizeof *caller);
@@ -237,8 +253,9 @@ void caller_accept(struct relay *relay, uv_stream_t *listener)
     uv_timer_start(&caller->timer, on_silence, FIRST_FRAME_MS, 0);
     relay->connections++;
     if (uv_accept(listener, (uv_stream_t *)&caller->pipe) != 0 ||
-        relay->connections > CONNECTIONS_MAX ||
         uv_read_start((uv_stream_t *)&caller->pipe, lend_room, on_read) != 0) {
         hang_up(caller);
+    } else if (relay->connections > CONNECTIONS_MAX) {
+        turn_away(caller);
     }
 }

@@ -69,7 +69,9 @@ static int open_with(enum frame_kind kind, const char *const *words)
     strings_add(&all, FRAME_VERSION);
     strings_add_all(&all, words);
     int relay = path != NULL ? relay_socket_connect(path) : -1;
-    if (relay >= 0 && !frame_send_words(relay, kind, (const char *const *)all.items)) {
+    /* A relay that has hung up already may have said why. */
+    if (relay >= 0 && !frame_send_words(relay, kind, (const char *const *)all.items) &&
+        errno != EPIPE) {
         io_close(&relay);
     }
     strings_free(&all);

@@ -30,7 +30,10 @@ def test_the_connections_of_callers(machine, capped):
         callers = [stack.enter_context(socket.socket(socket.AF_UNIX)) for _ in range(257)]
         for caller in callers:
             caller.connect(str(path))
-        assert callers[256].recv(1) == b""
+        assert b"256 connections" in callers[256].recv(4096)
+        (shim := machine.folder / "tool").symlink_to(SONBAL)
+        refused = machine.serve(launcher=[shim], env={"SONBAL_RELAY": str(path)})
+        assert refused.wait() == 126 and "256 connections" in refused.log
         callers[255].sendall(b"c\0\0\0\0")
         assert b"cannot read this request" in callers[255].recv(4096)
 
