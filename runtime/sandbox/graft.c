@@ -5,6 +5,7 @@
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
 #include "runtime/sandbox/failure.h"
+#include "runtime/sandbox/places.h"
 #include "runtime/sandbox/resolve.h"
 
 #include <errno.h>
@@ -61,6 +62,15 @@ static bool lies_in_host_folder(const struct layout *layout, const struct mount 
            (mount->kind == MOUNT_WRITE && above->kind == MOUNT_WRITE);
 }
 
+/* bubblewrap starts among the grafts, and needs its libraries, and whatever a wrapper runs. */
+static bool bubblewrap_may_need(const struct layout *layout, const struct mount *mount,
+                                const char *program)
+{
+    const struct mount *const above = layout_above(layout, mount->path);
+    return path_beneath(mount->path, program) != NULL ||
+           (place_holds_system(above->path) && strcmp(above->path, "/etc") != 0);
+}
+
 /* Whether grafting a folder would hide another mount's source, or take away its right to write. */
 static bool covers_a_source(const struct layout *layout, const struct mount *mount)
 {
@@ -98,7 +108,7 @@ void graft_mounts(struct layout *layout, const char *program)
             hold_link(mount->path);
             mount->grafted = true;
         } else if (lies_in_host_folder(layout, mount) &&
-                   path_beneath(mount->path, program) == NULL) {
+                   !bubblewrap_may_need(layout, mount, program)) {
             mount->grafted = graft(layout, mount);
         }
     }

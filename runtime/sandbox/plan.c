@@ -166,8 +166,12 @@ static void hold_ways(struct plan *plan, const struct resolved *resolved)
 static void freeze_each(struct plan *plan, const struct strings *paths)
 {
     for (size_t index = 0; index < paths->count; index++) {
-        if (layout_lets_write(plan->layout, paths->items[index])) {
-            guard(plan, MOUNT_READ, paths->items[index], NULL);
+        const char *const path = paths->items[index];
+        /* It is read-only already if a rule opened it before the folder that holds it. */
+        const struct mount *const above = layout_above(plan->layout, path);
+        if (layout_lets_write(plan->layout, path) ||
+            (layout_shows(plan->layout, path) && above != NULL && above->kind == MOUNT_WRITE)) {
+            guard(plan, MOUNT_READ, path, NULL);
         }
     }
 }

@@ -3,11 +3,14 @@
 import ctypes
 import errno
 import random
+import re
+import shutil
 import struct
+import subprocess
 
 import pytest
-from support.processes import gate, wait_for_file
-from support.sandbox import CANARY, fails, passes, put, rule, sandboxed
+from support.processes import gate, wait_for_file, wait_until
+from support.sandbox import CANARY, fails, git, passes, put, rule, sandboxed
 
 MOVE_MOUNT = 429  # On every architecture.
 FOLDERS = ["a", "a/b", "a/b/c", "a/d", "e", "e/f"]
@@ -96,3 +99,41 @@ def test_bubblewrap_may_lie_in_a_hidden_folder(machine):
     rules = rule("fs_read", "allow", tools.parent), rule("fs_read", "deny", tools)
     server = sandboxed(machine, *rules, bubblewrap=wrapper(machine, "", tools))
     assert CANARY not in passes(server, f"ls -d {tools}; cat {tools}/* || true")
+
+
+def test_what_bubblewrap_loads_may_be_hidden(machine):
+    program = shutil.which("bwrap")
+    library = re.search(r"/\S*/libcap\.so\S*", subprocess.check_output(["ldd", program], text=True))[0]
+    server = sandboxed(machine, rule("fs_read", "deny", program, library), bubblewrap=wrapper(machine, ""))
+    assert passes(server, f"cat {program} {library}") == ""
+
+
+def test_a_frozen_file_that_was_opened_before_its_folder_is_watched(machine):
+    frozen = put(machine.folder / "opened/frozen")
+    server = sandboxed(machine, rule("fs_write", "allow", frozen, frozen.parent), rule("fs_write", "deny", frozen))
+    job = server.start("sh", "-c", f"{gate('go')}; echo changed > {frozen}")
+    put(machine.folder / "draft").rename(frozen)
+    wait_until(lambda: server.slots_used() == 0, "the job to be ended")
+    ending = server.finish(job)
+    assert ending["status"] == "cancelled" and str(frozen) in ending.text
+
+
+def test_each_caller_is_told_why_nothing_started_and_then_works(machine):
+    git(machine, "init")
+    server = sandboxed(machine)
+    forbidden, file = machine.root / ".git/commondir", put(machine.root / "file")
+    put(forbidden, ".")
+    result = server.read("file")
+    assert "commondir" in result.text and "try again" in result.text and CANARY not in result.text
+    assert CANARY in server.read("file").text
+    for command, status in (["exec", "rm", file], 143), (["init", "--yes"], 1):
+        put(forbidden, ".")
+        done = machine.sonbal(*command)
+        assert done.returncode == status and "commondir" in done.stderr and file.exists(), done
+        assert machine.sonbal(*command).returncode == 0
+        put(file)
+    machine.configure("sandbox", enabled=True, mcpSandboxing=True)
+    put(forbidden, ".")
+    front = machine.serve("wrap", "sh", "-c", "echo ran >> runs")
+    assert front.wait() == 0 and "commondir" in front.log
+    assert (machine.root / "runs").read_text() == "ran\n"
