@@ -16,6 +16,7 @@ enum { READ_MS = 5000, REMEMBERED_MAX = 256 };
 /* One reading of one file. A worker thread uses the file's path and format, which never change. */
 struct reading {
     struct live_file *file;
+    uint64_t version;   /* The file's, when this began. */
     struct buffer text; /* Starts as a copy of the file's. */
     bool has_text;
     bool unchanged;
@@ -143,7 +144,7 @@ static void perform(struct reading *reading)
 
 static struct reading begin(struct live_file *file)
 {
-    struct reading reading = {.file = file, .has_text = file->has_text};
+    struct reading reading = {.file = file, .version = file->version, .has_text = file->has_text};
     if (file->has_text) {
         buffer_append(&reading.text, buffer_text(&file->text), file->text.length);
     }
@@ -155,10 +156,13 @@ static struct reading begin(struct live_file *file)
 static bool apply(struct reading *reading, uint64_t turn)
 {
     struct live_file *const file = reading->file;
-    if (turn < file->turn || reading->unchanged) {
+    if (turn < file->turn) {
         return false;
     }
     file->turn = turn;
+    if (reading->unchanged) {
+        return false;
+    }
     if (reading->value == NULL && reading->problem == NULL && file->value != NULL) {
         reading->problem = text_format(
             "%s: it was deleted; write it again, or restart Sonbal to drop its settings",
@@ -204,9 +208,42 @@ static void run_batch(struct offload *offload)
     }
 }
 
+/* Whether a file was found as it had been, and so not parsed, while an earlier turn has put other
+ * contents in force. Only so many earlier turns are under way. */
+static bool is_outdated(const struct batch *batch)
+{
+    for (size_t index = 0; index < batch->count; index++) {
+        const struct reading *const reading = &batch->readings[index];
+        if (reading->unchanged && reading->file->turn < batch->turn &&
+            reading->file->version != reading->version) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool start_batch(struct live_file *const *list, size_t count, struct live_reader *reader,
+                        uint64_t turn);
+
+static void repeat(const struct batch *batch)
+{
+    struct live_file **const list = memory_allocate(batch->count * sizeof(struct live_file *));
+    for (size_t index = 0; index < batch->count; index++) {
+        list[index] = batch->readings[index].file;
+    }
+    if (!start_batch(list, batch->count, batch->reader, batch->turn)) {
+        batch->reader->on_read(batch->reader, false);
+    }
+    free(list);
+}
+
 static void on_batch_done(struct offload *offload, bool timed_out)
 {
     struct batch *const batch = CONTAINER_OF(offload, struct batch, offload);
+    if (!timed_out && is_outdated(batch)) {
+        repeat(batch);
+        return;
+    }
     for (size_t index = 0; !timed_out && index < batch->count; index++) {
         const struct live_file *const file = batch->readings[index].file;
         if (apply(&batch->readings[index], batch->turn)) {
@@ -227,6 +264,25 @@ static void release_batch(struct offload *offload)
     free(batch);
 }
 
+static bool start_batch(struct live_file *const *list, size_t count, struct live_reader *reader,
+                        uint64_t turn)
+{
+    struct batch *const batch = memory_zeroed(sizeof *batch + count * sizeof *batch->readings);
+    batch->offload =
+        (struct offload){.run = run_batch, .done = on_batch_done, .release = release_batch};
+    batch->reader = reader;
+    batch->turn = turn;
+    batch->count = count;
+    for (size_t index = 0; index < count; index++) {
+        batch->readings[index] = begin(list[index]);
+    }
+    const bool started = offload_start(&batch->offload, READ_MS);
+    if (!started) {
+        release_batch(&batch->offload);
+    }
+    return started;
+}
+
 /* Where there is no policy, a command should not have to wait for a thread. */
 static bool still_missing(struct live_file *const *list, size_t count)
 {
@@ -244,18 +300,5 @@ bool live_read(struct live_file *const *list, size_t count, struct live_reader *
         reader->on_read(reader, true);
         return true;
     }
-    struct batch *const batch = memory_zeroed(sizeof *batch + count * sizeof *batch->readings);
-    batch->offload =
-        (struct offload){.run = run_batch, .done = on_batch_done, .release = release_batch};
-    batch->reader = reader;
-    batch->turn = ++turns;
-    batch->count = count;
-    for (size_t index = 0; index < count; index++) {
-        batch->readings[index] = begin(list[index]);
-    }
-    const bool started = offload_start(&batch->offload, READ_MS);
-    if (!started) {
-        release_batch(&batch->offload);
-    }
-    return started;
+    return start_batch(list, count, reader, ++turns);
 }

@@ -7,6 +7,7 @@ unit_tests = {
   'capture': [runtime],
   'guards': [host],
   'host_rules': [runtime],
+  'live': [host],
   'mask': [host],
   'match': [runtime],
   'offload': [runtime],
