@@ -65,6 +65,35 @@ static void find_logins(void)
     add_login(getenv("GH_CONFIG_DIR"), "");
 }
 
+static const char *const key_settings[] = {"token_file", "key_file", "tls_key"};
+
+static void hide_setting(const json_t *value)
+{
+    const char *const name = json_string_value(value);
+    if (name != NULL && name[0] != '\0') {
+        char *const path = folders_resolve_setting(name);
+        sandbox_hide(path);
+        free(path);
+    }
+}
+
+/* A typing error elsewhere in a file must not expose the key that it names. */
+static void hide_named_in_text(const char *text)
+{
+    for (size_t index = 0; index < COUNT_OF(key_settings); index++) {
+        for (const char *at = text; (at = strstr(at, key_settings[index])) != NULL;) {
+            at += strlen(key_settings[index]);
+            at += at[0] == '"';
+            at += strspn(at, ": \t\r\n");
+            json_t *const value =
+                at[0] == '"' ? json_loads(at, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, NULL)
+                             : NULL;
+            hide_setting(value);
+            json_decref(value);
+        }
+    }
+}
+
 /* Another server may run a connector that this one does not. */
 static void hide_configured_keys(void)
 {
@@ -77,8 +106,11 @@ static void hide_configured_keys(void)
         if (fnmatch("*.json", name, 0) == 0 && strcmp(name, "sandbox.json") != 0) {
             char *const path = text_format("%s/%s", folders()->config, name);
             struct document document;
-            document_load(&document, path);
-            sandbox_hide_named(document.root);
+            if (document_load(&document, path)) {
+                sandbox_hide_named(document.root);
+            } else {
+                hide_named_in_text(buffer_text(&document.text));
+            }
             document_free(&document);
             free(path);
         }
@@ -112,14 +144,8 @@ void sandbox_hide(const char *path)
 
 void sandbox_hide_named(const json_t *settings)
 {
-    static const char *const keys[] = {"token_file", "key_file", "tls_key"};
-    for (size_t index = 0; index < COUNT_OF(keys); index++) {
-        const char *const name = json_string_value(json_object_get(settings, keys[index]));
-        if (name != NULL && name[0] != '\0') {
-            char *const path = folders_resolve_setting(name);
-            sandbox_hide(path);
-            free(path);
-        }
+    for (size_t index = 0; index < COUNT_OF(key_settings); index++) {
+        hide_setting(json_object_get(settings, key_settings[index]));
     }
 }
 

@@ -328,6 +328,15 @@ def test_the_keys_of_a_connector_that_is_not_loaded_are_hidden(machine):
     assert passes(server, f"cat token {key}") == ""
 
 
+def test_the_keys_that_broken_settings_name_are_hidden(machine):
+    for name in "token", "a\\b", "key", "other":
+        put(machine.root / name)
+    put(machine.config / "http.json", f'''{{ // A comment
+        "token_file"\r\n : "{machine.root}/token", "token_file": "{machine.root}/a\\\\b",
+        "note": "{machine.root}/other", "tls_key": 1, "key_file":"{machine.root}/key", "tls_key": "''')
+    assert passes(sandboxed(machine), "cat token a?b key other") == CANARY
+
+
 def test_roots_that_would_undo_the_sandbox_are_refused(machine):
     inner = [machine.root / ".git/hooks", machine.root / ".sonbal", machine.home / ".ssh"]
     logins = ".azure .terraform.d .config .config/gh .config/gcloud .local .local/share"
