@@ -6,6 +6,7 @@
 #include "runtime/base/text.h"
 
 #include <errno.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -116,7 +117,9 @@ void foreground_log_outcome(const struct work *work)
     if (message != NULL) {
         log_error("%s", message);
     } else if (work->ending.kind == ENDING_TIMED_OUT) {
-        log_error("the command ran out of time, and was ended");
+        log_error("the command ran out of time after %" PRIu64
+                  " s, and was ended; do less in one command, or run it without Sonbal",
+                  work->options.timeout_ms / 1000);
     } else if (work->ending.descendants_killed > 0 && !work->cancelled) {
         log_warning("ended %u process(es) that the command left behind",
                     work->ending.descendants_killed);

@@ -81,7 +81,7 @@ def test_exec(machine, clock):
     command = machine.serve("exec", "sh", "-c", LASTING)
     clock.reach(HOUR, lasting(machine))
     status, text = printed(command)
-    assert status == 124 and "ran out of time" in text
+    assert status == 124 and "after 3600 s" in text
 
 
 def test_a_command_that_ignores_sigterm(machine, clock):
@@ -391,7 +391,7 @@ def test_an_install_step(machine, clock):
     clock.reach(HOUR, running(command))
     clock.skip(STEPPING_IN)
     status, text = printed(command)
-    assert status == 1 and "ran out of time" in text and "--no-install" in text
+    assert status == 1 and "after 3600 s" in text and "--no-install" in text
 
 
 def test_a_wrapped_server_that_lasts_starts_the_count_of_restarts_again(machine, clock):
