@@ -62,4 +62,4 @@ def rig(machine):
 @pytest.fixture
 def capped(machine):
     """Each process of the machine dies if it takes much memory or processor time."""
-    machine.capped = True
+    machine.cap_mib = 256

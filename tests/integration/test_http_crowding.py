@@ -9,6 +9,8 @@ from support.processes import wait_until
 from support.stall import Stall
 from support.web import PING_BODY, is_pong, listen, refusal
 
+pytestmark = pytest.mark.usefixtures("capped")
+
 
 def is_readable(wire, seconds=0):
     return bool(select.select([wire.socket], [], [], seconds)[0])
@@ -104,6 +106,7 @@ def test_requests_under_way_keep_their_places_and_one_more_gets_503(machine):
 
 
 def test_unfinished_bodies_share_a_bound_that_spares_small_requests(machine):
+    machine.cap_mib = 384  # The cap is on address space, of which a growing body takes twice its size.
     web = listen(machine, read_timeout_ms=100000)
     body = PING_BODY.ljust(16 * 1024 * 1024)
     uploads = [begin_upload(web, len(body)).send(body[:-1]) for _ in range(9)]

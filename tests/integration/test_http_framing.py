@@ -7,6 +7,8 @@ import socket
 import pytest
 from support.web import PING, PING_BODY, is_pong, listen, messages, refusal
 
+pytestmark = pytest.mark.usefixtures("capped")
+
 CHUNKED = {"Content-Length": None, "Transfer-Encoding": "chunked"}
 MESSAGE_MAX = 16 * 1024 * 1024
 

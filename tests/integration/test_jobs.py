@@ -7,6 +7,8 @@ import pytest
 from support.mcp import decode
 from support.processes import gate, wait_for_file, wait_until
 
+pytestmark = pytest.mark.usefixtures("capped")
+
 HEAD = 64 * 1024
 TAIL = 1024 * 1024
 

@@ -432,7 +432,7 @@ def test_the_size_of_tmp(machine):
 @pytest.mark.soak
 @pytest.mark.skipif(not FULL, reason="only ./dev soak has the time")
 def test_the_mounts_of_a_sandbox(machine):
-    machine.capped = False
+    machine.cap_mib = None
     server = sandboxed(machine, rule("fs_read", "deny", "*.pem"))
     for number in range(901):
         put(machine.root / f"{number}.pem")
@@ -446,7 +446,7 @@ def test_the_mounts_of_a_sandbox(machine):
 @pytest.mark.soak
 @pytest.mark.skipif(not FULL, reason="only ./dev soak has the time")
 def test_the_roots_that_keep_their_tmp(machine):
-    machine.capped = False
+    machine.cap_mib = None
     server = sandboxed(machine)
     roots = [machine.folder / str(number) for number in range(258)]
     for root in roots:

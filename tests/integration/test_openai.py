@@ -11,6 +11,8 @@ from support.mcp import LEGACY, MODERN
 from support.openai import PING, Rig, TunnelClient, tool_call
 from support.stall import Stall
 
+pytestmark = pytest.mark.usefixtures("capped")
+
 
 @pytest.mark.parametrize("revision", [LEGACY[-1], MODERN])
 def test_the_main_job(rig, revision):

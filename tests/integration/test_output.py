@@ -8,6 +8,8 @@ from support.machine import SANITIZED
 from support.mcp import decode
 from support.processes import gate, memory_kib
 
+pytestmark = pytest.mark.usefixtures("capped")
+
 
 def test_the_end_of_a_log_survives_a_megabyte_long_line(server):
     script = "printf START; head -c 1000000 /dev/zero | tr '\\0' x; printf '\\nFAILED\\n'; exit 3"

@@ -14,6 +14,8 @@ from support.mcp import decode
 from support.project import edit, locked, serving, write, write_rules
 from support.sandbox import CANARY, listing, project_file, put, rule
 
+pytestmark = pytest.mark.usefixtures("capped")
+
 
 @pytest.fixture
 def server(machine):

@@ -6,6 +6,8 @@ from support import schemas
 from support.mcp import LEGACY, META, MODERN
 from support.processes import gate, wait_for_file, wait_until
 
+pytestmark = pytest.mark.usefixtures("capped")
+
 VERSION = "io.modelcontextprotocol/protocolVersion"
 BATCHING = "2025-03-26"
 each_era = pytest.mark.parametrize("revision", [LEGACY[-1], MODERN])

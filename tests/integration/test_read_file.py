@@ -13,6 +13,8 @@ import pytest
 from support.mcp import decode
 from support.processes import children, wait_until
 
+pytestmark = pytest.mark.usefixtures("capped")
+
 PTRACE_SEIZE, PTRACE_INTERRUPT = 0x4206, 0x4207
 
 

@@ -6,6 +6,8 @@ import pytest
 
 from support.processes import gate, wait_for_file
 
+pytestmark = pytest.mark.usefixtures("capped")
+
 
 def prepare(server, root):
     return server.call("rotate_workspace_token", root=str(root))

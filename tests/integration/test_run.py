@@ -9,6 +9,8 @@ import pytest
 from support.clients import git, make_checkout
 from support.processes import children, gate, state, wait_for_file, wait_until
 
+pytestmark = pytest.mark.usefixtures("capped")
+
 PATH = "/usr/local/bin:/usr/bin:/bin"
 
 

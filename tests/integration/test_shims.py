@@ -9,6 +9,8 @@ from support.processes import gate, wait_for_file, wait_until, with_marker
 from support.project import locked
 from support.sandbox import CANARY, fails, passes, put, sandboxed
 
+pytestmark = pytest.mark.usefixtures("capped")
+
 
 def test_a_tool_uses_the_users_login_and_only_its_output_comes_back(each_user):
     machine = each_user

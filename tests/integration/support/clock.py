@@ -23,7 +23,7 @@ class Clock:
     def __init__(self, machine):
         if os.environ.get("SONBAL_SANITIZED") == "tsan":
             pytest.skip("ThreadSanitizer goes around a preloaded clock")
-        machine.capped = True
+        machine.cap_mib = 256
         path = machine.folder / "clock"
         path.write_bytes(bytes(8 * (SLEEPERS + 2 * THREADS_MAX)))
         with open(path, "r+b") as file:

@@ -24,12 +24,12 @@ NOBODY = 65534
 SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
 
 
-def cap_resources():
+def cap_resources(mib):
     """Processor time, unlike the clock, does not depend on what else the machine is doing."""
     seconds = 30 if SANITIZED else 3
     resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
     if not SANITIZED:  # Shadow memory would count.
-        resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20))
+        resource.setrlimit(resource.RLIMIT_DATA, (mib << 20, mib << 20))
 
 
 class Server(Client):
@@ -101,7 +101,7 @@ class Machine:
             suppressions = Path(__file__).with_name("tsan.supp")
             self.environment["TSAN_OPTIONS"] = f"suppressions={suppressions}"
         self.servers = []
-        self.capped = False
+        self.cap_mib = None
 
     def configure(self, name, **settings):
         """Saves NAME.json in one step, as an editor does."""
@@ -118,8 +118,8 @@ class Machine:
         """What subprocess needs to run a program as this machine's user."""
         self.give_to_user()
         user = {"user": NOBODY, "group": NOBODY, "extra_groups": []} if self.switch_user else {}
-        if self.capped:
-            options.setdefault("preexec_fn", cap_resources)
+        if self.cap_mib:
+            options.setdefault("preexec_fn", lambda: cap_resources(self.cap_mib))
         return {"cwd": self.root, "env": {**self.environment, **(env or {})}, **user, **options}
 
     def sonbal(self, *arguments, **options):
