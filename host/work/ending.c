@@ -2,6 +2,7 @@
 
 #include "host/work/workspace.h"
 #include "runtime/base/path.h"
+#include "runtime/base/shared.h"
 #include "runtime/sandbox/space.h"
 #include "runtime/system/system.h"
 
@@ -41,6 +42,13 @@ static const char *shell_cure(const char *name)
     return strpbrk(name, " |;") != NULL ? "give each word by itself" : NULL;
 }
 
+/* A search that failed, as for want of memory, does not show that. */
+static bool is_missing(const struct ending *ending)
+{
+    return ending->stage == LAUNCH_RESOLVE && ending->code != EACCES &&
+           shared_is_out_of_reach(ending->code);
+}
+
 static char *explain_missing(const struct work *work)
 {
     const char *const name = work->arguments.items[0];
@@ -78,7 +86,7 @@ static char *explain_launch(const struct work *work)
         return text_format("cannot make a process: %s; let other work end and try again",
                            strerror(ending->code));
     }
-    if (ending->stage == LAUNCH_RESOLVE && ending->code != EACCES) {
+    if (is_missing(ending)) {
         return explain_missing(work);
     }
     const char *const cure =
@@ -194,8 +202,7 @@ int ending_exit_status(const struct work *work)
     case ENDING_TIMED_OUT:
         return STATUS_TIMED_OUT;
     case ENDING_LAUNCH_FAILED:
-        return ending->stage == LAUNCH_RESOLVE && ending->code != EACCES ? STATUS_NOT_FOUND
-                                                                         : STATUS_CANNOT_RUN;
+        return is_missing(ending) ? STATUS_NOT_FOUND : STATUS_CANNOT_RUN;
     default:
         return STATUS_OURS;
     }

@@ -1,11 +1,14 @@
 """sonbal exec."""
 
+import contextlib
+import os
 import random
 import signal
 import subprocess
 
 import pytest
 
+from support.faults import KEEPER, Point, Saboteur
 from support.processes import gate
 from support.trees import Tree
 
@@ -88,3 +91,10 @@ def test_nothing_outlives_it(machine, number):
         tree.file("exit").touch()
     assert running.wait() == (128 + number if number else 0)
     tree.assert_gone()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to look into the keeper")
+def test_a_search_that_fails_is_not_taken_for_a_missing_program(machine):
+    failing = Point(KEEPER, "newfstatat", 1, "/usr/bin/absent")
+    with contextlib.closing(Saboteur(machine, "exec", "absent", target=failing)) as saboteur:
+        assert saboteur.server.wait() == 126 and "Cannot allocate memory" in saboteur.server.log
