@@ -38,6 +38,29 @@ char *grant_check_name(const char *name)
                : NULL;
 }
 
+/* regcomp() takes \d for "d" and [\w] for "\" or "w", so such a deny would refuse nothing. */
+static const char *find_foreign_escape(const char *pattern)
+{
+    const char *members = NULL;
+    for (const char *at = pattern; *at != '\0'; at++) {
+        const bool escapes = at[0] == '\\' && at[1] != '\0';
+        if (escapes && isalpha((unsigned char)at[1]) &&
+            (members != NULL || strchr("wWsSbB", at[1]) == NULL)) {
+            return at;
+        }
+        if (escapes && (members == NULL || at[1] == '\\')) {
+            at++;
+        } else if (members == NULL) {
+            members = *at == '[' ? at + 1 + (at[1] == '^') : NULL;
+        } else if (text_starts_with(at, "[:") && strstr(at + 2, ":]") != NULL) {
+            at = strstr(at + 2, ":]") + 1;
+        } else if (*at == ']' && at > members) {
+            members = NULL;
+        }
+    }
+    return NULL;
+}
+
 static char *check_patterns(const struct strings *patterns)
 {
     for (size_t index = 0; index < patterns->count; index++) {
@@ -56,6 +79,13 @@ static char *check_patterns(const struct strings *patterns)
                                pattern, cause);
         }
         regfree(&compiled);
+        const char *const escape = find_foreign_escape(pattern);
+        if (escape != NULL) {
+            return text_format(
+                "in the pattern \"%s\", %.2s would match the letter %c; write a POSIX "
+                "extended expression, with classes such as [0-9] or [[:space:]]",
+                pattern, escape, escape[1]);
+        }
     }
     return NULL;
 }

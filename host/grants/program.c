@@ -104,8 +104,9 @@ static bool is_at_workspace(struct path_walk *walk, const struct strings *writab
 
 static char *cannot_run(const char *path, int error)
 {
-    return text_format("%s cannot be run: %s; install it, and grant it with `sonbal tools add`",
-                       path, strerror(error));
+    return text_format("%s cannot be run: %s; %s, and grant it with `sonbal tools add`", path,
+                       strerror(error),
+                       error == EACCES ? "make it executable for you (chmod +x)" : "install it");
 }
 
 /* Returns NULL if `path` is known to enter no workspace; otherwise a problem. */

@@ -91,6 +91,10 @@ def test_bad_grants_are_refused_with_the_cause(machine):
         (["sonbal"], "approve its own calls"),
         (["a b"], "not a program's name"),
         (["true", "--deny", "("], "POSIX extended"),
+        (["true", "--deny", r"^destroy \d+"], r"\d would match the letter d"),
+        (["true", "--deny", r"^rm [\w-]+"], r"\w would match the letter w"),
+        (["true", "--allow", r"[^][:digit:]\s]"], r"\s would match the letter s"),
+        ([put(machine.home / "script", "#!/bin/sh\n")], "chmod +x"),
         (["true", "--deny", b"\xff"], "not UTF-8"),
         (["true", "--pass-env", "KEY=hunter2"], "not a variable's name"),
         (["true", "--timeout-ms", "5s"], "takes a number"),
@@ -100,6 +104,15 @@ def test_bad_grants_are_refused_with_the_cause(machine):
         assert done.returncode != 0 and cause in done.stderr, arguments
         assert "hunter2" not in done.stderr
     assert granted(machine) == {}
+
+
+def test_escapes_that_mean_what_they_seem_to_are_taken(machine):
+    patterns = [r"^rm\b", r"^[a-z]\s\w+\.tf$", r"\[\S", r"^a\\d", r"^[\\d]x"]
+    grant(machine, "deploy", "true", *(f"--deny={pattern}" for pattern in patterns))
+    server = sandboxed(machine)
+    for argument in "rm -r", "x main.tf", "[x", r"a\d", "dx":
+        assert_refused(server.run("deploy", argument), "deny pattern")
+    assert server.run("deploy", "rmdir")["exit_code"] == 0
 
 
 def test_a_program_that_came_to_lead_into_the_workspace_does_not_run(machine):
