@@ -16,7 +16,18 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { GIT_MS = 30 * 1000, DOTENVS_MAX = 64, DEPTH_MAX = 2 };
+enum { GIT_MS = 30 * 1000, DOTENVS_MAX = 64, WARNINGS_MAX = 16 };
+
+struct reach {
+    unsigned depth;
+    bool dot_folders;
+    size_t paths_max;
+};
+
+/* A folder that holds a hidden file cannot be removed. Dot folders and deep ones are mostly made
+ * and removed by tools, so their files get only a warning. */
+static const struct reach to_hide = {4, false, DOTENVS_MAX};
+static const struct reach to_warn_of = {32, true, 4096};
 
 /* Some keep a virtual environment in a folder of such a name. */
 static bool is_folder(int parent, const char *name)
@@ -25,15 +36,20 @@ static bool is_folder(int parent, const char *name)
     return fstatat(parent, name, &status, 0) == 0 && S_ISDIR(status.st_mode);
 }
 
-static bool is_worth_entering(const struct dirent *entry)
+static bool is_worth_entering(const struct dirent *entry, struct reach reach)
 {
-    return (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) && entry->d_name[0] != '.' &&
-           strcmp(entry->d_name, "node_modules") != 0;
+    static const char *const passed_over[] = {".", "..", ".git", PROJECT_FOLDER, "node_modules"};
+    bool worth = reach.depth > 0 && (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
+                 (reach.dot_folders || entry->d_name[0] != '.');
+    for (size_t index = 0; worth && index < COUNT_OF(passed_over); index++) {
+        worth = strcmp(entry->d_name, passed_over[index]) != 0;
+    }
+    return worth;
 }
 
 /* A pattern for all of .env.* would hide the templates too, which git usually tracks. This stops
  * at one path over the limit. Returns false and sets errno. */
-static bool search(int parent, const char *name, const char *prefix, unsigned depth,
+static bool search(int parent, const char *name, const char *prefix, struct reach reach,
                    struct strings *paths)
 {
     int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -43,20 +59,21 @@ static bool search(int parent, const char *name, const char *prefix, unsigned de
         return shared_is_out_of_reach(errno);
     }
     int error = 0;
-    while (error == 0 && paths->count <= DOTENVS_MAX) {
+    while (error == 0 && paths->count <= reach.paths_max) {
         errno = 0;
         const struct dirent *const entry = readdir(folder);
         if (entry == NULL) {
             error = errno;
             break;
         }
-        const bool enters = depth > 0 && is_worth_entering(entry);
-        char *const path = text_format("%s%s%s", prefix, entry->d_name, enters ? "/" : "");
-        if (enters) {
-            error = search(descriptor, entry->d_name, path, depth - 1, paths) ? 0 : errno;
-        } else if (guard_is_dotenv(entry->d_name) && !is_folder(descriptor, entry->d_name) &&
-                   !strings_contain(paths, path)) {
+        const bool found = guard_is_dotenv(entry->d_name) && !is_folder(descriptor, entry->d_name);
+        char *const path = text_format("%s%s%s", prefix, entry->d_name, found ? "" : "/");
+        if (found && !strings_contain(paths, path)) {
             strings_add(paths, path);
+        } else if (!found && is_worth_entering(entry, reach)) {
+            struct reach rest = reach;
+            rest.depth--;
+            error = search(descriptor, entry->d_name, path, rest, paths) ? 0 : errno;
         }
         free(path);
     }
@@ -65,23 +82,24 @@ static bool search(int parent, const char *name, const char *prefix, unsigned de
     return error == 0;
 }
 
-static bool find_all(const char *root, struct strings *paths)
+static bool find_near(const char *root, struct strings *paths)
 {
     char *const plain = text_format("%s/.env", root);
     if (!is_folder(AT_FDCWD, plain)) {
         strings_add(paths, ".env");
     }
+    free(plain);
     strings_add(paths, ".env.local");
     /* The nearest come first, in case there are too many. */
     bool searched = true;
-    for (unsigned depth = 0; searched && depth <= DEPTH_MAX; depth++) {
-        searched = search(AT_FDCWD, root, "", depth, paths);
+    struct reach reach = to_hide;
+    for (reach.depth = 0; searched && reach.depth <= to_hide.depth; reach.depth++) {
+        searched = search(AT_FDCWD, root, "", reach, paths);
     }
     if (!searched) {
         log_error("%s: cannot look for .env files: %s; run `sonbal init` again", root,
                   strerror(errno));
     }
-    free(plain);
     return searched;
 }
 
@@ -119,7 +137,7 @@ bool dotenv_choose(struct workspace *workspace, struct strings *hidden)
     struct strings found = {0};
     struct strings tracked = {0};
     struct strings unignored = {0};
-    const bool known = find_all(workspace->root.path, &found) &&
+    const bool known = find_near(workspace->root.path, &found) &&
                        ask_git(workspace, "--cached", "--recurse-submodules", &tracked) &&
                        ask_git(workspace, "--others", "--exclude-standard", &unignored);
     for (size_t index = 0; known && index < found.count; index++) {
@@ -149,15 +167,56 @@ bool dotenv_choose(struct workspace *workspace, struct strings *hidden)
     return known;
 }
 
+static bool is_near(const char *path)
+{
+    unsigned depth = 0;
+    for (const char *slash = NULL; (slash = strchr(path, '/')) != NULL; path = slash + 1) {
+        if (path[0] == '.' || ++depth > to_hide.depth) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool is_exposed(const char *root, const char *path, const struct policy *policy)
+{
+    return kind_has_file(root, path) && verdict_on_path(policy, root, path, false) == NULL;
+}
+
+static void warn_of_far(const char *root, const struct policy *policy)
+{
+    struct strings found = {0};
+    if (!search(AT_FDCWD, root, "", to_warn_of, &found)) {
+        log_warning(
+            "%s: cannot look for .env files that stay readable: %s; run `sonbal init` again", root,
+            strerror(errno));
+    }
+    size_t count = 0;
+    for (size_t index = 0; index < found.count; index++) {
+        const char *const path = found.items[index];
+        if (!is_near(path) && is_exposed(root, path, policy) && ++count <= WARNINGS_MAX) {
+            log_warning("commands can read %s, which is in a dot folder or over %u folders down; "
+                        "if it holds secrets, add it to an fs_read deny rule in " PROJECT_FOLDER
+                        "/sandbox.json",
+                        path, to_hide.depth);
+        }
+    }
+    if (count > WARNINGS_MAX || found.count > to_warn_of.paths_max) {
+        log_warning("there are more .env files than these; deny their folders, and run `sonbal "
+                    "init` again to see the rest");
+    }
+    strings_free(&found);
+}
+
 void dotenv_warn_of_exposed(const char *root, const struct strings *paths,
                             const struct policy *policy)
 {
     for (size_t index = 0; index < paths->count; index++) {
-        const char *const path = paths->items[index];
-        if (kind_has_file(root, path) && verdict_on_path(policy, root, path, false) == NULL) {
+        if (is_exposed(root, paths->items[index], policy)) {
             log_warning("commands can read %s; to hide it, add it to an fs_read deny rule "
                         "in " PROJECT_FOLDER "/sandbox.json",
-                        path);
+                        paths->items[index]);
         }
     }
+    warn_of_far(root, policy);
 }

@@ -9,7 +9,8 @@
  * working sandbox. Returns false after logging, if the list could be wrong. Blocks. */
 bool dotenv_choose(struct workspace *workspace, struct strings *hidden);
 
-/* Warns of each of those paths that exists, and that `policy` lets commands read. Blocks. */
+/* Warns of those paths, and of the .env files that lie too far in to be chosen, where they exist
+ * and `policy` lets commands read them. Blocks. */
 void dotenv_warn_of_exposed(const char *root, const struct strings *paths,
                             const struct policy *policy);
 

@@ -417,11 +417,13 @@ def test_the_levels_of_etc_that_are_searched(machine):
 
 
 def test_the_levels_that_init_searches(machine):
-    for folder in "a/b", "a/b/c":
-        put(machine.root / folder / ".env")
-    succeeds(machine, "init", "--yes")
+    paths = {levels: "d/" * levels + ".env" for levels in (4, 5, 32, 33)}
+    for path in paths.values():
+        put(machine.root / path)
+    warnings = machine.sonbal("init", "--yes").stderr
     rules = (machine.root / ".sonbal/sandbox.json").read_text()
-    assert "a/b/.env" in rules and "a/b/c" not in rules
+    assert [levels for levels, path in paths.items() if f'"{path}"' in rules] == [4]
+    assert [levels for levels, path in paths.items() if f" {path}," in warnings] == [5, 32]
 
 
 def test_the_size_of_tmp(machine):

@@ -132,7 +132,7 @@ def test_a_tracked_dotenv_gets_a_warning_and_git_is_asked_inside_the_sandbox(mac
 
 
 def test_the_dotenv_files_of_a_projects_parts_are_hidden_too(machine):
-    secrets = ["api/.env", "apps/web/.env.local"]
+    secrets = ["api/.env", "apps/web/.env.local", "infra/envs/prod/.env"]
     others = {"web/.env": "tracked\n", "api/.env.example": "template\n", "cli/.env/a": "folder\n"}
     populate(machine.root, {**dict.fromkeys(secrets, CANARY), **others})
     put(machine.root / ".gitignore", "\n".join(secrets))
@@ -160,6 +160,19 @@ def test_a_dotenv_that_stays_readable_gets_a_warning(machine):
     assert "commands can read .env.production;" in warning
     populate(machine.root, {f"part{number}/.env": "" for number in range(64)})
     assert "over 64 .env files" in init(machine).stderr
+
+
+def test_a_dotenv_that_lies_too_far_in_to_be_hidden_gets_a_warning_until_it_is_denied(machine):
+    far = [".devcontainer/.env", "web/.next/standalone/.env", "a/b/c/d/e/.env.local"]
+    unnamed = ["node_modules/a/.env", ".github/.env.example", "a/b/c/d/.env"]
+    populate(machine.root, dict.fromkeys(far + unnamed, CANARY))
+    assert sorted(re.findall(r"can read (.*?),", init(machine).stderr)) == sorted(far)
+    output_of(serving(machine), "rm -r web")
+    machine.configure("sandbox", enabled=True, rules=[rule("fs_read", "deny", *far)])
+    assert init(machine).stderr == ""
+    populate(machine.root, {f".trees/{number}/.env": "" for number in range(17)})
+    *named, last = init(machine).stderr.splitlines()
+    assert len(named) == 16 and "more .env files" in last
 
 
 def test_a_second_init_keeps_edits_and_restores_what_is_missing(machine):
