@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { VERSION_MS = 20 * 1000, VERSION_BYTES_MAX = 200, TIMED_OUT = 124 };
+enum { VERSION_MS = 20 * 1000, VERSION_BYTES_MAX = 200, TIMED_OUT = 124, NOT_FOUND = 127 };
 
 /* Most tools know the first. kubectl and its like know one of the others. */
 static const char *const version_requests[][3] = {
@@ -72,8 +72,10 @@ static void check_grant(struct diagnosis *diagnosis, const struct grant *grant, 
     } else {
         diagnosis_report(
             diagnosis, step, SONBAL_CHECK_WARNING,
-            "run it by hand, and give it any variable that it needs with `sonbal tools "
-            "add --pass-env`",
+            status == NOT_FOUND
+                ? "check its #! line, also for CRLF, and install the programs that it runs"
+                : "run it by hand, and give it any variable that it needs with `sonbal tools "
+                  "add --pass-env`",
             "%s gave no version, but status %d: %s", grant->path, status, buffer_text(&line));
     }
     buffer_free(&line);

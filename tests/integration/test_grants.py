@@ -216,6 +216,12 @@ def test_doctor_warns_of_a_tool_with_no_version_and_of_a_variable_that_is_unset(
     assert "status 4: log in first" in shown and "KEY is not set here" in shown
 
 
+def test_doctor_points_at_the_first_line_of_a_script_saved_on_windows(machine):
+    grant(machine, "deploy", "true").write_bytes(b"#!/bin/sh\r\necho deploy 1\r\n")
+    shown = machine.sonbal("doctor").stdout
+    assert "also for CRLF" in shown and "--pass-env" not in shown
+
+
 @pytest.mark.parametrize("first, second", [([], []), (["--global"], []), (["--global"], ["--global"])])
 def test_a_grant_that_drops_an_earlier_ones_guards_says_so(machine, first, second):
     grant(machine, "deploy", "true", *first, "--ask", "--deny", "^kept", "--deny", "^lost")
