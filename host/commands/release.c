@@ -30,8 +30,9 @@ static bool signal_servers(const char *root, int signal, size_t *count)
     for (size_t index = 0; signal != 0 && index < *count; index++) {
         const pid_t pid =
             (pid_t)json_integer_value(json_object_get(json_array_get(servers, index), "pid"));
-        if (pid > 0 && kill(pid, signal) == 0) {
-            kill(pid, SIGCONT);
+        /* A SIGCONT that came as it exits would undo the stop that LeakSanitizer waits for. */
+        if (pid > 0 && kill(pid, SIGCONT) == 0) {
+            kill(pid, signal);
         }
     }
     json_decref(servers);

@@ -74,6 +74,8 @@ class Scene(contextlib.ExitStack):
 
     def add_relay(self):
         self.relay, self.socket = self.enter_context(relay(self.machine))
+        # One that hangs would keep its log open, and the sweep waiting.
+        self.push(lambda kind, *_: self.relay.kill() if kind is subprocess.TimeoutExpired else None)
 
     def add_box(self):
         self.machine.environment["SONBAL_RELAY"] = str(self.socket)
