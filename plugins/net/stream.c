@@ -15,6 +15,8 @@
 /* More than a TLS record, so that OpenSSL keeps back nothing that the socket would not announce. */
 enum { READ_SIZE = 32 * 1024 };
 
+enum { KERNEL_UNSENT_MAX = 128 * 1024 };
+
 enum state {
     CONNECTING,
     HANDSHAKING,
@@ -257,6 +259,11 @@ struct net_stream *net_stream_adopt(struct net_loop *loop, int descriptor,
 {
     const int on = 1;
     setsockopt(descriptor, IPPROTO_TCP, TCP_NODELAY, &on, sizeof on);
+#ifdef TCP_NOTSENT_LOWAT
+    /* Else a peer must read megabytes before `sent` says that it reads at all. */
+    const int unsent = KERNEL_UNSENT_MAX;
+    setsockopt(descriptor, IPPROTO_TCP, TCP_NOTSENT_LOWAT, &unsent, sizeof unsent);
+#endif
     struct net_stream *const stream = net_allocate(sizeof *stream);
     *stream = (struct net_stream){
         .loop = loop,

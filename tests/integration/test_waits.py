@@ -191,6 +191,20 @@ def test_an_idle_http_connection(machine, clock):
     assert wire.is_closed()
 
 
+def test_an_http_client_that_reads_slowly_is_not_idle(machine, clock):
+    client = listen(machine).client(root=machine.root)
+    (machine.root / "escapes").write_bytes(b"\x01" * 262144)
+    wire = client.endpoint.connect()
+    wire.socket.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 64 * 1024)
+    client.endpoint.connect = lambda: wire
+    client.begin_run("sh", "-c", "cat escapes; cat escapes >&2", max_output_bytes=262144)
+    response, body = wire.begin(), b""
+    while piece := response.read(512 * 1024):
+        body += piece
+        clock.skip(50 * SECOND)
+    assert len(body) == int(response.getheader("Content-Length")) > 5_000_000
+
+
 def test_the_head_of_an_http_request_and_each_16_kib_of_its_body(machine, clock):
     web = listen(machine)
     request = web.request(body=PING_BODY.ljust(16 * 1024 + 1))
