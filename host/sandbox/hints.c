@@ -40,6 +40,10 @@ static const struct {
     {{"Device or resource busy", "resource busy or locked"},
      false,
      "a protected path, and each folder above it, cannot be moved, replaced or removed."},
+    {{"nvalid cross-device link", "cross-device link not permitted"},
+     false,
+     "a file cannot be renamed or linked into or out of a folder that holds a protected path. Use "
+     "`mv` or `cp`, and `git add` in place of `git mv`."},
     {{"Network is unreachable", "ENETUNREACH", "network is unreachable"}, true, no_route},
     {{"Temporary failure in name resolution", "EAI_AGAIN", "UnknownHostException"}, true, no_route},
     {{"onnection refused", "ECONNREFUSED", "t connect to server"},

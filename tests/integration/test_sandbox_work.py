@@ -165,6 +165,7 @@ def test_a_failure_that_the_sandbox_may_have_caused_is_explained(machine):
         ("touch /usr/new", "fs_write"),
         ("git remote add origin https://example.net/a.git", ".git/config"),
         ("mv .git moved", "protected"),
+        ("ln .git/HEAD linked", "`mv` or `cp`"),
         (f"cat {tool}", "fs_read"),
         ("unshare --user true", "--no-sandbox"),
         ("echo 'Network is unreachable' >&2; exit 1", "HTTPS_PROXY"),
