@@ -37,7 +37,7 @@ def test_a_grant_is_for_one_project_or_for_all(machine):
     assert granted(machine)["cloud"]["scope"] == "project"
     assert "still has a global grant" in machine.sonbal("tools", "rm", "cloud").stderr
     assert machine.sonbal("tools", "rm", "cloud").returncode == 1
-    succeeds(machine, "tools", "rm", "cloud", "--global")
+    succeeds(machine, "tools", "rm", granted(machine)["cloud"]["path"], "--global")
     assert list(granted(machine)) == ["deploy"]
     await_event(machine, "grant_removed", name="cloud", scope="global")
 
