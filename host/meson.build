@@ -82,7 +82,7 @@ host_sources = files(
   'project/project.c',
   'project/refusal.c',
   'project/registry.c',
-  'project/removal.c',
+  'project/repository.c',
   'project/rules.c',
   'project/scaffold.c',
   'project/split.c',

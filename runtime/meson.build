@@ -5,6 +5,7 @@ runtime_sources = files(
   'base/memory.c',
   'base/offload.c',
   'base/path.c',
+  'base/removal.c',
   'base/secret.c',
   'base/shared.c',
   'base/shortage.c',

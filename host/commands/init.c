@@ -8,6 +8,7 @@
 #include "host/project/install.h"
 #include "host/project/offer.h"
 #include "host/project/project.h"
+#include "host/project/repository.h"
 #include "host/project/rules.h"
 #include "host/project/scaffold.h"
 #include "host/project/toolchain.h"
@@ -118,17 +119,6 @@ static void warn_of_versions(const char *root, struct kinds kinds)
     }
 }
 
-static void warn_of_repository(const char *root)
-{
-    char *const top = project_nearest(root, ".git");
-    if (top != NULL && strcmp(top, root) != 0) {
-        log_warning("git will not work for commands, because the repository's top, %s, is outside "
-                    "the sandbox; if they need it, run `sonbal init` there instead",
-                    top);
-    }
-    free(top);
-}
-
 static int set_up(const struct invocation *invocation, struct workspace *workspace)
 {
     const char *const root = workspace->root.path;
@@ -143,7 +133,7 @@ static int set_up(const struct invocation *invocation, struct workspace *workspa
     if (policy == NULL) {
         return EXIT_FAILURE;
     }
-    warn_of_repository(root);
+    repository_warn_if_outside(workspace);
     warn_of_versions(root, kinds);
     const bool offered =
         offer_settings(root, kinds, policy, invocation_value(invocation, "yes") != NULL);

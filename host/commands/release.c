@@ -6,9 +6,9 @@
 #include "host/grants/project.h"
 #include "host/project/project.h"
 #include "host/project/registry.h"
-#include "host/project/removal.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
+#include "runtime/base/removal.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -7,7 +7,7 @@
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
-#include "runtime/base/shared.h"
+#include "runtime/base/removal.h"
 #include "runtime/base/text.h"
 #include "runtime/system/spawn.h"
 
@@ -136,7 +136,7 @@ static int make_bundle(const struct strings *options, const char *address, const
     for (size_t index = 0; status == 0 && index < COUNT_OF(steps); index++) {
         status = run_here(git, options, steps[index]);
     }
-    shared_remove(FETCHED);
+    removal_remove(AT_FDCWD, FETCHED);
     free(both);
     free(git);
     free(folders);

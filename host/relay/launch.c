@@ -4,10 +4,11 @@
 #include "host/guards/gh.h"
 #include "runtime/base/io.h"
 #include "runtime/base/offload.h"
+#include "runtime/base/removal.h"
 #include "runtime/base/secret.h"
-#include "runtime/base/shared.h"
 #include "runtime/system/system.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -25,7 +26,7 @@ struct clearing {
 
 static void clear(struct offload *offload)
 {
-    shared_remove(CONTAINER_OF(offload, struct clearing, offload)->folder);
+    removal_remove(AT_FDCWD, CONTAINER_OF(offload, struct clearing, offload)->folder);
 }
 
 /* What is left goes with the station. */

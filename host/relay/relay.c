@@ -5,8 +5,9 @@
 #include "host/relay/station.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
-#include "runtime/base/shared.h"
+#include "runtime/base/removal.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -107,7 +108,7 @@ void relays_close(void)
         while (relay->calls > 0) {
             uv_run(uv_default_loop(), UV_RUN_ONCE);
         }
-        shared_remove(relay->station);
+        removal_remove(AT_FDCWD, relay->station);
         io_close(&relay->held);
     }
     events_flush();

@@ -5,10 +5,12 @@
 #include "host/json/value.h"
 #include "host/relay/places.h"
 #include "runtime/base/io.h"
+#include "runtime/base/removal.h"
 #include "runtime/base/secret.h"
 #include "runtime/base/shared.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -43,7 +45,7 @@ static bool list_running(struct strings *running)
         if (station_is_open(folder)) {
             strings_add(running, folder);
         } else {
-            shared_remove(folder);
+            removal_remove(AT_FDCWD, folder);
         }
         free(folder);
     }

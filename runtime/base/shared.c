@@ -5,7 +5,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,12 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum {
-    LOCK_WAIT_MS = 5000,
-    LOCK_RETRY_MS = 1,
-    OPEN_FOLDERS_MAX = 16,
-    FILE_BYTES_MAX = 16 * 1024 * 1024
-};
+enum { LOCK_WAIT_MS = 5000, LOCK_RETRY_MS = 1, FILE_BYTES_MAX = 16 * 1024 * 1024 };
 
 /* The last holder may have renamed or removed the file. */
 static bool is_still_at(int file, const char *path)
@@ -124,18 +118,4 @@ bool shared_list(const char *folder, struct strings *names)
     }
     free(entries);
     return true;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *walk)
-{
-    (void)status;
-    (void)kind;
-    (void)walk;
-    remove(path);
-    return 0;
-}
-
-void shared_remove(const char *folder)
-{
-    nftw(folder, remove_entry, OPEN_FOLDERS_MAX, FTW_DEPTH | FTW_PHYS | FTW_MOUNT);
 }

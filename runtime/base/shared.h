@@ -1,4 +1,4 @@
-/* Files that several processes share: locks, whole replacement and removal. All of it blocks. Each
+/* Files that several processes share: locks and whole replacement. All of it blocks. Each
  * function that can fail returns false or -1, and sets errno. */
 #ifndef RUNTIME_BASE_SHARED_H
 #define RUNTIME_BASE_SHARED_H
@@ -37,8 +37,5 @@ bool shared_list(const char *folder, struct strings *names);
 /* Whether `error` says that a path is absent or closed to this user. After any other, such as a
  * shortage or a bad disk, nothing is known of the path. */
 bool shared_is_out_of_reach(int error);
-
-/* Removes a folder with all that it holds, and follows no link. */
-void shared_remove(const char *folder);
 
 #endif

@@ -114,6 +114,18 @@ def test_a_part_of_a_repository_gets_a_warning_that_git_will_not_work(machine):
     assert "not a git repository" in command(serving(machine, "--cwd", part), "git status").text
 
 
+def test_a_submodule_gets_that_warning_and_a_linked_worktree_does_not(machine):
+    library, linked = machine.folder / "library", machine.folder / "linked"
+    git(machine, "init", "-q", library)
+    git(machine, "commit", "-q", "--allow-empty", "-m", "First", cwd=library)
+    git(machine, "worktree", "add", "-q", linked, cwd=library)
+    git(machine, "init", "-q")
+    git(machine, "-c", "protocol.file.allow=always", "submodule", "add", "-q", library, "part")
+    for root, works in (machine.root / "part", False), (linked, True):
+        assert ("git will not work" not in init(machine, "--cwd", root).stderr) == works
+        assert (command(serving(machine, "--cwd", root), "git status")["exit_code"] == 0) == works
+
+
 def test_an_install_step_that_meets_the_sandbox_is_told_so(machine):
     populate(machine.root, {"go.mod": ""})
     program(machine.root / "bin/go", "touch /usr/new")

@@ -1,4 +1,4 @@
-#include "host/project/removal.h"
+#include "runtime/base/removal.h"
 
 #include "runtime/base/io.h"
 #include "runtime/base/secret.h"
@@ -34,7 +34,8 @@ static bool empty_folder(struct pass *pass, int parent, const char *name, unsign
     for (const struct dirent *entry = NULL;
          emptied && (errno = 0, entry = readdir(folder)) != NULL;) {
         emptied = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
-                  remove_entry(pass, descriptor, entry->d_name, depth + 1);
+                  remove_entry(pass, descriptor, entry->d_name, depth + 1) ||
+                  errno == ENOENT; /* Another process may be removing the same folder. */
     }
     const int error = errno;
     closedir(folder);
