@@ -14,6 +14,10 @@ import pytest
 from support.machine import PREFIX, SONBAL
 from support.processes import descriptor_count, wait_until
 
+# A count right after an answer can include that run's pipes and the event log. A leak in each of
+# this many rounds is more than those.
+LEAK_ROUNDS = 8
+
 SECRET = "only-the-server-knows"
 
 
@@ -112,14 +116,15 @@ def test_running_out_of_descriptors_is_an_error_that_passes(machine):
 def test_no_outcome_leaks_a_descriptor(server):
     server.run("true")
     before = descriptor_count(server.pid)
-    server.run("true", stdin="x" * 100_000)
-    server.run("no-such-program", stdin="x")
-    server.run("true", cwd="..")
-    server.run("sleep", "100", timeout_ms=1)
-    server.read("missing")
-    server.sh("kill -KILL $PPID; sleep 100")
-    server.finish(server.start("true"))
-    wait_until(lambda: descriptor_count(server.pid) == before, "descriptors to be closed")
+    for _ in range(LEAK_ROUNDS):
+        server.run("true", stdin="x" * 100_000)
+        server.run("no-such-program", stdin="x")
+        server.run("true", cwd="..")
+        server.run("sleep", "100", timeout_ms=1)
+        server.read("missing")
+        server.sh("kill -KILL $PPID; sleep 100")
+        server.finish(server.start("true"))
+    wait_until(lambda: descriptor_count(server.pid) <= before, "descriptors to be closed")
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
@@ -127,10 +132,11 @@ def test_reads_leave_no_descriptor_in_the_keeper(machine, server):
     (machine.root / "file").write_text("text")
     keeper = int(server.sh("echo $PPID").out)
     before = descriptor_count(keeper)
-    for path in "file", "missing", ".", "../outside":
-        server.read(path)
-    server.read("file", offset=5)
-    wait_until(lambda: descriptor_count(keeper) == before, "descriptors to be closed")
+    for _ in range(LEAK_ROUNDS):
+        for path in "file", "missing", ".", "../outside":
+            server.read(path)
+        server.read("file", offset=5)
+    wait_until(lambda: descriptor_count(keeper) <= before, "descriptors to be closed")
 
 
 def test_keepers_are_the_running_image_after_an_upgrade_replaced_the_file(machine):
