@@ -26,7 +26,8 @@ SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
 
 def cap_resources(mib):
     """Processor time, unlike the clock, does not depend on what else the machine is doing."""
-    seconds = 30 if SANITIZED else 3
+    instrumented = SANITIZED or os.environ.get("FLAVOUR") == "coverage"
+    seconds = 30 if instrumented else 3
     resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
     if not SANITIZED:  # Shadow memory would count.
         resource.setrlimit(resource.RLIMIT_DATA, (mib << 20, mib << 20))
