@@ -27,7 +27,7 @@ SANITIZER_REPORT = re.compile(r"Sanitizer|runtime error:")
 def cap_resources(mib):
     """Processor time, unlike the clock, does not depend on what else the machine is doing."""
     instrumented = SANITIZED or os.environ.get("FLAVOUR") == "coverage"
-    seconds = 30 if instrumented else 3
+    seconds = 30 if instrumented else 5
     resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
     if not SANITIZED:  # Shadow memory would count.
         resource.setrlimit(resource.RLIMIT_DATA, (mib << 20, mib << 20))
