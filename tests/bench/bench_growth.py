@@ -95,6 +95,25 @@ def orphans(machine: Machine, size: int) -> Trial:
     return call(machine.ready(), "run_process", argv=["sh", "-c", script])
 
 
+def orphans_ended(machine: Machine, size: int) -> Trial:
+    """The server's share of that: from the command's last act to the answer."""
+    server = machine.ready()
+    script = f"for each in $(seq {size}); do setsid sleep 100 & done; sleep 0.1; date +%s.%N"
+
+    def trial() -> float:
+        done = server.sh(script)
+        answered = time.time()
+        assert done["descendants_killed"] == size, done
+        return (answered - float(done.out)) * 1000
+
+    return trial
+
+
+def orphans_without_server(machine: Machine, size: int) -> Trial:
+    script = f'for each in $(seq {size}); do setsid sleep 100 & all="$all $!"; done; kill $all; wait'
+    return timed(lambda: subprocess.run(["sh", "-c", script], check=True, **machine.options()))
+
+
 def jobs(machine: Machine, size: int) -> Trial:
     machine.configure("sonbal", max_work_slots=size)
     server = machine.ready()
@@ -153,6 +172,8 @@ CASES = [
     ("bytes of binary output", output, 26_000),
     ("lines, of which `read_file` gives the last", last_line, 100_000),
     ("orphans to start and end", orphans, 50),
+    ("orphans to start and end with no server", orphans_without_server, 50),
+    ("orphans to end", orphans_ended, 50),
     ("jobs to start and cancel", jobs, 25),
     ("variables, for `sonbal exec`", variables, 1000),
     ("network rules, for `sonbal exec`", network_rules, 400),
@@ -169,7 +190,8 @@ def measure() -> Iterator[Figure]:
             trials = [prepare(stack.enter_context(closing(Machine())), n) for n in (size, 10 * size)]
             turns = [[trial() for trial in trials] for _ in range(TURNS)]
         usual, large = (statistics.median(times) for times in zip(*turns))
-        yield Figure(f"{10 * size:,} {name}, beside {size:,}", large, "ms", usual, 10)
+        target = None if prepare is orphans_without_server else 10
+        yield Figure(f"{10 * size:,} {name}, beside {size:,}", large, "ms", usual, target)
     (steps, misses), (more_steps, more_misses) = simulate(9000), simulate(90_000)
     yield Figure("Instructions for 90,000 values, beside 9,000", more_steps, "M", steps, 10)
     yield Figure("Simulated cache misses for the same", more_misses, "M", misses)
