@@ -3,6 +3,7 @@
 #include "host/config/folders.h"
 #include "host/connectors/credential.h"
 #include "host/json/value.h"
+#include "runtime/base/path.h"
 #include "runtime/base/text.h"
 
 #include <stdlib.h>
@@ -31,8 +32,7 @@ static bool read_port(const char *text, uint64_t *port)
 static bool names_http(const struct strings *wanted)
 {
     for (size_t index = 0; index < wanted->count; index++) {
-        const char *const slash = strrchr(wanted->items[index], '/');
-        if (strcmp(slash != NULL ? slash + 1 : wanted->items[index], "http.so") == 0) {
+        if (strcmp(path_last_name(wanted->items[index]), "http.so") == 0) {
             return true;
         }
     }

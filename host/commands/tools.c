@@ -32,21 +32,15 @@ static char *open_project(const struct invocation *invocation)
     return project_locate(invocation, PROJECT_HERE_OR_ABOVE);
 }
 
-static const char *name_of(const char *name_or_path)
-{
-    const char *const slash = strrchr(name_or_path, '/');
-    return slash != NULL ? slash + 1 : name_or_path;
-}
-
 static char *pin(const char *wanted, const char *root, struct grant *grant)
 {
-    grant->name = memory_copy_text(name_of(wanted));
+    grant->name = memory_copy_text(path_last_name(wanted));
     char *problem = grant_check(grant);
     if (problem == NULL && grant->project != NULL && path_beneath(root, folders()->home) != NULL) {
         problem = text_format("%s holds your home, and so is no project; run this in a project, or "
                               "add --global",
                               root);
-    } else if (problem == NULL && name_of(wanted) != wanted) {
+    } else if (problem == NULL && strchr(wanted, '/') != NULL) {
         grant->path = folders_resolve(wanted);
         problem = program_check(grant->path, root);
     } else if (problem == NULL) {
@@ -138,7 +132,7 @@ static int remove_grant(const struct invocation *invocation)
     if (root == NULL) {
         return EXIT_FAILURE;
     }
-    const char *const name = name_of(invocation->operands.items[0]);
+    const char *const name = path_last_name(invocation->operands.items[0]);
     const bool global = invocation_value(invocation, "global") != NULL;
     const struct grant_change change = grants_remove(global ? NULL : root, name);
     const bool found = json_array_size(change.grants) > 0;

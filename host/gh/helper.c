@@ -4,6 +4,7 @@
 #include "host/relay/frame.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
+#include "runtime/base/path.h"
 #include "runtime/system/spawn.h"
 #include "runtime/system/system.h"
 
@@ -43,9 +44,8 @@ static int receive_status(void)
 /* The copy keeps the file's name, which an asset or a gist takes. */
 static int fetch_file(const char *path, size_t number, char **copy)
 {
-    const char *const slash = strrchr(path, '/');
     char *const folder = text_format(UP "files/%zu", number);
-    *copy = text_format("%s/%s", folder, slash != NULL ? slash + 1 : path);
+    *copy = text_format("%s/%s", folder, path_last_name(path));
     struct frame_sink sink = {.file = -1, .room = upload_room};
     if (io_make_folders(folder, 0700)) {
         sink.file = open(*copy, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);

@@ -1,5 +1,7 @@
 #include "host/project/interpreter.h"
 
+#include "runtime/base/path.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -46,8 +48,7 @@ static bool lists(const char *list, const char *word, size_t length)
 
 static bool names(const char *list, const char *program)
 {
-    const char *const slash = strrchr(program, '/');
-    const char *const name = slash != NULL ? slash + 1 : program;
+    const char *const name = path_last_name(program);
     const size_t stem = strcspn(name, "0123456789");
     return strchr(name + stem, '-') == NULL && lists(list, name, stem);
 }

@@ -225,8 +225,7 @@ static int call(const char *name, char **arguments)
 
 int shim_dispatch(char **arguments)
 {
-    const char *const slash = strrchr(arguments[0], '/');
-    const char *const name = slash != NULL ? slash + 1 : arguments[0];
+    const char *const name = path_last_name(arguments[0]);
     const bool by_own_name = text_starts_with(name, "sonbal");
     if ((by_own_name || strcmp(name, "exe") == 0) && arguments[1] != NULL &&
         strcmp(arguments[1], GH_HELPER_FLAG) == 0 && arguments[2] != NULL && arguments[3] != NULL) {

@@ -23,6 +23,12 @@ const char *path_beneath(const char *folder, const char *path)
     return *rest != '\0' ? rest : ".";
 }
 
+const char *path_last_name(const char *path)
+{
+    const char *const slash = strrchr(path, '/');
+    return slash != NULL ? slash + 1 : path;
+}
+
 bool path_name_fits(const char *pattern, const char *name)
 {
     if (strpbrk(pattern, "*?") == NULL) {

@@ -11,6 +11,9 @@ enum { PATH_LINKS_MAX = 40 };
  * the folder itself); otherwise NULL. Both are absolute. */
 const char *path_beneath(const char *folder, const char *path);
 
+/* What follows the last slash in `path`, or all of it if it has none. */
+const char *path_last_name(const char *path);
+
 /* Whether one name fits one name of a deny rule, where `*` and `?` are wildcards. Beside those, a
  * bracket or a backslash fits both as itself and as a shell reads it, so that neither is missed. */
 bool path_name_fits(const char *pattern, const char *name);

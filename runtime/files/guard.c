@@ -1,6 +1,7 @@
 #include "runtime/files/guard.h"
 
 #include "runtime/base/memory.h"
+#include "runtime/base/path.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -42,8 +43,7 @@ static bool passes_through(const char *path, const char *name)
 
 enum guard_verdict guard_judge(char *const *terms, const char *path, bool writing)
 {
-    const char *const slash = strrchr(path, '/');
-    const char *const name = slash != NULL ? slash + 1 : path;
+    const char *const name = path_last_name(path);
     if (is_secret(name)) {
         return GUARD_SECRET;
     }
