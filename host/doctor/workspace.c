@@ -9,7 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { COMMAND_MS = 20 * 1000, TIMED_OUT = 124, NOT_FOUND = 127 };
+enum { COMMAND_MS = 20 * 1000 };
 
 int check_run(const struct diagnosis *diagnosis, const char *const *arguments, struct buffer *line)
 {
@@ -73,8 +73,7 @@ void check_workspace(struct diagnosis *diagnosis)
 /* Then the line is Sonbal's message, and says nothing of git's settings. */
 static bool did_not_run(int status)
 {
-    enum { LOST = 125, CANNOT_RUN = 126 };
-    return status == TIMED_OUT || status == LOST || status == CANNOT_RUN;
+    return status == STATUS_TIMED_OUT || status == STATUS_OURS || status == STATUS_CANNOT_RUN;
 }
 
 /* The cure is pasted into a shell, so the path is one quoted word. */
@@ -122,7 +121,7 @@ void check_git(struct diagnosis *diagnosis)
     }
     struct buffer line = {0};
     const int status = check_run(diagnosis, name, &line);
-    if (status == NOT_FOUND) {
+    if (status == STATUS_NOT_FOUND) {
         diagnosis_report(diagnosis, "git", SONBAL_CHECK_WARNING,
                          "install git, or add its folder to \"path\" in sonbal.json",
                          "commands cannot find git");
@@ -138,7 +137,7 @@ void check_git(struct diagnosis *diagnosis)
         diagnosis_report(diagnosis, "git identity", SONBAL_CHECK_OK, NULL, "commits are by %.*s>",
                          (int)strcspn(text, ">"), text);
     }
-    if (status != NOT_FOUND) {
+    if (status != STATUS_NOT_FOUND) {
         check_repository(diagnosis, &line);
     }
     buffer_free(&line);

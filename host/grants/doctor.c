@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { VERSION_MS = 20 * 1000, VERSION_BYTES_MAX = 200, TIMED_OUT = 124, NOT_FOUND = 127 };
+enum { VERSION_MS = 20 * 1000, VERSION_BYTES_MAX = 200 };
 
 /* Most tools know the first. kubectl and its like know one of the others. */
 static const char *const version_requests[][3] = {
@@ -57,22 +57,22 @@ static void check_grant(struct diagnosis *diagnosis, const struct grant *grant, 
     }
     struct buffer line = {0};
     int status = 1;
-    for (size_t index = 0; status > 0 && status < TIMED_OUT && index < COUNT_OF(version_requests);
-         index++) {
+    for (size_t index = 0;
+         status > 0 && status < STATUS_TIMED_OUT && index < COUNT_OF(version_requests); index++) {
         buffer_free(&line);
         status = ask_version(diagnosis, grant, version_requests[index], &line);
     }
     if (status == 0) {
         diagnosis_report(diagnosis, step, SONBAL_CHECK_OK, NULL, "%s (%s, %s grant)",
                          buffer_text(&line), grant->path, grant_scope_name(grant->scope));
-    } else if (status == TIMED_OUT) {
+    } else if (status == STATUS_TIMED_OUT) {
         diagnosis_report(diagnosis, step, SONBAL_CHECK_WARNING,
                          "run it by hand, and see what it waits for", "%s gave no version in %d s",
                          grant->path, VERSION_MS / 1000);
     } else {
         diagnosis_report(
             diagnosis, step, SONBAL_CHECK_WARNING,
-            status == NOT_FOUND
+            status == STATUS_NOT_FOUND
                 ? "check its #! line, also for CRLF, and install the programs that it runs"
                 : "run it by hand, and give it any variable that it needs with `sonbal tools "
                   "add --pass-env`",

@@ -12,8 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { STATUS_TIMED_OUT = 124, STATUS_OURS = 125, STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
-
 static const char *const stage_names[] = {
     [LAUNCH_CWD] = "cwd",
     [LAUNCH_RESOLVE] = "resolve",

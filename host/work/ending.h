@@ -4,6 +4,8 @@
 
 #include "host/work/work.h"
 
+enum { STATUS_TIMED_OUT = 124, STATUS_OURS = 125, STATUS_CANNOT_RUN = 126, STATUS_NOT_FOUND = 127 };
+
 /* Starts the result of settled work: its refusal or its ending, without its output. */
 struct result ending_result(const struct work *work);
 
