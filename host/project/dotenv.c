@@ -2,6 +2,7 @@
 
 #include "host/project/kind.h"
 #include "host/project/project.h"
+#include "host/project/repository.h"
 #include "host/project/verdict.h"
 #include "host/work/foreground.h"
 #include "runtime/base/io.h"
@@ -16,7 +17,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { GIT_MS = 30 * 1000, DOTENVS_MAX = 64, WARNINGS_MAX = 16 };
+enum { DOTENVS_MAX = 64, WARNINGS_MAX = 16 };
 
 struct reach {
     unsigned depth;
@@ -103,17 +104,12 @@ static bool find_near(const char *root, struct strings *paths)
     return searched;
 }
 
-/* A repository's settings can make git run anything, so it is asked inside the sandbox. Where
- * there is no git or no repository, there are no paths. Returns false after logging. */
+/* Where there is no git or no repository, there are no paths. Returns false after logging. */
 static bool ask_git(struct workspace *workspace, const char *which, const char *how,
                     struct strings *paths)
 {
-    const char *const command[] = {
-        "git", "-c", "safe.directory=*",      "ls-files", "-z", which,
-        how,   "--", ":(icase,glob)**/.env*", NULL,
-    };
-    struct work *const work = foreground_create("init", command, GIT_MS);
-    foreground_run(work, workspace, FOREGROUND_CAPTURE);
+    const char *const words[] = {"ls-files", "-z", which, how, "--", ":(icase,glob)**/.env*", NULL};
+    struct work *const work = repository_run_git(workspace, words);
     const struct bytes output = buffer_bytes(&work->captures[STREAM_OUTPUT].head);
     for (size_t at = 0; at < output.length; at += strlen(output.data + at) + 1) {
         strings_add(paths, output.data + at);

@@ -10,12 +10,20 @@
 
 enum { GIT_MS = 30 * 1000, GIT_FATAL = 128 };
 
+struct work *repository_run_git(struct workspace *workspace, const char *const *words)
+{
+    const char *const git[] = {"git", "-c", "safe.directory=*", NULL};
+    struct work *const work = foreground_create("init", git, GIT_MS);
+    strings_add_all(&work->arguments, words);
+    foreground_run(work, workspace, FOREGROUND_CAPTURE);
+    return work;
+}
+
 /* Some of the places that a .git file can name are opened, so git itself is asked. */
 static bool git_finds_none(struct workspace *workspace)
 {
-    const char *const command[] = {"git", "-c", "safe.directory=*", "rev-parse", "--git-dir", NULL};
-    struct work *const work = foreground_create("init", command, GIT_MS);
-    foreground_run(work, workspace, FOREGROUND_CAPTURE);
+    const char *const words[] = {"rev-parse", "--git-dir", NULL};
+    struct work *const work = repository_run_git(workspace, words);
     const bool none = !work_was_refused(work) && work->ending.kind == ENDING_EXITED &&
                       work->ending.code == GIT_FATAL;
     work_release(work);
