@@ -133,12 +133,14 @@ bool folders_config_is_unusual(void)
     char *const personal = text_format("%s/.config/sonbal", found.home);
     struct stat ours;
     struct stat usual;
-    const bool is_there = stat(found.config, &ours) == 0;
-    const bool unusual =
-        is_there ? (stat(personal, &usual) != 0 && stat(system_config_dir, &usual) != 0) ||
-                       ours.st_dev != usual.st_dev || ours.st_ino != usual.st_ino
-                 : !shared_is_out_of_reach(errno) && strcmp(found.config, personal) != 0 &&
-                       strcmp(found.config, system_config_dir) != 0;
+    bool unusual = false;
+    if (stat(found.config, &ours) == 0) {
+        unusual = (stat(personal, &usual) != 0 && stat(system_config_dir, &usual) != 0) ||
+                  ours.st_dev != usual.st_dev || ours.st_ino != usual.st_ino;
+    } else if (!shared_is_out_of_reach(errno)) {
+        unusual =
+            strcmp(found.config, personal) != 0 && strcmp(found.config, system_config_dir) != 0;
+    }
     free(personal);
     return unusual;
 }
