@@ -40,6 +40,9 @@ def test_a_grant_is_for_one_project_or_for_all(machine):
     succeeds(machine, "tools", "rm", granted(machine)["cloud"]["path"], "--global")
     assert list(granted(machine)) == ["deploy"]
     await_event(machine, "grant_removed", name="cloud", scope="global")
+    succeeds(machine, "tools", "add", "cloud", "--global")
+    succeeds(machine, "tools", "rm", "cloud", "--global")
+    assert list(granted(machine)) == ["deploy"]
 
 
 def test_the_first_stored_format_opens(machine):
