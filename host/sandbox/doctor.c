@@ -3,6 +3,7 @@
 
 #include "host/config/folders.h"
 #include "host/sandbox/sandbox.h"
+#include "runtime/base/path.h"
 #include "runtime/sandbox/landlock.h"
 
 #include <ctype.h>
@@ -93,7 +94,7 @@ static void check_rule(struct diagnosis *diagnosis, const struct policy_rule *ru
         diagnosis_report(diagnosis, "sandbox policy", SONBAL_CHECK_WARNING,
                          "make it, or correct the rule", "%s: %s is missing, so it is not opened",
                          rule->source, rule->match);
-    } else if (is_beyond_ascii(strrchr(rule->match, '/'))) {
+    } else if (is_beyond_ascii(path_last_name(rule->match))) {
         diagnosis_report(diagnosis, "sandbox policy", SONBAL_CHECK_WARNING,
                          "names must match byte for byte, so copy it from ls",
                          "%s: %s is missing, so it is not protected", rule->source, rule->match);

@@ -27,7 +27,7 @@ static char *find_git(void)
     for (const char *folder = NULL; git == NULL && (folder = strsep(&rest, ":")) != NULL;) {
         git = path_search(folder, "git");
         char *const real = git != NULL ? realpath(git, NULL) : NULL;
-        if (real != NULL && text_starts_with(strrchr(real, '/'), "/sonbal")) {
+        if (real != NULL && text_starts_with(path_last_name(real), "sonbal")) {
             free(git);
             git = NULL;
         }

@@ -117,7 +117,7 @@ static void open_linked(const char *root, const char *marker, const char *own, c
     char *const back = read_pointer(own, "gitdir", "");
     char *const copy = memory_copy_text(own);
     char *const list = dirname(copy);
-    const bool listed = strcmp(strrchr(list, '/'), "/worktrees") == 0;
+    const bool listed = strcmp(path_last_name(list), "worktrees") == 0;
     const char *const common = dirname(list);
     if (listed && back != NULL && strcmp(back, marker) == 0 && path_beneath(root, own) == NULL &&
         is_repository(common, homes)) {

@@ -1,6 +1,7 @@
 #include "runtime/sandbox/homes.h"
 
 #include "runtime/base/buffer.h"
+#include "runtime/base/path.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -15,7 +16,7 @@ char *homes_locate(const char *homes, const char *root)
     for (const char *cursor = root; *cursor != '\0'; cursor++) {
         hash = (hash ^ (unsigned char)*cursor) * UINT64_C(0x100000001b3);
     }
-    return text_format("%s/%.64s-%016" PRIx64, homes, strrchr(root, '/') + 1, hash);
+    return text_format("%s/%.64s-%016" PRIx64, homes, path_last_name(root), hash);
 }
 
 bool homes_cover(const char *homes, const char *path)

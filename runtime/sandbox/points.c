@@ -1,6 +1,7 @@
 #include "runtime/sandbox/points.h"
 
 #include "runtime/base/io.h"
+#include "runtime/base/path.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/resolve.h"
 
@@ -72,7 +73,7 @@ void points_prepare(const struct layout *layout)
         const struct mount *const above = layout_above(layout, mount->path);
         if (above != NULL && above->kind == MOUNT_PRIVATE) {
             int folder = open_exactly(above->source);
-            if (folder < 0 || !make_point(folder, strrchr(mount->path, '/') + 1, mount)) {
+            if (folder < 0 || !make_point(folder, path_last_name(mount->path), mount)) {
                 sandbox_fail("cannot make room for %s in %s: %s; remove what is in its way",
                              mount->path, above->source, strerror(errno));
             }
