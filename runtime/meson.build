@@ -1,57 +1,11 @@
-runtime_sources = files(
-  'base/buffer.c',
-  'base/io.c',
-  'base/log.c',
-  'base/memory.c',
-  'base/offload.c',
-  'base/path.c',
-  'base/removal.c',
-  'base/secret.c',
-  'base/shared.c',
-  'base/shortage.c',
-  'base/signals.c',
-  'base/text.c',
-  'base/walk.c',
-  'egress/address.c',
-  'egress/common.c',
-  'egress/connection.c',
-  'egress/dial.c',
-  'egress/endpoint.c',
-  'egress/forward.c',
-  'egress/head.c',
-  'egress/lookup.c',
-  'egress/network.c',
-  'egress/proxy.c',
-  'egress/refusals.c',
-  'egress/relay.c',
-  'egress/rules.c',
-  'egress/visit.c',
-  'execution/capture.c',
-  'execution/execution.c',
-  'execution/pool.c',
-  'execution/sweep.c',
-  'files/edit.c',
-  'files/guard.c',
-  'files/helper.c',
-  'files/list.c',
-  'files/match.c',
-  'files/read.c',
-  'files/replace.c',
-  'files/root.c',
-  'files/spot.c',
-  'files/write.c',
-  'keeper/keeper.c',
-  'keeper/payload.c',
-  'keeper/supervise.c',
-  'keeper/tree.c',
-  'keeper/wire.c',
-  'sandbox/confinement.c',
-  'sandbox/homes.c',
-  'sandbox/places.c',
-  'sandbox/space.c',
-  'system/census.c',
-  'system/spawn.c',
-)
+runtime_sources = []
+subdir('base')
+subdir('egress')
+subdir('execution')
+subdir('files')
+subdir('keeper')
+subdir('sandbox')
+subdir('system')
 runtime_dependencies = [libuv, threads, http_parser]
 
 if system == 'linux'

@@ -1,0 +1,4 @@
+host_sources += files(
+  'approval.c',
+  'desk.c',
+)

@@ -1,0 +1,5 @@
+host_sources += files(
+  'footprint.c',
+  'symbols.c',
+  'trial.c',
+)

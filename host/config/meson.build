@@ -1,0 +1,5 @@
+host_sources += files(
+  'document.c',
+  'folders.c',
+  'settings.c',
+)

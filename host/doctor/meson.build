@@ -1,0 +1,6 @@
+host_sources += files(
+  'diagnosis.c',
+  'installation.c',
+  'toolchains.c',
+  'workspace.c',
+)

@@ -1,0 +1,4 @@
+host_sources += files(
+  'git.c',
+  'helper.c',
+)

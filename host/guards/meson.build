@@ -1,0 +1,10 @@
+host_sources += files(
+  'credentials.c',
+  'gh_alias.c',
+  'gh_api.c',
+  'gh_judge.c',
+  'gh_parse.c',
+  'gh_table.c',
+  'guard.c',
+  'mask.c',
+)

@@ -1,0 +1,4 @@
+host_sources += files(
+  'scan.c',
+  'value.c',
+)

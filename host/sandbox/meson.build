@@ -1,0 +1,15 @@
+host_sources += files(
+  'doctor.c',
+  'file.c',
+  'hints.c',
+  'layer.c',
+  'live.c',
+  'merge.c',
+  'policy.c',
+  'section.c',
+  'site.c',
+  'sites.c',
+  'stack.c',
+  'stay.c',
+  'terms.c',
+)

@@ -1,0 +1,6 @@
+host_sources += files(
+  'core.c',
+  'notify.c',
+  'server.c',
+  'watchdog.c',
+)

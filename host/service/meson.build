@@ -1,0 +1,6 @@
+host_sources += files(
+  'key.c',
+  'service.c',
+  'supervisor.c',
+  'trust.c',
+)

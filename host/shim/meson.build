@@ -1,0 +1,6 @@
+host_sources += files(
+  'errands.c',
+  'files.c',
+  'git.c',
+  'shim.c',
+)

@@ -1,0 +1,18 @@
+host_sources += files(
+  'call.c',
+  'cancel_process.c',
+  'cursor.c',
+  'edit_file.c',
+  'file.c',
+  'launch.c',
+  'list.c',
+  'list_directory.c',
+  'ping.c',
+  'poll_process.c',
+  'read_file.c',
+  'rotate_workspace_token.c',
+  'run_command.c',
+  'run_process.c',
+  'start_process.c',
+  'write_file.c',
+)

@@ -1,0 +1,10 @@
+host_sources += files(
+  'ending.c',
+  'foreground.c',
+  'job.c',
+  'layers.c',
+  'result.c',
+  'rotation.c',
+  'work.c',
+  'workspace.c',
+)

@@ -1,0 +1,7 @@
+host_sources += files(
+  'conversation.c',
+  'front.c',
+  'lines.c',
+  'message.c',
+  'server.c',
+)

@@ -1,0 +1,15 @@
+runtime_sources += files(
+  'buffer.c',
+  'io.c',
+  'log.c',
+  'memory.c',
+  'offload.c',
+  'path.c',
+  'removal.c',
+  'secret.c',
+  'shared.c',
+  'shortage.c',
+  'signals.c',
+  'text.c',
+  'walk.c',
+)

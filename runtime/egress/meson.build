@@ -1,0 +1,16 @@
+runtime_sources += files(
+  'address.c',
+  'common.c',
+  'connection.c',
+  'dial.c',
+  'endpoint.c',
+  'forward.c',
+  'head.c',
+  'lookup.c',
+  'network.c',
+  'proxy.c',
+  'refusals.c',
+  'relay.c',
+  'rules.c',
+  'visit.c',
+)

@@ -1,0 +1,6 @@
+runtime_sources += files(
+  'capture.c',
+  'execution.c',
+  'pool.c',
+  'sweep.c',
+)

@@ -1,0 +1,7 @@
+runtime_sources += files(
+  'keeper.c',
+  'payload.c',
+  'supervise.c',
+  'tree.c',
+  'wire.c',
+)

@@ -1,0 +1,6 @@
+runtime_sources += files(
+  'confinement.c',
+  'homes.c',
+  'places.c',
+  'space.c',
+)

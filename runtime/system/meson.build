@@ -1,0 +1,4 @@
+runtime_sources += files(
+  'census.c',
+  'spawn.c',
+)
