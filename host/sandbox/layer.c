@@ -16,6 +16,15 @@ const char *sandbox_state_name(enum sandbox_state state)
     return names[state];
 }
 
+struct strings sandbox_hidden(const char *root)
+{
+    struct confinement confinement = {0};
+    terms_add(sites_obtain(root), &confinement);
+    const struct strings hidden = confinement_paths(&confinement, TERM_DENY_READ);
+    strings_free(&confinement.terms);
+    return hidden;
+}
+
 static char *open_layer(void)
 {
     terms_open();

@@ -37,6 +37,11 @@ void policy_rules_free(struct policy_rules *rules)
     *rules = (struct policy_rules){0};
 }
 
+bool policy_isolates_network(const struct policy *policy)
+{
+    return policy->network != NETWORK_ALLOWED;
+}
+
 struct host_rules policy_host_rules(const struct policy *policy)
 {
     struct host_rules hosts = {

@@ -43,6 +43,9 @@ struct policy {
 void policy_rules_add(struct policy_rules *rules, const struct policy_rule *rule);
 void policy_rules_free(struct policy_rules *rules);
 
+/* Whether commands get a network namespace of their own, whose only way out is the proxy. */
+bool policy_isolates_network(const struct policy *policy);
+
 /* Its mode and network rules, as the proxy takes them. The caller frees them. */
 struct host_rules policy_host_rules(const struct policy *policy);
 

@@ -64,6 +64,10 @@ void sandbox_hide_named(const json_t *settings);
 /* The folder on the host that is HOME in the root's sandbox. The caller frees it. */
 char *sandbox_home(const char *root);
 
+/* The absolute patterns, as in a deny rule, of all that the root's sandbox hides under the policy
+ * that was last read. The caller frees the list. */
+struct strings sandbox_hidden(const char *root);
+
 /* Whether work that has passed this layer runs inside the sandbox. */
 bool sandbox_covers(const struct work *work);
 

@@ -90,8 +90,7 @@ void site_configure_network(struct site *site)
 {
     if (site->network != NULL && !site->network_is_current) {
         site->network_is_current = true;
-        const bool own =
-            site->stack.policy.enabled && site->stack.policy.network != NETWORK_ALLOWED;
+        const bool own = site->stack.policy.enabled && policy_isolates_network(&site->stack.policy);
         struct host_rules rules = policy_host_rules(&site->stack.policy);
         /* Commands that have the host's network listen on the published ports themselves. */
         network_configure(site->network, &rules,

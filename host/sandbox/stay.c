@@ -139,7 +139,7 @@ static void confine(struct stay *stay, struct site *site)
 {
     struct work *const work = stay->work;
     const bool command = work->options.kind == TASK_COMMAND;
-    const bool own_network = !command || site->stack.policy.network != NETWORK_ALLOWED;
+    const bool own_network = !command || policy_isolates_network(&site->stack.policy);
     stay->site = site;
     site->users++;
     sites_poll();
@@ -202,7 +202,7 @@ void stay_admit(struct work *work)
 void stay_review_all(struct site *site)
 {
     const bool filtered =
-        site->stack.policy.enabled && site->stack.policy.network != NETWORK_ALLOWED;
+        site->stack.policy.enabled && policy_isolates_network(&site->stack.policy);
     for (struct work *work = work_first_live(); filtered && work != NULL;
          work = TAILQ_NEXT(work, link)) {
         struct stay *const stay = stay_of(work);

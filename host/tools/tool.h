@@ -65,6 +65,9 @@ struct pending {
 struct call {
     const struct tool *tool;
     json_t *arguments; /* NULL or an object, until `handle` returns. */
+    /* On io_now_ms's clock, when the transport gives up on the answer; 0 for never. A tool that
+     * waits ends its wait in time to answer with what it has. */
+    uint64_t deadline_ms;
     struct pending *pending;
     void (*on_finished)(struct call *call, const struct result *result);
 };

@@ -31,7 +31,7 @@ static void describe_surroundings(const struct policy *policy, struct buffer *te
     if (policy == NULL || !wants_sandbox(policy)) {
         return;
     }
-    buffer_printf(text, "%d %d", policy->network == NETWORK_ALLOWED, policy->run_if_unavailable);
+    buffer_printf(text, "%d %d", policy_isolates_network(policy), policy->run_if_unavailable);
     for (size_t index = 0; index < policy->rules.count; index++) {
         const struct policy_rule *const rule = &policy->rules.items[index];
         if (rule->capability != CAPABILITY_NETWORK) {
