@@ -92,7 +92,7 @@ static void add_global(struct policy *policy, const struct merge_input *input)
 {
     const struct sandbox_file *const file = input->global;
     policy->enabled = file->enabled;
-    policy->mcp_sandboxing = file->mcp_sandboxing;
+    policy->mcp_sandboxing = !file->mentions_mcp || file->mcp_sandboxing;
     policy->run_if_unavailable = file->run_if_unavailable;
     policy->bubblewrap = file->bubblewrap != NULL ? memory_copy_text(file->bubblewrap) : NULL;
     copy_warnings(policy, file);
@@ -149,7 +149,7 @@ static void warn_of_looser(struct policy *policy, const struct sandbox_file *fil
 
 struct policy policy_merge(const struct merge_input *input)
 {
-    struct policy policy = {.network = NETWORK_BLOCKED};
+    struct policy policy = {.mcp_sandboxing = true, .network = NETWORK_BLOCKED};
     for (size_t index = 0; index < input->project_count; index++) {
         add_project_rules(&policy, input->projects[index], input->home);
     }
