@@ -8,13 +8,14 @@
 #include <string.h>
 
 enum { SLOTS_DEFAULT = 16, SLOTS_MAX = 256, ENVIRONMENT_BYTES_MAX = 128 * 1024 };
+enum { BUDGET_DEFAULT = 40000, BUDGET_MIN = 1000, BUDGET_MAX = 4000000 };
 
 static const char *const keys[] = {
-    "max_work_slots",   "allowed_roots", "path",      "environment",
-    "pass_environment", "host_tools",    "event_log", NULL,
+    "max_work_slots", "allowed_roots", "path",          "environment", "pass_environment",
+    "host_tools",     "event_log",     "result_budget", NULL,
 };
 
-static struct settings loaded = {.event_log = true};
+static struct settings loaded = {.result_budget = BUDGET_DEFAULT, .event_log = true};
 
 /* Only the first `count` entries can have this name already. */
 static void set_among(struct strings *environment, size_t count, const char *name,
@@ -188,14 +189,18 @@ const char *settings_load(void)
     struct document *const document = &loaded.document;
     char *const path = folders_config_file("sonbal");
     int64_t slots = SLOTS_DEFAULT;
+    int64_t budget = BUDGET_DEFAULT;
     const bool valid =
         document_load(document, path) && document_check_keys(document, document->root, keys) &&
         document_integer(document, document->root, "max_work_slots", 1, SLOTS_MAX, &slots) &&
+        document_integer(document, document->root, "result_budget", BUDGET_MIN, BUDGET_MAX,
+                         &budget) &&
         read_roots(document) && read_passed(document) && read_search_path(document) &&
         read_variables(document) && check_environment_size(document) &&
         document_boolean(document, document->root, "event_log", &loaded.event_log) &&
         host_tool_options_read(document, &loaded.host_tools);
     loaded.max_work_slots = (unsigned)slots;
+    loaded.result_budget = (size_t)budget;
     free(path);
     return valid ? NULL : document->problem;
 }

@@ -9,6 +9,7 @@ struct settings {
     /* Kept for layers that read a key of their own when they open. */
     struct document document;
     unsigned max_work_slots;
+    size_t result_budget; /* See host/work/budget.h. */
     bool any_root;
     struct strings allowed_roots; /* Real paths, as far as they existed at the start. */
     struct strings environment;   /* What every command starts with, as NAME=value. */

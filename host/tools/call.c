@@ -1,11 +1,20 @@
 /* Checks a call's arguments against its tool's parameters, and reads them. */
 #include "host/tools/tool.h"
 
+#include "host/config/settings.h"
+#include "host/json/scan.h"
 #include "host/json/value.h"
+#include "runtime/base/io.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+
+/* The time kept for delivering an answer is a tenth of what is left, within these bounds. */
+enum { DELIVERY_MS_MIN = 200, DELIVERY_MS_MAX = 2000 };
+
+/* JSON text inside a string has escaped the limits on a message's shape, so it has its own. */
+enum { EMBEDDED_DEPTH_MAX = 8, EMBEDDED_VALUES_MAX = 4 * ARGV_COUNT_MAX };
 
 static const json_t *argument(const struct call *call, const struct parameter *parameter)
 {
@@ -102,6 +111,8 @@ static char *check(const struct parameter *parameter, const json_t *value)
     switch (parameter->type) {
     case PARAMETER_INTEGER:
         return check_integer(parameter, value);
+    case PARAMETER_BOOLEAN:
+        return json_is_boolean(value) ? NULL : text_format("must be true or false");
     case PARAMETER_CHOICE:
         return check_choice(parameter, value);
     case PARAMETER_ARGV:
@@ -141,19 +152,85 @@ static void refuse_unknown(struct call *call, const char *name)
     buffer_free(&known);
 }
 
+/* Whether `value` has the parameter's type, if that is not a kind of string. */
+static bool is_declared_type(const struct parameter *parameter, const json_t *value)
+{
+    switch (parameter->type) {
+    case PARAMETER_INTEGER:
+        return json_is_number(value);
+    case PARAMETER_BOOLEAN:
+        return json_is_boolean(value);
+    case PARAMETER_ARGV:
+        return json_is_array(value);
+    case PARAMETER_TEXT:
+    case PARAMETER_DATA:
+    case PARAMETER_CHOICE:
+        break;
+    }
+    return false;
+}
+
+/* Returns the value that a string spells in JSON, or NULL unless it has the parameter's type. */
+static json_t *parse_embedded(const struct parameter *parameter, const json_t *string)
+{
+    if (!json_is_string(string) || parameter->type == PARAMETER_TEXT ||
+        parameter->type == PARAMETER_DATA) {
+        return NULL;
+    }
+    const struct bytes text = {json_string_value(string), json_string_length(string)};
+    const struct scan_size size = scan_measure(text);
+    if (size.depth > EMBEDDED_DEPTH_MAX || size.values > EMBEDDED_VALUES_MAX) {
+        return NULL;
+    }
+    json_t *const value = json_loadb(
+        text.data, text.length, JSON_DECODE_ANY | JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, NULL);
+    if (is_declared_type(parameter, value)) {
+        return value;
+    }
+    json_decref(value);
+    return NULL;
+}
+
+static bool is_empty(const struct parameter *parameter, const json_t *value)
+{
+    return json_is_string(value) ? json_string_length(value) == 0
+                                 : json_is_array(value) && is_declared_type(parameter, value) &&
+                                       json_array_size(value) == 0;
+}
+
+/* Some clients send lists and numbers as JSON text, and some models fill every optional argument
+ * with an empty value. */
+static void normalize(json_t *arguments, const struct parameter *parameter)
+{
+    json_t *const parsed = parse_embedded(parameter, json_object_get(arguments, parameter->name));
+    if (parsed != NULL) {
+        json_object_set_new(arguments, parameter->name, parsed);
+    }
+    if (!parameter_is_required(parameter) &&
+        is_empty(parameter, json_object_get(arguments, parameter->name))) {
+        json_object_del(arguments, parameter->name);
+    }
+}
+
 void call_start(struct call *call)
 {
+    call->budget = settings()->result_budget;
     const char *const unknown = find_unknown(call);
     if (unknown != NULL) {
         refuse_unknown(call, unknown);
         return;
     }
     for (const struct parameter *const *each = call->tool->parameters; *each != NULL; each++) {
+        normalize(call->arguments, *each);
         char *const problem = check(*each, argument(call, *each));
         if (problem != NULL) {
             call_finish(call, result_error("invalid_arguments", "%s %s", (*each)->name, problem));
             free(problem);
             return;
+        }
+        if ((*each)->sets_size && argument(call, *each) != NULL &&
+            call_integer(call, *each) > call->budget) {
+            call->budget = BUDGET_NONE;
         }
     }
     call->tool->handle(call);
@@ -164,8 +241,21 @@ void call_defer(struct call *call, struct pending *pending)
     call->pending = pending;
 }
 
+uint64_t call_time_left_ms(const struct call *call)
+{
+    if (call->deadline_ms == 0) {
+        return UINT64_MAX;
+    }
+    const uint64_t now = io_now_ms();
+    const uint64_t left = call->deadline_ms > now ? call->deadline_ms - now : 0;
+    const uint64_t share = left / 10 < DELIVERY_MS_MAX ? left / 10 : DELIVERY_MS_MAX;
+    const uint64_t delivery = share > DELIVERY_MS_MIN ? share : DELIVERY_MS_MIN;
+    return left > 2 * delivery ? left - delivery : left / 2;
+}
+
 void call_finish(struct call *call, struct result result)
 {
+    budget_enforce(call->budget, &result);
     call->on_finished(call, &result);
     result_free(&result);
 }
@@ -187,6 +277,11 @@ uint64_t call_integer(const struct call *call, const struct parameter *parameter
     int64_t number = 0;
     return (uint64_t)(value_integer(argument(call, parameter), &number) ? number
                                                                         : parameter->fallback);
+}
+
+bool call_boolean(const struct call *call, const struct parameter *parameter)
+{
+    return json_is_true(argument(call, parameter));
 }
 
 size_t call_choice(const struct call *call, const struct parameter *parameter)

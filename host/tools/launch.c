@@ -55,11 +55,12 @@ const struct parameter parameter_run_timeout = {
 
 const struct parameter parameter_max_output_bytes = {
     .name = "max_output_bytes",
-    .description = "The most to return of each stream.",
+    .description = "The most to return of each stream. Raise it for a longer result.",
     .type = PARAMETER_INTEGER,
     .minimum = 1,
     .maximum = 262144,
     .fallback = 32768,
+    .sets_size = true,
 };
 
 const struct parameter parameter_job_id = {
@@ -79,7 +80,7 @@ struct work *launch_create(const struct call *call, const struct parameter *time
     const struct bytes input = call_data(call, &parameter_stdin);
     work->options.resolution = (enum resolution)call_choice(call, &parameter_resolution);
     work->options.timeout_ms = call_integer(call, timeout);
-    work->cwd = cwd != NULL && cwd[0] != '\0' ? folders_expand(cwd) : NULL;
+    work->cwd = cwd != NULL ? folders_expand(cwd) : NULL;
     call_argv(call, &parameter_argv, &work->arguments);
     buffer_append(&work->input, input.data, input.length);
     return work;

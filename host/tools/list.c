@@ -8,7 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { TOOLS_MAX = 16 };
+enum { TOOLS_MAX = 24 };
+
+/* Claude Code cuts a long result unless the tool's _meta raises its cap. Sonbal bounds results
+ * itself, and exceeds result_budget only on request, so every tool asks for the highest cap. */
+enum { CLIENT_RESULT_CHARACTERS = 500000 };
 
 static const struct tool *tools[TOOLS_MAX + 1] = {
     &tool_ping,         &tool_rotate_workspace_token, &tool_run_process, &tool_start_process,
@@ -68,6 +72,8 @@ static json_t *type_schema(const struct parameter *parameter)
     switch (parameter->type) {
     case PARAMETER_INTEGER:
         return integer_schema(parameter);
+    case PARAMETER_BOOLEAN:
+        return json_pack("{s:s,s:b}", "type", "boolean", "default", false);
     case PARAMETER_CHOICE: {
         json_t *const choices = json_array();
         for (const char *const *choice = parameter->choices; *choice != NULL; choice++) {
@@ -120,11 +126,12 @@ static json_t *output_schema(const struct tool *tool)
 static json_t *describe(const struct tool *tool)
 {
     return json_pack(
-        "{s:s,s:s,s:s,s:o,s:o,s:{s:b,s:b,s:b}}", "name", tool->name, "title", tool->title,
+        "{s:s,s:s,s:s,s:o,s:o,s:{s:b,s:b,s:b},s:{s:i}}", "name", tool->name, "title", tool->title,
         "description", choose_description(tool->description, tool->locked_description),
         "inputSchema", input_schema(tool), "outputSchema", output_schema(tool), "annotations",
         "readOnlyHint", tool->effect == TOOL_READS, "destructiveHint",
-        tool->effect >= TOOL_DESTROYS, "openWorldHint", tool->effect == TOOL_RUNS_ANYTHING);
+        tool->effect >= TOOL_DESTROYS, "openWorldHint", tool->effect == TOOL_RUNS_ANYTHING, "_meta",
+        "anthropic/maxResultSizeChars", CLIENT_RESULT_CHARACTERS);
 }
 
 struct bytes tools_list(void)

@@ -44,6 +44,7 @@ static const struct parameter tail_parameter = {
 };
 
 struct poll {
+    struct budget_draft draft;
     struct call *call;
     struct job *job;
     struct cursor cursor;
@@ -51,6 +52,7 @@ struct poll {
     size_t limit;
     uint64_t wait_ms;
     enum wait_for wait_for;
+    bool cut_by_deadline; /* The call's deadline leaves less time than wait_ms. */
 };
 
 struct wait {
@@ -110,8 +112,12 @@ static void describe_stream(struct poll *poll, size_t stream, struct result *res
     buffer_free(&data);
 }
 
-static void answer(struct poll *poll)
+static struct result build(const struct budget_draft *draft, size_t limit)
 {
+    /* Each attempt moves its own copy of the cursor. */
+    struct poll attempt = *CONTAINER_OF(draft, const struct poll, draft);
+    struct poll *const poll = &attempt;
+    poll->limit = limit;
     const struct work *const work = poll->job->work;
     struct result result = work->settled ? ending_result(work) : result_make("running");
     if (!work->settled) {
@@ -119,6 +125,10 @@ static void answer(struct poll *poll)
     }
     if (!work->settled && poll->wait_for != WAIT_FOR_OUTPUT && poll->wait_ms == 0) {
         result_note(&result, "Nothing was waited for: wait_for needs wait_ms.");
+    }
+    if (poll->cut_by_deadline && !is_due(poll)) {
+        result_note(&result, "The wait ended before wait_ms, because the connection's deadline for "
+                             "this call was about to pass. The job goes on; poll again.");
     }
     launch_mention_leftovers(work, &result);
     work_describe(work, &result);
@@ -132,7 +142,12 @@ static void answer(struct poll *poll)
     result_say(&result, "--- next_cursor: %s%s ---", cursor,
                more ? " (more output is waiting; poll again with it)" : "");
     free(cursor);
-    call_finish(poll->call, result);
+    return result;
+}
+
+static void answer(const struct poll *poll)
+{
+    call_finish(poll->call, budget_fit(poll->call->budget, poll->limit, &poll->draft));
 }
 
 static void on_closed(uv_handle_t *timer)
@@ -172,20 +187,23 @@ static void start_wait(const struct poll *poll)
 {
     struct wait *const wait = memory_allocate(sizeof *wait);
     *wait = (struct wait){.poll = *poll, .watcher.on_event = on_event, .pending = {cancel}};
+    const uint64_t left = call_time_left_ms(poll->call);
+    wait->poll.cut_by_deadline = left < poll->wait_ms;
     waits++;
     waited_bytes += poll->limit;
     job_watch(poll->job, &wait->watcher);
     uv_timer_init(uv_default_loop(), &wait->timer);
     uv_update_time(uv_default_loop());
     /* The loop's clock is cut to whole milliseconds, and the wait must not be. */
-    uv_timer_start(&wait->timer, on_timeout, poll->wait_ms + 1, 0);
+    uv_timer_start(&wait->timer, on_timeout, wait->poll.cut_by_deadline ? left : poll->wait_ms + 1,
+                   0);
     call_defer(poll->call, &wait->pending);
 }
 
 static bool read_cursor(const char *text, struct poll *poll)
 {
     poll->cursor.job = poll->job->serial;
-    return text == NULL || text[0] == '\0' ||
+    return text == NULL ||
            (cursor_parse(text, &poll->cursor) && poll->cursor.job == poll->job->serial &&
             poll->cursor.offsets[STREAM_OUTPUT] <= end_of(poll, STREAM_OUTPUT) &&
             poll->cursor.offsets[STREAM_ERROR] <= end_of(poll, STREAM_ERROR));
@@ -195,6 +213,7 @@ static void handle(struct call *call)
 {
     struct result failure = {0};
     struct poll poll = {
+        .draft = {build},
         .call = call,
         .job = job_find(call_text(call, &parameter_job_id), &failure),
         .tail_bytes = call_integer(call, &tail_parameter),

@@ -3,12 +3,13 @@
 #ifndef HOST_TOOLS_TOOL_H
 #define HOST_TOOLS_TOOL_H
 
-#include "host/work/result.h"
+#include "host/work/budget.h"
 
 enum parameter_type {
     PARAMETER_TEXT,    /* A string without NUL, of `minimum` to `maximum` bytes. */
     PARAMETER_DATA,    /* The same, but it may hold NUL. */
     PARAMETER_INTEGER, /* From `minimum` to `maximum`. */
+    PARAMETER_BOOLEAN, /* False if absent. */
     PARAMETER_CHOICE,  /* One of `choices`; the first if absent. */
     PARAMETER_ARGV,    /* 1 to ARGV_COUNT_MAX strings without NUL, `maximum` bytes in all. */
 };
@@ -30,6 +31,8 @@ struct parameter {
     int64_t maximum;
     int64_t fallback;           /* An absent integer's value; shown unless it is out of range. */
     const char *const *choices; /* Ends with NULL. */
+    /* This integer is a size in bytes. A call that sets it above result_budget has no budget. */
+    bool sets_size;
 };
 
 enum tool_effect { TOOL_READS, TOOL_ADDS, TOOL_DESTROYS, TOOL_RUNS_ANYTHING };
@@ -68,6 +71,7 @@ struct call {
     /* On io_now_ms's clock, when the transport gives up on the answer; 0 for never. A tool that
      * waits ends its wait in time to answer with what it has. */
     uint64_t deadline_ms;
+    size_t budget; /* For budget_fit; call_start sets it. */
     struct pending *pending;
     void (*on_finished)(struct call *call, const struct result *result);
 };
@@ -83,18 +87,24 @@ const struct tool *tools_find(const char *name);
 bool parameter_is_required(const struct parameter *parameter);
 const char *parameter_description(const struct parameter *parameter);
 
-/* Checks the arguments, and hands the call to its tool. */
+/* Checks the arguments, and hands the call to its tool. First, an optional argument that is empty
+ * is removed, and a string that is the JSON text of the declared type is replaced by its value. */
 void call_start(struct call *call);
 
 void call_defer(struct call *call, struct pending *pending);
 
-/* Answers, and frees the result. The call is not valid afterwards. */
+/* How long from now a tool may wait and still have its answer delivered before the call's deadline;
+ * UINT64_MAX if there is no deadline. */
+uint64_t call_time_left_ms(const struct call *call);
+
+/* Answers within the call's budget, and frees the result. The call is not valid afterwards. */
 void call_finish(struct call *call, struct result result);
 
 /* An argument's value. call_text gives NULL if it is absent, and call_choice gives an index. */
 const char *call_text(const struct call *call, const struct parameter *parameter);
 struct bytes call_data(const struct call *call, const struct parameter *parameter);
 uint64_t call_integer(const struct call *call, const struct parameter *parameter);
+bool call_boolean(const struct call *call, const struct parameter *parameter);
 size_t call_choice(const struct call *call, const struct parameter *parameter);
 void call_argv(const struct call *call, const struct parameter *parameter, struct strings *argv);
 

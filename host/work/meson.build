@@ -1,4 +1,5 @@
 host_sources += files(
+  'budget.c',
   'ending.c',
   'foreground.c',
   'job.c',

@@ -91,11 +91,19 @@ static uint64_t gap_end(const struct capture *capture)
     return align(capture, capture->total - capture->tail_limit, text_cut_after);
 }
 
-void capture_split(const struct capture *capture, struct buffer *head, struct buffer *tail)
+bool capture_split(const struct capture *capture, size_t limit, struct buffer *head,
+                   struct buffer *tail)
 {
     const bool gap = capture_has_gap(capture);
-    copy(capture, 0, gap ? gap_start(capture) : capture->total, head);
-    copy(capture, gap ? gap_end(capture) : capture->total, capture->total, tail);
+    if (!gap && capture->total <= limit) {
+        copy(capture, 0, capture->total, head);
+        return false;
+    }
+    const size_t first = size_min(limit - limit / 2, gap ? capture->head_limit : limit);
+    const size_t last = size_min(limit / 2, gap ? capture->tail_limit : limit);
+    copy(capture, 0, align(capture, first, text_cut_before), head);
+    copy(capture, align(capture, capture->total - last, text_cut_after), capture->total, tail);
+    return true;
 }
 
 uint64_t capture_end(const struct capture *capture, bool open)

@@ -22,8 +22,11 @@ void capture_free(struct capture *capture);
 /* Whether some of the stream is no longer kept. */
 bool capture_has_gap(const struct capture *capture);
 
-/* Appends all that is kept: to `head`, and what lies after the gap, if there is one, to `tail`. */
-void capture_split(const struct capture *capture, struct buffer *head, struct buffer *tail);
+/* Appends the whole stream to `head` if all of it is kept and it has at most `limit` bytes.
+ * Otherwise appends its start to `head` and its end to `tail`, each as far as it is kept and up to
+ * half the limit, and returns true. */
+bool capture_split(const struct capture *capture, size_t limit, struct buffer *head,
+                   struct buffer *tail);
 
 /* The offset up to which the stream can be read. While it is `open`, that leaves out a last
  * character that is only partly written. */

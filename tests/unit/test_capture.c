@@ -60,7 +60,7 @@ static void check_split(const struct trial *trial)
     const struct capture *const capture = &trial->capture;
     struct buffer head = {0};
     struct buffer tail = {0};
-    capture_split(capture, &head, &tail);
+    capture_split(capture, SIZE_MAX, &head, &tail);
     assert_int_equal(capture->total, trial->written.length);
     assert_int_equal(capture_has_gap(capture), trial->gap_start != trial->gap_end);
     assert_holds(&head, trial->written, 0, trial->gap_start);
