@@ -34,6 +34,8 @@ static void free_if_unused(struct caller *caller)
         caller->relay->connections--;
         LIST_REMOVE(caller, link);
         strings_free(&caller->words);
+        strings_free(&caller->variables);
+        buffer_free(&caller->variable_text);
         buffer_free(&caller->received);
         free(caller);
     }
@@ -164,34 +166,83 @@ int caller_detach(struct caller *caller)
     return descriptor;
 }
 
-static void dispatch(struct caller *caller)
+static void begin_service(struct caller *caller)
 {
-    const struct bytes frame = buffer_bytes(&caller->received);
-    const size_t length = frame_length(frame.data);
-    const size_t skipped = FRAME_HEAD_BYTES + sizeof FRAME_VERSION;
-    const bool readable =
-        length <= FRAME_BYTES_MAX && frame.length == FRAME_HEAD_BYTES + length &&
-        frame.length >= skipped && strcmp(frame.data + FRAME_HEAD_BYTES, FRAME_VERSION) == 0 &&
-        frame_words((struct bytes){frame.data + skipped, frame.length - skipped}, &caller->words);
-    size_t index = 0;
-    while (index < COUNT_OF(services) && (char)services[index].kind != frame.data[0]) {
-        index++;
-    }
-    buffer_free(&caller->received);
     uv_timer_stop(&caller->timer);
     caller->phase = CALLER_SERVED;
     caller->relay->calls++;
-    if (!readable || index == COUNT_OF(services) ||
-        caller->words.count < services[index].least_words) {
-        caller_say(caller, "the relay cannot read this request, and nothing ran; use the same "
-                           "release of Sonbal on both ends");
-        caller_finish(caller, STATUS_REFUSED);
-    } else if (caller->relay->calls > RELAY_CALLS_MAX && services[index].kind != FRAME_ERRANDS) {
+}
+
+static void refuse_unreadable(struct caller *caller)
+{
+    begin_service(caller);
+    caller_say(caller, "the relay cannot read this request, and nothing ran; use the same "
+                       "release of Sonbal on both ends");
+    caller_finish(caller, STATUS_REFUSED);
+}
+
+static void dispatch(struct caller *caller, void (*serve)(struct caller *caller))
+{
+    begin_service(caller);
+    if (caller->relay->calls > RELAY_CALLS_MAX && serve != serve_errands) {
         caller_say(caller, "%d calls of host tools are under way, and nothing ran; let some end",
                    RELAY_CALLS_MAX);
         caller_finish(caller, STATUS_REFUSED);
     } else {
-        services[index].serve(caller);
+        serve(caller);
+    }
+}
+
+static void take_first(struct caller *caller, char kind, struct bytes payload)
+{
+    const size_t skipped = sizeof FRAME_VERSION;
+    const bool readable =
+        payload.length >= skipped && memcmp(payload.data, FRAME_VERSION, skipped) == 0 &&
+        frame_words((struct bytes){payload.data + skipped, payload.length - skipped},
+                    &caller->words);
+    size_t index = 0;
+    while (index < COUNT_OF(services) && (char)services[index].kind != kind) {
+        index++;
+    }
+    if (!readable || index == COUNT_OF(services) ||
+        caller->words.count < services[index].least_words) {
+        refuse_unreadable(caller);
+    } else if (kind == FRAME_CALL) {
+        caller->phase = CALLER_READING_VARIABLES;
+    } else {
+        dispatch(caller, services[index].serve);
+    }
+}
+
+static void take_variables(struct caller *caller, char kind, struct bytes payload)
+{
+    struct buffer *const text = &caller->variable_text;
+    if (kind == FRAME_VARIABLES && text->length + payload.length <= VARIABLES_BYTES_MAX) {
+        buffer_append(text, payload.data, payload.length);
+    } else if (kind == FRAME_BEGIN && payload.length == 1 &&
+               frame_variables(buffer_bytes(text), &caller->variables)) {
+        buffer_free(text);
+        caller->has_input = payload.data[0] == 1;
+        dispatch(caller, serve_call);
+    } else {
+        refuse_unreadable(caller);
+    }
+}
+
+static void take_frame(struct caller *caller, char kind, struct bytes payload)
+{
+    switch (caller->phase) {
+    case CALLER_READING:
+        take_first(caller, kind, payload);
+        break;
+    case CALLER_READING_VARIABLES:
+        take_variables(caller, kind, payload);
+        break;
+    case CALLER_SERVED:
+        hang_up(caller);
+        break;
+    case CALLER_FINISHED:
+        break;
     }
 }
 
@@ -202,22 +253,32 @@ static void lend_room(uv_handle_t *pipe, size_t suggested, uv_buf_t *room)
     *room = uv_buf_init(buffer_reserve(&caller->received, READ_BYTES), READ_BYTES);
 }
 
-/* After its first frame a caller has nothing to say, so reading only shows when it has gone. */
+/* Reading never pauses, so that the end of a caller always shows at once. */
 static void on_read(uv_stream_t *pipe, ssize_t count, const uv_buf_t *room)
 {
     struct caller *const caller = pipe->data;
+    struct buffer *const received = &caller->received;
+    size_t taken = 0;
     (void)room;
-    if (count < 0 || (count > 0 && caller->phase != CALLER_READING)) {
+    if (count < 0) {
         hang_up(caller);
         return;
     }
-    buffer_commit(&caller->received, (size_t)count);
-    if (caller->received.length >= FRAME_HEAD_BYTES) {
-        const size_t length = frame_length(caller->received.data);
-        if (length > FRAME_BYTES_MAX || caller->received.length >= FRAME_HEAD_BYTES + length) {
-            dispatch(caller);
+    buffer_commit(received, (size_t)count);
+    while (!caller_is_gone(caller) && received->length - taken >= FRAME_HEAD_BYTES) {
+        const char *const head = received->data + taken;
+        const struct bytes payload = {head + FRAME_HEAD_BYTES, frame_length(head)};
+        if (payload.length > FRAME_BYTES_MAX) {
+            take_frame(caller, '\0', bytes_of_text(""));
+            taken = received->length;
+        } else if (received->length - taken >= FRAME_HEAD_BYTES + payload.length) {
+            take_frame(caller, head[0], payload);
+            taken += FRAME_HEAD_BYTES + payload.length;
+        } else {
+            break;
         }
     }
+    buffer_drop(received, taken);
 }
 
 static void on_silence(uv_timer_t *timer)

@@ -11,12 +11,14 @@ struct service {
     void (*on_hangup)(struct service *service);
 };
 
-enum caller_phase { CALLER_READING, CALLER_SERVED, CALLER_FINISHED };
+enum caller_phase { CALLER_READING, CALLER_READING_VARIABLES, CALLER_SERVED, CALLER_FINISHED };
 enum line_state { LINE_OPEN, LINE_CLOSING, LINE_CLOSED };
 
 struct caller {
     struct relay *relay;
-    struct strings words;    /* Of its first frame, after the version. */
+    struct strings words;     /* Of its first frame, after the version. */
+    struct strings variables; /* Of a call: its whole environment, which no log may show. */
+    bool has_input;
     struct service *service; /* Whoever serves it may set this. */
 
     LIST_ENTRY(caller) link;
@@ -26,6 +28,7 @@ struct caller {
     uv_timer_t timer;
     uv_write_t write;
     struct buffer received;
+    struct buffer variable_text;
     struct buffer queued;
     struct buffer writing;
 };

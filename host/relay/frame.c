@@ -28,13 +28,13 @@ size_t frame_length(const char *head)
     return ntohl(length);
 }
 
-bool frame_words(struct bytes payload, struct strings *words)
+static bool split(struct bytes payload, size_t most, struct strings *words)
 {
     if (payload.length > 0 && payload.data[payload.length - 1] != '\0') {
         return false;
     }
     for (size_t offset = 0; offset < payload.length; offset += strlen(payload.data + offset) + 1) {
-        if (words->count == FRAME_WORDS_MAX) {
+        if (words->count == most) {
             return false;
         }
         strings_add(words, payload.data + offset);
@@ -42,7 +42,17 @@ bool frame_words(struct bytes payload, struct strings *words)
     return true;
 }
 
-static bool frame_send(int socket, enum frame_kind kind, struct bytes payload)
+bool frame_words(struct bytes payload, struct strings *words)
+{
+    return split(payload, FRAME_WORDS_MAX, words);
+}
+
+bool frame_variables(struct bytes payload, struct strings *variables)
+{
+    return split(payload, VARIABLES_MAX, variables);
+}
+
+bool frame_send(int socket, enum frame_kind kind, struct bytes payload)
 {
     struct buffer frames = {0};
     frame_append(&frames, kind, payload);

@@ -9,12 +9,14 @@
 #include <stdint.h>
 
 /* The first word of a connection's first frame, since a box can have another release. */
-#define FRAME_VERSION "1"
+#define FRAME_VERSION "2"
 
 enum {
     FRAME_HEAD_BYTES = 5,
     FRAME_BYTES_MAX = 256 * 1024,
     FRAME_WORDS_MAX = 4100,
+    VARIABLES_BYTES_MAX = 2 * 1024 * 1024,
+    VARIABLES_MAX = 32 * 1024,
     STATUS_REFUSED = 126,
 };
 
@@ -24,6 +26,11 @@ enum frame_kind {
     FRAME_LIST = 'l',    /* The output is the grants as JSON. */
     FRAME_REQUEST = 'r', /* Tool, reason. */
     FRAME_ERRANDS = 'n', /* A ticket. The connection then belongs to gh's helper. */
+
+    /* A call goes on with the caller's environment, as words that may span frames, and then with
+     * one byte that is 1 if the caller has input. */
+    FRAME_VARIABLES = 'v',
+    FRAME_BEGIN = 'b',
 
     FRAME_TAKEN = 't',  /* From here on, something may have run. */
     FRAME_TICKET = 'k', /* A ticket, and the root unless the caller is on a box. */
@@ -49,7 +56,11 @@ size_t frame_length(const char *head);
 /* Adds a payload's words. Fails if it is malformed, or has too many. */
 bool frame_words(struct bytes payload, struct strings *words);
 
+/* The same, for the payloads of all of a call's FRAME_VARIABLES together. */
+bool frame_variables(struct bytes payload, struct strings *variables);
+
 /* The rest blocks, and returns false if the socket fails or the other end breaks the rules. */
+bool frame_send(int socket, enum frame_kind kind, struct bytes payload);
 bool frame_send_status(int socket, int status);
 
 /* `words` ends with NULL. Fails with E2BIG if they do not fit one frame. */

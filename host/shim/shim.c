@@ -18,6 +18,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+extern char **environ;
+
 enum { STATUS_LOST = 125, PENDING = -1 };
 
 struct conversation {
@@ -62,6 +64,21 @@ static char *find_box_root(const char *cwd)
     return memory_copy_text(cwd);
 }
 
+static bool send_variables(int relay)
+{
+    struct buffer text = {0};
+    size_t count = 0;
+    for (; environ[count] != NULL; count++) {
+        buffer_append(&text, environ[count], strlen(environ[count]) + 1);
+    }
+    errno = E2BIG;
+    const bool sent = text.length <= VARIABLES_BYTES_MAX && count <= VARIABLES_MAX &&
+                      frame_send(relay, FRAME_VARIABLES, buffer_bytes(&text)) &&
+                      frame_send(relay, FRAME_BEGIN, (struct bytes){&(char){0}, 1});
+    buffer_free(&text);
+    return sent;
+}
+
 static int open_with(enum frame_kind kind, const char *const *words)
 {
     const char *const path = shim_socket_path();
@@ -69,9 +86,10 @@ static int open_with(enum frame_kind kind, const char *const *words)
     strings_add(&all, FRAME_VERSION);
     strings_add_all(&all, words);
     int relay = path != NULL ? relay_socket_connect(path) : -1;
+    const bool sent = relay >= 0 && frame_send_words(relay, kind, (const char *const *)all.items) &&
+                      (kind != FRAME_CALL || send_variables(relay));
     /* A relay that has hung up already may have said why. */
-    if (relay >= 0 && !frame_send_words(relay, kind, (const char *const *)all.items) &&
-        errno != EPIPE) {
+    if (!sent && errno != EPIPE && errno != ECONNRESET) {
         io_close(&relay);
     }
     strings_free(&all);
@@ -82,7 +100,8 @@ static int report_off(int error)
 {
     const char *const path = shim_socket_path();
     if (error == E2BIG && path != NULL) {
-        log_error("the arguments are over 256 KiB or 4096 words, so nothing ran; use a file");
+        log_error("the arguments are over 256 KiB or 4096 words, or the environment is over 2 MiB "
+                  "or 32768 variables, so nothing ran; use a file");
     } else if (error == ECONNREFUSED && path != NULL && strcmp(path, INSIDE_SOCKET) != 0) {
         log_error(
             "the relay is off (%s is left from an earlier connection), so nothing ran; remove "

@@ -134,7 +134,7 @@ def test_a_relay_replaces_only_a_dead_socket(machine):
 
 def test_a_call_is_judged_when_it_runs_and_not_before_its_caller_is_ready(machine):
     def send(client, kind, *words):
-        payload = b"".join(word + b"\0" for word in (b"1", *words))
+        payload = b"".join(word + b"\0" for word in (b"2", *words))
         client.connect(str(path))
         client.sendall(kind + struct.pack(">I", len(payload)) + payload)
 
@@ -144,6 +144,7 @@ def test_a_call_is_judged_when_it_runs_and_not_before_its_caller_is_ready(machin
 
     with relay(machine) as (_, path), socket.socket(socket.AF_UNIX) as first:
         send(first, b"c", b"gh", b"/", b".", b"--version")
+        first.sendall(b"b\0\0\0\1\0")
         with first.makefile("rb") as stream, socket.socket(socket.AF_UNIX) as second:
             assert receive(stream)[0] == b"t"
             ticket = receive(stream)[1].partition(b"\0")[0]
@@ -156,7 +157,7 @@ def test_a_call_is_judged_when_it_runs_and_not_before_its_caller_is_ready(machin
 def test_malformed_requests_run_nothing_and_the_relay_goes_on(machine, box):
     grant(machine, "deploy", "echo ran >> count")
     dice = random.Random(8)
-    payloads = [b"", b"1", b"2\0deploy\0/\0.\0", b"1\0deploy\0", b"1\0deploy\0/\0.", b"1\0" + b"\0" * 5000]
+    payloads = [b"", b"2", b"3\0deploy\0/\0.\0", b"2\0deploy\0", b"2\0deploy\0/\0.", b"2\0" + b"\0" * 5000]
     frames = [kind + struct.pack(">I", len(each)) + each for each in payloads for kind in (b"c", b"n", b"R")]
     frames += [b"c\xff\xff\xff\xff", b"c\0", *(dice.randbytes(dice.randrange(40)) for _ in range(50))]
     with relay(machine) as (process, path):
