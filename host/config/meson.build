@@ -2,4 +2,5 @@ host_sources += files(
   'document.c',
   'folders.c',
   'settings.c',
+  'zone.c',
 )
