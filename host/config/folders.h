@@ -2,15 +2,27 @@
 #ifndef HOST_CONFIG_FOLDERS_H
 #define HOST_CONFIG_FOLDERS_H
 
-#include <stdbool.h>
+#include "runtime/base/buffer.h"
 
 /* The paths are absolute. */
 struct folders {
     char *user;
     char *home;
-    char *config; /* It may be missing, if nobody named it. */
+    char *config; /* Where a new settings file goes. It may be missing, if nobody named it. */
     char *state;  /* It may be missing; see folders_make_state. */
     char *working;
+    /* Whether a flag or a SONBAL_ variable named the folder. If not, a server finds the same folder
+     * without any of this process's variables. */
+    bool config_is_named;
+    bool state_is_named;
+    /* Where each settings file is looked for, in order: `config`, the user's other configuration
+     * folders, and the system's. Any may be missing. A named folder that is not one of the user's
+     * usual ones stands alone. */
+    struct strings searched;
+    /* Every folder from which this process, or one started with other variables, would take
+     * settings or state. A sandbox must keep commands out of them all. */
+    struct strings all_config;
+    struct strings all_state;
 };
 
 /* Takes the two flags' values, or NULL. Returns false after logging the cause. */
