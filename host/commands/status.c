@@ -55,10 +55,11 @@ static json_t *describe(const char *root)
     const bool has_mode = sandbox.policy != NULL && sandbox.state != SANDBOX_OFF;
     char *const kind = kinds_describe(kinds);
     json_t *const status = json_pack(
-        "{s:o,s:s,s:b,s:o,s:s,s:o,s:s?,s:o,s:o,s:o}", "root", value_of_text(root), "kind", kind,
+        "{s:o,s:s,s:b,s:o,s:s,s:o,s:s?,s:b,s:o,s:o,s:o}", "root", value_of_text(root), "kind", kind,
         "initialized", initialized, "rules_problem", text_or_null(problem), "sandbox",
         sandbox_state_name(sandbox.state), "sandbox_problem", text_or_null(sandbox.problem),
-        "network", has_mode ? network_access_names[sandbox.policy->network] : NULL, "environment",
+        "network", has_mode ? network_access_names[sandbox.policy->network] : NULL,
+        "network_filtered", has_mode && policy_isolates_network(sandbox.policy), "environment",
         describe_environment(root), "host_tools", grants_describe(root), "servers", servers);
     free(kind);
     free(problem);
@@ -99,8 +100,7 @@ static void print_facts(const json_t *status)
     const char *const network = text_in(status, "network");
     const char *const environment = join(&table, json_object_get(status, "environment"), ", ");
     const bool active = strcmp(sandbox, sandbox_state_name(SANDBOX_ACTIVE)) == 0;
-    const bool open =
-        network == NULL || strcmp(network, network_access_names[NETWORK_ALLOWED]) == 0;
+    const bool open = !json_is_true(json_object_get(status, "network_filtered"));
     add_fact(&table, "Project",
              table_format(&table, "%s (%s)", text_in(status, "root"), text_in(status, "kind")),
              TONE_PLAIN);
@@ -109,6 +109,9 @@ static void print_facts(const json_t *status)
     add_fact(&table, "Sandbox", sandbox, active ? TONE_GOOD : TONE_BAD);
     add_fact(&table, "", text_in(status, "sandbox_problem"), TONE_BAD);
     add_fact(&table, "Network", network, open ? TONE_WARNING : TONE_GOOD);
+    if (!open && strcmp(network, network_access_names[NETWORK_ALLOWED]) == 0) {
+        add_fact(&table, "", "through the proxy, which enforces the deny rules", TONE_PLAIN);
+    }
     add_fact(&table, "Environment", environment[0] != '\0' ? environment : "none of its own",
              TONE_PLAIN);
     table_print(&table);

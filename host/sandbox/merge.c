@@ -162,15 +162,5 @@ struct policy policy_merge(const struct merge_input *input)
     for (size_t index = 0; index < input->project_count; index++) {
         warn_of_looser(&policy, input->projects[index]);
     }
-    for (size_t index = 0; index < policy.rules.count; index++) {
-        const struct policy_rule *const rule = &policy.rules.items[index];
-        if (policy.network == NETWORK_ALLOWED && rule->capability == CAPABILITY_NETWORK &&
-            !rule->allow) {
-            warn(&policy,
-                 "%s: this rule has no effect, because DEFAULT_ALLOWED is unfiltered; "
-                 "choose another \"networkAccess\"",
-                 rule->source);
-        }
-    }
     return policy;
 }

@@ -39,7 +39,13 @@ void policy_rules_free(struct policy_rules *rules)
 
 bool policy_isolates_network(const struct policy *policy)
 {
-    return policy->network != NETWORK_ALLOWED;
+    /* Only the proxy can enforce a deny rule. */
+    bool isolates = policy->network != NETWORK_ALLOWED;
+    for (size_t index = 0; !isolates && index < policy->rules.count; index++) {
+        const struct policy_rule *const rule = &policy->rules.items[index];
+        isolates = rule->capability == CAPABILITY_NETWORK && !rule->allow;
+    }
+    return isolates;
 }
 
 struct host_rules policy_host_rules(const struct policy *policy)

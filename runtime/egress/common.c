@@ -12,7 +12,7 @@ const char *const common_dependencies[] = {
     "npm.jsr.io", "deno.land", "dl.deno.land",
     /* Python */
     "pypi.org", "pypi.python.org", "files.pythonhosted.org", "www.python.org", "bootstrap.pypa.io",
-    "conda.anaconda.org", "repo.anaconda.com",
+    "conda.anaconda.org", "repo.anaconda.com", "releases.astral.sh",
     /* Rust */
     "crates.io", "index.crates.io", "static.crates.io", "static.rust-lang.org", "sh.rustup.rs",
     /* Go */
@@ -35,8 +35,8 @@ const char *const common_dependencies[] = {
     "ports.ubuntu.com", "dl-cdn.alpinelinux.org", "cache.nixos.org",
     /* Containers */
     "registry-1.docker.io", "auth.docker.io", "index.docker.io", "production.cloudflare.docker.com",
-    "ghcr.io", "quay.io", "*.quay.io", "gcr.io", "registry.k8s.io", "mcr.microsoft.com",
-    "*.data.mcr.microsoft.com", "public.ecr.aws",
+    "production.cloudfront.docker.com", "ghcr.io", "quay.io", "*.quay.io", "gcr.io",
+    "registry.k8s.io", "mcr.microsoft.com", "*.data.mcr.microsoft.com", "public.ecr.aws",
     NULL,
 };
 /* clang-format on */

@@ -11,8 +11,8 @@ enum { ATTEMPT_MS = 4000, PATIENCE_MS = 30000 };
 
 struct dial {
     struct dial_observer *observer;
-    const struct host_rules *rules; /* Outside. */
-    struct socket_source *source;   /* Inside. */
+    struct socket_source *source;   /* Set while the dial tries the sandbox's own loopback. */
+    const struct host_rules *rules; /* Set if the dial may go outside. */
     struct endpoint target;
     struct address_list addresses;
     size_t tried;
@@ -24,6 +24,7 @@ struct dial {
 };
 
 static void try_next(struct dial *dial);
+static void go_outside(struct dial *dial);
 
 static void abandon_attempt(struct dial *dial)
 {
@@ -124,7 +125,11 @@ static void try_next(struct dial *dial)
             return;
         }
     }
-    finish(dial);
+    if (dial->source != NULL && dial->rules != NULL) {
+        go_outside(dial);
+    } else {
+        finish(dial);
+    }
 }
 
 static void on_found(struct lookup_observer *observer, const struct address_list *found, int error)
@@ -151,14 +156,16 @@ static struct address_list loopback_addresses(void)
     return (struct address_list){{address_loopback4, address_loopback6}, 2};
 }
 
-struct dial *dial_outside(const struct host_rules *rules, const struct endpoint *target,
-                          struct dial_observer *observer)
+/* The first attempt outside is on the loop's next turn, or after the lookup. */
+static void go_outside(struct dial *dial)
 {
-    struct dial *const dial = create(observer);
-    dial->rules = rules;
-    dial->target = *target;
+    const struct endpoint *const target = &dial->target;
+    dial->source = NULL;
+    dial->addresses.count = 0;
+    dial->tried = 0;
+    wait_for_attempt(dial, 0, UV_EAI_AGAIN);
     if (!is_allowed(dial, NULL)) {
-        return dial;
+        return;
     }
     if (target->is_address) {
         dial->addresses = (struct address_list){{target->address}, 1};
@@ -167,6 +174,27 @@ struct dial *dial_outside(const struct host_rules *rules, const struct endpoint 
     } else if ((dial->lookup = lookup_start(target->host, &dial->lookup_observer)) != NULL) {
         wait_for_attempt(dial, PATIENCE_MS, UV_EAI_AGAIN);
     }
+}
+
+struct dial *dial_outside(const struct host_rules *rules, const struct endpoint *target,
+                          struct dial_observer *observer)
+{
+    struct dial *const dial = create(observer);
+    dial->rules = rules;
+    dial->target = *target;
+    go_outside(dial);
+    return dial;
+}
+
+struct dial *dial_for_proxy(const struct host_rules *rules, struct socket_source *source,
+                            const struct endpoint *target, struct dial_observer *observer)
+{
+    if (!rules->everything || !host_is_local(target)) {
+        return dial_outside(rules, target, observer);
+    }
+    struct dial *const dial = dial_inside(source, target->port, observer);
+    dial->rules = rules;
+    dial->target = *target;
     return dial;
 }
 

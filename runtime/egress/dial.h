@@ -26,6 +26,11 @@ struct dial_observer {
 struct dial *dial_outside(const struct host_rules *rules, const struct endpoint *target,
                           struct dial_observer *observer);
 
+/* As dial_outside. But where the rules allow everything that they do not deny, commands expect one
+ * localhost for their own servers and the host's, so the sandbox's loopback is tried first. */
+struct dial *dial_for_proxy(const struct host_rules *rules, struct socket_source *source,
+                            const struct endpoint *target, struct dial_observer *observer);
+
 /* Dials a port on a sandbox's own loopback. */
 struct dial *dial_inside(struct socket_source *source, uint16_t port,
                          struct dial_observer *observer);

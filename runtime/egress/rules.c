@@ -7,6 +7,14 @@
 
 const uint16_t web_ports[2] = {80, 443};
 
+static const struct address unspecified4 = {.bits.s6_addr = {[10] = 0xff, 0xff}};
+static const struct address unspecified6;
+
+static bool is_unspecified(const struct address *address)
+{
+    return address_equal(address, &unspecified4) || address_equal(address, &unspecified6);
+}
+
 const char *host_rules_add(struct host_rules *rules, const char *pattern, enum host_effect effect,
                            const char *origin)
 {
@@ -25,6 +33,10 @@ const char *host_rules_add(struct host_rules *rules, const char *pattern, enum h
     /* Whoever writes 010.0.0.1 may not mean 8.0.0.1. */
     if (rule.pattern.is_address && host[0] != '[' && !text_starts_with(host, rule.pattern.host)) {
         return "this address is ambiguous; write four decimal numbers with no leading zeros";
+    }
+    if (effect == HOST_DENY && rule.pattern.is_address && is_unspecified(&rule.pattern.address)) {
+        return "this address does not stand for every host; name each host, or choose "
+               "DEFAULT_BLOCKED";
     }
     rule.origin = memory_copy_text(origin);
     rules->items = memory_resize(rules->items, (rules->count + 1) * sizeof rule);
@@ -57,18 +69,39 @@ static bool is_web_port(uint16_t port)
     return port == web_ports[0] || port == web_ports[1];
 }
 
+static bool covers_port(const struct host_rule *rule, uint16_t port)
+{
+    return rule->pattern.port != 0 ? rule->pattern.port == port
+                                   : rule->effect == HOST_DENY || is_web_port(port);
+}
+
+static bool is_loopback(const struct address *address)
+{
+    return address_equal(address, &address_loopback4) || address_equal(address, &address_loopback6);
+}
+
+bool host_is_local(const struct endpoint *target)
+{
+    return target->is_address ? is_loopback(&target->address) || is_unspecified(&target->address)
+                              : endpoint_is_localhost(target);
+}
+
 static bool matches(const struct host_rule *rule, const struct endpoint *target)
 {
     const struct endpoint *const pattern = &rule->pattern;
-    if (pattern->port != 0 ? pattern->port != target->port : !is_web_port(target->port)) {
+    if (!covers_port(rule, target->port)) {
         return false;
     }
     if (rule->is_wildcard) {
         return endpoint_is_under(target, pattern->host);
     }
+    /* The kernel takes a connection to 0.0.0.0 or :: to the loopback address. */
+    if (rule->effect == HOST_DENY && target->is_address && is_unspecified(&target->address)) {
+        return pattern->is_address ? is_loopback(&pattern->address)
+                                   : strcmp(pattern->host, "localhost") == 0;
+    }
     if (target->is_address && strcmp(pattern->host, "localhost") == 0) {
-        return address_equal(&target->address, &address_loopback4) ||
-               address_equal(&target->address, &address_loopback6);
+        return is_loopback(&target->address);
     }
     return strcmp(pattern->host, target->host) == 0;
 }
@@ -97,28 +130,26 @@ static struct host_ruling judge_name(const struct host_rules *rules, const struc
             return ruling_of(&rules->items[index]);
         }
     }
-    const bool listed = rules->common_dependencies && is_common_dependency(target);
+    const bool listed =
+        rules->everything || (rules->common_dependencies && is_common_dependency(target));
     return (struct host_ruling){.verdict = listed ? HOST_ALLOWED : HOST_UNLISTED};
 }
 
 struct host_ruling host_rules_judge(const struct host_rules *rules, const struct endpoint *target,
                                     const struct address *address)
 {
-    if (rules->everything) {
-        return (struct host_ruling){.verdict = HOST_ALLOWED};
-    }
     const struct host_ruling by_name = judge_name(rules, target);
     if (by_name.verdict != HOST_ALLOWED || address == NULL) {
         return by_name;
     }
     const struct endpoint resolved = endpoint_of_address(address, target->port);
-    const bool is_public = address_reach(address) == ADDRESS_PUBLIC;
+    const bool is_open = rules->everything || address_reach(address) == ADDRESS_PUBLIC;
     for (size_t index = 0; index < rules->count; index++) {
         const struct host_rule *const rule = &rules->items[index];
         if ((matches(rule, target) || matches(rule, &resolved)) &&
-            (rule->effect == HOST_DENY || is_public || !rule->is_wildcard)) {
+            (rule->effect == HOST_DENY || is_open || !rule->is_wildcard)) {
             return ruling_of(rule);
         }
     }
-    return (struct host_ruling){.verdict = is_public ? HOST_ALLOWED : HOST_INTERNAL};
+    return (struct host_ruling){.verdict = is_open ? HOST_ALLOWED : HOST_INTERNAL};
 }

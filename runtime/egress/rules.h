@@ -4,7 +4,7 @@
 
 #include "runtime/egress/endpoint.h"
 
-/* The ports of a pattern that names none. */
+/* The ports of an allow rule that names none. */
 extern const uint16_t web_ports[2];
 
 enum host_effect { HOST_DENY, HOST_ALLOW };
@@ -12,7 +12,7 @@ enum host_effect { HOST_DENY, HOST_ALLOW };
 struct host_rule {
     enum host_effect effect;
     bool is_wildcard;        /* Then the pattern's host is the suffix. */
-    struct endpoint pattern; /* Port 0 stands for web_ports. */
+    struct endpoint pattern; /* Port 0 is web_ports in an allow, and any port in a deny. */
     char *origin;            /* Where it was written, for a refusal to name. */
 };
 
@@ -21,7 +21,7 @@ struct host_rules {
     struct host_rule *items; /* The first that matches decides. */
     size_t count;
     bool common_dependencies; /* Whether the built-in list follows them. */
-    bool everything;          /* Overrides both: every host and address is allowed. */
+    bool everything;          /* Whether all else is allowed, private addresses too. */
 };
 
 /* Appends a rule for HOST or *.SUFFIX, with an optional :PORT. Returns NULL, or static text that
@@ -48,6 +48,9 @@ struct host_ruling {
  * for that, and the call is repeated with each address that the target turns out to have. */
 struct host_ruling host_rules_judge(const struct host_rules *rules, const struct endpoint *target,
                                     const struct address *address);
+
+/* Whether a program that asks for `target` means the machine that it runs on. */
+bool host_is_local(const struct endpoint *target);
 
 /* The built-in list of COMMON_DEPENDENCIES: names and *.suffixes, ending with NULL. */
 extern const char *const common_dependencies[];
