@@ -121,8 +121,10 @@ static void release(struct attachment *attachment)
 static bool open_proxy(struct stay *stay)
 {
     uint16_t port = 0;
-    /* Work with its own streams has no result, so its refusals are logged. */
-    struct refusals *const refusals = stay->work->streams == NULL ? &stay->refusals : NULL;
+    /* Work with its own output has no result, so its refusals are logged. */
+    const struct task_streams *const streams = stay->work->streams;
+    struct refusals *const refusals =
+        streams == NULL || streams->output < 0 ? &stay->refusals : NULL;
     site_configure_network(stay->site);
     stay->proxy = proxy_open(stay->site->network, refusals, &port);
     if (stay->proxy == NULL) {

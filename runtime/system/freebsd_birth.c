@@ -1,0 +1,14 @@
+#include "runtime/system/birth.h"
+
+#include <sys/stat.h>
+
+bool system_file_birth(int file, uint64_t *birth)
+{
+    struct stat status;
+    if (fstat(file, &status) != 0) {
+        return false;
+    }
+    *birth = status.st_gen + (uint64_t)status.st_birthtim.tv_sec * 1000000000 +
+             (uint64_t)status.st_birthtim.tv_nsec;
+    return true;
+}
