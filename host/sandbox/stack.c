@@ -38,7 +38,10 @@ void stack_open(struct stack *stack, const char *root)
     static const struct live_format global = {sandbox_file_parse, false};
     static const struct live_format project = {sandbox_file_parse, true};
     stack->version = UINT64_MAX;
-    add_file(stack, folders_config_file("sandbox"), &global);
+    stack->global_count = folders()->searched.count;
+    for (size_t index = 0; index < stack->global_count; index++) {
+        add_file(stack, text_format("%s/sandbox.json", folders()->searched.items[index]), &global);
+    }
     for (int length = (int)strlen(root); length >= 0 && strcmp(root, "/") != 0; length--) {
         if (root[length] == '/' || root[length] == '\0') {
             add_file(stack, text_format("%.*s/.sonbal/sandbox.json", length, root), &project);
@@ -66,12 +69,28 @@ static const struct sandbox_file *value_of(const struct live_file *file)
     return file->value != NULL ? CONTAINER_OF(file->value, struct sandbox_file, value) : NULL;
 }
 
+/* The global file in force is the first that exists or has existed, or else the last. */
+static const struct live_file *global_file(const struct stack *stack)
+{
+    size_t index = 0;
+    while (index + 1 < stack->global_count && stack->files[index]->value == NULL &&
+           stack->files[index]->problem == NULL) {
+        index++;
+    }
+    return stack->files[index];
+}
+
+static bool is_in_force(const struct stack *stack, size_t index)
+{
+    return index >= stack->global_count || stack->files[index] == global_file(stack);
+}
+
 static struct policy merge_files(const struct stack *stack, const char *root)
 {
     const struct sandbox_file **const projects =
         memory_allocate(stack->file_count * sizeof(struct sandbox_file *));
-    struct merge_input input = {root, folders()->home, value_of(stack->files[0]), projects, 0};
-    for (size_t index = 1; index < stack->file_count; index++) {
+    struct merge_input input = {root, folders()->home, value_of(global_file(stack)), projects, 0};
+    for (size_t index = stack->global_count; index < stack->file_count; index++) {
         projects[input.project_count] = value_of(stack->files[index]);
         input.project_count += stack->files[index]->value != NULL;
     }
@@ -110,7 +129,7 @@ bool stack_update(struct stack *stack, const char *root)
     for (size_t index = 0; index < stack->file_count; index++) {
         const struct live_file *const file = stack->files[index];
         version += file->version;
-        has_policy &= file->value != NULL || file->problem == NULL;
+        has_policy &= file->value != NULL || file->problem == NULL || !is_in_force(stack, index);
     }
     if (version == stack->version) {
         return false;
@@ -131,7 +150,8 @@ const char *stack_problem(const struct stack *stack)
     for (size_t index = 0; index < stack->file_count; index++) {
         const struct live_file *const file = stack->files[index];
         /* The file that keeps commands from running is the one to name. */
-        if (file->problem != NULL && (problem == NULL || file->value == NULL)) {
+        if (file->problem != NULL && is_in_force(stack, index) &&
+            (problem == NULL || file->value == NULL)) {
             problem = file->problem;
         }
     }
@@ -140,6 +160,6 @@ const char *stack_problem(const struct stack *stack)
 
 bool stack_enables_all(const struct stack *stack)
 {
-    const struct sandbox_file *const global = value_of(stack->files[0]);
+    const struct sandbox_file *const global = value_of(global_file(stack));
     return common.demands.always || (!common.demands.for_mcp && global != NULL && global->enabled);
 }

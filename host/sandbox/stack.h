@@ -6,7 +6,9 @@
 #include "host/sandbox/sandbox.h"
 
 struct stack {
-    struct live_file **files; /* The global one, then the projects' from the root upwards. */
+    /* Each place for the global one, then the projects' from the root upwards. */
+    struct live_file **files;
+    size_t global_count;
     size_t file_count;
     uint64_t version; /* Of the files and the demands, when the policy was made. */
     bool has_policy;  /* False while a file is bad and has no earlier settings. */

@@ -131,7 +131,7 @@ static bool open_proxy(struct stay *stay)
         return false;
     }
     struct strings variables = {0};
-    proxy_environment(port, &variables);
+    proxy_environment(port, stay->site->stack.policy.network == NETWORK_ALLOWED, &variables);
     environment_apply(&stay->work->environment, &variables);
     strings_free(&variables);
     return true;

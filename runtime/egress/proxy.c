@@ -52,7 +52,7 @@ void proxy_close(struct proxy *proxy)
     free(proxy);
 }
 
-void proxy_environment(uint16_t port, struct strings *environment)
+void proxy_environment(uint16_t port, bool for_loopback, struct strings *environment)
 {
     static const char *const names[] = {
         "http_proxy",  "https_proxy", "all_proxy",       "HTTP_PROXY",
@@ -61,8 +61,9 @@ void proxy_environment(uint16_t port, struct strings *environment)
     for (size_t index = 0; index < COUNT_OF(names); index++) {
         strings_take(environment, text_format("%s=http://127.0.0.1:%u", names[index], port));
     }
-    strings_add(environment, "no_proxy=localhost,127.0.0.1,::1,0.0.0.0");
-    strings_add(environment, "NO_PROXY=localhost,127.0.0.1,::1,0.0.0.0");
+    const char *const direct = for_loopback ? "" : "localhost,127.0.0.1,::1,0.0.0.0";
+    strings_take(environment, text_format("no_proxy=%s", direct));
+    strings_take(environment, text_format("NO_PROXY=%s", direct));
     /* Node's own fetch and http read the others only when asked to. */
     strings_add(environment, "NODE_USE_ENV_PROXY=1");
 }

@@ -15,7 +15,9 @@ struct proxy *proxy_open(struct network *network, struct refusals *refusals, uin
 /* Stops listening. Established connections still deliver what was sent. */
 void proxy_close(struct proxy *proxy);
 
-/* Appends NAME=value for each variable that sends programs to the proxy on `port`. */
-void proxy_environment(uint16_t port, struct strings *environment);
+/* Appends NAME=value for each variable that sends programs to the proxy on `port`. With
+ * `for_loopback`, requests for localhost go there too, so that they can reach the host's services.
+ */
+void proxy_environment(uint16_t port, bool for_loopback, struct strings *environment);
 
 #endif

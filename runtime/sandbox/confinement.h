@@ -11,6 +11,7 @@ enum term_kind {
     /* In these two, `*` and `?` match within one name. */
     TERM_DENY_READ = 'R',
     TERM_DENY_WRITE = 'W',
+    TERM_OWN = 'o',        /* A folder of Sonbal's, which commands must not be the ones to make. */
     TERM_PROJECT = 'p',    /* A .sonbal folder, which may be missing. */
     TERM_BUBBLEWRAP = 'b', /* In place of the system's. */
     TERM_EXECUTABLE = 'x', /* Where the running image is to be. */

@@ -219,6 +219,20 @@ static void finish_tmp(struct layout *layout)
     }
 }
 
+/* Only a folder that exists can be hidden, so one that commands could make is made first. */
+static void make_own_folders(const struct plan *plan)
+{
+    struct strings own = confinement_paths(plan->confinement, TERM_OWN);
+    for (size_t index = 0; plan->writable.found.count > 0 && index < own.count; index++) {
+        char *const real = path_resolve_partly(own.items[index]);
+        if (beneath_any(&plan->writable.found, real) && !io_make_folders(real, 0700)) {
+            sandbox_fail_to("make", real);
+        }
+        free(real);
+    }
+    strings_free(&own);
+}
+
 static void find_limits(struct plan *plan, const char *root)
 {
     struct strings hidden = confinement_paths(plan->confinement, TERM_DENY_READ);
@@ -252,8 +266,9 @@ void plan_layout(const struct task *task, struct layout *layout)
     struct strings readable = confinement_paths(plan.confinement, TERM_READ);
     struct strings writable = confinement_paths(plan.confinement, TERM_WRITE);
     plan.homes = confinement_paths(plan.confinement, TERM_HOMES);
-    find_limits(&plan, root);
     resolve_each(&writable, PATH_LITERAL, &plan.writable);
+    make_own_folders(&plan);
+    find_limits(&plan, root);
 
     for (const char *const *folder = system_folders; *folder != NULL; folder++) {
         open_path(&plan, *folder, MOUNT_READ, BY_USER);
