@@ -1,6 +1,7 @@
 # What the network connectors share. A connector names `net` among its dependencies.
 net_needs = [
   sdk,
+  sdk_internal,
   jansson,
   threads,
   libuv,
