@@ -20,7 +20,7 @@ subdir('shim')
 subdir('tools')
 subdir('work')
 subdir('wrap')
-host_dependencies = [runtime, sdk, sdk_internal, jansson, dependency('dl')]
+host_dependencies = [runtime, sdk, jansson, dependency('dl')]
 if system == 'linux'
   # For base64, which FreeBSD has in libc.
   host_dependencies += cc.find_library('resolv')

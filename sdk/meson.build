@@ -1,17 +1,5 @@
 sdk = declare_dependency(include_directories: 'include')
 
-# What the host and the shipped connectors both link. It is not installed.
-sdk_internal = declare_dependency(
-  link_with: static_library(
-    'internal',
-    'internal/input_first.c',
-    dependencies: libuv,
-    gnu_symbol_visibility: 'hidden',
-    pic: true,
-  ),
-  include_directories: '.',
-)
-
 example_connector = files('examples/unix.c')
 example_dir = 'share/sonbal/examples'
 

@@ -6,7 +6,6 @@
 #include "runtime/execution/pool.h"
 
 #include <errno.h>
-#include <internal/input_first.h>
 #include <string.h>
 #include <uv.h>
 
@@ -16,7 +15,6 @@ enum { KEEPERS_MS = 100 };
 static size_t open_layers;
 static bool pool_is_open;
 static uv_timer_t patience;
-static struct input_first input_first;
 
 static bool open_loop(void)
 {
@@ -27,7 +25,6 @@ char *core_open(void)
 {
     shortage_guard(open_loop, "sonbal: cannot start the event loop; raise the limits on open files "
                               "and memory\n");
-    input_first_open(&input_first, uv_default_loop());
     const char *const fault = settings_load();
     if (fault != NULL) {
         return memory_copy_text(fault);

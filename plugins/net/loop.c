@@ -3,7 +3,6 @@
 #include "net/buffer.h"
 
 #include <errno.h>
-#include <internal/input_first.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -28,8 +27,6 @@ struct net_loop {
     const struct net_loop_events *events;
     void *owner;
     uv_loop_t own; /* Never the host's, which is another thread's. */
-    const struct sonbal_host *host; /* NULL unless the mail is counted. */
-    struct input_first input_first;
     uv_async_t wake;
     uv_prepare_t before_sleep;
     STAILQ_HEAD(, net_task) tasks;
@@ -179,18 +176,6 @@ void net_watch_close(struct net_watch *watch)
     }
 }
 
-void net_loop_count_mail(struct net_loop *loop, const struct sonbal_host *host)
-{
-    loop->host = host;
-}
-
-static void count_mail(const struct net_loop *loop, const struct mail *mail, ptrdiff_t sign)
-{
-    if (loop->host != NULL && mail->kind == MAIL_REPLY) {
-        loop->host->count_unread(loop->host, sign * (ptrdiff_t)mail->output.body_length);
-    }
-}
-
 static void post(struct net_loop *loop, enum mail_kind kind, const struct sonbal_output *output)
 {
     const size_t length = output->body_length;
@@ -203,7 +188,6 @@ static void post(struct net_loop *loop, enum mail_kind kind, const struct sonbal
     if (session > 0) {
         mail->output.session_id = memcpy(mail->text + length, output->session_id, session);
     }
-    count_mail(loop, mail, 1);
     pthread_mutex_lock(&loop->lock);
     /* Whoever made the mailbox non-empty has woken the loop, which then takes all of it. */
     const bool wake = STAILQ_EMPTY(&loop->mailbox);
@@ -258,7 +242,6 @@ static void deliver_mail(struct net_loop *loop)
             events->stop(loop->owner);
         }
         struct mail *const next = STAILQ_NEXT(mail, link);
-        count_mail(loop, mail, -1);
         free(mail);
         mail = next;
     }
@@ -333,7 +316,6 @@ struct net_loop *net_loop_create(const struct net_loop_events *events, void *own
     uv_prepare_init(&loop->own, &loop->before_sleep);
     loop->before_sleep.data = loop;
     uv_prepare_start(&loop->before_sleep, before_sleep);
-    input_first_open(&loop->input_first, &loop->own);
     loop->events = events;
     loop->owner = owner;
     STAILQ_INIT(&loop->tasks);
@@ -345,7 +327,6 @@ struct net_loop *net_loop_create(const struct net_loop_events *events, void *own
 void net_loop_destroy(struct net_loop *loop)
 {
     run_tasks(loop);
-    input_first_close(&loop->input_first);
     uv_close((uv_handle_t *)&loop->wake, NULL);
     uv_close((uv_handle_t *)&loop->before_sleep, NULL);
     uv_run(&loop->own, UV_RUN_NOWAIT);

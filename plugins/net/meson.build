@@ -1,7 +1,6 @@
 # What the network connectors share. A connector names `net` among its dependencies.
 net_needs = [
   sdk,
-  sdk_internal,
   jansson,
   threads,
   libuv,
