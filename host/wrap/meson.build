@@ -1,6 +1,5 @@
 host_sources += files(
   'conversation.c',
-  'diagnostics.c',
   'front.c',
   'lines.c',
   'message.c',
