@@ -4,6 +4,7 @@
 #include "host/json/value.h"
 #include "runtime/base/io.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -255,6 +256,57 @@ bool document_check_keys(struct document *document, json_t *object, const char *
         }
     }
     return true;
+}
+
+/* Returns the letters and digits of `key` in lower case. The caller frees them. */
+static char *fold_key(const char *key)
+{
+    char *const folded = memory_copy_text(key);
+    char *end = folded;
+    for (; *key != '\0'; key++) {
+        if (isalnum((unsigned char)*key)) {
+            *end++ = (char)tolower((unsigned char)*key);
+        }
+    }
+    *end = '\0';
+    return folded;
+}
+
+/* Whether at most `edits` insertions, deletions, substitutions and swaps of neighbours turn one
+ * text into the other. */
+static bool is_within_edits(const char *one, const char *other, unsigned edits)
+{
+    while (*one != '\0' && *one == *other) {
+        one++;
+        other++;
+    }
+    if (*one == '\0' || *other == '\0') {
+        return strlen(one) + strlen(other) <= edits;
+    }
+    const bool swapped = one[0] == other[1] && one[1] == other[0];
+    return edits > 0 && (is_within_edits(one + 1, other, edits - 1) ||
+                         is_within_edits(one, other + 1, edits - 1) ||
+                         is_within_edits(one + 1, other + 1, edits - 1) ||
+                         (swapped && is_within_edits(one + 2, other + 2, edits - 1)));
+}
+
+const char *document_similar_key(const char *key, const char *const *keys)
+{
+    /* Two edits turn a short key into many unrelated words. */
+    enum { SHORTENING_MIN = 4, LONG_KEY_MIN = 8 };
+    char *const typed = fold_key(key);
+    const size_t length = strlen(typed);
+    const char *similar = NULL;
+    for (; similar == NULL && *keys != NULL; keys++) {
+        char *const known = fold_key(*keys);
+        if (is_within_edits(typed, known, strlen(known) >= LONG_KEY_MIN ? 2 : 1) ||
+            (length >= SHORTENING_MIN && strncmp(typed, known, length) == 0)) {
+            similar = *keys;
+        }
+        free(known);
+    }
+    free(typed);
+    return similar;
 }
 
 static bool reject_type(struct document *document, const json_t *object, const char *key,

@@ -45,6 +45,10 @@ bool document_reject(struct document *document, struct place place, const char *
 /* Refuses any member of `object` that the NULL-terminated `keys` does not name. */
 bool document_check_keys(struct document *document, json_t *object, const char *const *keys);
 
+/* Returns the one of the NULL-terminated `keys` that `key` is, or seems to be a misspelling or a
+ * shortening of; or NULL. Letter case and punctuation are ignored. */
+const char *document_similar_key(const char *key, const char *const *keys);
+
 /* Each reads the member `key` of `object`, and leaves the last argument alone if it is absent. A
  * wrong value is a fault, and gives false. Text and containers stay the document's. */
 bool document_boolean(struct document *document, const json_t *object, const char *key,

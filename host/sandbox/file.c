@@ -46,23 +46,47 @@ static void read_workspaces(struct section_reader *reader, json_t *table, struct
         section->missing = access(real, F_OK) != 0;
         free(section->root);
         section->root = real;
+        if (section->missing && (strpbrk(key, "*?") != NULL || key[strlen(key) - 1] == ' ' ||
+                                 section_find_foreign_syntax(key) != NULL)) {
+            document_reject(document, (struct place){table, key, 0},
+                            "no folder is named \"%.80s\", and a workspace is not a pattern; give "
+                            "one folder's exact path, which covers the projects in it",
+                            key);
+            return;
+        }
     }
 }
 
-static void warn_of_unknown_keys(const struct document *document, struct strings *warnings)
+static bool looks_like_rule(const json_t *value)
+{
+    return json_object_get(value, "capability") != NULL && json_object_get(value, "match") != NULL;
+}
+
+/* Other programs' keys, and a later Sonbal's, are ignored. One that seems meant for this Sonbal is
+ * an error, because ignoring it would drop policy. */
+static void check_unknown_keys(struct document *document, struct strings *warnings)
 {
     static const char *const keys[] = {"enabled",    "networkAccess", "mcpSandboxing",
                                        "rules",      "workspaces",    "ifUnavailable",
-                                       "bubblewrap", "publishPorts"};
+                                       "bubblewrap", "publishPorts",  NULL};
     const char *key = NULL;
     const json_t *value = NULL;
     json_object_foreach (document->root, key, value) {
-        bool known = false;
-        for (size_t index = 0; index < COUNT_OF(keys); index++) {
-            known |= strcmp(keys[index], key) == 0;
+        const struct place place = {document->root, key, 0};
+        const char *const meant = document_similar_key(key, keys);
+        if (meant != NULL && strcmp(meant, key) == 0) {
+            continue;
         }
-        if (!known && warnings->count < UNKNOWN_KEYS_MAX) {
-            char *const source = document_locate(document, (struct place){document->root, key, 0});
+        if (meant != NULL) {
+            document_reject(document, place, "unknown key \"%.80s\"; write \"%s\", or remove it",
+                            key, meant);
+        } else if (looks_like_rule(value) || looks_like_rule(json_array_get(value, 0)) ||
+                   looks_like_rule(json_array_get(json_object_get(value, "rules"), 0)) ||
+                   (strcmp(key, "match") == 0 && looks_like_rule(document->root))) {
+            document_reject(document, place,
+                            "rules under \"%.80s\" would be ignored; list them in \"rules\"", key);
+        } else if (warnings->count < UNKNOWN_KEYS_MAX) {
+            char *const source = document_locate(document, place);
             strings_take(warnings, text_format("%s: the unknown key \"%.80s\" is ignored; check "
                                                "its spelling in docs/sandbox.md",
                                                source, key));
@@ -96,6 +120,7 @@ struct live_value *sandbox_file_parse(struct document *document)
     file->value.release = release;
     file->path = memory_copy_text(document->path);
     file->mentions_mcp = json_object_get(top, "mcpSandboxing") != NULL;
+    check_unknown_keys(document, &file->warnings);
     if (!json_is_boolean(json_object_get(top, "enabled"))) {
         const bool present = json_object_get(top, "enabled") != NULL;
         document_reject(document, present ? (struct place){top, "enabled", 0} : (struct place){0},
@@ -118,6 +143,5 @@ struct live_value *sandbox_file_parse(struct document *document)
         return NULL;
     }
     file->run_if_unavailable = fallback == 1;
-    warn_of_unknown_keys(document, &file->warnings);
     return &file->value;
 }

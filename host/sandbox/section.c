@@ -1,6 +1,8 @@
 #include "host/sandbox/section.h"
 
 #include <limits.h>
+#include <pthread.h>
+#include <regex.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -28,12 +30,73 @@ bool section_read_choice(struct document *document, const json_t *object, const 
     return false;
 }
 
+#define IF_LITERAL ". If a name really has that character, write ? in its place"
+
+/* The syntax of shells, regular expressions and other systems. A rule takes it as part of a name,
+ * and so would protect nothing. Each expression leaves alone the names that web frameworks and
+ * compilers make, such as [id].tsx, (group), $id.tsx, {{name}} and Outer$Inner.class. */
+static const struct {
+    const char *expression;
+    const char *fault;
+} foreign_syntax[] = {
+    {"[[:cntrl:]]", "it has a control character, as from \\t or \\n; separate folders with /"},
+    {"^[[:alpha:]][[:alnum:]+]*://|^[[:alpha:]]:[/\\]",
+     "it is a URL or a Windows path; write a path on this machine, or use \"sandbox_network\" for "
+     "a host"},
+    {"^\\^|[^/]\\$$|\\||\\.\\+|\\\\\\.|(^|/)\\.\\*[^/]+\\.\\*$",
+     "a regular expression is not understood; list each path, with * and ? as "
+     "wildcards" IF_LITERAL},
+    {"\\\\", "a backslash neither escapes nor separates; write / between folders" IF_LITERAL},
+    {"\\$[{(]|\\$[A-Z_][A-Z0-9_]+([^[:alnum:]]|$)|%[A-Z_]{3,}%|`",
+     "variables are not expanded; write the whole path, or start it with ~/" IF_LITERAL},
+    {"\\{[^}]*(,|\\.\\.)[^}]*\\}", "braces are not expanded; list each path by itself" IF_LITERAL},
+    {"(^|/)!|[@+!]\\(",
+     "! and extended globs are not understood; list the paths to deny" IF_LITERAL},
+    /* Brackets are a set of characters only in a name that also has a wildcard. */
+    {"(^|/)[^/*?]*(\\[([!^][^]/]+|([[:alnum:]]-[[:alnum:]])+|[A-Z][a-z]|[a-z][A-Z]|:[a-z]+:)\\]|"
+     "[[:alnum:]]\\[[[:alnum:]]{2,}\\])[^/*?]*(/|$)",
+     "brackets are literal in a name without * or ?; list each path, or use ?" IF_LITERAL},
+    {"[,;] ?([*~/]|\\.[[:alpha:]]+[,;.]|\\.env)|, \\.",
+     "it looks like several paths; give each as an item of \"match\"" IF_LITERAL},
+    {"^(['\"]|\xE2\x80[\x98\x9C])", "quotes would be part of the name; remove them" IF_LITERAL},
+    {"^\xC2\xA0|\xC2\xA0$|\xE2\x80\x8B|\xEF\xBB\xBF",
+     "it has an invisible character, as from pasting; type it again"},
+    {"^/(\\.[[:alpha:]]|\\*\\.)",
+     "a leading / is the top of the machine, not of the project as in .gitignore; remove it"},
+};
+
+static regex_t compiled_syntax[COUNT_OF(foreign_syntax)];
+
+/* The expressions are constant, so only a lack of memory can fail them. */
+static void compile_syntax(void)
+{
+    for (size_t index = 0; index < COUNT_OF(foreign_syntax); index++) {
+        if (regcomp(&compiled_syntax[index], foreign_syntax[index].expression,
+                    REG_EXTENDED | REG_NOSUB) != 0) {
+            memory_exhausted();
+        }
+    }
+}
+
+const char *section_find_foreign_syntax(const char *path)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, compile_syntax);
+    for (size_t index = 0; index < COUNT_OF(foreign_syntax); index++) {
+        if (regexec(&compiled_syntax[index], path, 0, NULL, 0) != REG_NOMATCH) {
+            return foreign_syntax[index].fault;
+        }
+    }
+    return NULL;
+}
+
 static const char *check_match(const struct policy_rule *rule)
 {
     const char *const match = rule->match;
     if (rule->capability == CAPABILITY_NETWORK) {
         struct host_rules trial = {0};
-        const char *const fault = host_rules_add(&trial, match, HOST_DENY, rule->source);
+        const char *const fault =
+            host_rules_add(&trial, match, rule->allow ? HOST_ALLOW : HOST_DENY, rule->source);
         host_rules_free(&trial);
         return fault;
     }
@@ -50,7 +113,10 @@ static const char *check_match(const struct policy_rule *rule)
     if (strstr(match, "**") != NULL) {
         return "\"**\" is not supported; name the folder, which covers all that is in it";
     }
-    return rule->allow && strpbrk(match, "*?") != NULL
+    if (!rule->allow) {
+        return section_find_foreign_syntax(match);
+    }
+    return strpbrk(match, "*?") != NULL
                ? "only a deny rule can have a wildcard; name the folder or each file"
                : NULL;
 }
