@@ -13,7 +13,8 @@ static struct endpoint parsed(const char *text)
     return endpoint;
 }
 
-/* `patterns` has a word for each rule: +PATTERN, -PATTERN, or "list" for the built-in list. */
+/* `patterns` has a word for each rule: +PATTERN, -PATTERN, "list" for the built-in list, or
+ * "all" for DEFAULT_ALLOWED. */
 static enum host_verdict judge(const char *patterns, const char *target, const char *address)
 {
     struct host_rules rules = {0};
@@ -21,6 +22,8 @@ static enum host_verdict judge(const char *patterns, const char *target, const c
     for (const char *word = strtok(words, " "); word != NULL; word = strtok(NULL, " ")) {
         if (strcmp(word, "list") == 0) {
             rules.common_dependencies = true;
+        } else if (strcmp(word, "all") == 0) {
+            rules.everything = true;
         } else {
             assert_null(
                 host_rules_add(&rules, word + 1, *word == '+' ? HOST_ALLOW : HOST_DENY, "file:1"));
@@ -71,6 +74,14 @@ static void each_verdict_is_as_documented(void **state)
         {"+localhost:81", "[::1]:81", NULL, HOST_ALLOWED},
         {"+localhost:81", "127.0.0.2:81", NULL, HOST_UNLISTED},
         {"+127.0.0.1:81", "0.0.0.0:81", NULL, HOST_UNLISTED},
+        {"-example.net +example.net:22", "example.net:22", NULL, HOST_DENIED},
+        {"-example.net:443 +example.net:22", "example.net:22", NULL, HOST_ALLOWED},
+        {"-*.example.net all", "a.example.net:8443", NULL, HOST_DENIED},
+        {"+a.example.net -*.example.net all", "a.example.net:443", "10.0.0.5", HOST_ALLOWED},
+        {"-example.net all", "example.org:22", "10.0.0.5", HOST_ALLOWED},
+        {"-10.0.0.5 all", "example.org:22", "10.0.0.5", HOST_DENIED},
+        {"-localhost all", "example.org:81", "0.0.0.0", HOST_DENIED},
+        {"-[::1] all", "[::]:81", NULL, HOST_DENIED},
     };
     (void)state;
     for (size_t index = 0; index < COUNT_OF(cases); index++) {
