@@ -48,7 +48,6 @@ static int run(const struct invocation *invocation)
     /* A connector reads its key here too, also when the configuration is too bad to open the core.
      */
     system_hide_process();
-    folders_prefer_personal();
     int status = choice_read(invocation, &connectors);
     if (connectors.count == 0) {
         strings_add(&connectors, "stdio");

@@ -1,10 +1,8 @@
 #include "host/config/folders.h"
 
-#include "runtime/base/buffer.h"
+#include "host/config/folder_search.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
-#include "runtime/base/shared.h"
-#include "runtime/system/system.h"
 
 #include <errno.h>
 #include <pwd.h>
@@ -22,26 +20,15 @@ static const char *variable(const char *name)
     return value != NULL && value[0] != '\0' ? value : NULL;
 }
 
-static const char *absolute_variable(const char *name)
-{
-    const char *const value = variable(name);
-    return value != NULL && value[0] == '/' ? value : NULL;
-}
-
 static void find_user(void)
 {
     const struct passwd *const entry = getpwuid(geteuid());
-    const char *const home = absolute_variable("HOME");
+    const char *const home = variable("HOME");
     found.user = entry != NULL ? memory_copy_text(entry->pw_name)
                                : text_format("%lu", (unsigned long)geteuid());
-    found.home = memory_copy_text(home != NULL ? home : entry != NULL ? entry->pw_dir : "/");
-}
-
-static char *personal_folder(const char *xdg_name, const char *under_home)
-{
-    const char *const base = absolute_variable(xdg_name);
-    return base != NULL ? text_format("%s/sonbal", base)
-                        : text_format("%s/%s/sonbal", found.home, under_home);
+    found.home = memory_copy_text(home != NULL && home[0] == '/' ? home
+                                  : entry != NULL                ? entry->pw_dir
+                                                                 : "/");
 }
 
 static char *resolve_from(const char *folder, const char *name)
@@ -58,38 +45,23 @@ char *folders_resolve(const char *name)
     return resolve_from(found.working, name);
 }
 
-char *folders_resolve_setting(const char *name)
+char *folders_resolve_setting(const char *file, const char *name)
 {
-    return resolve_from(found.config, name);
+    char *const folder = text_format("%.*s", (int)(strrchr(file, '/') - file), file);
+    char *const path = resolve_from(folder, name);
+    free(folder);
+    return path;
 }
 
 /* A mistyped name must not quietly drop the operator's policy. */
-static bool find_config(const char *named)
+static bool check_named_config(const char *folder)
 {
     struct stat status;
-    if (named == NULL) {
-        found.config = personal_folder("XDG_CONFIG_HOME", ".config");
-        if (lstat(found.config, &status) == 0) {
-            return true;
-        }
-        if (!shared_is_out_of_reach(errno)) {
-            log_error("%s: cannot tell whether this configuration folder is there: %s; try again, "
-                      "or name one with --config-dir",
-                      found.config, strerror(errno));
-            return false;
-        }
-        free(found.config);
-        found.config = memory_copy_text(system_config_dir);
-        return true;
-    }
-    found.config = folders_resolve(named);
-    const int error = stat(found.config, &status) != 0 ? errno
-                      : S_ISDIR(status.st_mode)        ? 0
-                                                       : ENOTDIR;
+    const int error = stat(folder, &status) != 0 ? errno : S_ISDIR(status.st_mode) ? 0 : ENOTDIR;
     if (error != 0) {
         log_error("%s: cannot use the configuration folder: %s; make it, or correct --config-dir "
                   "or SONBAL_CONFIG_DIR",
-                  found.config, strerror(error));
+                  folder, strerror(error));
     }
     return error == 0;
 }
@@ -102,10 +74,14 @@ bool folders_open(const char *config_flag, const char *state_flag)
         /* It was removed. This makes each relative path fail as not found. */
         found.working = memory_copy_text("/nonexistent");
     }
+    const char *const config = config_flag != NULL ? config_flag : variable("SONBAL_CONFIG_DIR");
     const char *const state = state_flag != NULL ? state_flag : variable("SONBAL_STATE_DIR");
-    found.state =
-        state != NULL ? folders_resolve(state) : personal_folder("XDG_STATE_HOME", ".local/state");
-    return find_config(config_flag != NULL ? config_flag : variable("SONBAL_CONFIG_DIR"));
+    found.config_is_named = config != NULL;
+    found.state_is_named = state != NULL;
+    found.config = config != NULL ? folders_resolve(config) : NULL;
+    found.state = state != NULL ? folders_resolve(state) : NULL;
+    return (config == NULL || check_named_config(found.config)) &&
+           folder_search(&found, config_flag != NULL, state_flag != NULL);
 }
 
 const struct folders *folders(void)
@@ -113,36 +89,30 @@ const struct folders *folders(void)
     return &found;
 }
 
-static bool is_absent(const char *path)
-{
-    return access(path, F_OK) != 0 && errno == ENOENT;
-}
-
 void folders_prefer_personal(void)
 {
-    char *const personal = personal_folder("XDG_CONFIG_HOME", ".config");
-    if (is_absent(found.config) && is_absent(personal)) {
-        free(found.config);
-        found.config = memory_copy_text(personal);
-    }
-    free(personal);
 }
 
-bool folders_config_is_unusual(void)
+/* After any other error the path may be there, and whoever reads it will report the error. */
+static bool is_absent(const char *path)
 {
-    char *const personal = text_format("%s/.config/sonbal", found.home);
-    struct stat ours;
-    struct stat usual;
-    bool unusual = false;
-    if (stat(found.config, &ours) == 0) {
-        unusual = (stat(personal, &usual) != 0 && stat(system_config_dir, &usual) != 0) ||
-                  ours.st_dev != usual.st_dev || ours.st_ino != usual.st_ino;
-    } else if (!shared_is_out_of_reach(errno)) {
-        unusual =
-            strcmp(found.config, personal) != 0 && strcmp(found.config, system_config_dir) != 0;
+    struct stat status;
+    return lstat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR);
+}
+
+void folders_search_existing(void)
+{
+    struct strings existing = {0};
+    for (size_t index = 0; index < found.searched.count; index++) {
+        const bool is_last_resort = existing.count == 0 && index + 1 == found.searched.count;
+        if (is_last_resort || !is_absent(found.searched.items[index])) {
+            strings_add(&existing, found.searched.items[index]);
+        }
     }
-    free(personal);
-    return unusual;
+    strings_free(&found.searched);
+    found.searched = existing;
+    free(found.config);
+    found.config = memory_copy_text(existing.items[0]);
 }
 
 bool folders_make_state(void)
@@ -157,6 +127,26 @@ bool folders_make_state(void)
 
 char *folders_config_file(const char *name)
 {
+    for (size_t index = 0; index < found.searched.count; index++) {
+        char *const path = text_format("%s/%s.json", found.searched.items[index], name);
+        if (!is_absent(path)) {
+            return path;
+        }
+        free(path);
+    }
+    return text_format("%s/%s.json", found.config, name);
+}
+
+char *folders_writable_config_file(const char *name)
+{
+    char *const path = folders_config_file(name);
+    char *const folder = folders_resolve_setting(path, ".");
+    const bool is_replaceable = access(folder, W_OK) == 0;
+    free(folder);
+    if (is_replaceable) {
+        return path;
+    }
+    free(path);
     return text_format("%s/%s.json", found.config, name);
 }
 

@@ -25,32 +25,37 @@ struct folders {
     struct strings all_state;
 };
 
-/* Takes the two flags' values, or NULL. Returns false after logging the cause. */
+/* Takes the two flags' values, or NULL. Returns false after logging the cause. Blocks. */
 bool folders_open(const char *config_flag, const char *state_flag);
 
 const struct folders *folders(void);
 
-/* For a command that may write the first global file, or advises it: if there is no configuration
- * folder at all, it is to be the user's own. Call it before the settings are read. */
 void folders_prefer_personal(void);
 
-/* Whether the configuration folder exists, and would not be found without SONBAL_CONFIG_DIR or
- * XDG_CONFIG_HOME. Blocks. */
-bool folders_config_is_unusual(void);
+/* Stops searching the folders that are missing now, so that making one later supplies no settings.
+ * If all are missing, the last stays. Blocks. */
+void folders_search_existing(void);
 
 /* Makes the state folder if it is missing. Returns false after logging the cause. Blocks. */
 bool folders_make_state(void);
 
-/* Each returns a string that the caller frees: the path of NAME.json in the configuration folder;
- * `text` with a leading "~" as the home folder. */
+/* The path of NAME.json in the first searched folder that has one, or else in `config`. The caller
+ * frees it. Blocks. */
 char *folders_config_file(const char *name);
+
+/* Where to save a changed NAME.json: the file in force if this user can replace it, or else its
+ * place in `config`. A file there overrides the one in force, so it must start as a copy of that.
+ * The caller frees the path. Blocks. */
+char *folders_writable_config_file(const char *name);
+
+/* Returns `text` with a leading "~" as the home folder. The caller frees it. */
 char *folders_expand(const char *text);
 
 /* As folders_expand, and then made absolute from the working folder. It is for a flag: a client's
  * settings reach us without a shell. */
 char *folders_resolve(const char *name);
 
-/* The same from the configuration folder, for a file that a connector's settings name. */
-char *folders_resolve_setting(const char *name);
+/* The same from the folder of the settings file `file`, for a path that those settings give. */
+char *folders_resolve_setting(const char *file, const char *name);
 
 #endif

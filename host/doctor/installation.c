@@ -6,8 +6,11 @@
 #include "host/config/settings.h"
 #include "host/server/core.h"
 #include "host/server/watchdog.h"
+#include "runtime/base/io.h"
+#include "runtime/system/system.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +20,22 @@ enum { CONNECTOR_MS = 60 * 1000 };
 
 /* A connector's reports carry no pointer of ours. */
 static struct diagnosis *current;
+
+/* The first file of a name is used whole, which can surprise the author of a later one. */
+static void check_overridden(struct diagnosis *diagnosis, const char *name)
+{
+    char *const used = folders_config_file(name);
+    for (size_t index = 0; index < folders()->searched.count; index++) {
+        char *const path = text_format("%s/%s.json", folders()->searched.items[index], name);
+        if (strcmp(path, used) != 0 && access(path, F_OK) == 0) {
+            diagnosis_report(diagnosis, "overridden file", SONBAL_CHECK_WARNING,
+                             "copy the settings that you want from it",
+                             "%s is not read, because %s comes first", path, used);
+        }
+        free(path);
+    }
+    free(used);
+}
 
 void check_configuration(struct diagnosis *diagnosis)
 {
@@ -38,6 +57,8 @@ void check_configuration(struct diagnosis *diagnosis)
         }
     }
     free(problem);
+    check_overridden(diagnosis, "sonbal");
+    check_overridden(diagnosis, "sandbox");
     if (geteuid() == 0) {
         diagnosis_report(diagnosis, "user", SONBAL_CHECK_WARNING,
                          "run Sonbal as a user who can reach only what a client should",
@@ -47,13 +68,28 @@ void check_configuration(struct diagnosis *diagnosis)
 
 void check_config_is_found(struct diagnosis *diagnosis)
 {
-    if (folders_config_is_unusual()) {
+    /* A named folder stands alone in the search unless it is one of the usual ones. */
+    if (folders()->searched.count == 1 && strcmp(folders()->config, system_config_dir) != 0) {
         diagnosis_report(diagnosis, "client", SONBAL_CHECK_WARNING,
                          "name that folder with --config-dir in the client's settings",
-                         "only a variable leads to %s, and a client that drops it, as Codex does, "
-                         "gets none of that policy",
+                         "only SONBAL_CONFIG_DIR leads to %s, and a client that drops it, as Codex "
+                         "does, cannot use that policy",
                          folders()->config);
     }
+}
+
+/* Writes a block, since permissions say nothing of a full disk or a quota. Returns 0 or errno. */
+static int try_writing(const char *folder)
+{
+    static const char block[4096];
+    char *const path = text_format("%s/.sonbal-doctor-XXXXXX", folder);
+    int file = mkostemp(path, O_CLOEXEC);
+    const bool written = file >= 0 && unlink(path) == 0 &&
+                         io_write_all(file, block, sizeof block) && fsync(file) == 0;
+    const int error = written ? 0 : errno;
+    io_close(&file);
+    free(path);
+    return error;
 }
 
 void check_state_folder(struct diagnosis *diagnosis)
@@ -63,13 +99,17 @@ void check_state_folder(struct diagnosis *diagnosis)
     while (access(nearest, F_OK) != 0 && errno == ENOENT && strlen(nearest) > 1) {
         nearest = dirname(nearest);
     }
-    if (access(nearest, W_OK | X_OK) == 0) {
+    const int error = try_writing(nearest);
+    const bool is_full = error == ENOSPC || error == EDQUOT;
+    if (error == 0) {
         diagnosis_report(diagnosis, "state folder", SONBAL_CHECK_OK, NULL, "%s can be written",
                          folders()->state);
     } else {
-        diagnosis_report(diagnosis, "state folder", SONBAL_CHECK_WARNING,
-                         "name a folder that this user can write with --state-dir",
-                         "%s cannot be written: %s", folders()->state, strerror(errno));
+        diagnosis_report(diagnosis, "state folder",
+                         is_full ? SONBAL_CHECK_FAILED : SONBAL_CHECK_WARNING,
+                         is_full ? "free some space there, or name another folder with --state-dir"
+                                 : "name a folder that this user can write with --state-dir",
+                         "%s cannot be written: %s", folders()->state, strerror(error));
     }
     free(copy);
 }

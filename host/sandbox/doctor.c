@@ -15,7 +15,7 @@ static void report_off(struct diagnosis *diagnosis)
 {
     sandbox_demand((struct sandbox_demands){.always = true});
     const struct sandbox_status trial = sandbox_inspect("/");
-    char *const file = folders_config_file("sandbox");
+    char *const file = folders_writable_config_file("sandbox");
     if (trial.state == SANDBOX_UNAVAILABLE) {
         diagnosis_report(diagnosis, "sandbox", SONBAL_CHECK_WARNING, trial.problem,
                          "it is off, and could not be turned on");
@@ -44,7 +44,7 @@ static void check_path(struct diagnosis *diagnosis)
     buffer_free(&line);
 }
 
-static void try_command(struct diagnosis *diagnosis, enum network_access network)
+static void try_command(struct diagnosis *diagnosis, const struct policy *policy)
 {
     static const char script[] = "test $PPID = 1 && test ! -w /usr && test ! -e \"$1/homes\" && "
                                  "test -w /tmp && grep -q '^Seccomp:.2' /proc/self/status";
@@ -53,7 +53,7 @@ static void try_command(struct diagnosis *diagnosis, enum network_access network
     if (check_run(diagnosis, arguments, &line) == 0) {
         diagnosis_report(diagnosis, "sandbox", SONBAL_CHECK_OK, NULL,
                          "active, with %s; a trial command was confined",
-                         network_access_names[network]);
+                         network_access_names[policy->network]);
     } else {
         diagnosis_report(diagnosis, "sandbox", SONBAL_CHECK_FAILED,
                          "look in sandbox.json for a rule about /usr, /tmp or the state folder",
@@ -63,7 +63,7 @@ static void try_command(struct diagnosis *diagnosis, enum network_access network
     buffer_free(&line);
 
     const enum socket_guard guard = landlock_socket_guard();
-    if (guard == SOCKETS_UNGUARDED && network == NETWORK_ALLOWED) {
+    if (guard == SOCKETS_UNGUARDED && !policy_isolates_network(policy)) {
         diagnosis_report(diagnosis, "sandbox sockets", SONBAL_CHECK_WARNING,
                          "choose another \"networkAccess\", or a kernel with Landlock 6 or later",
                          "commands can connect to the host's abstract Unix sockets");
@@ -129,7 +129,7 @@ void check_sandbox(struct diagnosis *diagnosis)
     } else if (status.state == SANDBOX_OFF) {
         report_off(diagnosis);
     } else if (diagnosis->workspace != NULL) {
-        try_command(diagnosis, policy->network);
+        try_command(diagnosis, policy);
         check_path(diagnosis);
     }
 }

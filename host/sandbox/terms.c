@@ -1,6 +1,8 @@
 #include "host/sandbox/terms.h"
 
 #include "host/config/folders.h"
+#include "host/config/settings.h"
+#include "host/config/zone.h"
 #include "runtime/base/path.h"
 #include "runtime/sandbox/homes.h"
 #include "runtime/system/system.h"
@@ -21,6 +23,7 @@ static struct {
     struct strings credentials; /* These may be links, which each launch follows. */
     struct strings logins;      /* Where this user's really are. */
     char *private_homes;
+    char *zone_file; /* NULL if the system folders show it. */
 } known;
 
 /* Keys and logins, and the settings that a host tool obeys, as they lie in a home. */
@@ -67,18 +70,25 @@ static void find_logins(void)
 
 static const char *const key_settings[] = {"token_file", "key_file", "tls_key"};
 
-static void hide_setting(const json_t *value)
+static void hide_setting(const char *file, const json_t *value)
 {
     const char *const name = json_string_value(value);
     if (name != NULL && name[0] != '\0') {
-        char *const path = folders_resolve_setting(name);
+        char *const path = folders_resolve_setting(file, name);
         sandbox_hide(path);
         free(path);
     }
 }
 
+static void hide_named(const char *file, const json_t *settings)
+{
+    for (size_t index = 0; index < COUNT_OF(key_settings); index++) {
+        hide_setting(file, json_object_get(settings, key_settings[index]));
+    }
+}
+
 /* A typing error elsewhere in a file must not expose the key that it names. */
-static void hide_named_in_text(const char *text)
+static void hide_named_in_text(const char *file, const char *text)
 {
     for (size_t index = 0; index < COUNT_OF(key_settings); index++) {
         for (const char *at = text; (at = strstr(at, key_settings[index])) != NULL;) {
@@ -88,28 +98,28 @@ static void hide_named_in_text(const char *text)
             json_t *const value =
                 at[0] == '"' ? json_loads(at, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, NULL)
                              : NULL;
-            hide_setting(value);
+            hide_setting(file, value);
             json_decref(value);
         }
     }
 }
 
 /* Another server may run a connector that this one does not. */
-static void hide_configured_keys(void)
+static void hide_configured_keys(const char *config)
 {
-    DIR *const folder = opendir(folders()->config);
+    DIR *const folder = opendir(config);
     if (folder == NULL) {
         return;
     }
     for (const struct dirent *entry = NULL; (entry = readdir(folder)) != NULL;) {
         const char *const name = entry->d_name;
         if (fnmatch("*.json", name, 0) == 0 && strcmp(name, "sandbox.json") != 0) {
-            char *const path = text_format("%s/%s", folders()->config, name);
+            char *const path = text_format("%s/%s", config, name);
             struct document document;
             if (document_load(&document, path)) {
-                sandbox_hide_named(document.root);
+                hide_named(path, document.root);
             } else {
-                hide_named_in_text(buffer_text(&document.text));
+                hide_named_in_text(path, buffer_text(&document.text));
             }
             document_free(&document);
             free(path);
@@ -128,11 +138,16 @@ void terms_open(void)
     }
     strings_take(&known.homes, path_resolve_partly("/root"));
     strings_take(&known.homes, path_resolve_partly("/home"));
-    strings_take(&known.own, path_resolve_partly(folders()->config));
-    strings_take(&known.own, path_resolve_partly(folders()->state));
+    for (size_t index = 0; index < folders()->all_config.count; index++) {
+        strings_take(&known.own, path_resolve_partly(folders()->all_config.items[index]));
+        hide_configured_keys(folders()->all_config.items[index]);
+    }
+    for (size_t index = 0; index < folders()->all_state.count; index++) {
+        strings_take(&known.own, path_resolve_partly(folders()->all_state.items[index]));
+    }
     sandbox_hide(system_credential_dir);
-    hide_configured_keys();
     find_logins();
+    known.zone_file = zone_file_to_show(&settings()->environment);
 }
 
 void sandbox_hide(const char *path)
@@ -142,11 +157,13 @@ void sandbox_hide(const char *path)
     }
 }
 
+/* What a connector's own file names is hidden already, from that file's folder. This adds what
+ * flags name, and those paths are absolute. */
 void sandbox_hide_named(const json_t *settings)
 {
-    for (size_t index = 0; index < COUNT_OF(key_settings); index++) {
-        hide_setting(json_object_get(settings, key_settings[index]));
-    }
+    char *const file = text_format("%s/", folders()->config);
+    hide_named(file, settings);
+    free(file);
 }
 
 char *sandbox_home(const char *root)
@@ -251,15 +268,23 @@ bool terms_add(const struct site *site, struct confinement *confinement)
             confinement_add(confinement, kinds[rule->capability][rule->allow], rule->match);
         }
     }
-    for (size_t index = 1; index < site->stack.file_count; index++) {
-        const char *const path = site->stack.files[index]->path;
-        add_taken(confinement, TERM_PROJECT,
-                  text_format("%.*s", (int)(strrchr(path, '/') - path), path));
+    if (known.zone_file != NULL) {
+        confinement_add(confinement, TERM_READ, known.zone_file);
     }
-    confinement_add(confinement, TERM_DENY_READ, folders()->config);
-    confinement_add(confinement, TERM_DENY_READ, folders()->state);
-    /* Its files may be links into a workspace, such as a repository of dotfiles. */
-    add_taken(confinement, TERM_DENY_READ, text_format("%s/*", folders()->config));
+    for (size_t index = 0; index < site->stack.file_count; index++) {
+        const char *const path = site->stack.files[index]->path;
+        if (site->stack.files[index]->format->is_project) {
+            add_taken(confinement, TERM_PROJECT,
+                      text_format("%.*s", (int)(strrchr(path, '/') - path), path));
+        }
+    }
+    add_each(confinement, &folders()->all_config);
+    add_each(confinement, &folders()->all_state);
+    /* A folder's files may be links into a workspace, such as a repository of dotfiles. */
+    for (size_t index = 0; index < folders()->all_config.count; index++) {
+        add_taken(confinement, TERM_DENY_READ,
+                  text_format("%s/*", folders()->all_config.items[index]));
+    }
     add_each(confinement, &known.credentials);
     confinement_add(confinement, TERM_HOMES, known.private_homes);
     add_taken(confinement, TERM_SOURCE, sandbox_home(site->root));

@@ -53,7 +53,7 @@ static bool trust_authorities(void)
     bool trusted = true;
     if (document_load(&document, path) &&
         document_text(&document, document.root, "ca_file", &name) && name != NULL) {
-        trusted = trust_and_free(folders_resolve_setting(name));
+        trusted = trust_and_free(folders_resolve_setting(path, name));
     }
     document_free(&document);
     free(path);
@@ -79,11 +79,22 @@ static bool trust_account(void)
     return true;
 }
 
+/* Commands could make a missing folder in their home, so such a folder is never searched. */
+static bool trust_settings(void)
+{
+    folders_search_existing();
+    bool trusted = true;
+    for (size_t index = 0; trusted && index < folders()->searched.count; index++) {
+        trusted = trust_folder(folders()->searched.items[index], ".json");
+    }
+    return trusted;
+}
+
 static bool is_safe(const struct strings *wanted)
 {
     const bool has_key =
         strings_contain(wanted, "openai") || fcntl(CREDENTIAL_DESCRIPTOR, F_GETFD) >= 0;
-    return trust_account() && trust_folder(folders()->config, ".json") && trust_code(wanted) &&
+    return trust_account() && trust_settings() && trust_code(wanted) &&
            (!has_key || (key_check_inherited() && trust_authorities()));
 }
 

@@ -8,6 +8,7 @@ import subprocess
 import pytest
 
 from support.clients import make_checkout
+from support.machine import SONBAL
 from support.processes import wait_for_file
 
 
@@ -131,6 +132,16 @@ def test_a_new_user_is_sent_to_a_file_of_their_own(unprivileged):
     checks = doctor(unprivileged)
     assert f"{unprivileged.home}/.config/sonbal/sonbal.json" in checks["configuration"]["detail"]
     assert "client" not in checks
+
+
+@pytest.mark.parametrize("size", ["nr_blocks=1", "nr_inodes=2"])
+def test_a_full_state_folder_is_a_failed_check(machine, size):
+    machine.state.mkdir()
+    script = f'mount -n -t tmpfs -o {size} none $0 && echo > $0/filler && exec "$@"'
+    command = ["unshare", "-rm", "sh", "-c", script, machine.state, SONBAL, "doctor", "--json"]
+    done = subprocess.run(command, **machine.options(capture_output=True))
+    (check,) = [each for each in json.loads(done.stdout)["checks"] if each["name"] == "state folder"]
+    assert check["status"] == "failed" and "No space" in check["detail"]
 
 
 def test_a_missing_connector_is_a_failed_check(machine):
