@@ -242,10 +242,11 @@ const char *terms_home(void)
     return usable ? folders()->home : "/home/sandbox";
 }
 
-static void add_each(struct confinement *confinement, const struct strings *paths)
+static void add_each(struct confinement *confinement, enum term_kind kind,
+                     const struct strings *paths)
 {
     for (size_t index = 0; index < paths->count; index++) {
-        confinement_add(confinement, TERM_DENY_READ, paths->items[index]);
+        confinement_add(confinement, kind, paths->items[index]);
     }
 }
 
@@ -278,14 +279,16 @@ bool terms_add(const struct site *site, struct confinement *confinement)
                       text_format("%.*s", (int)(strrchr(path, '/') - path), path));
         }
     }
-    add_each(confinement, &folders()->all_config);
-    add_each(confinement, &folders()->all_state);
+    add_each(confinement, TERM_OWN, &folders()->all_config);
+    add_each(confinement, TERM_OWN, &folders()->all_state);
+    add_each(confinement, TERM_DENY_READ, &folders()->all_config);
+    add_each(confinement, TERM_DENY_READ, &folders()->all_state);
     /* A folder's files may be links into a workspace, such as a repository of dotfiles. */
     for (size_t index = 0; index < folders()->all_config.count; index++) {
         add_taken(confinement, TERM_DENY_READ,
                   text_format("%s/*", folders()->all_config.items[index]));
     }
-    add_each(confinement, &known.credentials);
+    add_each(confinement, TERM_DENY_READ, &known.credentials);
     confinement_add(confinement, TERM_HOMES, known.private_homes);
     add_taken(confinement, TERM_SOURCE, sandbox_home(site->root));
     confinement_add(confinement, TERM_HOME, terms_home());
