@@ -219,7 +219,13 @@ static bool add_searched(struct folders *found, const char *folder)
                   folder);
         return false;
     }
-    if (error == 0 || error == ENOENT || !shared_is_out_of_reach(error)) {
+    if (error != 0 && !shared_is_out_of_reach(error)) {
+        log_error("%s: cannot tell whether this configuration folder is there: %s; try again, or "
+                  "name one with --config-dir",
+                  folder, strerror(error));
+        return false;
+    }
+    if (error == 0 || error == ENOENT) {
         add_distinct(&found->searched, folder);
     }
     return true;
