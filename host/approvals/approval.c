@@ -113,6 +113,19 @@ static json_t *optional_text(const char *text)
     return text != NULL ? value_of_text(text) : json_null();
 }
 
+/* Shows the call as a shell would take it, since a variable can matter as much as an argument. */
+static char *quote_command(const struct question *question)
+{
+    struct strings words = {0};
+    if (question->variables != NULL) {
+        strings_add_all(&words, (const char *const *)question->variables->items);
+    }
+    strings_add_all(&words, (const char *const *)question->arguments->items);
+    char *const command = quote_words(&words);
+    strings_free(&words);
+    return command;
+}
+
 struct approval *approval_ask(const struct question *question, struct approval_observer *observer)
 {
     const int64_t timeout_ms = settings()->host_tools.approval_timeout_ms;
@@ -130,7 +143,7 @@ struct approval *approval_ask(const struct question *question, struct approval_o
     uv_timeval64_t now;
     uv_gettimeofday(&now);
     const json_int_t asked_ms = now.tv_sec * 1000 + now.tv_usec / 1000;
-    char *const command = quote_words(question->arguments);
+    char *const command = quote_command(question);
     json_t *const stored =
         json_pack("{s:s,s:s,s:i,s:o,s:o,s:o,s:o,s:o,s:o,s:s,s:I,s:I}", "id", approval->id, "kind",
                   kind, "pid", (int)getpid(), "agent", optional_text(events_agent()), "project",

@@ -14,6 +14,7 @@ struct question {
     const char *program; /* Its path on the host. */
     const char *reason;
     const struct strings *arguments; /* With the tool's name first. */
+    const struct strings *variables; /* Those that the caller set, as NAME=value; or NULL. */
 };
 
 /* Embedded in whatever waits. */

@@ -2,12 +2,12 @@
 
 #include "host/config/folders.h"
 #include "host/events/events.h"
-#include "host/grants/store.h"
 #include "host/project/project.h"
 #include "host/project/registry.h"
 #include "host/relay/relay.h"
 #include "host/relay/socket.h"
 #include "host/relay/station.h"
+#include "host/sandbox/sandbox.h"
 #include "host/server/core.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
@@ -53,15 +53,36 @@ static int listen_at(const char *path)
     return listener;
 }
 
+/* Each call asks for the hidden files anew, so a change needs no action. */
+static void on_policy_change(struct sandbox_watcher *watcher, const struct sandbox_status *status)
+{
+    (void)watcher;
+    (void)status;
+}
+
+/* The policy's deny rules say which files a call may not name without asking. */
+static bool follow_policy(const char *root)
+{
+    static struct sandbox_watcher watcher = {on_policy_change};
+    const struct sandbox_status status = sandbox_inspect(root);
+    if (status.policy == NULL) {
+        log_error("%s", status.problem);
+        return false;
+    }
+    sandbox_watch(root, &watcher);
+    return true;
+}
+
 static int serve_box(struct workspace *workspace, const char *path)
 {
     const char *const root = workspace->root.path;
+    if (!follow_policy(root)) {
+        return EXIT_FAILURE;
+    }
     struct relay *const relay = relay_obtain(&workspace->root);
     uv_async_init(uv_default_loop(), &stop, on_stop);
     signals_catch(on_signal);
-    int lock = grants_lock();
-    int held = lock >= 0 ? station_open(relay->station, root, events_agent()) : -1;
-    io_close(&lock);
+    int held = station_open(relay->station, root, events_agent());
     if (held < 0) {
         log_error("%s: cannot use the state folder: %s; name another with --state-dir",
                   folders()->state, strerror(errno));

@@ -49,28 +49,15 @@ static char *pin(const char *wanted, const char *root, struct grant *grant)
     return problem;
 }
 
-/* A user who adds one flag to a grant may not expect to lose the others. */
-static void warn_of_dropped(const struct grant *earlier, const struct grant *grant)
-{
-    if (earlier->ask && !grant->ask) {
-        log_warning("the grant that this replaces had --ask; to keep that, give it again");
-    }
-    for (size_t index = 0; index < earlier->deny.count; index++) {
-        if (!strings_contain(&grant->deny, earlier->deny.items[index])) {
-            log_warning("the grant that this replaces had --deny '%s'; to keep that, give it again",
-                        earlier->deny.items[index]);
-        }
-    }
-}
-
 static bool store(const struct grant *grant, const char *root)
 {
     struct grants earlier = {0};
     /* No project is "/", so only a global grant is in force there. */
     free(grants_in_force(grant->project != NULL ? root : "/", grant->name, &earlier));
     const bool added = grant_change_report_added(grants_add(grant));
-    if (added && earlier.count > 0) {
-        warn_of_dropped(&earlier.items[0], grant);
+    if (added && earlier.count > 0 && grant_asks(&earlier.items[0]) && !grant_asks(grant)) {
+        log_warning(
+            "the grant that this replaces had --ask or --allow; to keep that, give it again");
     }
     grants_free(&earlier);
     return added;
@@ -99,6 +86,7 @@ static int add(const struct invocation *invocation)
     invocation_values(invocation, "allow", &grant.allow);
     invocation_values(invocation, "deny", &grant.deny);
     invocation_values(invocation, "pass-env", &grant.pass_env);
+    invocation_values(invocation, "caller-env", &grant.caller_env);
     const bool added =
         project_check(pin(invocation->operands.items[0], root, &grant)) && store(&grant, root);
     if (added) {
@@ -110,9 +98,6 @@ static int add(const struct invocation *invocation)
                            "commands.allowed in " RULES_FILE " has it."
                          : "A grant binds only sandboxed commands and a relay. If the sandbox is "
                            "not on here, run `sonbal init`.");
-    }
-    if (added && grant.allow.count > 0 && !grant.ask && settings()->host_tools.auto_approve) {
-        log_warning("calls that no --allow matches run too; add --ask to be asked about those");
     }
     grant_free(&grant);
     free(root);
@@ -209,16 +194,19 @@ const struct command command_tools_add = {
     .name = "tools add",
     .operands = "NAME|PATH",
     .summary = "let sandboxed commands run a program of the host",
-    .details = "The program runs outside the sandbox with your login, and only its output comes\n"
-               "back. Patterns are POSIX extended expressions over the arguments joined by spaces.",
+    .details =
+        "The program runs outside the sandbox with your login, and only its output comes\n"
+        "back. Patterns are POSIX extended expressions over the arguments joined by spaces.\n"
+        "A --deny also matches with the flags before and between the words left out.",
     .options = {(const struct command_option[]){
         PROJECT_OPTION_CWD,
         {"global", NULL, "grant it to every project", false},
-        {"allow", "RE", "run calls that match without asking", true},
-        {"deny", "RE", "refuse calls that match", true},
+        {"allow", "RE", "run calls that match, and ask about all others", true},
+        {"deny", "RE", "refuse calls that match, until `tools rm`", true},
         {"ask", NULL, "ask about each call that no --allow matches", false},
         {"timeout-ms", "N", "end a call after N ms, not 120000", false},
         {"pass-env", "VAR", "give it this variable of the server's, and mask the value", true},
+        {"caller-env", "VAR", "let callers set this variable, or PREFIX*", true},
         {0},
     }},
     .least_operands = 1,

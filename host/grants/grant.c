@@ -1,6 +1,7 @@
 #include "host/grants/grant.h"
 
 #include "host/config/settings.h"
+#include "host/grants/variables.h"
 #include "runtime/base/text.h"
 
 #include <ctype.h>
@@ -16,6 +17,7 @@ void grant_free(struct grant *grant)
     strings_free(&grant->allow);
     strings_free(&grant->deny);
     strings_free(&grant->pass_env);
+    strings_free(&grant->caller_env);
     *grant = (struct grant){0};
 }
 
@@ -93,7 +95,7 @@ static char *check_patterns(const struct strings *patterns)
 char *grant_check(const struct grant *grant)
 {
     if (grant->allow.count > GRANT_LIST_MAX || grant->deny.count > GRANT_LIST_MAX ||
-        grant->pass_env.count > GRANT_LIST_MAX) {
+        grant->pass_env.count > GRANT_LIST_MAX || grant->caller_env.count > GRANT_LIST_MAX) {
         return text_format("a grant takes up to %d variables, and as many patterns of each kind; "
                            "join patterns with |",
                            GRANT_LIST_MAX);
@@ -107,8 +109,25 @@ char *grant_check(const struct grant *grant)
         }
     }
     char *problem = grant_check_name(grant->name);
+    for (size_t index = 0; problem == NULL && index < grant->caller_env.count; index++) {
+        problem = variables_check_name(grant->caller_env.items[index]);
+    }
     problem = problem != NULL ? problem : check_patterns(&grant->allow);
     return problem != NULL ? problem : check_patterns(&grant->deny);
+}
+
+bool grant_asks(const struct grant *grant)
+{
+    return grant->ask || grant->allow.count > 0;
+}
+
+void grant_inherit_denials(struct grant *grant, const struct grant *other)
+{
+    for (size_t index = 0; index < other->deny.count; index++) {
+        if (!strings_contain(&grant->deny, other->deny.items[index])) {
+            strings_add(&grant->deny, other->deny.items[index]);
+        }
+    }
 }
 
 const char *grant_scope_name(enum grant_scope scope)
@@ -139,9 +158,11 @@ json_t *grant_to_json(const struct grant *grant)
         json_pack("{s:s,s:s,s:s,s:o,s:o,s:o,s:I,s:b}", "name", grant->name, "path", grant->path,
                   "scope", grant_scope_name(grant->scope), "allow", exact_texts(&grant->allow),
                   "deny", exact_texts(&grant->deny), "pass_env", exact_texts(&grant->pass_env),
-                  "timeout_ms", (json_int_t)grant->timeout_ms, "ask", grant->ask);
-    if (grant->project != NULL &&
-        json_object_set_new(object, "project", json_string(grant->project)) != 0) {
+                  "timeout_ms", (json_int_t)grant->timeout_ms, "ask", grant_asks(grant));
+    if ((grant->project != NULL &&
+         json_object_set_new(object, "project", json_string(grant->project)) != 0) ||
+        (grant->caller_env.count > 0 &&
+         json_object_set_new(object, "caller_env", exact_texts(&grant->caller_env)) != 0)) {
         json_decref(object);
         return NULL;
     }
@@ -150,8 +171,9 @@ json_t *grant_to_json(const struct grant *grant)
 
 bool grant_from_json(struct document *document, json_t *object, struct grant *grant)
 {
-    static const char *const keys[] = {"name", "path",     "scope",      "project", "allow",
-                                       "deny", "pass_env", "timeout_ms", "ask",     NULL};
+    static const char *const keys[] = {"name",  "path",       "scope",    "project",
+                                       "allow", "deny",       "pass_env", "timeout_ms",
+                                       "ask",   "caller_env", NULL};
     const char *name = "";
     const char *path = "";
     const char *scope = "";
@@ -165,6 +187,7 @@ bool grant_from_json(struct document *document, json_t *object, struct grant *gr
         !document_texts(document, object, "allow", &grant->allow) ||
         !document_texts(document, object, "deny", &grant->deny) ||
         !document_texts(document, object, "pass_env", &grant->pass_env) ||
+        !document_texts(document, object, "caller_env", &grant->caller_env) ||
         !document_boolean(document, object, "ask", &grant->ask) ||
         !document_integer(document, object, "timeout_ms", 1, GRANT_TIMEOUT_MS_MAX,
                           &grant->timeout_ms)) {

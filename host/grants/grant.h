@@ -23,6 +23,7 @@ struct grant {
     struct strings allow;
     struct strings deny;
     struct strings pass_env;
+    struct strings caller_env; /* The variables that a caller may set; see variables.h. */
     int64_t timeout_ms;
     bool ask;
 };
@@ -37,6 +38,12 @@ void grant_free(struct grant *grant);
 /* Each returns NULL, or the cause and the cure, which the caller frees. */
 char *grant_check_name(const char *name);
 char *grant_check(const struct grant *grant);
+
+/* Whether a call that no allow pattern matches must ask. Any allow pattern implies that. */
+bool grant_asks(const struct grant *grant);
+
+/* Adds the deny patterns of `other` that the grant lacks. */
+void grant_inherit_denials(struct grant *grant, const struct grant *other);
 
 const char *grant_scope_name(enum grant_scope scope);
 

@@ -3,6 +3,7 @@
 #include "host/commands/terminal.h"
 #include "host/grants/program.h"
 #include "host/grants/report.h"
+#include "host/grants/variables.h"
 #include "host/guards/gh.h"
 #include "runtime/base/log.h"
 
@@ -15,7 +16,7 @@ enum { REQUESTS_MAX = 64 };
 static bool read_request(struct document *rules, const json_t *list, size_t index,
                          struct grant *grant)
 {
-    static const char *const keys[] = {"name", "allow", "deny", "timeoutMs", NULL};
+    static const char *const keys[] = {"name", "allow", "deny", "callerEnv", "timeoutMs", NULL};
     const struct place place = {list, NULL, index};
     json_t *const item = json_array_get(list, index);
     const char *name = json_string_value(item);
@@ -23,6 +24,7 @@ static bool read_request(struct document *rules, const json_t *list, size_t inde
     if (!document_check_keys(rules, item, keys) || !document_text(rules, item, "name", &name) ||
         !document_texts(rules, item, "allow", &grant->allow) ||
         !document_texts(rules, item, "deny", &grant->deny) ||
+        !document_texts(rules, item, "callerEnv", &grant->caller_env) ||
         !document_integer(rules, item, "timeoutMs", 1, GRANT_TIMEOUT_MS_MAX, &grant->timeout_ms)) {
         return false;
     }
@@ -31,7 +33,10 @@ static bool read_request(struct document *rules, const json_t *list, size_t inde
             rules, place, "an item of \"tools\" has no name; write \"aws\" or {\"name\": \"aws\"}");
     }
     grant->name = memory_copy_text(name);
-    char *const problem = grant_check_name(name);
+    char *problem = grant_check_name(name);
+    for (size_t at = 0; problem == NULL && at < grant->caller_env.count; at++) {
+        problem = variables_check_name(grant->caller_env.items[at]);
+    }
     const bool valid = problem == NULL || document_reject(rules, place, "%s", problem);
     free(problem);
     return valid;
@@ -83,6 +88,7 @@ static void print_request(const struct grant *grant)
     struct buffer line = {0};
     append_flags(&line, "--allow", &grant->allow);
     append_flags(&line, "--deny", &grant->deny);
+    append_flags(&line, "--caller-env", &grant->caller_env);
     if (grant->timeout_ms != GRANT_TIMEOUT_MS) {
         buffer_printf(&line, " --timeout-ms %" PRId64, grant->timeout_ms);
     }

@@ -15,7 +15,7 @@ static const char *text_in(const json_t *object, const char *key)
 /* Its patterns and variables, one on each line. */
 static void print_terms(const json_t *grant)
 {
-    static const char *const keys[] = {"allow", "deny", "pass_env"};
+    static const char *const keys[] = {"allow", "deny", "pass_env", "caller_env"};
     for (size_t key = 0; key < COUNT_OF(keys); key++) {
         const json_t *const list = json_object_get(grant, keys[key]);
         for (size_t index = 0; json_is_string(json_array_get(list, index)); index++) {
@@ -65,6 +65,9 @@ static bool report(struct grant_change *change, const char *event, const char *v
         terminal_say(TONE_PLAIN, "%s %s (%s) %s %s.", verb, text_in(grant, "name"),
                      text_in(grant, "path"), preposition,
                      project[0] != '\0' ? project : "every project");
+        if (strcmp(event, "grant_added") == 0) {
+            print_terms(grant);
+        }
     }
     for (size_t index = 0; index < change->servers.count; index++) {
         terminal_say(TONE_PLAIN, "In force now for %s.", change->servers.items[index]);

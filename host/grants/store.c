@@ -20,14 +20,33 @@ static char *store_path(void)
     return text_format("%s/grants.json", folders()->state);
 }
 
-int grants_lock(void)
+enum change_kind {
+    CHANGE_REPLACE, /* It waits for the lock. */
+    CHANGE_TRY_ADD,
+};
+
+static int lock_store(enum change_kind kind, struct grant_change *change)
 {
     char *const path = text_format("%s/grants.lock", folders()->state);
-    int lock = shared_lock(path);
-    if (lock < 0 && errno == ENOENT && io_make_folders(folders()->state, 0700)) {
-        lock = shared_lock(path);
+    const int lock = !io_make_folders(folders()->state, 0700) ? -1
+                     : kind == CHANGE_REPLACE                 ? shared_lock(path)
+                                                              : shared_try_lock(path);
+    if (lock < 0) {
+        change->busy = errno == ETIMEDOUT;
+        change->problem =
+            text_format("%s: the grants stay as they were: %s; %s", path, shared_lock_error(errno),
+                        change->busy ? "end or resume that process, and try again"
+                                     : "name another folder with --state-dir");
     }
     free(path);
+    return lock;
+}
+
+int grants_lock(void)
+{
+    struct grant_change change = {0};
+    const int lock = lock_store(CHANGE_REPLACE, &change);
+    grant_change_free(&change);
     return lock;
 }
 
@@ -86,9 +105,14 @@ char *grants_in_force(const char *root, const char *name, struct grants *grants)
     for (enum grant_scope scope = GRANT_PROJECT; problem == NULL && scope <= GRANT_GLOBAL;
          scope++) {
         for (struct grant *each = all.items; each != NULL && each < all.items + all.count; each++) {
-            if (each->name != NULL && each->scope == scope && grant_covers(each, root) &&
-                (name == NULL || strcmp(each->name, name) == 0) &&
-                grants_find(grants, each->name) == NULL) {
+            if (each->name == NULL || each->scope != scope || !grant_covers(each, root) ||
+                (name != NULL && strcmp(each->name, name) != 0)) {
+                continue;
+            }
+            struct grant *const nearer = grants_find(grants, each->name);
+            if (nearer != NULL) {
+                grant_inherit_denials(nearer, each);
+            } else {
                 grants_take(grants, each);
             }
         }
@@ -141,24 +165,52 @@ static bool is_chosen(const struct grant *grant, const char *project, const char
     return same_scope && (name == NULL || strcmp(grant->name, name) == 0);
 }
 
+/* Puts the denials of `replaced` into the stored form `added`. */
+static char *keep_denials(json_t *added, const struct grant *replaced)
+{
+    json_t *const deny = json_object_get(added, "deny");
+    for (size_t index = 0; index < replaced->deny.count; index++) {
+        json_t *const pattern = json_string(replaced->deny.items[index]);
+        size_t at = 0;
+        while (at < json_array_size(deny) && !json_equal(json_array_get(deny, at), pattern)) {
+            at++;
+        }
+        if (at == json_array_size(deny)) {
+            json_array_append(deny, pattern);
+        }
+        json_decref(pattern);
+    }
+    return json_array_size(deny) <= GRANT_LIST_MAX
+               ? NULL
+               : text_format("with its earlier ones, %s would have over %d deny patterns; run "
+                             "`sonbal tools rm`, and add it with patterns joined by |",
+                             replaced->name, GRANT_LIST_MAX);
+}
+
 /* Drops the chosen grants and appends `added`, whose reference it takes, if that is not NULL. */
-static struct grant_change change_store(const char *project, const char *name, json_t *added)
+static struct grant_change change_store(const char *project, const char *name, json_t *added,
+                                        enum change_kind kind)
 {
     struct grant_change change = {.grants = json_array()};
     struct grants all = {0};
     json_t *const kept = json_array();
-    int lock = grants_lock();
-    change.problem = lock >= 0 ? load(&all)
-                               : text_format("%s: cannot lock the grants: %s; try again, or name "
-                                             "another folder with --state-dir",
-                                             folders()->state, strerror(errno));
-    for (size_t index = 0; index < all.count; index++) {
-        json_array_append_new(is_chosen(&all.items[index], project, name) ? change.grants : kept,
-                              grant_to_json(&all.items[index]));
+    int lock = lock_store(kind, &change);
+    if (lock >= 0) {
+        change.problem = load(&all);
+    }
+    bool covered = false;
+    for (size_t index = 0; change.problem == NULL && index < all.count; index++) {
+        const struct grant *const each = &all.items[index];
+        const bool chosen = is_chosen(each, project, name);
+        json_array_append_new(chosen ? change.grants : kept, grant_to_json(each));
+        change.problem = chosen && added != NULL ? keep_denials(added, each) : NULL;
+        covered = covered || chosen || is_chosen(each, NULL, name);
     }
     if (added != NULL) {
         json_array_clear(change.grants);
-        json_array_append(change.grants, added);
+        if (kind == CHANGE_REPLACE || !covered) {
+            json_array_append(change.grants, added);
+        }
         json_array_append_new(kept, added);
     }
     if (change.problem == NULL && json_array_size(change.grants) > 0) {
@@ -174,12 +226,12 @@ static struct grant_change change_store(const char *project, const char *name, j
     return change;
 }
 
-struct grant_change grants_add(const struct grant *grant)
+static struct grant_change add(const struct grant *grant, enum change_kind kind)
 {
     char *const problem = grant_check(grant);
     json_t *const added = problem == NULL ? grant_to_json(grant) : NULL;
     if (added != NULL) {
-        return change_store(grant->project, grant->name, added);
+        return change_store(grant->project, grant->name, added, kind);
     }
     return (struct grant_change){
         .problem = problem != NULL ? problem
@@ -188,9 +240,19 @@ struct grant_change grants_add(const struct grant *grant)
     };
 }
 
+struct grant_change grants_add(const struct grant *grant)
+{
+    return add(grant, CHANGE_REPLACE);
+}
+
+struct grant_change grants_try_add(const struct grant *grant)
+{
+    return add(grant, CHANGE_TRY_ADD);
+}
+
 struct grant_change grants_remove(const char *project, const char *name)
 {
-    return change_store(project, name, NULL);
+    return change_store(project, name, NULL, CHANGE_REPLACE);
 }
 
 void grant_change_record(const struct grant_change *change, const char *event)

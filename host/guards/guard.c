@@ -1,5 +1,6 @@
 #include "host/guards/guard.h"
 
+#include "host/grants/patterns.h"
 #include "host/guards/gh.h"
 
 #include <fnmatch.h>
@@ -34,20 +35,16 @@ bool guards_text_matches(const char *expression, const char *text, bool if_unsur
     return result == 0 || (result != REG_NOMATCH && if_unsure);
 }
 
-static bool any_matches(const struct strings *patterns, const struct strings *arguments,
-                        bool if_unsure)
-{
-    struct buffer joined = {0};
-    for (size_t index = 0; patterns->count > 0 && index < arguments->count; index++) {
-        buffer_printf(&joined, "%s%s", index > 0 ? " " : "", arguments->items[index]);
-    }
-    bool found = false;
-    for (size_t index = 0; !found && index < patterns->count; index++) {
-        found = guards_text_matches(patterns->items[index], buffer_text(&joined), if_unsure);
-    }
-    buffer_free(&joined);
-    return found;
-}
+static const struct verdict denials[] = {
+    [DENIAL_NONE] = {VERDICT_RUN, NULL},
+    [DENIAL_UNSURE] = {VERDICT_REFUSE,
+                       "it has too many flags to tell whether a deny pattern of its "
+                       "grant matches; write each value as --flag=value"},
+    [DENIAL_WITHOUT_FLAGS] = {VERDICT_REFUSE, "a deny pattern of its grant matches once flags are "
+                                              "set aside; `sonbal tools list` shows them"},
+    [DENIAL_AS_WRITTEN] = {VERDICT_REFUSE, "a deny pattern of its grant matches; `sonbal tools "
+                                           "list` shows them"},
+};
 
 struct verdict guards_judge(const struct grant *grant, const struct strings *arguments,
                             const struct host_tool_options *options, const char *gh_host)
@@ -58,17 +55,15 @@ struct verdict guards_judge(const struct grant *grant, const struct strings *arg
     } else if (guards_exposes_credential(grant->name, arguments)) {
         verdict = (struct verdict){VERDICT_REFUSE, guards_credential_reason};
     }
-    if (any_matches(&grant->deny, arguments, true)) {
-        verdict_raise(&verdict, VERDICT_REFUSE,
-                      "a deny pattern of its grant matches; `sonbal tools list` shows them");
-    }
+    const struct verdict denial = denials[patterns_deny(&grant->deny, arguments)];
+    verdict_raise(&verdict, denial.kind, denial.reason);
     if (verdict.kind >= VERDICT_ALWAYS_ASK) {
         return verdict;
     }
-    if (any_matches(&grant->allow, arguments, false)) {
+    if (patterns_allow(&grant->allow, arguments)) {
         return (struct verdict){VERDICT_RUN, NULL};
     }
-    if (grant->ask || !options->auto_approve) {
+    if (grant_asks(grant) || !options->auto_approve) {
         verdict_raise(&verdict, VERDICT_ASK, "no allow pattern of its grant matches");
     }
     return verdict;

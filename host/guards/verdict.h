@@ -12,7 +12,7 @@ enum verdict_kind {
 
 struct verdict {
     enum verdict_kind kind;
-    const char *reason; /* A literal; NULL with VERDICT_RUN. */
+    const char *reason; /* A literal, or text of the plan that holds it; NULL with VERDICT_RUN. */
 };
 
 /* Keeps the stricter of the two, or the first of two that are alike. */

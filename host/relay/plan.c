@@ -2,9 +2,12 @@
 
 #include "host/config/settings.h"
 #include "host/grants/program.h"
+#include "host/grants/reach.h"
 #include "host/grants/store.h"
+#include "host/grants/variables.h"
 #include "host/guards/gh.h"
 #include "host/guards/guard.h"
+#include "host/sandbox/sandbox.h"
 #include "runtime/base/offload.h"
 #include "runtime/base/path.h"
 
@@ -18,7 +21,10 @@ struct planning {
     struct plan_observer *observer;
     char *root;
     char *name;
+    char *folder;
     char *aliases;
+    struct strings variables;
+    struct strings hidden;
     struct plan plan;
 };
 
@@ -29,6 +35,8 @@ void plan_free(struct plan *plan)
     strings_free(&plan->arguments);
     strings_free(&plan->environment);
     strings_free(&plan->secrets);
+    strings_free(&plan->variables);
+    free(plan->reason);
     *plan = (struct plan){0};
 }
 
@@ -57,6 +65,53 @@ static bool may_be_alias(const struct strings *arguments)
     return unknown;
 }
 
+/* Raises the verdict if there is a reason, which it takes. */
+static void raise_for(struct plan *plan, enum verdict_kind kind, char *reason)
+{
+    if (reason != NULL && kind > plan->verdict.kind) {
+        free(plan->reason);
+        plan->reason = reason;
+        plan->verdict = (struct verdict){kind, reason};
+    } else {
+        free(reason);
+    }
+}
+
+/* This comes after the guards, which must see the server's variables and not the caller's. */
+static void add_variables(struct planning *planning)
+{
+    struct plan *const plan = &planning->plan;
+    const struct variable_sources sources = {&planning->variables, &settings()->environment,
+                                             &plan->environment};
+    raise_for(plan, VERDICT_REFUSE, variables_select(&plan->grant, sources, &plan->variables));
+    environment_apply(&plan->environment, &plan->variables);
+    if (strcmp(planning->name, GH_NAME) == 0 &&
+        (environment_value(plan->variables.items, "GH_HOST") != NULL ||
+         environment_value(plan->variables.items, "GH_REPO") != NULL)) {
+        verdict_raise(&plan->verdict, VERDICT_ALWAYS_ASK,
+                      "a variable chooses its host or repository, in place of --repo");
+    }
+}
+
+static void check_paths(struct planning *planning)
+{
+    static const struct strings none;
+    struct plan *const plan = &planning->plan;
+    /* The shim opens the files of a known gh command, with the caller's own rights. */
+    const bool confined = strcmp(planning->name, GH_NAME) == 0 && !may_be_alias(&plan->arguments);
+    const struct reach_request request = {
+        .root = planning->root,
+        .folder = planning->folder,
+        .hidden = &planning->hidden,
+        .arguments = confined ? &none : &plan->arguments,
+        .variables = &plan->variables,
+    };
+    if (plan->verdict.kind < VERDICT_ALWAYS_ASK &&
+        request.arguments->count + request.variables->count > 0) {
+        raise_for(plan, VERDICT_ALWAYS_ASK, reach_check(&request));
+    }
+}
+
 static void run(struct offload *offload)
 {
     struct planning *const planning = CONTAINER_OF(offload, struct planning, offload);
@@ -77,6 +132,8 @@ static void run(struct offload *offload)
     plan->verdict = guards_judge(&plan->grant, &plan->arguments, &settings()->host_tools,
                                  environment_value(plan->environment.items, "GH_HOST"));
     verdict_raise(&plan->verdict, of_alias.kind, of_alias.reason);
+    add_variables(planning);
+    check_paths(planning);
 }
 
 static void on_done(struct offload *offload, bool timed_out)
@@ -99,21 +156,32 @@ static void release(struct offload *offload)
     plan_free(&planning->plan);
     free(planning->root);
     free(planning->name);
+    free(planning->folder);
     free(planning->aliases);
+    strings_free(&planning->variables);
+    strings_free(&planning->hidden);
     free(planning);
 }
 
-void plan_make(const char *root, const struct strings *command, const char *aliases,
-               struct plan_observer *observer)
+void plan_begin(const struct plan_request *request, struct plan_observer *observer)
 {
     struct planning *const planning = memory_allocate(sizeof *planning);
     *planning = (struct planning){
         .offload = {.run = run, .done = on_done, .release = release},
         .observer = observer,
-        .root = memory_copy_text(root),
-        .name = memory_copy_text(command->items[0]),
-        .aliases = aliases != NULL ? memory_copy_text(aliases) : NULL,
+        .root = memory_copy_text(request->root),
+        .name = memory_copy_text(request->command->items[0]),
+        .folder = memory_copy_text(request->folder),
+        .aliases = request->aliases != NULL ? memory_copy_text(request->aliases) : NULL,
+        .hidden = sandbox_hidden(request->root),
     };
-    strings_add_all(&planning->plan.arguments, (const char *const *)command->items + 1);
+    strings_add_all(&planning->variables, (const char *const *)request->variables->items);
+    strings_add_all(&planning->plan.arguments, (const char *const *)request->command->items + 1);
     offload_perform(&planning->offload, PLAN_MS);
+}
+
+void plan_make(const char *root, const struct strings *command, const char *aliases,
+               struct plan_observer *observer)
+{
+    plan_begin(&(struct plan_request){root, ".", command, &(struct strings){0}, aliases}, observer);
 }

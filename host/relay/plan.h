@@ -12,7 +12,9 @@ struct plan {
     struct strings arguments; /* After the name, with aliases expanded. */
     struct strings environment;
     struct strings secrets;
+    struct strings variables; /* Those of `environment` that came from the caller. */
     struct verdict verdict;
+    char *reason;       /* What the verdict's reason points to, if that is no literal. */
     bool needs_aliases; /* gh must list them first, and there is no verdict yet. */
 };
 
@@ -22,8 +24,18 @@ struct plan_observer {
     void (*on_plan)(struct plan_observer *observer, const struct plan *plan);
 };
 
-/* `command` starts with the tool's name. `aliases` is gh's listing, or NULL if it was not asked.
- * All of it is copied. */
+struct plan_request {
+    const char *root;
+    const char *folder;              /* Where the tool would run, relative to the root. */
+    const struct strings *command;   /* It starts with the tool's name. */
+    const struct strings *variables; /* The caller's whole environment, as NAME=value. */
+    const char *aliases;             /* gh's listing, or NULL if it was not asked. */
+};
+
+/* All of the request is copied. */
+void plan_begin(const struct plan_request *request, struct plan_observer *observer);
+
+/* The same, for a call at the root that sets no variables. */
 void plan_make(const char *root, const struct strings *command, const char *aliases,
                struct plan_observer *observer);
 

@@ -3,7 +3,11 @@
 #include "runtime/base/memory.h"
 #include "runtime/base/shortage.h"
 
+enum { RETRY_PAUSE_MS = 20 };
+
 static unsigned unreleased;
+
+static void on_paused(uv_timer_t *timer);
 
 static void run(uv_work_t *work)
 {
@@ -23,6 +27,12 @@ static void on_ran(uv_work_t *work, int status)
     struct offload *const offload = CONTAINER_OF(work, struct offload, work);
     const bool in_time = uv_is_active((uv_handle_t *)&offload->timer);
     (void)status;
+    if (in_time && offload->retry && uv_now(uv_default_loop()) < offload->retry_until_ms) {
+        offload->timeout_ms = uv_timer_get_due_in(&offload->timer);
+        uv_timer_start(&offload->timer, on_paused, RETRY_PAUSE_MS, 0);
+        offload->timeout_ms -= size_min(offload->timeout_ms, RETRY_PAUSE_MS);
+        return;
+    }
     uv_close((uv_handle_t *)&offload->timer, on_closed);
     if (in_time) {
         offload->done(offload, false);
@@ -34,6 +44,18 @@ static void on_timeout(uv_timer_t *timer)
     struct offload *const offload = CONTAINER_OF(timer, struct offload, timer);
     uv_cancel((uv_req_t *)&offload->work);
     offload->done(offload, true);
+}
+
+static void enqueue(struct offload *offload)
+{
+    offload->retry = false;
+    uv_timer_start(&offload->timer, on_timeout, offload->timeout_ms, 0);
+    uv_queue_work(uv_default_loop(), &offload->work, run, on_ran);
+}
+
+static void on_paused(uv_timer_t *timer)
+{
+    enqueue(CONTAINER_OF(timer, struct offload, timer));
 }
 
 static void do_nothing(uv_work_t *work)
@@ -67,8 +89,9 @@ bool offload_start(struct offload *offload, uint64_t timeout_ms)
     /* The loop's clock stands still while the loop does not run, as at a question to the user. */
     uv_update_time(uv_default_loop());
     uv_timer_init(uv_default_loop(), &offload->timer);
-    uv_timer_start(&offload->timer, on_timeout, timeout_ms, 0);
-    uv_queue_work(uv_default_loop(), &offload->work, run, on_ran);
+    offload->timeout_ms = timeout_ms;
+    offload->retry_until_ms = uv_now(uv_default_loop()) + timeout_ms / 2;
+    enqueue(offload);
     return true;
 }
 

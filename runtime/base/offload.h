@@ -15,7 +15,12 @@ struct offload {
     void (*done)(struct offload *offload, bool timed_out);
     /* On the loop, after both. The struct can be freed. */
     void (*release)(struct offload *offload);
+    /* `run` sets this if it found a lock held. It is then run again after a pause, during which it
+     * has no thread. Once half of the time has passed, `done` gets the output of its last run. */
+    bool retry;
 
+    uint64_t timeout_ms;
+    uint64_t retry_until_ms;
     uv_work_t work;
     uv_timer_t timer;
 };

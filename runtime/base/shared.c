@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -23,26 +24,37 @@ static bool is_still_at(int file, const char *path)
            held.st_ino == named.st_ino;
 }
 
+int shared_try_lock(const char *path)
+{
+    int file = open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (file < 0) {
+        return -1;
+    }
+    const bool locked = flock(file, LOCK_EX | LOCK_NB) == 0;
+    if (locked && is_still_at(file, path)) {
+        return file;
+    }
+    io_close(&file);
+    if (locked || errno == EWOULDBLOCK) {
+        errno = ETIMEDOUT;
+    }
+    return -1;
+}
+
 int shared_lock(const char *path)
 {
     const uint64_t deadline = io_now_ms() + LOCK_WAIT_MS;
-    do {
-        int file = open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
-        if (file < 0) {
-            return -1;
-        }
-        const bool locked = flock(file, LOCK_EX | LOCK_NB) == 0;
-        if (locked && is_still_at(file, path)) {
-            return file;
-        }
-        io_close(&file);
-        if (!locked && errno != EWOULDBLOCK) {
-            return -1;
-        }
+    int file = -1;
+    while ((file = shared_try_lock(path)) < 0 && errno == ETIMEDOUT && io_now_ms() < deadline) {
         poll(NULL, 0, LOCK_RETRY_MS);
-    } while (io_now_ms() < deadline);
-    errno = ETIMEDOUT;
-    return -1;
+    }
+    return file;
+}
+
+const char *shared_lock_error(int error)
+{
+    return error == ETIMEDOUT ? "another process holds this file's lock, and the wait timed out"
+                              : strerror(error);
 }
 
 static int publish(const char *path, struct bytes contents, mode_t mode, bool durable)

@@ -11,6 +11,13 @@
  * up to 5 s for another holder, and then fails with ETIMEDOUT. */
 int shared_lock(const char *path);
 
+/* The same, but it fails with ETIMEDOUT at once. A step on libuv's pool must use this one, since
+ * the few threads there serve all work; see `retry` in offload.h. */
+int shared_try_lock(const char *path);
+
+/* Describes an errno from either of those, in place of strerror. */
+const char *shared_lock_error(int error);
+
 /* Puts `contents` at `path` in one step, with mode 0600. Returns the file, which is locked from
  * before it appears until it is closed, so that others can tell that its writer lives. */
 int shared_publish(const char *path, struct bytes contents);

@@ -226,11 +226,11 @@ def test_doctor_points_at_the_first_line_of_a_script_saved_on_windows(machine):
 
 
 @pytest.mark.parametrize("first, second", [([], []), (["--global"], []), (["--global"], ["--global"])])
-def test_a_grant_that_drops_an_earlier_ones_guards_says_so(machine, first, second):
-    grant(machine, "deploy", "true", *first, "--ask", "--deny", "^kept", "--deny", "^lost")
+def test_a_grant_that_stops_asking_says_so(machine, first, second):
+    grant(machine, "deploy", "true", *first, "--ask", "--deny", "^kept", "--deny", "^old")
     done = machine.sonbal("tools", "add", "deploy", *second, "--deny", "^kept")
-    assert "had --ask" in done.stderr and "had --deny '^lost'" in done.stderr
-    assert "^kept" not in done.stderr and done.returncode == 0
+    assert "had --ask" in done.stderr and done.returncode == 0
+    assert granted(machine)["deploy"]["deny"] == ["^kept", "^old"]
     assert machine.sonbal("tools", "add", "deploy", *second, "--deny", "^kept").stderr == ""
 
 
