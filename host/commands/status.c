@@ -119,7 +119,11 @@ static void print_facts(const json_t *status)
 
 static const char *age_of(struct table *table, const json_t *object)
 {
-    long long age = (long long)time(NULL) - json_integer_value(json_object_get(object, "started"));
+    const json_t *const started = json_object_get(object, "started");
+    if (!json_is_integer(started)) {
+        return "?";
+    }
+    long long age = (long long)time(NULL) - json_integer_value(started);
     age = age > 0 ? age : 0;
     return age < MINUTE ? table_format(table, "%llds", age)
            : age < HOUR ? table_format(table, "%lldm", age / MINUTE)

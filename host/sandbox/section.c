@@ -59,8 +59,8 @@ static const struct {
     {"[,;] ?([*~/]|\\.[[:alpha:]]+[,;.]|\\.env)|, \\.",
      "it looks like several paths; give each as an item of \"match\"" IF_LITERAL},
     {"^(['\"]|\xE2\x80[\x98\x9C])", "quotes would be part of the name; remove them" IF_LITERAL},
-    {"^\xC2\xA0|\xC2\xA0$|\xE2\x80\x8B|\xEF\xBB\xBF",
-     "it has an invisible character, as from pasting; type it again"},
+    {"\xC2\xA0|\xE2\x80\x8B|\xEF\xBB\xBF", "it has an invisible character or a no-break space, as "
+                                           "from pasting; type it again" IF_LITERAL},
     {"^/(\\.[[:alpha:]]|\\*\\.)",
      "a leading / is the top of the machine, not of the project as in .gitignore; remove it"},
 };

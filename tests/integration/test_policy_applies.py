@@ -71,7 +71,7 @@ MISLEADING = {
     "brackets": ["key[0-9].pem", "[Ss]ecret/a", "key[12].pem", "[!a]b", "k[[:digit:]]"],
     "several": [".env, .npmrc", "*.pem,*.key", ".env,.env.local"],
     "quotes": ["'my file'", "\u201ckey\u201d"],
-    "invisible": ["key\u00a0", "\u200bkey"],
+    "invisible": ["my\u00a0key", "\u200bkey"],
     "top of the machine": ["/.env", "/*.pem"],
 }
 REAL = [
