@@ -22,7 +22,7 @@ static int run(const struct invocation *invocation)
         struct work *const work =
             foreground_create("exec", (const char *const *)invocation->operands.items, TIMEOUT_MS);
         hints_prepare(work);
-        status = foreground_run(work, workspace, FOREGROUND_STREAM);
+        status = foreground_run_with_input(work, workspace);
         work_release(work);
     } else {
         log_error("%s", problem);
@@ -37,9 +37,10 @@ const struct command command_exec = {
     .name = "exec",
     .operands = "-- COMMAND [ARGUMENT]...",
     .summary = "run one command as a client's would run",
-    .details = "The command gets a client's environment, policy and sandbox, no terminal and no\n"
-               "input, and has an hour. The exit status is the command's, or 128 + its signal;\n"
-               "124 after the timeout, 126 if it was refused or cannot run, 127 if it is missing.",
+    .details = "The command gets a client's environment, policy and sandbox, and any piped or\n"
+               "redirected input, but no terminal. It has an hour. The exit status is the\n"
+               "command's, or 128 + its signal; 124 after the timeout, 125 if the input cannot\n"
+               "be read, 126 if it was refused or cannot run, 127 if it is missing.",
     .options = {(const struct command_option[]){
         {"cwd", "DIR", "use DIR as the workspace, not the working folder", false},
         {0},

@@ -1,72 +1,104 @@
 #include "host/guards/mask.h"
 
-#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 
+/* Where one secret comes next in a text. */
 struct match {
-    size_t length; /* Of the longest secret that starts here. */
-    bool undecided;
+    struct bytes secret;
+    size_t start; /* The length of the text, if it does not. */
 };
 
-static struct match match_at(const struct strings *secrets, const char *text, size_t available)
+static void find_from(struct match *match, struct bytes text, size_t offset)
 {
-    struct match match = {0};
-    for (size_t index = 0; index < secrets->count; index++) {
-        const char *const secret = secrets->items[index];
-        size_t same = 0;
-        while (same < available && secret[same] != '\0' && secret[same] == text[same]) {
-            same++;
-        }
-        if (secret[same] == '\0' && same >= MASK_LENGTH_MIN && same > match.length) {
-            match.length = same;
-        }
-        match.undecided = match.undecided || (secret[same] != '\0' && same == available);
-    }
-    return match;
+    const char *const found = match->secret.length >= MASK_LENGTH_MIN
+                                  ? memmem(text.data + offset, text.length - offset,
+                                           match->secret.data, match->secret.length)
+                                  : NULL;
+    match->start = found != NULL ? (size_t)(found - text.data) : text.length;
 }
 
-/* Secrets that overlap become one replacement, so that no part of either shows. */
-static void release(struct mask *mask, bool at_end, struct buffer *output)
+/* How much of a text comes before the first place where a secret may be unfinished. */
+static size_t decided_length(struct bytes secret, struct bytes text)
 {
-    bool starts[UCHAR_MAX + 1] = {false};
-    for (size_t index = 0; index < mask->secrets->count; index++) {
-        starts[(unsigned char)mask->secrets->items[index][0]] = true;
+    size_t start = text.length - size_min(text.length, secret.length > 0 ? secret.length - 1 : 0);
+    while (start < text.length &&
+           (text.data[start] != secret.data[0] ||
+            memcmp(text.data + start, secret.data, text.length - start) != 0)) {
+        start++;
     }
-    const struct bytes text = buffer_bytes(&mask->held);
+    return start;
+}
+
+static struct match *earliest(struct match *matches, size_t count, size_t limit)
+{
+    struct match *first = NULL;
+    for (size_t index = 0; index < count; index++) {
+        if (matches[index].start < (first != NULL ? first->start : limit)) {
+            first = &matches[index];
+        }
+    }
+    return first;
+}
+
+/* Appends to `output` what is decided up to the last secret, and returns the decided rest, which
+ * ends where the undecided part starts. Secrets that overlap become one replacement, so that no
+ * part of either shows. */
+static struct bytes replace(struct mask *mask, struct bytes text, bool at_end,
+                            struct buffer *output)
+{
+    const size_t count = mask->secrets->count;
+    struct match *const matches = memory_allocate((count + 1) * sizeof *matches);
+    size_t decided = text.length;
+    for (size_t index = 0; index < count; index++) {
+        matches[index].secret = bytes_of_text(mask->secrets->items[index]);
+        find_from(&matches[index], text, 0);
+        if (!at_end) {
+            decided = size_min(decided, decided_length(matches[index].secret, text));
+        }
+    }
     size_t done = mask->covered;
-    size_t position = 0;
-    for (; position < text.length; position++) {
-        if (!starts[(unsigned char)text.data[position]]) {
-            continue;
-        }
-        const struct match match =
-            match_at(mask->secrets, text.data + position, text.length - position);
-        if (match.undecided && !at_end) {
-            break;
-        }
-        if (match.length > 0 && position >= done) {
-            buffer_append(output, text.data + done, position - done);
+    for (struct match *match = NULL; (match = earliest(matches, count, decided)) != NULL;) {
+        if (match->start >= done) {
+            buffer_append(output, text.data + done, match->start - done);
             buffer_append_text(output, MASK_TEXT);
         }
-        if (match.length > 0 && position + match.length > done) {
-            done = position + match.length;
-        }
+        const size_t end = match->start + match->secret.length;
+        done = end > done ? end : done;
+        find_from(match, text, match->start + 1);
     }
-    if (position > done) {
-        buffer_append(output, text.data + done, position - done);
+    free(matches);
+    mask->covered = done > decided ? done - decided : 0;
+    done = size_min(done, decided);
+    return (struct bytes){text.data + done, decided - done};
+}
+
+struct bytes mask_pass(struct mask *mask, struct bytes data, struct buffer *output)
+{
+    if (mask->held.length == 0) {
+        const struct bytes rest = replace(mask, data, false, output);
+        const char *const undecided = rest.data + rest.length;
+        buffer_append(&mask->held, undecided, (size_t)(data.data + data.length - undecided));
+        return rest;
     }
-    mask->covered = done > position ? done - position : 0;
-    buffer_drop(&mask->held, position);
+    buffer_append(&mask->held, data.data, data.length);
+    const struct bytes rest = replace(mask, buffer_bytes(&mask->held), false, output);
+    buffer_append(output, rest.data, rest.length);
+    buffer_drop(&mask->held, (size_t)(rest.data + rest.length - mask->held.data));
+    return bytes_of_text("");
 }
 
 void mask_feed(struct mask *mask, struct bytes data, struct buffer *output)
 {
-    buffer_append(&mask->held, data.data, data.length);
-    release(mask, false, output);
+    if (data.length > 0) {
+        const struct bytes rest = mask_pass(mask, data, output);
+        buffer_append(output, rest.data, rest.length);
+    }
 }
 
 void mask_finish(struct mask *mask, struct buffer *output)
 {
-    release(mask, true, output);
+    const struct bytes rest = replace(mask, buffer_bytes(&mask->held), true, output);
+    buffer_append(output, rest.data, rest.length);
     buffer_free(&mask->held);
 }

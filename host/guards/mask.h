@@ -19,6 +19,10 @@ struct mask {
 /* Appends to `output` as much as can be judged yet. */
 void mask_feed(struct mask *mask, struct bytes data, struct buffer *output);
 
+/* The same without a copy where none is needed: the bytes that it returns, which are part of
+ * `data`, come after those that it appends. */
+struct bytes mask_pass(struct mask *mask, struct bytes data, struct buffer *output);
+
 /* At the end of the stream: appends the rest, and frees what the mask held. */
 void mask_finish(struct mask *mask, struct buffer *output);
 

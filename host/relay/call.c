@@ -255,13 +255,27 @@ static void on_hangup(struct service *service)
     }
 }
 
+static bool on_input(struct service *service, struct bytes data)
+{
+    struct feed *const feed = CONTAINER_OF(service, struct host_call, service)->launch.feed;
+    return feed != NULL && feed_take(feed, data);
+}
+
+static void on_drained(struct service *service)
+{
+    struct work *const work = CONTAINER_OF(service, struct host_call, service)->launch.work;
+    if (work != NULL) {
+        work_pause_output(work, false);
+    }
+}
+
 void serve_call(struct caller *caller)
 {
     const struct relay *const relay = caller->relay;
     char *const *const words = caller->words.items;
     struct host_call *const call = memory_allocate(sizeof *call);
     *call = (struct host_call){
-        .service = {on_hangup},
+        .service = {on_hangup, on_input, on_drained},
         .plan_observer = {on_plan},
         .approval_observer = {on_answer},
         .caller = caller,

@@ -11,8 +11,8 @@ enum {
     /* A call of gh has two, and one past the limit on calls is still told why. */
     CONNECTIONS_MAX = 4 * RELAY_CALLS_MAX,
     FIRST_FRAME_MS = 10 * 1000,
-    READ_BYTES = 16 * 1024,
-    WAITING_BYTES_MAX = 64 * 1024 * 1024,
+    LAST_INPUT_MS = 10 * 1000,
+    READ_BYTES = 128 * 1024,
 };
 
 static const struct {
@@ -25,8 +25,6 @@ static const struct {
     {FRAME_LIST, 0, serve_list},
     {FRAME_REQUEST, 2, serve_request},
 };
-
-static size_t waiting_bytes;
 
 static void free_if_unused(struct caller *caller)
 {
@@ -51,7 +49,6 @@ static void on_timer_closed(uv_handle_t *timer)
 static void on_pipe_closed(uv_handle_t *pipe)
 {
     struct caller *const caller = pipe->data;
-    waiting_bytes -= caller->queued.length;
     buffer_free(&caller->queued);
     uv_close((uv_handle_t *)&caller->timer, on_timer_closed);
 }
@@ -77,17 +74,25 @@ void callers_hang_up(struct relay *relay)
     }
 }
 
+static void on_silence(uv_timer_t *timer)
+{
+    hang_up(timer->data);
+}
+
 static void flush(struct caller *caller);
 
 static void on_written(uv_write_t *write, int status)
 {
     struct caller *const caller = CONTAINER_OF(write, struct caller, write);
-    waiting_bytes -= caller->writing.length;
     buffer_free(&caller->writing);
     if (status != 0) {
         hang_up(caller);
     }
     flush(caller);
+    if (caller_backlog(caller) == 0 && caller->service != NULL &&
+        caller->service->on_drained != NULL) {
+        caller->service->on_drained(caller->service);
+    }
 }
 
 static void flush(struct caller *caller)
@@ -96,7 +101,12 @@ static void flush(struct caller *caller)
         return;
     }
     if (caller->queued.length == 0) {
-        if (caller->phase == CALLER_FINISHED) {
+        /* Input may still be on its way. A program that forwards the socket could drop the last
+         * output if it failed to deliver that input, so such a caller gets time to hang up first.
+         */
+        if (caller->phase == CALLER_FINISHED && caller->has_input) {
+            uv_timer_start(&caller->timer, on_silence, LAST_INPUT_MS, 0);
+        } else if (caller->phase == CALLER_FINISHED) {
             hang_up(caller);
         }
         return;
@@ -108,19 +118,37 @@ static void flush(struct caller *caller)
     }
 }
 
+/* What the socket takes at once is not copied. */
+static void send_frame(struct caller *caller, enum frame_kind kind, struct bytes payload)
+{
+    char head[FRAME_HEAD_BYTES];
+    frame_write_head(head, kind, payload.length);
+    const uv_buf_t parts[] = {{.base = head, .len = sizeof head},
+                              {.base = (char *)payload.data, .len = payload.length}};
+    const int count = caller_backlog(caller) == 0
+                          ? uv_try_write((uv_stream_t *)&caller->pipe, parts, COUNT_OF(parts))
+                          : 0;
+    size_t sent = count > 0 ? (size_t)count : 0;
+    for (size_t index = 0; index < COUNT_OF(parts); index++) {
+        const size_t skipped = size_min(sent, parts[index].len);
+        buffer_append(&caller->queued, parts[index].base + skipped, parts[index].len - skipped);
+        sent -= skipped;
+    }
+    flush(caller);
+}
+
 void caller_send(struct caller *caller, enum frame_kind kind, struct bytes payload)
 {
-    if (!caller_is_gone(caller)) {
-        const size_t before = caller->queued.length;
-        frame_append(&caller->queued, kind, payload);
-        waiting_bytes += caller->queued.length - before;
-        flush(caller);
+    for (bool more = true; more && !caller_is_gone(caller); more = payload.length > 0) {
+        const size_t size = size_min(payload.length, FRAME_BYTES_MAX);
+        send_frame(caller, kind, (struct bytes){payload.data, size});
+        payload = (struct bytes){payload.data + size, payload.length - size};
     }
 }
 
-bool callers_have_room(size_t length)
+size_t caller_backlog(const struct caller *caller)
 {
-    return waiting_bytes + length <= WAITING_BYTES_MAX;
+    return caller->queued.length + caller->writing.length;
 }
 
 void caller_say(struct caller *caller, const char *format, ...)
@@ -239,7 +267,10 @@ static void take_frame(struct caller *caller, char kind, struct bytes payload)
         take_variables(caller, kind, payload);
         break;
     case CALLER_SERVED:
-        hang_up(caller);
+        if (kind != FRAME_INPUT || caller->service == NULL || caller->service->on_input == NULL ||
+            !caller->service->on_input(caller->service, payload)) {
+            hang_up(caller);
+        }
         break;
     case CALLER_FINISHED:
         break;
@@ -279,11 +310,6 @@ static void on_read(uv_stream_t *pipe, ssize_t count, const uv_buf_t *room)
         }
     }
     buffer_drop(received, taken);
-}
-
-static void on_silence(uv_timer_t *timer)
-{
-    hang_up(timer->data);
 }
 
 /* So few bytes fit a new socket, so nothing is held for this caller. */

@@ -9,6 +9,10 @@
 struct service {
     /* Optional. Nobody wants the answer. Call caller_finish all the same, now or later. */
     void (*on_hangup)(struct service *service);
+    /* Optional. Takes a FRAME_INPUT, or returns false to hang up. */
+    bool (*on_input)(struct service *service, struct bytes data);
+    /* Optional. The backlog has gone. */
+    void (*on_drained)(struct service *service);
 };
 
 enum caller_phase { CALLER_READING, CALLER_READING_VARIABLES, CALLER_SERVED, CALLER_FINISHED };
@@ -43,8 +47,8 @@ static inline bool caller_is_gone(const struct caller *caller)
 
 void caller_send(struct caller *caller, enum frame_kind kind, struct bytes payload);
 
-/* Whether the output that waits for all callers together has room for `length` more bytes. */
-bool callers_have_room(size_t length);
+/* How many bytes were sent to it that its socket has had no room for. */
+size_t caller_backlog(const struct caller *caller);
 
 /* Sends a line for its standard error, with control characters escaped. */
 void caller_say(struct caller *caller, const char *format, ...) PRINTF_LIKE(2, 3);

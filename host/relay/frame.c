@@ -4,18 +4,42 @@
 
 #include <arpa/inet.h>
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
 #include <unistd.h>
 
 enum { FILE_PIECE_BYTES = 64 * 1024 };
 
+void frame_write_head(char head[FRAME_HEAD_BYTES], enum frame_kind kind, size_t length)
+{
+    const uint32_t ordered = htonl((uint32_t)length);
+    head[0] = (char)kind;
+    memcpy(head + 1, &ordered, sizeof ordered);
+}
+
+void frame_write_count(char payload[FRAME_COUNT_BYTES], uint64_t count)
+{
+    for (size_t index = FRAME_COUNT_BYTES; index > 0; index--, count >>= CHAR_BIT) {
+        payload[index - 1] = (char)(count & UCHAR_MAX);
+    }
+}
+
+uint64_t frame_count(struct bytes payload)
+{
+    uint64_t count = 0;
+    for (size_t index = 0; index < payload.length; index++) {
+        count = count << CHAR_BIT | (unsigned char)payload.data[index];
+    }
+    return count;
+}
+
 void frame_append(struct buffer *frames, enum frame_kind kind, struct bytes payload)
 {
     do {
         const size_t size = size_min(payload.length, FRAME_BYTES_MAX);
-        const uint32_t length = htonl((uint32_t)size);
-        buffer_append(frames, &(char){(char)kind}, 1);
-        buffer_append(frames, &length, sizeof length);
+        char head[FRAME_HEAD_BYTES];
+        frame_write_head(head, kind, size);
+        buffer_append(frames, head, sizeof head);
         buffer_append(frames, payload.data, size);
         payload = (struct bytes){payload.data + size, payload.length - size};
     } while (payload.length > 0);

@@ -13,6 +13,7 @@
 
 enum {
     FRAME_HEAD_BYTES = 5,
+    FRAME_COUNT_BYTES = 8,
     FRAME_BYTES_MAX = 256 * 1024,
     FRAME_WORDS_MAX = 4100,
     VARIABLES_BYTES_MAX = 2 * 1024 * 1024,
@@ -34,13 +35,17 @@ enum frame_kind {
 
     FRAME_TAKEN = 't',  /* From here on, something may have run. */
     FRAME_TICKET = 'k', /* A ticket, and the root unless the caller is on a box. */
+    /* How many bytes of input the tool has read in all, as a count. The first comes when the tool
+     * starts, and only then does the caller send input, at most INPUT_AHEAD_BYTES ahead of it. */
+    FRAME_CONSUMED = 'd',
+    FRAME_INPUT = 'i', /* An empty one is the end, and nothing else is. */
     /* A stream is any number of the first two, and then its status in one byte. */
     FRAME_OUTPUT = 'o',
     FRAME_ERROR = 'e',
     FRAME_EXIT = 'x',
 
     /* Errands, which the caller does with its own rights. It answers each with a stream. */
-    FRAME_READ = 'R',  /* A path, or "-" for standard input. */
+    FRAME_READ = 'R',  /* A path. */
     FRAME_PLACE = 'P', /* A path, which must not lead outside the workspace. */
     FRAME_WRITE = 'W', /* A path, and a flag of gh's or "". A stream of the content follows. */
     FRAME_GIT = 'G',   /* Arguments. */
@@ -49,6 +54,12 @@ enum frame_kind {
 
 /* Splits what does not fit one frame into several. */
 void frame_append(struct buffer *frames, enum frame_kind kind, struct bytes payload);
+
+void frame_write_head(char head[FRAME_HEAD_BYTES], enum frame_kind kind, size_t length);
+
+/* A count has its highest byte first. */
+void frame_write_count(char payload[FRAME_COUNT_BYTES], uint64_t count);
+uint64_t frame_count(struct bytes payload);
 
 /* The length of the payload that a head announces. */
 size_t frame_length(const char *head);

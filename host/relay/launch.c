@@ -2,18 +2,19 @@
 
 #include "host/gh/helper.h"
 #include "host/guards/gh.h"
+#include "host/relay/handover.h"
 #include "runtime/base/io.h"
 #include "runtime/base/offload.h"
 #include "runtime/base/removal.h"
 #include "runtime/base/secret.h"
 #include "runtime/system/system.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    STREAM_BYTES_MAX = 16 * 1024 * 1024,
     ALIASES_BYTES_MAX = 256 * 1024,
     ALIASES_MS = 20 * 1000,
     CLEARING_MS = 60 * 1000,
@@ -43,49 +44,37 @@ static void release_clearing(struct offload *offload)
     free(clearing);
 }
 
-static void forward(struct host_launch *launch, enum stream stream, struct buffer *masked)
+static void forward(struct host_launch *launch, enum stream stream, struct bytes masked)
 {
-    struct outlet *const outlet = &launch->outlets[stream];
-    const size_t room = STREAM_BYTES_MAX - outlet->sent;
-    const size_t length = size_min(masked->length, room);
-    outlet->cut = outlet->cut || !callers_have_room(length);
-    if (!outlet->cut && length > 0) {
-        caller_send(launch->caller, stream == STREAM_OUTPUT ? FRAME_OUTPUT : FRAME_ERROR,
-                    (struct bytes){masked->data, length});
-        outlet->sent += length;
+    if (masked.length > 0) {
+        caller_send(launch->caller, stream == STREAM_OUTPUT ? FRAME_OUTPUT : FRAME_ERROR, masked);
     }
-    outlet->cut = outlet->cut || length < masked->length;
-    buffer_free(masked);
 }
 
 static void on_output(struct work_observer *observer, enum stream stream, struct bytes data)
 {
     struct host_launch *const launch = CONTAINER_OF(observer, struct host_launch, observer);
     struct buffer masked = {0};
-    if (!launch->outlets[stream].cut) {
-        mask_feed(&launch->outlets[stream].mask, data, &masked);
-        forward(launch, stream, &masked);
-    }
+    const struct bytes rest = mask_pass(&launch->masks[stream], data, &masked);
+    forward(launch, stream, buffer_bytes(&masked));
+    forward(launch, stream, rest);
+    buffer_free(&masked);
+    work_pause_output(launch->work, caller_backlog(launch->caller) > 0);
 }
 
 static void on_settled(struct work_observer *observer)
 {
     struct host_launch *const launch = CONTAINER_OF(observer, struct host_launch, observer);
     struct work *const work = launch->work;
+    if (launch->feed != NULL) {
+        feed_close(launch->feed);
+        launch->feed = NULL;
+    }
     for (enum stream stream = STREAM_OUTPUT; stream < STREAM_COUNT; stream++) {
         struct buffer masked = {0};
-        mask_finish(&launch->outlets[stream].mask, &masked);
-        forward(launch, stream, &masked);
-        if (launch->outlets[stream].cut) {
-            const size_t sent = launch->outlets[stream].sent;
-            caller_say(
-                launch->caller,
-                "standard %s was cut after %zu bytes, and the tool ran on to its end; %s",
-                stream == STREAM_OUTPUT ? "output" : "error", sent,
-                sent == STREAM_BYTES_MAX
-                    ? "a call returns up to 16 MiB, so ask for less"
-                    : "callers have not read 64 MiB of output, so read or end those calls first");
-        }
+        mask_finish(&launch->masks[stream], &masked);
+        forward(launch, stream, buffer_bytes(&masked));
+        buffer_free(&masked);
     }
     if (launch->stage != NULL) {
         struct clearing *const clearing = memory_allocate(sizeof *clearing);
@@ -93,7 +82,7 @@ static void on_settled(struct work_observer *observer)
             {.run = clear, .done = on_cleared, .release = release_clearing}, launch->stage};
         offload_perform(&clearing->offload, CLEARING_MS);
     }
-    io_close(&launch->streams.input);
+    io_close(&launch->handover);
     launch->stage = NULL;
     launch->work = NULL;
     launch->on_end(launch, work);
@@ -108,9 +97,10 @@ static struct work *prepare(struct host_launch *launch, struct caller *caller,
         .on_end = launch->on_end,
         .work = work,
         .observer = {.on_settled = on_settled},
-        .streams = {-1, -1},
+        .streams = {.input = -1, .output = -1},
+        .handover = -1,
         .caller = caller,
-        .outlets = {{.mask.secrets = &plan->secrets}, {.mask.secrets = &plan->secrets}},
+        .masks = {{.secrets = &plan->secrets}, {.secrets = &plan->secrets}},
     };
     work->purpose = WORK_FOR_HOST;
     work->options.resolution = RESOLUTION_EXACT_PATH;
@@ -129,15 +119,27 @@ static struct work *prepare(struct host_launch *launch, struct caller *caller,
     return work;
 }
 
-static void start(struct host_launch *launch)
+/* Takes `errands`. */
+static void start(struct host_launch *launch, bool has_input, int errands)
 {
     struct work *const work = launch->work;
     struct workspace *const workspace = workspace_find(&launch->caller->relay->root);
-    if (workspace != NULL) {
-        work_start_in(work, workspace, &launch->observer);
-    } else {
-        work->observer = &launch->observer;
+    launch->feed = has_input ? feed_open(launch->caller, &launch->streams) : NULL;
+    bool connected = !has_input || launch->feed != NULL;
+    if (connected && launch->stage != NULL) {
+        launch->streams.input = launch->handover = handover_give(errands, launch->streams.input);
+        connected = launch->handover >= 0;
+    }
+    io_close(&errands);
+    work->observer = &launch->observer;
+    if (!connected) {
+        work_refuse(work, "execution_failed",
+                    "the server cannot connect its input: %s; let other work end and try again",
+                    strerror(errno));
+    } else if (workspace == NULL) {
         work_refuse(work, "execution_failed", "its project is no longer served; start it again");
+    } else {
+        work_start_in(work, workspace, &launch->observer);
     }
 }
 
@@ -149,9 +151,8 @@ void host_launch_start(struct host_launch *launch, struct caller *caller, const 
     /* gh reaches the project only through its caller, whose folder the host need not have. */
     work->cwd = launch->stage == NULL ? memory_copy_text(folder) : NULL;
     work->options.timeout_ms = (uint64_t)plan->grant.timeout_ms;
-    launch->streams.input = errands;
     launch->observer.on_output = on_output;
-    start(launch);
+    start(launch, caller->has_input, errands);
 }
 
 void host_launch_aliases(struct host_launch *launch, struct caller *caller, const struct plan *plan)
@@ -161,5 +162,5 @@ void host_launch_aliases(struct host_launch *launch, struct caller *caller, cons
     strings_add(&work->arguments, "list");
     work->options.timeout_ms = ALIASES_MS;
     work->captures[STREAM_OUTPUT].head_limit = ALIASES_BYTES_MAX;
-    start(launch);
+    start(launch, false, -1);
 }

@@ -1,16 +1,12 @@
-/* Runs a call that was allowed, and sends its caller the output, masked and bounded. */
+/* Runs a call that was allowed, with its caller's input, and sends back the output, masked, as fast
+ * as the caller takes it. */
 #ifndef HOST_RELAY_LAUNCH_H
 #define HOST_RELAY_LAUNCH_H
 
 #include "host/guards/mask.h"
 #include "host/relay/caller.h"
+#include "host/relay/feed.h"
 #include "host/relay/plan.h"
-
-struct outlet {
-    struct mask mask;
-    size_t sent;
-    bool cut;
-};
 
 /* Embedded in its owner, who sets the first member in a zeroed one. */
 struct host_launch {
@@ -18,10 +14,12 @@ struct host_launch {
     void (*on_end)(struct host_launch *launch, const struct work *work);
 
     struct work *work; /* NULL unless it runs. */
+    struct feed *feed; /* NULL unless it runs, and its caller has input. */
     struct work_observer observer;
     struct task_streams streams;
     struct caller *caller;
-    struct outlet outlets[STREAM_COUNT];
+    struct mask masks[STREAM_COUNT];
+    int handover; /* For gh: the socket in which its helper finds its descriptors. */
     char *stage;
 };
 

@@ -1,7 +1,9 @@
 host_sources += files(
   'call.c',
   'caller.c',
+  'feed.c',
   'frame.c',
+  'handover.c',
   'launch.c',
   'layer.c',
   'plan.c',

@@ -166,7 +166,8 @@ static void on_hangup(struct service *service)
 static void ask(struct caller *caller, const char *path)
 {
     struct request *const request = memory_allocate(sizeof *request);
-    *request = (struct request){{on_hangup}, {on_answer}, NULL, caller, memory_copy_text(path)};
+    *request = (struct request){
+        {.on_hangup = on_hangup}, {on_answer}, NULL, caller, memory_copy_text(path)};
     const struct strings name = {caller->words.items, 1};
     const struct question question = {
         .kind = QUESTION_GRANT,

@@ -1,7 +1,7 @@
 #include "host/shim/shim.h"
 
 #include "host/gh/helper.h"
-#include "host/guards/gh.h"
+#include "host/relay/handover.h"
 #include "host/relay/places.h"
 #include "host/relay/socket.h"
 #include "host/shim/errands.h"
@@ -9,24 +9,28 @@
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
+#include "runtime/execution/input_source.h"
 
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 extern char **environ;
 
 enum { STATUS_LOST = 125, PENDING = -1 };
+enum { WATCH_RELAY, WATCH_ERRANDS, WATCH_INPUT, WATCH_COUNT };
 
 struct conversation {
     int relay;
     struct errands errands;
     struct buffer *output;
     bool heard;
+    struct input_source input;
+    bool input_wanted;
 };
 
 const char *shim_socket_path(void)
@@ -64,7 +68,7 @@ static char *find_box_root(const char *cwd)
     return memory_copy_text(cwd);
 }
 
-static bool send_variables(int relay)
+static bool finish_request(int relay, bool has_input)
 {
     struct buffer text = {0};
     size_t count = 0;
@@ -74,12 +78,12 @@ static bool send_variables(int relay)
     errno = E2BIG;
     const bool sent = text.length <= VARIABLES_BYTES_MAX && count <= VARIABLES_MAX &&
                       frame_send(relay, FRAME_VARIABLES, buffer_bytes(&text)) &&
-                      frame_send(relay, FRAME_BEGIN, (struct bytes){&(char){0}, 1});
+                      frame_send(relay, FRAME_BEGIN, (struct bytes){&(char){has_input ? 1 : 0}, 1});
     buffer_free(&text);
     return sent;
 }
 
-static int open_with(enum frame_kind kind, const char *const *words)
+static int open_with(enum frame_kind kind, const char *const *words, bool has_input)
 {
     const char *const path = shim_socket_path();
     struct strings all = {0};
@@ -87,7 +91,7 @@ static int open_with(enum frame_kind kind, const char *const *words)
     strings_add_all(&all, words);
     int relay = path != NULL ? relay_socket_connect(path) : -1;
     const bool sent = relay >= 0 && frame_send_words(relay, kind, (const char *const *)all.items) &&
-                      (kind != FRAME_CALL || send_variables(relay));
+                      (kind != FRAME_CALL || finish_request(relay, has_input));
     /* A relay that has hung up already may have said why. */
     if (!sent && errno != EPIPE && errno != ECONNRESET) {
         io_close(&relay);
@@ -124,7 +128,7 @@ static int begin_errands(struct errands *errands, struct bytes payload)
         errands->sandboxed = words.items[1][0] != '\0';
         errands->root =
             errands->sandboxed ? memory_copy_text(words.items[1]) : find_box_root(errands->cwd);
-        errands->socket = open_with(FRAME_ERRANDS, (const char *[]){words.items[0], NULL});
+        errands->socket = open_with(FRAME_ERRANDS, (const char *[]){words.items[0], NULL}, false);
     }
     strings_free(&words);
     return errands->socket >= 0 ? PENDING : report_off(errno);
@@ -149,7 +153,7 @@ static bool write_patiently(int descriptor, struct bytes data)
 /* A reader that has gone ends us as it would the real program, and that ends the call. */
 static int pass_on(int descriptor, struct bytes data)
 {
-    if (write_patiently(descriptor, data) || descriptor == STDERR_FILENO) {
+    if (write_patiently(descriptor, data) || (descriptor == STDERR_FILENO && errno != EPIPE)) {
         return PENDING;
     }
     if (errno == EPIPE) {
@@ -175,26 +179,64 @@ static int take_frame(struct conversation *talk, struct buffer *payload)
         buffer_append(talk->output, payload->data, payload->length);
     } else if (kind == FRAME_OUTPUT || kind == FRAME_ERROR) {
         return pass_on(kind == FRAME_OUTPUT ? STDOUT_FILENO : STDERR_FILENO, buffer_bytes(payload));
+    } else if (kind == FRAME_CONSUMED) {
+        input_source_consume(&talk->input, frame_count(buffer_bytes(payload)));
+        talk->input_wanted = true;
     } else if (kind == FRAME_TICKET) {
         return begin_errands(&talk->errands, buffer_bytes(payload));
     }
     return kind == FRAME_EXIT ? (unsigned char)buffer_text(payload)[0] : PENDING;
 }
 
+/* After a failure the end is not sent, so the tool is ended before it can act on a part. */
+static int send_input(struct conversation *talk, struct buffer *piece)
+{
+    if (!input_source_offer(&talk->input, piece)) {
+        log_error("cannot read the input: %s; the call was ended, so check what it had done",
+                  strerror(errno));
+        return STATUS_LOST;
+    }
+    /* A relay that has hung up may have sent the status first. */
+    if ((piece->length > 0 || talk->input.ended) &&
+        !frame_send(talk->relay, FRAME_INPUT, buffer_bytes(piece))) {
+        talk->input.ended = true;
+        shutdown(talk->relay, SHUT_WR);
+    }
+    return PENDING;
+}
+
+static int take_turn(struct conversation *talk, struct buffer *payload)
+{
+    const bool sending = talk->input_wanted && input_source_has_room(&talk->input);
+    struct pollfd watched[WATCH_COUNT] = {
+        [WATCH_RELAY] = {talk->relay, POLLIN, 0},
+        [WATCH_ERRANDS] = {talk->errands.socket, POLLIN, 0},
+        [WATCH_INPUT] = {sending ? STDIN_FILENO : -1, POLLIN, 0},
+    };
+    if (!sending && talk->errands.socket < 0) {
+        return take_frame(talk, payload);
+    }
+    poll(watched, WATCH_COUNT, -1);
+    const int status = watched[WATCH_INPUT].revents != 0 ? send_input(talk, payload) : PENDING;
+    if (status == PENDING && watched[WATCH_RELAY].revents != 0) {
+        return take_frame(talk, payload);
+    }
+    if (watched[WATCH_ERRANDS].revents != 0 && !errands_do_next(&talk->errands)) {
+        io_close(&talk->errands.socket);
+    }
+    return status;
+}
+
 int shim_converse(enum frame_kind kind, const char *const *words, struct buffer *output)
 {
     signal(SIGPIPE, SIG_IGN);
-    struct conversation talk = {open_with(kind, words), {.socket = -1}, output, false};
+    struct conversation talk = {
+        .errands.socket = -1, .output = output, .input = input_source_open()};
+    talk.relay = open_with(kind, words, talk.input.kind != INPUT_NONE);
     struct buffer payload = {0};
     int status = talk.relay >= 0 ? PENDING : report_off(errno);
     while (status == PENDING) {
-        struct pollfd both[] = {{talk.relay, POLLIN, 0}, {talk.errands.socket, POLLIN, 0}};
-        if (talk.errands.socket < 0 ||
-            (poll(both, COUNT_OF(both), -1) > 0 && both[0].revents != 0)) {
-            status = take_frame(&talk, &payload);
-        } else if (both[1].revents != 0 && !errands_do_next(&talk.errands)) {
-            io_close(&talk.errands.socket);
-        }
+        status = take_turn(&talk, &payload);
     }
     buffer_free(&payload);
     io_close(&talk.relay);
@@ -202,24 +244,6 @@ int shim_converse(enum frame_kind kind, const char *const *words, struct buffer 
     free(talk.errands.root);
     free(talk.errands.cwd);
     return status;
-}
-
-/* Otherwise `cat file | tool -` would fail, or act on nothing, with no sign of why. */
-static void warn_of_unread_input(const char *name, char **arguments, int status)
-{
-    bool wanted = false;
-    for (; status != STATUS_REFUSED && *arguments != NULL; arguments++) {
-        const char *const joined = strchr(*arguments, '=');
-        const char *const value = joined != NULL ? joined + 1 : *arguments;
-        wanted = wanted || strcmp(value, "-") == 0 || strcmp(value, "/dev/stdin") == 0;
-    }
-    int unread = 0;
-    if (wanted && strcmp(name, GH_NAME) != 0 && !isatty(STDIN_FILENO) &&
-        ioctl(STDIN_FILENO, FIONREAD, &unread) == 0 && unread > 0) {
-        log_warning("%s ran on the host, without this standard input; if it needs that, put it in "
-                    "a file in the project, and name the file",
-                    name);
-    }
 }
 
 static int call(const char *name, char **arguments)
@@ -235,11 +259,20 @@ static int call(const char *name, char **arguments)
     strings_add_all(&words, (const char *[]){name, cwd, folder != NULL ? folder : "", NULL});
     strings_add_all(&words, (const char *const *)arguments);
     const int status = shim_converse(FRAME_CALL, (const char *const *)words.items, NULL);
-    warn_of_unread_input(name, arguments, status);
     strings_free(&words);
     free(root);
     free(cwd);
     return status;
+}
+
+static int help_gh(char **arguments)
+{
+    if (!handover_take()) {
+        log_error("cannot connect gh to its caller, so nothing ran: %s; try again",
+                  strerror(errno));
+        return STATUS_REFUSED;
+    }
+    return gh_helper_main(arguments);
 }
 
 int shim_dispatch(char **arguments)
@@ -248,7 +281,7 @@ int shim_dispatch(char **arguments)
     const bool by_own_name = text_starts_with(name, "sonbal");
     if ((by_own_name || strcmp(name, "exe") == 0) && arguments[1] != NULL &&
         strcmp(arguments[1], GH_HELPER_FLAG) == 0 && arguments[2] != NULL && arguments[3] != NULL) {
-        return gh_helper_main(arguments + 2);
+        return help_gh(arguments + 2);
     }
     if (strcmp(name, "git") == 0 && getenv(GH_STAGE_VARIABLE) != NULL) {
         return gh_git_main(arguments + 1);

@@ -4,6 +4,7 @@
 #include "runtime/base/log.h"
 #include "runtime/base/signals.h"
 #include "runtime/base/text.h"
+#include "runtime/execution/pump.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -14,7 +15,7 @@
 #include <unistd.h>
 #include <uv.h>
 
-enum { CAPTURE_BYTES = 64 * 1024, LOOK_MS = 100 };
+enum { CAPTURE_BYTES = 64 * 1024, LOOK_MS = 100, STATUS_INPUT_LOST = 125 };
 
 /* One runs at a time. */
 static struct {
@@ -133,11 +134,17 @@ void foreground_log_outcome(const struct work *work)
     result_free(&result);
 }
 
-int foreground_run(struct work *work, struct workspace *workspace, enum foreground_output output)
+static uv_async_t *obtain_wake(void)
 {
     if (current.wake.loop == NULL) {
         uv_async_init(uv_default_loop(), &current.wake, on_wake);
     }
+    return &current.wake;
+}
+
+int foreground_run(struct work *work, struct workspace *workspace, enum foreground_output output)
+{
+    obtain_wake();
     current.work = work;
     current.signal = 0;
     current.observer = (struct work_observer){
@@ -166,4 +173,27 @@ int foreground_run(struct work *work, struct workspace *workspace, enum foregrou
         raise((int)current.signal);
     }
     return current.signal != 0 ? 128 + (int)current.signal : ending_exit_status(work);
+}
+
+int foreground_run_with_input(struct work *work, struct workspace *workspace)
+{
+    const struct input_source source = input_source_open();
+    if (source.kind == INPUT_NONE) {
+        return foreground_run(work, workspace, FOREGROUND_STREAM);
+    }
+    struct pump pump;
+    if (!pump_start(&pump, source, obtain_wake())) {
+        log_error("cannot pass on the input, so nothing ran: %s; let other work end and try again",
+                  strerror(errno));
+        return STATUS_INPUT_LOST;
+    }
+    work->streams = &pump.streams;
+    const int status = foreground_run(work, workspace, FOREGROUND_STREAM);
+    work->streams = NULL;
+    const int error = pump_stop(&pump);
+    if (error != 0) {
+        log_error("cannot read the input: %s; the command was ended, so check what it had done",
+                  strerror(error));
+    }
+    return error != 0 ? STATUS_INPUT_LOST : status;
 }

@@ -19,6 +19,10 @@ struct work *foreground_create(const char *command, const char *const *arguments
  * Returns the status that a shell would give. */
 int foreground_run(struct work *work, struct workspace *workspace, enum foreground_output output);
 
+/* The same with FOREGROUND_STREAM, and the work gets our standard input unless that is a terminal.
+ */
+int foreground_run_with_input(struct work *work, struct workspace *workspace);
+
 /* Logs what went wrong with settled work, if anything, and what the layers say of it. */
 void foreground_log_outcome(const struct work *work);
 

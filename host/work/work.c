@@ -250,6 +250,13 @@ void work_cancel(struct work *work)
     }
 }
 
+void work_pause_output(struct work *work, bool paused)
+{
+    if (work->execution != NULL) {
+        execution_pause_output(work->execution, paused);
+    }
+}
+
 void work_attach(struct work *work, struct attachment *attachment)
 {
     attachment->next = work->attachments;

@@ -90,6 +90,9 @@ void work_start_in(struct work *work, struct workspace *workspace, struct work_o
 /* Begins to end it, unless it has settled. Nothing is called back before this returns. */
 void work_cancel(struct work *work);
 
+/* See execution_pause_output. It does nothing unless the work runs. */
+void work_pause_output(struct work *work, bool paused);
+
 /* The owner is done with work that has settled or never started. */
 void work_release(struct work *work);
 

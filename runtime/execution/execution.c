@@ -56,6 +56,7 @@ struct execution {
     uv_write_t input_write;
     struct buffer input;
     unsigned open_handles;
+    bool paused;
 };
 
 /* Each read is passed on before the next, so all executions share one place to read into. */
@@ -121,9 +122,10 @@ static void on_allocate(uv_handle_t *handle, size_t suggested, uv_buf_t *room)
 static void follow(struct pipe_end *pipe)
 {
     const uint64_t end = pipe->carried + FOLLOW_BYTES;
+    const struct execution *const execution = pipe->handle.data;
     unsigned misses = 0;
-    for (unsigned reads = 0;
-         reads < FOLLOW_READS && misses < FOLLOW_MISSES && pipe->carried < end && is_open(pipe);
+    for (unsigned reads = 0; reads < FOLLOW_READS && misses < FOLLOW_MISSES &&
+                             pipe->carried < end && is_open(pipe) && !execution->paused;
          reads++) {
         const ssize_t count = read(descriptor_of(pipe), chunk, sizeof chunk);
         misses = count > 0 ? 0 : misses + 1;
@@ -300,6 +302,9 @@ static struct descriptors descriptors_for(const struct task *task, struct descri
         pipes.items[PIPE_INPUT] = task->streams->input;
         pipes.count = PIPE_COUNT;
     }
+    if (task->streams != NULL && task->streams->retained != NULL) {
+        pipes.items[pipes.count++] = *task->streams->retained;
+    }
     const struct confinement *const confinement = task->confinement;
     for (size_t index = 0; confinement != NULL && index < confinement->namespace_count; index++) {
         pipes.items[pipes.count++] = confinement->namespaces[index];
@@ -348,4 +353,17 @@ void execution_cancel(struct execution *execution)
         uv_timer_start(&execution->timer, on_deadline, SILENCE_MS, 0);
         pool_cancel(execution->keeper);
     }
+}
+
+void execution_pause_output(struct execution *execution, bool paused)
+{
+    for (size_t stream = 0; execution->paused != paused && stream < STREAM_COUNT; stream++) {
+        struct pipe_end *const pipe = &execution->pipes[stream];
+        if (is_open(pipe) && paused) {
+            uv_read_stop((uv_stream_t *)&pipe->handle);
+        } else if (is_open(pipe)) {
+            uv_read_start((uv_stream_t *)&pipe->handle, on_allocate, on_read);
+        }
+    }
+    execution->paused = paused;
 }

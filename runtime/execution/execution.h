@@ -13,7 +13,8 @@ struct execution;
 struct execution_observer {
     /* Optional. The main process runs. Output can arrive before this does. */
     void (*on_started)(struct execution_observer *observer);
-    /* Output is drained as fast as it comes, and the bytes are valid only during the call. */
+    /* Output is drained as fast as it comes, unless it is paused. The bytes are valid only during
+     * the call. */
     void (*on_output)(struct execution_observer *observer, enum stream stream, struct bytes data);
     /* Once, after all output: the tree is gone, and the execution is no longer valid. */
     void (*on_gone)(struct execution_observer *observer, const struct ending *ending);
@@ -27,6 +28,10 @@ struct execution_observer {
  * when descriptors or processes have run out. */
 struct execution *execution_start(const struct task *task, struct bytes input,
                                   struct execution_observer *observer);
+
+/* While output is paused, a task that fills its pipes waits. What they hold when the tree is gone
+ * is passed on all the same. */
+void execution_pause_output(struct execution *execution, bool paused);
 
 /* Begins to end the tree. The ending is ENDING_CANCELLED, unless another came first. */
 void execution_cancel(struct execution *execution);

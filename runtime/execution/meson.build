@@ -1,6 +1,10 @@
 runtime_sources += files(
   'capture.c',
   'execution.c',
+  'input_pipe.c',
+  'input_source.c',
+  'parking.c',
   'pool.c',
+  'pump.c',
   'sweep.c',
 )

@@ -57,7 +57,10 @@ int keeper_main(void)
         struct received_order received;
         open = wire_receive_order(KEEPER_SOCKET, &received);
         if (open && received.order.kind == ORDER_RUN) {
+            struct descriptors *const sent = &received.descriptors;
+            int retained = received.order.retains ? sent->items[--sent->count] : -1;
             run(&received);
+            io_close(&retained);
         }
         wire_free_order(&received);
     }

@@ -26,6 +26,8 @@ struct task_options {
 struct task_streams {
     int input;
     int output;
+    /* Optional. The keeper holds it open until the tree is gone, and the task never gets it. */
+    const int *retained;
 };
 
 struct task {

@@ -46,6 +46,7 @@ void wire_append_run(struct buffer *message, const struct task *task, bool repor
     order.strings_length = (uint32_t)(message->length - start - sizeof order);
     order.kind = ORDER_RUN;
     order.report_start = report_start;
+    order.retains = task->streams != NULL && task->streams->retained != NULL;
     order.options = task->options;
     order.root = task->root.identity;
     memcpy(message->data + start, &order, sizeof order);

@@ -12,7 +12,8 @@ enum { WIRE_STRINGS_MAX = 2 * 1024 * 1024, WIRE_DESCRIPTORS_MAX = 8 };
 
 enum order_kind {
     /* The task's strings follow. Its standard output, standard error and, if it has any, standard
-     * input come along as descriptors, and then its confinement's namespaces. */
+     * input come along as descriptors, then any that the keeper retains, and then its
+     * confinement's namespaces. */
     ORDER_RUN,
     /* A keeper that has already reported the ending ignores it. */
     ORDER_CANCEL,
@@ -21,6 +22,7 @@ enum order_kind {
 struct order {
     enum order_kind kind;
     bool report_start;
+    bool retains;
     uint32_t argument_count;
     uint32_t environment_count;
     bool confined;

@@ -116,6 +116,15 @@ void system_widen_pipe(int descriptor)
     (void)descriptor;
 }
 
+ssize_t system_peek_pipe(int descriptor, char *data, size_t size)
+{
+    (void)descriptor;
+    (void)data;
+    (void)size;
+    errno = ENOSYS;
+    return -1;
+}
+
 ssize_t system_splice(int from, int to, size_t limit, struct buffer *unsent)
 {
     (void)from;

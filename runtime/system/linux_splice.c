@@ -32,3 +32,16 @@ ssize_t system_splice(int from, int to, size_t limit, struct buffer *unsent)
     }
     return taken;
 }
+
+ssize_t system_peek_pipe(int descriptor, char *data, size_t size)
+{
+    int copy[2];
+    if (pipe2(copy, O_CLOEXEC) != 0) {
+        return -1;
+    }
+    const ssize_t count = tee(descriptor, copy[1], size, SPLICE_F_NONBLOCK);
+    const bool copied = count >= 0 && io_read_exactly(copy[0], data, (size_t)count);
+    io_close(&copy[0]);
+    io_close(&copy[1]);
+    return copied ? count : -1;
+}

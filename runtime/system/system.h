@@ -57,6 +57,10 @@ bool system_known_missing(const char *path);
 /* Enlarges a pipe that carries much data, where the kernel does not do so by itself. */
 void system_widen_pipe(int descriptor);
 
+/* Like a read of a pipe that does not wait, but the bytes stay in it. Fails with ENOSYS where the
+ * kernel cannot do that. */
+ssize_t system_peek_pipe(int descriptor, char *data, size_t size);
+
 /* Moves up to `limit` bytes between non-blocking sockets without copying them, and appends to
  * `unsent` those that `to` would not take. Returns how many left `from`. After 0, read in the
  * usual way, which also tells whether the stream has ended. For one thread only. */

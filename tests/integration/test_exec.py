@@ -23,7 +23,6 @@ def test_it_runs_as_a_clients_command_would(machine):
     secret = {"API_KEY": "secret"}
     done = machine.sonbal("exec", "--", "env", env=secret)
     assert done.stdout == machine.ready(env=secret).run("env").out and "SET=yes" in done.stdout
-    assert machine.sonbal("exec", "--", "cat", input="not for it").stdout == ""
 
 
 def test_options_after_the_program_are_the_programs(machine):

@@ -6,10 +6,8 @@ import socket
 
 import pytest
 
-from support.events import events
 from support.host_tools import answered, assert_refused, grant, install, relay, succeeds
 from support.machine import FULL, SONBAL
-from support.processes import wait_until
 from support.sandbox import git, passes, put, rule, sandboxed
 
 KIB, MIB = 1024, 1024 * 1024
@@ -36,20 +34,6 @@ def test_the_connections_of_callers(machine, capped):
         assert refused.wait() == 126 and "256 connections" in refused.log
         callers[255].sendall(b"c\0\0\0\0")
         assert b"cannot read this request" in callers[255].recv(4096)
-
-
-def test_the_output_that_callers_have_not_read(machine, capped):
-    grant(machine, "loud", f"exec head -c {16 * MIB} /dev/zero")
-    (shim := machine.folder / "loud").symlink_to(SONBAL)
-    with relay(machine) as (_, path):
-        shims = []
-        for count in range(1, 6):
-            shims.append(machine.serve(launcher=[shim], env={"SONBAL_RELAY": str(path)}))
-            wait_until(lambda: len(events(machine, "host_call")) == count, "the tool to end")
-        sizes = [len(each.process.stdout.read()) for each in shims]
-        assert [each.wait() for each in shims] == [0] * 5
-    assert sizes[:3] == [16 * MIB] * 3 and 63 * MIB < sum(sizes) < 66 * MIB
-    assert "was cut" in shims[4].log and "have not read" in shims[4].log
 
 
 def test_the_size_of_all_grants(machine, capped):

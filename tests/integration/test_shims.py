@@ -20,7 +20,7 @@ def test_a_tool_uses_the_users_login_and_only_its_output_comes_back(each_user):
     grant(machine, "deploy", script)
     server = sandboxed(machine)
     result = server.run("deploy", "two words", "", "a\nb", "--help", cwd="sub", stdin="input")
-    assert result.out == f"{len(CANARY)}\n{machine.root}/sub\n<two words><><a\nb><--help>"
+    assert result.out == f"{len(CANARY)}\n{machine.root}/sub\n<two words><><a\nb><--help>input"
     assert (result["stderr"]["data"], result["exit_code"]) == ("AP8=", 7)
     fails(server, "touch /run/sonbal/host/bin/new", "mv /run/sonbal/host/bin /run/sonbal/host/old")
     fails(server, "cat ~/.login", f"cat {machine.home}/bin/deploy", f"ls {machine.state}")
@@ -97,15 +97,14 @@ def test_calls_need_no_slot_and_are_bounded(machine):
     assert_refused(server.finish(job), "64 calls")
 
 
-def test_limits_on_time_output_and_arguments(machine):
+def test_time_and_arguments_have_limits_and_output_has_none(machine):
     grant(machine, "slow", "exec sleep 600", "--timeout-ms", "50")
     grant(machine, "loud", "head -c 20000000 /dev/zero; exit 3")
     server = sandboxed(machine)
     result = server.run("slow")
     assert result["exit_code"] == 124 and "--timeout-ms" in result.err
     result = server.run("loud")
-    assert (result["stdout"]["total_bytes"], result["exit_code"]) == (16 << 20, 3)
-    assert "output was cut" in result.err
+    assert (result["stdout"]["total_bytes"], result["exit_code"]) == (20000000, 3)
     assert_refused(server.sh("loud $(seq 5000)"), "4096 words")
     assert passes(server, "loud | head -c 1 | wc -c") == "1\n"
 
@@ -154,12 +153,3 @@ def test_a_state_folder_with_a_long_path_or_one_that_was_wiped_still_serves(mach
     assert passes(server, "deploy") == "ran\n"
     (machine.state / "relays").rename(machine.folder / "wiped")
     assert passes(server, "deploy") == "ran\n"
-
-
-def test_a_call_says_when_its_input_may_have_been_missed(machine):
-    grant(machine, "deploy", 'exit "$1"')
-    server = sandboxed(machine)
-    put(machine.root / "input")
-    for call in "deploy 1 -", "deploy 0 -f -", "deploy 0 --file=/dev/stdin":
-        assert "without this standard input" in server.sh(f"{call} < input").err, call
-    assert server.sh("deploy 1 < input; deploy 0 - < /dev/null").err == ""

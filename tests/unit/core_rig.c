@@ -91,3 +91,9 @@ void core_rig_lock(void)
     tools_add(&tool_list_directory);
     tools_add(&tool_run_command);
 }
+
+void execution_pause_output(struct execution *execution, bool paused)
+{
+    (void)execution;
+    (void)paused;
+}
