@@ -246,7 +246,7 @@ static bool choose_config(const struct search *search)
         }
         add_distinct(&found->searched, system_config_dir);
     }
-    if (chosen && found->config == NULL) {
+    if (found->config == NULL && found->searched.count > 0) {
         found->config = memory_copy_text(found->searched.items[0]);
     }
     strings_free(&personal);
@@ -263,6 +263,7 @@ static bool choose_state(const struct search *search)
     }
     struct strings candidates = {0};
     add_recorded(search, VARIABLE_XDG_STATE, &candidates);
+    const char *const usual = candidates.count > 0 ? candidates.items[0] : search->default_state;
     add_distinct(&candidates, search->default_state);
     const char *holder = NULL;
     bool chosen = true;
@@ -274,7 +275,7 @@ static bool choose_state(const struct search *search)
             holder = folder;
         }
     }
-    found->state = memory_copy_text(holder != NULL ? holder : candidates.items[0]);
+    found->state = memory_copy_text(holder != NULL ? holder : usual);
     strings_free(&candidates);
     return chosen;
 }

@@ -104,15 +104,20 @@ void folders_search_existing(void)
 {
     struct strings existing = {0};
     for (size_t index = 0; index < found.searched.count; index++) {
-        const bool is_last_resort = existing.count == 0 && index + 1 == found.searched.count;
-        if (is_last_resort || !is_absent(found.searched.items[index])) {
-            strings_add(&existing, found.searched.items[index]);
+        const char *const folder = found.searched.items[index];
+        if (existing.count == 0) {
+            free(found.config);
+            found.config = memory_copy_text(folder);
         }
+        if (!is_absent(folder)) {
+            strings_add(&existing, folder);
+        }
+    }
+    if (existing.count == 0) {
+        strings_add(&existing, found.config);
     }
     strings_free(&found.searched);
     found.searched = existing;
-    free(found.config);
-    found.config = memory_copy_text(existing.items[0]);
 }
 
 bool folders_make_state(void)
