@@ -13,15 +13,23 @@ enum { MARK_LENGTH = 10, HEAD_BYTES = 64 * 1024, TAIL_BYTES = 1024 * 1024 };
 
 TAILQ_HEAD(job_list, job);
 
+/* The latest JOBS_FINISHED_KEPT settled jobs of one kind, oldest first. */
+struct kept_jobs {
+    struct job_list list;
+    unsigned count;
+};
+
 static struct {
     struct job_list running;
-    struct job_list finished;
-    unsigned finished_count;
+    struct kept_jobs finished;
+    /* These have no output, and are kept apart so that they never evict a job that has some. */
+    struct kept_jobs never_started;
     uint64_t last_serial;
     char mark[MARK_LENGTH + 1];
 } jobs = {
     .running = TAILQ_HEAD_INITIALIZER(jobs.running),
-    .finished = TAILQ_HEAD_INITIALIZER(jobs.finished),
+    .finished.list = TAILQ_HEAD_INITIALIZER(jobs.finished.list),
+    .never_started.list = TAILQ_HEAD_INITIALIZER(jobs.never_started.list),
 };
 
 static void tell(const struct job *job, enum job_event event)
@@ -35,7 +43,9 @@ static void tell(const struct job *job, enum job_event event)
 
 static void on_started(struct work_observer *observer)
 {
-    tell(CONTAINER_OF(observer, struct job, observer), JOB_STARTED);
+    struct job *const job = CONTAINER_OF(observer, struct job, observer);
+    job->started = true;
+    tell(job, JOB_STARTED);
 }
 
 static void on_output(struct work_observer *observer, enum stream stream, struct bytes data)
@@ -60,11 +70,12 @@ static void on_settled(struct work_observer *observer)
         forget(job);
         return;
     }
-    TAILQ_INSERT_TAIL(&jobs.finished, job, link);
-    if (++jobs.finished_count > JOBS_FINISHED_KEPT) {
-        struct job *const oldest = TAILQ_FIRST(&jobs.finished);
-        TAILQ_REMOVE(&jobs.finished, oldest, link);
-        jobs.finished_count--;
+    struct kept_jobs *const kept = job->started ? &jobs.finished : &jobs.never_started;
+    TAILQ_INSERT_TAIL(&kept->list, job, link);
+    if (++kept->count > JOBS_FINISHED_KEPT) {
+        struct job *const oldest = TAILQ_FIRST(&kept->list);
+        TAILQ_REMOVE(&kept->list, oldest, link);
+        kept->count--;
         forget(oldest);
     }
 }
@@ -130,7 +141,8 @@ struct job *job_find(const char *id, struct result *failure)
     uint64_t serial = 0;
     const bool shaped = read_serial(id, &serial);
     struct job *job = find_serial(&jobs.running, serial);
-    job = job != NULL ? job : find_serial(&jobs.finished, serial);
+    job = job != NULL ? job : find_serial(&jobs.finished.list, serial);
+    job = job != NULL ? job : find_serial(&jobs.never_started.list, serial);
     if (job != NULL && secret_matches(&job->id, id)) {
         return job;
     }

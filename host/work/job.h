@@ -19,6 +19,7 @@ struct job {
     struct secret id;
     uint64_t serial;
     struct work *work;
+    bool started; /* Its program has run. */
     struct work_observer observer;
     TAILQ_HEAD(, job_watcher) watchers;
     TAILQ_ENTRY(job) link;
