@@ -173,7 +173,7 @@ static bool is_declared_type(const struct parameter *parameter, const json_t *va
 /* Returns the value that a string spells in JSON, or NULL unless it has the parameter's type. */
 static json_t *parse_embedded(const struct parameter *parameter, const json_t *string)
 {
-    if (!json_is_string(string) || parameter->type == PARAMETER_TEXT ||
+    if (value_text(string) == NULL || parameter->type == PARAMETER_TEXT ||
         parameter->type == PARAMETER_DATA) {
         return NULL;
     }
@@ -229,7 +229,7 @@ void call_start(struct call *call)
             return;
         }
         if ((*each)->sets_size && argument(call, *each) != NULL &&
-            call_integer(call, *each) > call->budget) {
+            call_integer(call, *each) * ((*each)->per_stream ? 2 : 1) > call->budget) {
             call->budget = BUDGET_NONE;
         }
     }

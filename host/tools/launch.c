@@ -61,6 +61,7 @@ const struct parameter parameter_max_output_bytes = {
     .maximum = 262144,
     .fallback = 32768,
     .sets_size = true,
+    .per_stream = true,
 };
 
 const struct parameter parameter_job_id = {

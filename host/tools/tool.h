@@ -31,8 +31,10 @@ struct parameter {
     int64_t maximum;
     int64_t fallback;           /* An absent integer's value; shown unless it is out of range. */
     const char *const *choices; /* Ends with NULL. */
-    /* This integer is a size in bytes. A call that sets it above result_budget has no budget. */
+    /* This integer is a size in bytes. A call that asks for more than result_budget with it has no
+     * budget. A size that is `per_stream` asks for that much of both stdout and stderr. */
     bool sets_size;
+    bool per_stream;
 };
 
 enum tool_effect { TOOL_READS, TOOL_ADDS, TOOL_DESTROYS, TOOL_RUNS_ANYTHING };

@@ -109,7 +109,7 @@ def test_null_is_absent(call):
 
 
 def test_a_missing_unknown_or_mistyped_argument_is_named_and_nothing_runs(machine, tools, call):
-    wrong = {"string": [1, ["x"], True], "integer": ["1", [1], True], "array": ["true", {}]}
+    wrong = {"string": [1, ["x"], True], "integer": ["one", [1], True], "array": ["true", {}]}
     for tool in TOOLS:
         call(tool, surprise=1).assert_error("invalid_arguments", "surprise")
         for name in REQUIRED[tool]:
