@@ -1,6 +1,7 @@
 #include "host/config/settings.h"
 
 #include "host/config/folders.h"
+#include "host/config/zone.h"
 #include "runtime/base/path.h"
 
 #include <ctype.h>
@@ -184,6 +185,7 @@ const char *settings_load(void)
     environment_set(environment, "USER", folders()->user);
     environment_set(environment, "LOGNAME", folders()->user);
     environment_set(environment, "LANG", "C.UTF-8");
+    zone_pass_variables(environment);
     environment_set(environment, "PYTHONUNBUFFERED", "1");
 
     struct document *const document = &loaded.document;
