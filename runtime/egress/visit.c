@@ -131,7 +131,9 @@ static void route(struct visit *visit, struct bytes early)
     buffer_append(&visit->onward, early.data, early.length);
     uv_read_stop((uv_stream_t *)visit->client);
     uv_timer_stop(&visit->timer);
-    visit->dial = dial_outside(&visit->reception->network->rules, &visit->target, &visit->observer);
+    struct network *const network = visit->reception->network;
+    visit->dial =
+        dial_for_proxy(&network->rules, network->source, &visit->target, &visit->observer);
 }
 
 static void on_read(uv_stream_t *client, ssize_t count, const uv_buf_t *room)
