@@ -6,6 +6,7 @@ host_sources += files(
   'layers.c',
   'result.c',
   'rotation.c',
+  'turn.c',
   'work.c',
   'workspace.c',
 )
