@@ -75,6 +75,8 @@ struct call {
     uint64_t deadline_ms;
     size_t budget; /* For budget_fit; call_start sets it. */
     struct pending *pending;
+    /* Optional. Whether a large answer should wait, because the client is not reading. */
+    bool (*is_paused)(const struct call *call);
     void (*on_finished)(struct call *call, const struct result *result);
 };
 
