@@ -234,10 +234,7 @@ int command_main(int count, char **arguments)
         memmove(words + 1, words + 2, (size_t)(count - 2) * sizeof(char *));
         words[count - 1] = help;
     }
-    struct invocation invocation = {
-        .program = arguments[0],
-        .command = take_command(&count, words),
-    };
+    struct invocation invocation = {.command = take_command(&count, words)};
     int status = read_arguments(&invocation, count, words);
     status = status == EXIT_SUCCESS ? run(&invocation) : status;
     strings_free(&invocation.operands);

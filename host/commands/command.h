@@ -31,7 +31,6 @@ struct command {
 };
 
 struct invocation {
-    const char *program; /* argv[0], as the caller spelled it. */
     const struct command *command;
     struct strings operands;
     /* The options that were given, in order, and beside each its value or "". */
