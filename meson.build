@@ -47,9 +47,10 @@ threads = dependency('threads')
 # The executable finds its connectors at ../lib/sonbal/connectors, whatever libdir is.
 connector_dir = 'lib/sonbal/connectors'
 
-top = include_directories('.')
+top = include_directories('.', 'sdk/support')
 
 subdir('sdk')
+subdir('sdk/support')
 subdir('runtime')
 subdir('plugins')
 subdir('host')

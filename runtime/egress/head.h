@@ -1,4 +1,4 @@
-/* Reads and rewrites the head of an HTTP/1 message. Bodies cross the proxy untouched. Each head
+/* Reads and rewrites the head of an HTTP/1 message. Bodies cross the proxy unchanged. Each head
  * that leaves says "Connection: close", so that a connection only ever serves the host that was
  * judged for it. All pure. */
 #ifndef RUNTIME_EGRESS_HEAD_H
@@ -31,6 +31,15 @@ const char *head_route_request(const struct head *head, struct endpoint *target,
 
 /* Appends a response's head. Returns true if it is the final one; after a 1xx, feed the next. */
 bool head_pass_response(struct head *head, struct buffer *onward);
+
+/* Whether the body is chunked and has not ended, so that its bytes need head_check_chunks. */
+bool head_expects_chunks(const struct head *head);
+
+/* Follows the next bytes after the head. Returns false if they break the framing of its chunks. */
+bool head_check_chunks(struct head *head, struct bytes data);
+
+/* The body of the 400 that a request with broken chunks gets. */
+extern const char head_bad_chunks[];
 
 /* Appends a whole response of the proxy's own, whose body is the line `text`. */
 void head_append_error(struct buffer *response, enum http_status status, const char *text);

@@ -1,3 +1,4 @@
+runtime_sources += support_sources
 runtime_sources += files(
   'address.c',
   'common.c',

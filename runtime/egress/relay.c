@@ -1,6 +1,5 @@
 #include "runtime/egress/relay.h"
 
-#include "runtime/egress/head.h"
 #include "runtime/system/system.h"
 
 #include <netinet/tcp.h>
@@ -29,7 +28,8 @@ struct flow {
     struct relay *relay;
     uv_stream_t *from;
     uv_stream_t *to;
-    struct head *head; /* While a response's head is being read. */
+    struct head *head; /* Of the HTTP message in this direction; NULL in a tunnel. */
+    bool awaits_head;
     bool is_bulk;
     struct buffer unsent;
     uv_write_t write;
@@ -172,26 +172,55 @@ static void pass_on(struct flow *flow, struct bytes data)
     }
 }
 
+/* Sends the client the proxy's own response, after any interim ones in `onward`, and ends there. */
+static void answer_with_error(struct flow *response, struct buffer *onward, enum http_status status,
+                              const char *text)
+{
+    head_append_error(onward, status, text);
+    response->awaits_head = false;
+    pass_on(response, buffer_bytes(onward));
+    if (response->state != FLOW_ENDED) {
+        pass_end_on(response);
+    }
+}
+
 static void pass_head_on(struct flow *flow, struct bytes data)
 {
     struct buffer onward = {0};
+    size_t interim_length = 0;
     enum head_state state = HEAD_PARTIAL;
-    while (flow->head != NULL && (state = head_feed(flow->head, &data)) == HEAD_COMPLETE) {
-        if (head_pass_response(flow->head, &onward)) {
-            head_free(flow->head);
-            flow->head = NULL;
-            buffer_append(&onward, data.data, data.length);
-        }
+    while (flow->awaits_head && (state = head_feed(flow->head, &data)) == HEAD_COMPLETE) {
+        flow->awaits_head = !head_pass_response(flow->head, &onward);
+        interim_length = flow->awaits_head ? onward.length : interim_length;
     }
-    const bool is_bad = state == HEAD_MALFORMED || state == HEAD_TOO_LARGE;
-    if (is_bad) {
-        head_append_error(&onward, HTTP_STATUS_BAD_GATEWAY,
+    if (state == HEAD_MALFORMED || state == HEAD_TOO_LARGE ||
+        (state == HEAD_COMPLETE && !head_check_chunks(flow->head, data))) {
+        onward.length = interim_length;
+        answer_with_error(flow, &onward, HTTP_STATUS_BAD_GATEWAY,
                           "The server's answer is not HTTP/1, or its head is over 64 KiB.");
+    } else {
+        buffer_append(&onward, data.data, data.length);
+        pass_on(flow, buffer_bytes(&onward));
     }
-    pass_on(flow, buffer_bytes(&onward));
     buffer_free(&onward);
-    if (is_bad && flow->state != FLOW_ENDED) {
-        pass_end_on(flow);
+}
+
+/* No byte of a read that breaks the framing is passed on, so the receiver never gets a whole
+ * message. A client that has no response yet is told why; otherwise both sides are reset. */
+static void pass_chunks_on(struct flow *flow, struct bytes data)
+{
+    struct flow *const response = &flow->relay->flows[1];
+    if (head_check_chunks(flow->head, data)) {
+        pass_on(flow, data);
+    } else if (response->awaits_head && response->state == FLOW_READING) {
+        struct buffer refusal = {0};
+        answer_with_error(response, &refusal, HTTP_STATUS_BAD_REQUEST, head_bad_chunks);
+        buffer_free(&refusal);
+        if (flow->state != FLOW_ENDED) {
+            pass_end_on(flow);
+        }
+    } else {
+        end(&flow->relay->connection);
     }
 }
 
@@ -205,8 +234,10 @@ static void on_read(uv_stream_t *socket, ssize_t count, const uv_buf_t *room)
         pass_bulk_on(flow);
     } else if (count < 0) {
         end(&flow->relay->connection);
-    } else if (flow->head != NULL) {
+    } else if (flow->awaits_head) {
         pass_head_on(flow, (struct bytes){room->base, (size_t)count});
+    } else if (flow->head != NULL && head_expects_chunks(flow->head)) {
+        pass_chunks_on(flow, (struct bytes){room->base, (size_t)count});
     } else {
         flow->is_bulk = count >= BULK_BYTES;
         pass_on(flow, (struct bytes){room->base, (size_t)count});
@@ -250,7 +281,11 @@ void relay_start(const struct relay_plan *plan, struct connections *list)
     stop_pacing(plan->client);
     open_flow(relay, &relay->flows[0], plan->client, plan->server);
     open_flow(relay, &relay->flows[1], plan->server, plan->client);
-    relay->flows[1].head = plan->is_http ? head_create(HTTP_RESPONSE) : NULL;
+    if (plan->request != NULL) {
+        relay->flows[0].head = plan->request;
+        relay->flows[1].head = head_create(HTTP_RESPONSE);
+        relay->flows[1].awaits_head = true;
+    }
     pass_on(&relay->flows[0], plan->to_server);
     pass_on(&relay->flows[1], plan->to_client);
 }

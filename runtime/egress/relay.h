@@ -4,6 +4,7 @@
 
 #include "runtime/base/buffer.h"
 #include "runtime/egress/connection.h"
+#include "runtime/egress/head.h"
 
 struct relay_plan {
     uv_tcp_t *client;
@@ -11,7 +12,9 @@ struct relay_plan {
     /* Sent ahead of what is read. */
     struct bytes to_client;
     struct bytes to_server;
-    bool is_http; /* Whether the server's bytes start with a response head, to be rewritten. */
+    /* For plain HTTP, the request's head, which the relay takes. The relay then rewrites the
+     * response's head, and checks a chunked body in either direction. NULL for a tunnel. */
+    struct head *request;
 };
 
 /* Takes both sockets, neither of which may be reading. The relay ends by itself or with `list`. */

@@ -110,10 +110,11 @@ static void on_dialled(struct dial_observer *observer, const struct dial_result 
             .server = result->socket,
             .to_client = bytes_of_text(is_tunnel ? "HTTP/1.1 200 OK\r\n\r\n" : ""),
             .to_server = buffer_bytes(&visit->onward),
-            .is_http = !is_tunnel,
+            .request = is_tunnel ? NULL : visit->head,
         };
         relay_start(&plan, &visit->reception->network->relayed);
         visit->client = NULL;
+        visit->head = is_tunnel ? visit->head : NULL;
         end(&visit->connection);
     }
 }
@@ -125,6 +126,10 @@ static void route(struct visit *visit, struct bytes early)
     if (problem != NULL) {
         turn_away(visit, HTTP_STATUS_BAD_REQUEST,
                   text_format("The sandbox's proxy cannot use this target: %s.", problem));
+        return;
+    }
+    if (!head_check_chunks(visit->head, early)) {
+        turn_away(visit, HTTP_STATUS_BAD_REQUEST, memory_copy_text(head_bad_chunks));
         return;
     }
     visit->state = VISIT_DIALLING;
@@ -154,8 +159,10 @@ static void on_read(uv_stream_t *client, ssize_t count, const uv_buf_t *room)
         route(visit, data);
         break;
     case HEAD_MALFORMED:
-        turn_away(visit, HTTP_STATUS_BAD_REQUEST,
-                  memory_copy_text("The sandbox's proxy speaks HTTP/1 only, not SOCKS or TLS."));
+        turn_away(
+            visit, HTTP_STATUS_BAD_REQUEST,
+            memory_copy_text("The sandbox's proxy speaks HTTP/1 only, not SOCKS or TLS. It refuses "
+                             "folded headers, stray control bytes and an unclear body length."));
         break;
     case HEAD_TOO_LARGE:
         turn_away(visit, HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE,

@@ -1,6 +1,6 @@
 /* The HTTP connector's reader and gate, and the tunnel's reader of responses. The input is a size
- * of piece, and then the stream. Only a request with the token passes, and a stream that can be
- * read both whole and in pieces means the same either way. */
+ * of piece, and then the stream. Only a request with the token passes, and a stream is refused
+ * or means the same, whether it is read whole or in pieces. */
 #include "tests/fuzz/fuzz.h"
 
 #include "http/gate.h"
@@ -70,8 +70,8 @@ void fuzz_one(struct bytes input)
         struct buffer pieces = {0};
         const bool whole_read = read_stream(type, input, SIZE_MAX, &whole);
         const bool pieces_read = read_stream(type, input, piece_size, &pieces);
-        REQUIRE(!whole_read || !pieces_read ||
-                fuzz_equal(buffer_bytes(&whole), buffer_bytes(&pieces)));
+        REQUIRE(whole_read == pieces_read);
+        REQUIRE(!whole_read || fuzz_equal(buffer_bytes(&whole), buffer_bytes(&pieces)));
         buffer_free(&whole);
         buffer_free(&pieces);
     }
