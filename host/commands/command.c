@@ -139,10 +139,52 @@ static int take_option(struct invocation *invocation, const struct command_optio
 }
 
 /* An abbreviation would stop working as soon as another option began in the same way. */
-static bool is_spelled_out(const struct command_option *option, char *const *arguments)
+static bool is_spelled_out(const struct command_option *option, const char *word)
 {
-    const char *const word = arguments[optind - (optarg == arguments[optind - 1] ? 2 : 1)];
     return strcspn(word, "=") == strlen(option->name) + 2;
+}
+
+/* The length of "--name" in a word that may go on with a value, after "=" or a mistaken separator.
+ */
+static int option_name_length(const char *word)
+{
+    return (int)strspn(word, "-_abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ");
+}
+
+/* Returns what a flag such as --token or --api-key would hold, or NULL if its name suggests no
+ * secret. `option` is the one that the flag abbreviates, or NULL. */
+static const char *secret_kind(const char *word, const struct command_option *option)
+{
+    static const char *const kinds[][2] = {
+        {"token", "token"}, {"bearer", "token"}, {"credential", "key"},
+        {"key", "key"},     {"secret", "key"},   {"password", "key"},
+    };
+    char *const name = option != NULL ? memory_copy_text(option->name)
+                                      : text_format("%.*s", option_name_length(word), word);
+    const char *kind = NULL;
+    for (size_t index = 0; kind == NULL && index < COUNT_OF(kinds); index++) {
+        kind = strcasestr(name, kinds[index][0]) != NULL ? kinds[index][1] : NULL;
+    }
+    free(name);
+    return kind;
+}
+
+/* For a flag that is unknown, or that abbreviates `option`. Its value is never shown. */
+static int reject_flag(const struct invocation *invocation, const char *word,
+                       const struct command_option *option)
+{
+    const char *const kind = secret_kind(word, option);
+    if (kind != NULL) {
+        return invocation_reject(invocation,
+                                 "there is no option %.*s: a %s must not be an argument, where "
+                                 "every user can see it; save it in a file of mode 600, and give "
+                                 "the server its path with --%s-file",
+                                 option_name_length(word), word, kind,
+                                 strcmp(kind, "token") == 0 ? "token" : "credential");
+    }
+    return option != NULL ? invocation_reject(invocation, "write --%s in full", option->name)
+                          : invocation_reject(invocation, "there is no option %.*s",
+                                              option_name_length(word), word);
 }
 
 static int read_arguments(struct invocation *invocation, int count, char **arguments)
@@ -157,22 +199,24 @@ static int read_arguments(struct invocation *invocation, int count, char **argum
     while (status == EXIT_SUCCESS &&
            (found = getopt_long(count, arguments, command->runs_operands ? "+:h" : ":h",
                                 table.getopt, NULL)) != -1) {
-        const char *const word = arguments[optind - 1];
+        const char *const word = arguments[optind - (optarg == arguments[optind - 1] ? 2 : 1)];
         if (found == 'h') {
             status = take_option(invocation, &(struct command_option){.name = "help"});
         } else if (found >= FIRST_OPTION) {
             const struct command_option *const option = table.ours[found - FIRST_OPTION];
-            status = is_spelled_out(option, arguments)
-                         ? take_option(invocation, option)
-                         : invocation_reject(invocation, "write --%s in full", option->name);
+            status = is_spelled_out(option, word) ? take_option(invocation, option)
+                                                  : reject_flag(invocation, word, option);
         } else if (found == ':') {
-            status = invocation_reject(invocation, "%s needs a value", word);
+            const struct command_option *const option = table.ours[optopt - FIRST_OPTION];
+            status = is_spelled_out(option, word)
+                         ? invocation_reject(invocation, "%s needs a value", word)
+                         : reject_flag(invocation, word, option);
         } else if (optopt > 0 && optopt < FIRST_OPTION) {
             status = invocation_reject(invocation, "there is no option -%c", optopt);
         } else {
-            status = invocation_reject(
-                invocation, optopt == 0 ? "there is no option %.*s" : "%.*s takes no value",
-                (int)strcspn(word, "="), word);
+            status = optopt == 0 ? reject_flag(invocation, word, NULL)
+                                 : invocation_reject(invocation, "%.*s takes no value",
+                                                     option_name_length(word), word);
         }
     }
     for (int index = optind; index < count; index++) {

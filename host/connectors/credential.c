@@ -2,6 +2,7 @@
 
 #include "host/config/folders.h"
 #include "host/sandbox/sandbox.h"
+#include "net/key_file.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
 
@@ -12,6 +13,22 @@
 
 static int descriptor = -1;
 static char *file;
+static bool refused;
+
+/* Closes the descriptor, and logs why, if it is a file that other users have access to. */
+static bool check_privacy(const char *source)
+{
+    struct stat status;
+    const char *const problem =
+        fstat(descriptor, &status) == 0 ? net_key_file_problem(&status) : "cannot be examined";
+    if (problem != NULL) {
+        log_error("%s: this key file %s, so no connector gets it; %s", source, problem,
+                  net_key_file_cure);
+        credential_close();
+        refused = true;
+    }
+    return problem == NULL;
+}
 
 void credential_notice(void)
 {
@@ -30,6 +47,9 @@ bool credential_open(const char *path)
                   strerror(errno));
         return false;
     }
+    if (!check_privacy(file)) {
+        return false;
+    }
     log_warning("%s: a command outside the sandbox can read this file, as it can any that this "
                 "user can; to prevent that, pass the key on descriptor 3 from a root-only file",
                 file);
@@ -41,8 +61,13 @@ const char *credential_source(void)
     return file != NULL ? file : "descriptor 3";
 }
 
+/* Descriptor 3 is checked only now, because until a connector asks for it, it may be any file that
+ * the parent process left open. */
 int credential_take(void)
 {
+    if (descriptor < 0 || !check_privacy(credential_source())) {
+        return -1;
+    }
     const int taken = descriptor;
     descriptor = -1;
     char *const name = text_format("/dev/fd/%d", taken);
@@ -53,6 +78,11 @@ int credential_take(void)
     free(path);
     free(name);
     return taken;
+}
+
+bool credential_was_refused(void)
+{
+    return refused;
 }
 
 void credential_close(void)

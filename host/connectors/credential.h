@@ -16,8 +16,13 @@ bool credential_open(const char *path);
 /* "descriptor 3", or the file's path. */
 const char *credential_source(void);
 
-/* The descriptor becomes the caller's. Gives -1 if there is none. */
+/* The descriptor becomes the caller's. Gives -1 if there is none, or after logging that other users
+ * have access to its file. */
 int credential_take(void);
+
+/* Whether a key was withheld for that reason. The server must then not start, because a connector
+ * for which a key is optional would serve without one. */
+bool credential_was_refused(void);
 
 /* Closes one that nobody took. */
 void credential_close(void);

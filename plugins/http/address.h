@@ -26,6 +26,10 @@ bool address_in_range(const struct in6_addr *address, const struct address_range
 
 bool address_is_loopback(const struct in6_addr *address);
 
+/* Whether this machine has the address on a WireGuard or Tailscale interface. An address's range
+ * proves nothing, because carriers use Tailscale's range too. */
+bool address_is_on_vpn(const struct in6_addr *address);
+
 /* As in a URL: IPv6 has brackets. */
 struct address_text address_format(const struct in6_addr *address);
 

@@ -1,17 +1,31 @@
 #include "http/certificate.h"
 
+#include "net/key_file.h"
+
 #include <unistd.h>
 
 static struct finding judge_plain(const struct config *config)
 {
+    const struct address_text address = address_format(&config->address);
     if (address_is_loopback(&config->address)) {
         return finding_make(SONBAL_CHECK_OK, NULL, "none is needed on loopback");
     }
-    return finding_make(SONBAL_CHECK_WARNING,
-                        "set tls_certificate and tls_key, or listen on 127.0.0.1",
-                        "%s is not loopback and there is no TLS, so the token and every command "
-                        "cross the network in the clear",
-                        address_format(&config->address).text);
+    if (address_is_on_vpn(&config->address)) {
+        return finding_make(SONBAL_CHECK_OK, NULL,
+                            "none is needed: %s is on a WireGuard or Tailscale interface",
+                            address.text);
+    }
+    if (config->allow_plaintext) {
+        return finding_make(SONBAL_CHECK_OK, NULL, "there is none, as allow_plaintext permits");
+    }
+    return finding_make(
+        SONBAL_CHECK_FAILED,
+        "set tls_certificate and tls_key in http.json, or listen on 127.0.0.1 or on "
+        "a WireGuard or Tailscale address, or set allow_plaintext if only a proxy "
+        "that adds TLS can reach this address",
+        "%s is not loopback and there is no TLS, so the token and every command "
+        "would cross the network in the clear",
+        address.text);
 }
 
 static struct finding unusable(const char *setting, const char *path, const char *cure)
@@ -38,6 +52,13 @@ struct finding certificate_load(const struct config *config, SSL_CTX **context)
         SSL_CTX_check_private_key(*context) != 1) {
         return unusable("tls_key", config->tls_key,
                         "give the certificate's own key, as PEM with no pass phrase");
+    }
+    struct stat status;
+    const char *const exposure =
+        stat(config->tls_key, &status) == 0 ? net_key_file_problem(&status) : "cannot be examined";
+    if (exposure != NULL) {
+        return finding_make(SONBAL_CHECK_FAILED, net_key_file_cure, "tls_key %s %s",
+                            config->tls_key, exposure);
     }
     const X509 *const certificate = SSL_CTX_get0_certificate(*context);
     if (X509_cmp_current_time(X509_get0_notAfter(certificate)) <= 0 ||

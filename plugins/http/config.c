@@ -18,6 +18,7 @@ static const char *const keys[] = {
     "allowed_hosts",
     "tls_certificate",
     "tls_key",
+    "allow_plaintext",
     "max_connections",
     "read_timeout_ms",
     "idle_timeout_ms",
@@ -101,6 +102,16 @@ static void read_files(struct config *config, struct net_settings *settings,
     }
 }
 
+static bool read_allow_plaintext(struct net_settings *settings)
+{
+    const json_t *const value = json_object_get(settings->object, "allow_plaintext");
+    if (value != NULL && !json_is_null(value) && !json_is_boolean(value)) {
+        net_settings_reject(settings, "allow_plaintext",
+                            "allow_plaintext is not true or false; write one, with no quotes");
+    }
+    return json_is_true(value);
+}
+
 bool config_read(struct config *config, const struct sonbal_host *host,
                  const struct sonbal_settings *settings)
 {
@@ -115,6 +126,7 @@ bool config_read(struct config *config, const struct sonbal_host *host,
     }
     config->port = (uint16_t)net_settings_integer(&reader, "port", 0, UINT16_MAX, 7333);
     read_files(config, &reader, settings);
+    config->allow_plaintext = read_allow_plaintext(&reader);
     read_ranges(config, &reader);
     config->origins = read_names(&reader, "allowed_origins", is_origin,
                                  "https://app.example.com, with no path or wildcard");

@@ -21,6 +21,7 @@ struct config {
     bool token_is_ours;    /* The file is the default one, which Sonbal makes. */
     char *tls_certificate; /* NULL, as tls_key is, for plain HTTP. */
     char *tls_key;
+    bool allow_plaintext;
     size_t range_count; /* 0 lets any address in. */
     struct address_range *ranges;
     struct config_names origins;

@@ -1,5 +1,6 @@
 #include "http/token.h"
 
+#include "net/key_file.h"
 #include "net/secret.h"
 
 #include <errno.h>
@@ -56,34 +57,45 @@ struct finding token_create(const char *path)
     return finding_make(SONBAL_CHECK_OK, NULL, "%s exists", path);
 }
 
+/* A token that is given by mistake in place of its file's name must not be logged. */
+static bool may_be_token(const char *name)
+{
+    return strlen(name) >= SHORTEST_SAFE;
+}
+
 struct finding token_load(struct token *token, const char *path, struct net_buffer *text)
 {
     const int descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    const char *const name = strrchr(path, '/');
+    if (descriptor < 0 && errno != EACCES && may_be_token(name != NULL ? name + 1 : path)) {
+        return finding_make(SONBAL_CHECK_FAILED,
+                            "give the path of a file that holds the token, never the token itself",
+                            "cannot open the token file (not named here, in case that is the "
+                            "token): %s",
+                            strerror(errno));
+    }
     if (descriptor < 0) {
         return finding_make(SONBAL_CHECK_FAILED,
                             "name a file that this user can read, or name none to have one made",
                             "cannot open the token file %s: %s", path, strerror(errno));
     }
     struct stat status;
-    const mode_t mode =
-        fstat(descriptor, &status) == 0 && S_ISREG(status.st_mode) ? status.st_mode : 0;
+    const char *const exposure =
+        fstat(descriptor, &status) == 0 ? net_key_file_problem(&status) : "cannot be examined";
+    if (exposure != NULL) {
+        close(descriptor);
+        return finding_make(SONBAL_CHECK_FAILED, net_key_file_cure, "the token file %s %s", path,
+                            exposure);
+    }
     const char *const problem = net_secret_read(descriptor, text);
     if (problem != NULL) {
         return finding_make(SONBAL_CHECK_FAILED, CURE_REPLACE, "the token file %s %s", path,
                             problem);
     }
-    if (mode & S_IWOTH) {
-        return finding_make(SONBAL_CHECK_FAILED, "replace the token, and chmod 600 the file",
-                            "any user can write the token file %s", path);
-    }
     if (SHA256((const unsigned char *)net_buffer_bytes(text), text->length, token->digest) ==
         NULL) {
         return finding_make(SONBAL_CHECK_FAILED, "check OpenSSL's configuration",
                             "OpenSSL has no SHA-256");
-    }
-    if (mode & S_IROTH) {
-        return finding_make(SONBAL_CHECK_WARNING, "chmod 600 it",
-                            "any user can read the token file %s", path);
     }
     if (text->length < SHORTEST_SAFE) {
         return finding_make(SONBAL_CHECK_WARNING, CURE_REPLACE,

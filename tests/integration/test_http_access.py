@@ -119,7 +119,7 @@ def test_a_token_file_from_a_windows_editor_works(machine):
         (b"\n", 0o600, "is empty"),
         (f"Bearer {TOKEN}".encode(), 0o600, "more than one word"),
         (TOKEN.encode("utf-16"), 0o600, "UTF-16"),
-        (TOKEN.encode(), 0o666, "any user can write"),
+        (TOKEN.encode(), 0o666, "can be written by other users"),
     ],
 )
 def test_a_bad_token_file_stops_the_start(machine, contents, mode, cause):
@@ -127,12 +127,9 @@ def test_a_bad_token_file_stops_the_start(machine, contents, mode, cause):
     assert cause in log and TOKEN not in log
 
 
-@pytest.mark.parametrize(
-    "token, mode, warning", [("short", 0o600, "to guess"), (TOKEN, 0o644, "any user can read")]
-)
-def test_a_weak_token_warns(machine, token, mode, warning):
-    web = listen(machine, "--token-file", save_token(machine, token.encode(), mode), token=token)
-    assert warning in web.server.log and is_pong(web.ask())
+def test_a_weak_token_warns(machine):
+    web = listen(machine, "--token-file", save_token(machine, b"short"), token="short")
+    assert "to guess" in web.server.log and is_pong(web.ask())
 
 
 @pytest.mark.parametrize(
@@ -147,6 +144,7 @@ def test_a_weak_token_warns(machine, token, mode, warning):
         ({"allowed_origins": ["*"]}, "no path or wildcard"),
         ({"allowed_origins": ["https://a\r\nb: c"]}, "no path or wildcard"),
         ({"allowed_hosts": ["https://a.test"]}, "no scheme"),
+        ({"allow_plaintext": "false"}, "is not true or false"),
         ({"tls_key": "key.pem"}, "needs both"),
         ({"token_file": "missing"}, "config/missing: No such file"),
     ],
@@ -310,11 +308,10 @@ def test_the_default_is_one_socket_on_loopback(machine, private_network):
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "::"])
-def test_listening_everywhere_warns_and_still_checks_addresses(machine, private_network, host):
-    machine.configure("http", host=host, allowed_ips=["127.0.0.2", "::/0"])
+def test_allow_plaintext_listens_everywhere_and_still_checks_addresses(machine, private_network, host):
+    machine.configure("http", host=host, allow_plaintext=True, allowed_ips=["127.0.0.2", "::/0"])
     server = machine.serve("--http", launcher=[*private_network, SONBAL])
     endpoint_of(machine, server)
-    assert "there is no TLS" in server.log
 
     def health(source):
         curl = ["curl", "-qs", "--noproxy", "*", "--interface", source, "-H", "Host: box.test"]
@@ -323,3 +320,23 @@ def test_listening_everywhere_warns_and_still_checks_addresses(machine, private_
 
     assert health("127.0.0.2") == {"status": "ok"}
     assert "allowed_ips" in health("127.0.0.1")["error"]["message"]
+
+
+def test_beyond_loopback_only_a_vpn_interface_goes_without_tls(machine, private_network):
+    def ip(words):
+        subprocess.run([*private_network, "ip", *words.split()], check=True)
+
+    ip("link add wg-cable type veth peer name cable")
+    for name in "tailscale0", "wg0", "tun0":
+        ip(f"tuntap add {name} mode tun")
+    for number, name in enumerate(["tailscale0", "wg0", "tun0", "wg-cable", "cable"], 1):
+        ip(f"address add 100.64.0.{number}/32 dev {name}")
+        ip(f"link set {name} up")
+    launcher = [*private_network, SONBAL]
+    for host in "100.64.0.1", "100.64.0.2":
+        server = machine.serve("--http", "--host", host, launcher=launcher)
+        assert endpoint_of(machine, server).host == host
+    for host in "100.64.0.3", "100.64.0.4", "100.64.0.5", "0.0.0.0", "::", "::ffff:0.0.0.0":
+        server = machine.serve("--http", "--host", host, launcher=launcher)
+        assert server.wait() == 1 and "listening" not in server.log
+        assert "there is no TLS" in server.log and "allow_plaintext" in server.log

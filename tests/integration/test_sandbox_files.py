@@ -305,6 +305,7 @@ def test_a_global_file_that_links_into_the_workspace_is_hidden_there(machine):
 def test_the_tunnels_key_is_hidden_even_in_the_workspace(machine):
     with Tunnel(machine.folder) as tunnel:
         key = put(machine.root / "key", tunnel.key)
+        key.chmod(0o600)
         machine.configure("sandbox", enabled=True)
         machine.configure("openai", **tunnel.settings)
         server = machine.ready("--connector=stdio", "--connector=openai", "--credential-file", key)
