@@ -131,6 +131,16 @@ static char *check_way(const char *path, const struct strings *writable)
     return problem;
 }
 
+bool program_way_is_trusted(const char *path, const char *root)
+{
+    struct strings writable = list_writable(root);
+    char *const problem = check_way(path, &writable);
+    const bool trusted = problem == NULL;
+    free(problem);
+    strings_free(&writable);
+    return trusted;
+}
+
 char *program_check(const char *path, const char *root)
 {
     struct strings writable = list_writable(root);
@@ -263,5 +273,6 @@ void program_environment(const struct grant *grant, const char *root, struct str
     }
     environment_set(environment, "GH_PROMPT_DISABLED", "1");
     environment_set(environment, "GH_NO_UPDATE_NOTIFIER", "1");
+    environment_set(environment, "GH_NO_EXTENSION_UPDATE_NOTIFIER", "1");
     environment_set(environment, "GIT_TERMINAL_PROMPT", "0");
 }

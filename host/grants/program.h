@@ -19,4 +19,8 @@ char *program_check(const char *path, const char *root);
 void program_environment(const struct grant *grant, const char *root, struct strings *environment,
                          struct strings *secrets);
 
+/* Whether the way to the absolute `path` is known to enter no place that an agent can write.
+ * Blocks. */
+bool program_way_is_trusted(const char *path, const char *root);
+
 #endif
