@@ -2,6 +2,7 @@
 
 #include "host/config/folders.h"
 #include "host/config/settings.h"
+#include "host/config/zone.h"
 #include "host/guards/gh.h"
 #include "runtime/base/path.h"
 #include "runtime/base/shared.h"
@@ -258,6 +259,7 @@ void program_environment(const struct grant *grant, const char *root, struct str
     environment_set(environment, "USER", folders()->user);
     environment_set(environment, "LOGNAME", folders()->user);
     environment_set(environment, "LANG", "C.UTF-8");
+    zone_pass_variables(environment);
     for (size_t index = 0; index < grant->pass_env.count; index++) {
         pass(grant->pass_env.items[index], environment, secrets);
     }
