@@ -34,6 +34,7 @@ struct host_call {
     struct plan plan;
     struct approval *approval;
     char *approved_program;
+    char *approved_reason; /* An approval does not cover a reason to ask that arose after it. */
     struct secret ticket;
     int errands; /* The caller's second connection, until the launch takes it; or -1. */
 };
@@ -60,6 +61,7 @@ static void finish(struct host_call *call, const char *event, json_t *fields, in
     plan_free(&call->plan);
     free(call->aliases);
     free(call->approved_program);
+    free(call->approved_reason);
     free(call);
 }
 
@@ -107,7 +109,14 @@ static void run(struct host_call *call)
 static void plan(struct host_call *call)
 {
     call->phase = CALL_PLANNING;
-    plan_make(call->caller->relay->root.path, &call->command, call->aliases, &call->plan_observer);
+    const struct plan_request request = {
+        .root = call->caller->relay->root.path,
+        .folder = call->folder,
+        .command = &call->command,
+        .variables = &call->caller->variables,
+        .aliases = call->aliases,
+    };
+    plan_begin(&request, &call->plan_observer);
 }
 
 static void await_errands(struct host_call *call)
@@ -170,7 +179,10 @@ static void on_answer(struct approval_observer *observer, const char *refusal)
     if (refusal != NULL) {
         refuse(call, refusal);
     } else {
+        free(call->approved_program);
+        free(call->approved_reason);
         call->approved_program = memory_copy_text(call->plan.grant.path);
+        call->approved_reason = memory_copy_text(call->plan.verdict.reason);
         plan(call);
     }
 }
@@ -184,6 +196,7 @@ static void ask(struct host_call *call)
         .program = call->plan.grant.path,
         .reason = call->plan.verdict.reason,
         .arguments = &call->command,
+        .variables = &call->plan.variables,
     };
     call->phase = CALL_ASKING;
     call->approval = approval_ask(&question, &call->approval_observer);
@@ -222,7 +235,9 @@ static void on_plan(struct plan_observer *observer, const struct plan *made)
         redact_add_secret(made->secrets.items[index]);
     }
     const bool approved = adopt_arguments(call) && call->approved_program != NULL &&
-                          strcmp(call->approved_program, made->grant.path) == 0;
+                          strcmp(call->approved_program, made->grant.path) == 0 &&
+                          made->verdict.reason != NULL &&
+                          strcmp(call->approved_reason, made->verdict.reason) == 0;
     if (made->needs_aliases) {
         call->phase = CALL_RUNNING;
         call->launch.on_end = on_aliases;

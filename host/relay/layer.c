@@ -18,10 +18,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { DISK_MS = 10 * 1000 };
+enum { DISK_MS = 10 * 1000, SHIM_PASSES_MAX = 8 };
 
 /* Install scripts and wrapped servers are strangers' code, and get no host tools. */
 static const char *const served_tools[] = {"run_process", "start_process", "run_command", "exec"};
@@ -59,8 +60,11 @@ static int listen_in(const char *station)
     return listener;
 }
 
-static bool set_shims(struct refresh *refresh)
+static bool set_shims(struct refresh *refresh, bool *changed)
 {
+    free(refresh->problem);
+    strings_free(&refresh->hidden_tools);
+    strings_free(&refresh->own_programs);
     struct grants grants = {0};
     struct strings names = {0};
     refresh->problem = grants_in_force(refresh->root, NULL, &grants);
@@ -72,7 +76,7 @@ static bool set_shims(struct refresh *refresh)
             strings_take(&refresh->own_programs, own);
         }
     }
-    const bool set = station_set_shims(refresh->station, &names);
+    const bool set = station_set_shims(refresh->station, &names, changed);
     strings_free(&names);
     grants_free(&grants);
     return set;
@@ -81,19 +85,25 @@ static bool set_shims(struct refresh *refresh)
 static void run(struct offload *offload)
 {
     struct refresh *const refresh = CONTAINER_OF(offload, struct refresh, offload);
-    int lock = grants_lock();
-    bool open = lock >= 0 && station_is_open(refresh->station);
-    if (lock >= 0 && !open) {
+    /* Two of this server's threads must not both open the station. No other process can hold it. */
+    static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&opening);
+    refresh->ready = station_is_open(refresh->station);
+    if (!refresh->ready) {
         refresh->held = station_open(refresh->station, refresh->root, events_agent());
         refresh->listener = refresh->held >= 0 ? listen_in(refresh->station) : -1;
-        open = refresh->listener >= 0;
+        refresh->ready = refresh->listener >= 0;
     }
-    refresh->ready = open && set_shims(refresh);
+    pthread_mutex_unlock(&opening);
+    bool changed = true;
+    for (unsigned pass = 0; refresh->ready && changed && pass < SHIM_PASSES_MAX; pass++) {
+        changed = false;
+        refresh->ready = set_shims(refresh, &changed);
+    }
     if (!refresh->ready && refresh->problem == NULL) {
         refresh->problem = text_format("%s: %s; make room there, or name another state folder",
                                        folders()->state, strerror(errno));
     }
-    io_close(&lock);
 }
 
 static void report_conflicts(const struct refresh *refresh)

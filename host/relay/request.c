@@ -125,11 +125,9 @@ static void succeed(struct caller *caller)
 static void store(struct offload *offload)
 {
     struct lookup *const lookup = lookup_of(offload);
-    const struct grant *const grant = &lookup->grant;
-    lookup->change.problem = grants_in_force(grant->project, grant->name, &lookup->found);
-    if (lookup->change.problem == NULL && lookup->found.count == 0) {
-        lookup->change = grants_add(grant);
-    }
+    grant_change_free(&lookup->change);
+    lookup->change = grants_try_add(&lookup->grant);
+    offload->retry = lookup->change.busy;
 }
 
 static void on_stored(struct offload *offload, bool timed_out)

@@ -5,12 +5,14 @@
 #include "host/json/value.h"
 #include "host/relay/places.h"
 #include "runtime/base/io.h"
+#include "runtime/base/path.h"
 #include "runtime/base/removal.h"
 #include "runtime/base/secret.h"
 #include "runtime/base/shared.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -59,16 +61,25 @@ int station_open(const char *folder, const char *root, const char *agent)
     struct strings running = {0};
     list_running(&running);
     strings_free(&running);
-    char *const shims = text_format("%s/" STATION_SHARED "/" STATION_SHIMS, folder);
-    char *const path = text_format("%s/about.json", folder);
+    /* Others clear away a station whose about.json is not held, but pass over names with a dot. */
+    char *const draft = text_format("%s/relays/.%s", folders()->state, path_last_name(folder));
+    char *const shims = text_format("%s/" STATION_SHARED "/" STATION_SHIMS, draft);
+    char *const path = text_format("%s/about.json", draft);
     json_t *const about =
         json_pack("{s:i,s:o,s:o*}", "pid", (int)getpid(), "root", value_of_text(root), "agent",
                   agent != NULL ? value_of_text(agent) : NULL);
     struct buffer text = {0};
     value_append(&text, about);
-    const int held = io_make_folders(shims, 0700) ? shared_publish(path, buffer_bytes(&text)) : -1;
+    int held = io_make_folders(shims, 0700) ? shared_publish(path, buffer_bytes(&text)) : -1;
+    if (held < 0 || rename(draft, folder) != 0) {
+        const int error = errno;
+        removal_remove(AT_FDCWD, draft);
+        io_close(&held);
+        errno = error;
+    }
     buffer_free(&text);
     json_decref(about);
+    free(draft);
     free(path);
     free(shims);
     return held;
@@ -82,22 +93,25 @@ static bool add_shim(const char *shims, const char *name)
     return added;
 }
 
-static bool change_shims(const char *folder, const struct strings *names, const char *spared)
+static bool change_shims(const char *folder, const struct strings *names, const char *spared,
+                         bool *changed)
 {
     char *const shims = text_format("%s/" STATION_SHARED "/" STATION_SHIMS, folder);
     struct strings present = {0};
     bool done = shared_list(shims, &present) &&
                 (strings_contain(&present, "sonbal") || add_shim(shims, "sonbal"));
     for (size_t index = 0; done && index < names->count; index++) {
-        done =
-            strings_contain(&present, names->items[index]) || add_shim(shims, names->items[index]);
+        if (!strings_contain(&present, names->items[index])) {
+            done = add_shim(shims, names->items[index]);
+            *changed = true;
+        }
     }
     for (size_t index = 0; done && index < present.count; index++) {
         const char *const name = present.items[index];
         if (!strings_contain(names, name) && strcmp(name, "sonbal") != 0 &&
             strcmp(name, spared) != 0) {
             char *const path = text_format("%s/%s", shims, name);
-            unlink(path);
+            *changed = unlink(path) == 0 || *changed;
             free(path);
         }
     }
@@ -106,9 +120,9 @@ static bool change_shims(const char *folder, const struct strings *names, const 
     return done;
 }
 
-bool station_set_shims(const char *folder, const struct strings *names)
+bool station_set_shims(const char *folder, const struct strings *names, bool *changed)
 {
-    return change_shims(folder, names, "");
+    return change_shims(folder, names, "", changed);
 }
 
 static bool update(const char *folder, const json_t *about, const struct grants *all,
@@ -123,15 +137,16 @@ static bool update(const char *folder, const json_t *about, const struct grants 
         }
     }
     /* Only the server knows whether it has the built-in grant. A shim alone allows nothing. */
-    const bool changed = change_shims(folder, &names, GH_NAME);
-    if (changed) {
+    bool changed = false;
+    const bool reached = change_shims(folder, &names, GH_NAME, &changed);
+    if (reached) {
         strings_take(servers,
                      text_format("server %d%s%s in %s",
                                  (int)json_integer_value(json_object_get(about, "pid")),
                                  agent != NULL ? " of " : "", agent != NULL ? agent : "", root));
     }
     strings_free(&names);
-    return changed;
+    return reached;
 }
 
 bool stations_update(const char *project, const struct grants *all, struct strings *servers)

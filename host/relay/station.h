@@ -13,15 +13,17 @@
 /* A path for a new station, which the caller frees. It does not block. */
 char *station_name(void);
 
-/* With the grants locked: makes the folder, and clears away those whose servers died. The station
+/* Makes the folder, and clears away those whose servers died. The station
  * counts as running until the descriptor is closed. Gives -1 and sets errno on failure. */
 int station_open(const char *folder, const char *root, const char *agent);
 
 /* Also true if that cannot be told. */
 bool station_is_open(const char *folder);
 
-/* With the grants locked: gives the station a shim for each name, and no others. */
-bool station_set_shims(const char *folder, const struct strings *names);
+/* Gives the station a shim for each name, and no others, and sets `changed` if that took a change.
+ * The names may by then be out of date, and the change may have undone one by stations_update. So
+ * the caller must read the grants and call this again, until nothing changes. */
+bool station_set_shims(const char *folder, const struct strings *names, bool *changed);
 
 /* With the grants locked, after a change to those of `project`, or with NULL to the global ones:
  * brings the shims of each station that it concerns up to date, and adds a description of it.
