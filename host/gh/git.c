@@ -27,6 +27,7 @@ enum { CALLER = GH_ERRANDS_DESCRIPTOR, OUTPUT_BYTES_MAX = 16 * 1024 * 1024, STAT
 static const char plain_address[] = "^((https://|ssh://git@)[A-Za-z0-9.-]+/|git@[A-Za-z0-9.-]+:)"
                                     "[A-Za-z0-9_][A-Za-z0-9._-]*/[A-Za-z0-9._-]+/?$";
 
+/* With NULL for `output`, that goes to ours. */
 static int receive(struct buffer *output)
 {
     struct frame_sink sink = {.text = output, .file = STDOUT_FILENO, .room = OUTPUT_BYTES_MAX};
@@ -37,41 +38,51 @@ static int receive(struct buffer *output)
     return status >= 0 ? status : STATUS_FATAL;
 }
 
-/* With NULL for `output`, that goes to ours. */
 static int ask_caller(const char *const *arguments, struct buffer *output)
 {
     return frame_send_words(CALLER, FRAME_GIT, arguments) ? receive(output) : STATUS_FATAL;
 }
 
-/* Each line has a remote's name and its repository. gh sees only those where both are plain. */
-static int ask_for_remotes(const char *const *arguments)
+static bool send_errand(enum frame_kind kind, const struct strings *place, char **words)
 {
-    struct buffer answer = {0};
-    const int status = ask_caller(arguments, &answer);
-    char *rest = answer.data;
-    for (char *line = NULL; (line = strsep(&rest, "\n")) != NULL;) {
-        const char *const name = strsep(&line, " \t");
-        const char *const repository = strsep(&line, " \t");
-        const char *const direction = line == NULL                        ? ""
-                                      : text_starts_with(line, "(fetch)") ? " (fetch)"
-                                                                          : " (push)";
-        if (repository != NULL && gh_repository_is_plain(name) &&
-            gh_repository_is_plain(repository)) {
-            printf("%s %s%s\n", name, repository, direction);
-        }
-    }
-    buffer_free(&answer);
-    return status;
+    struct strings all = {0};
+    strings_add_all(&all, (const char *const *)place->items);
+    strings_add_all(&all, (const char *const *)words);
+    const bool sent =
+        all.count > 0 && frame_send_words(CALLER, kind, (const char *const *)all.items);
+    strings_free(&all);
+    return sent;
 }
 
-static bool lists_remotes(char **arguments)
+/* If gh asks about remotes, returns the variable with the answer that the call was judged by. */
+static const char *judged_answer(char **arguments)
 {
-    bool found = false;
-    for (; !found && arguments[0] != NULL && arguments[1] != NULL; arguments++) {
-        found = (strcmp(arguments[0], "remote") == 0 && strcmp(arguments[1], "-v") == 0) ||
-                (strcmp(arguments[0], "--get-regexp") == 0 && strstr(arguments[1], "gh-resolved"));
+    for (; arguments[0] != NULL && arguments[1] != NULL; arguments++) {
+        if (strcmp(arguments[0], "remote") == 0 && strcmp(arguments[1], "-v") == 0) {
+            return GH_REMOTES_VARIABLE;
+        }
+        if (strcmp(arguments[0], "--get-regexp") == 0 && strstr(arguments[1], "gh-resolved")) {
+            return GH_RESOLVED_VARIABLE;
+        }
     }
-    return found;
+    return NULL;
+}
+
+/* gh gives the worktree's name as it is, or makes it absolute, or starts git in that folder. In the
+ * last case, `place` gets the options that do the same for the caller. */
+static void restore_worktree(char **arguments, struct strings *place)
+{
+    char *const path = getenv(GH_WORKTREE_VARIABLE);
+    char *const folder = getcwd(NULL, 0);
+    if (path != NULL && folder != NULL && strcmp(path_last_name(folder), GH_WORKTREE_NAME) == 0) {
+        strings_add_all(place, (const char *[]){"-C", path, NULL});
+    }
+    free(folder);
+    for (; path != NULL && *arguments != NULL; arguments++) {
+        if (strcmp(path_last_name(*arguments), GH_WORKTREE_NAME) == 0) {
+            *arguments = path;
+        }
+    }
 }
 
 /* The caller chooses the address, so it must be a plain one of a repository on a trusted host. */
@@ -143,8 +154,9 @@ static int make_bundle(const struct strings *options, const char *address, const
     return status;
 }
 
-/* `words` follow "fetch": the remote, one refspec and any flags. Gives -1 if it is not for us. */
-static int fetch_here(const struct strings *options, char **words)
+/* `place` holds the options that take the caller's git to a worktree, if any.
+ * `words` follow "fetch": the remote, one refspec and any flags. Gives -1 if it is not for us. */
+static int fetch_here(const struct strings *options, const struct strings *place, char **words)
 {
     if (words[0] == NULL || words[0][0] == '-' || words[1] == NULL) {
         return -1;
@@ -157,7 +169,7 @@ static int fetch_here(const struct strings *options, char **words)
     int status = address != NULL ? make_bundle(options, address, source) : -1;
     if (status == 0) {
         int bundle = open(BUNDLE, O_RDONLY | O_CLOEXEC);
-        const bool sent = frame_send_words(CALLER, FRAME_FETCH, (const char *const *)words + 1) &&
+        const bool sent = send_errand(FRAME_FETCH, place, words + 1) &&
                           frame_send_file(CALLER, FRAME_OUTPUT, bundle) &&
                           frame_send_status(CALLER, 0);
         status = sent ? receive(NULL) : STATUS_FATAL;
@@ -170,11 +182,19 @@ static int fetch_here(const struct strings *options, char **words)
 
 int gh_git_main(char **arguments)
 {
+    const char *const variable = judged_answer(arguments);
+    if (variable != NULL) {
+        const char *const answer = getenv(variable);
+        return fputs(answer != NULL ? answer : "", stdout) >= 0 ? 0 : STATUS_FATAL;
+    }
+    struct strings place = {0};
+    restore_worktree(arguments, &place);
     /* There is one connection, so two of us take turns. */
     const char *const folder = getenv(GH_STAGE_VARIABLE);
     int stage = folder != NULL ? open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     if (stage < 0 || flock(stage, LOCK_EX) != 0 || fchdir(stage) != 0) {
         log_error("cannot reach git in the workspace: %s; call gh again", strerror(errno));
+        strings_free(&place);
         return STATUS_FATAL;
     }
     struct strings options = {0};
@@ -185,12 +205,12 @@ int gh_git_main(char **arguments)
     }
     const bool fetches = getenv(GH_FETCH_VARIABLE) != NULL && arguments[0] != NULL &&
                          strcmp(arguments[0], "fetch") == 0;
-    int status = fetches ? fetch_here(&options, arguments + 1) : -1;
+    int status = fetches ? fetch_here(&options, &place, arguments + 1) : -1;
     if (status < 0) {
-        const char *const *const words = (const char *const *)arguments;
-        status = lists_remotes(arguments) ? ask_for_remotes(words) : ask_caller(words, NULL);
+        status = send_errand(FRAME_GIT, &place, arguments) ? receive(NULL) : STATUS_FATAL;
     }
     strings_free(&options);
+    strings_free(&place);
     io_close(&stage);
     return status;
 }

@@ -1,7 +1,9 @@
 #include "host/gh/helper.h"
 
 #include "host/guards/gh.h"
+#include "host/guards/guard.h"
 #include "host/relay/frame.h"
+#include "host/relay/handover.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
@@ -41,14 +43,22 @@ static int receive_status(void)
     return status >= 0 ? status : EXIT_FAILURE;
 }
 
-/* The copy keeps the file's name, which an asset or a gist takes. */
-static int fetch_file(const char *path, size_t number, char **copy)
+/* The copy keeps the file's name, which an asset or a gist takes. gh finds an attachment in the
+ * body by its path, so that keeps all of its path, if it stays inside the working folder. */
+static char *place_of_copy(const struct gh_item *item, const char *path)
 {
-    char *const folder = text_format(UP "files/%zu", number);
-    *copy = text_format("%s/%s", folder, path_last_name(path));
+    const bool keeps_path =
+        item->role == GH_ATTACHMENT && !guards_text_matches("^/|(^|/)\\.\\.(/|$)", path, true);
+    return keeps_path ? text_format("./%s", path)
+                      : text_format(UP "files/%zu/%s", item->index, path_last_name(path));
+}
+
+static int fetch_file(const char *path, const char *copy)
+{
+    char *const folder = text_format("%.*s", (int)(strrchr(copy, '/') - copy), copy);
     struct frame_sink sink = {.file = -1, .room = upload_room};
     if (io_make_folders(folder, 0700)) {
-        sink.file = open(*copy, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        sink.file = open(copy, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     }
     sink.error = sink.file < 0 ? errno : 0;
     int status = frame_send_words(CALLER, FRAME_READ, (const char *[]){path, NULL})
@@ -74,10 +84,12 @@ static struct bytes path_in(const struct gh_item *item)
     switch (item->role) {
     case GH_FILE:
     case GH_FOLDER:
+    case GH_WORKTREE:
         return bytes_of_text(value);
     case GH_OUTPUT:
         return bytes_of_text(strcmp(value, "-") != 0 ? value : "");
     case GH_ASSET:
+    case GH_ATTACHMENT:
         return (struct bytes){value, value[0] != '\0' ? 1 + strcspn(value + 1, "#") : 0};
     case GH_FIELD:
         return bytes_of_text(equals != NULL && equals[1] == '@' ? equals + 2 : "");
@@ -90,7 +102,10 @@ static struct bytes path_in(const struct gh_item *item)
 static int stage_item(const struct gh_item *item, const char *argument, char **replaced)
 {
     const struct bytes span = path_in(item);
-    if (span.length == 0) {
+    /* gh reads its own standard input, which is the caller's, for a file named "-". */
+    const bool is_input = span.length == 1 && span.data[0] == '-' &&
+                          (item->role == GH_FILE || item->role == GH_FIELD);
+    if (span.length == 0 || is_input) {
         return 0;
     }
     char *const path = text_format("%.*s", (int)span.length, span.data);
@@ -103,8 +118,17 @@ static int stage_item(const struct gh_item *item, const char *argument, char **r
         ours = memory_copy_text(item->role == GH_FOLDER ? "." : OUTPUT_FILE);
         frame_send_words(CALLER, FRAME_PLACE, (const char *[]){path, NULL});
         status = receive_status();
+    } else if (item->role == GH_WORKTREE) {
+        ours = memory_copy_text(GH_WORKTREE_NAME);
+        frame_send_words(CALLER, FRAME_PLACE, (const char *[]){path, NULL});
+        status = receive_status();
+        /* gh starts some of its git there. */
+        const bool ready =
+            io_make_folders(ours, 0700) && setenv(GH_WORKTREE_VARIABLE, path, 1) == 0;
+        status = ready ? status : EXIT_FAILURE;
     } else {
-        status = fetch_file(path, item->index, &ours);
+        ours = place_of_copy(item, path);
+        status = fetch_file(path, ours);
     }
     free(*replaced);
     *replaced = text_format("%.*s%s%s", (int)(span.data - argument), argument, ours,
@@ -159,26 +183,18 @@ static bool enter_stage(const char *stage, bool may_fetch)
 
 static int run_gh(const struct strings *command)
 {
-    int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     const int status = spawn_and_wait((struct spawn_plan){
         .path = command->items[0],
         .arguments = command->items,
-        .descriptors = {nothing, STDOUT_FILENO, STDERR_FILENO, [GH_ERRANDS_DESCRIPTOR] = CALLER},
+        .descriptors = {handover_input(), STDOUT_FILENO,
+                        STDERR_FILENO, [GH_ERRANDS_DESCRIPTOR] = CALLER},
         .descriptor_count = GH_ERRANDS_DESCRIPTOR + 1,
     });
     if (status < 0) {
         log_error("cannot run %s: %s; have the user run `sonbal doctor`", command->items[0],
                   strerror(errno));
     }
-    io_close(&nothing);
     return status >= 0 ? status : STATUS_REFUSED;
-}
-
-/* A switch can be turned off again, as in --clobber=false. */
-static bool is_set(const struct gh_line *line, const char *name)
-{
-    const struct gh_item *const item = gh_line_find(line, name);
-    return item != NULL && strspn(item->value, "fF0") == 0;
 }
 
 int gh_helper_main(char **arguments)
@@ -188,16 +204,18 @@ int gh_helper_main(char **arguments)
     strings_add_all(&command, (const char *const *)arguments + 2);
     const struct strings original = {arguments + 2, command.count - 1};
     struct gh_line line = gh_parse(&original);
-    destination.if_present = is_set(&line, "skip-existing") ? "skip-existing"
-                             : is_set(&line, "clobber")     ? "clobber"
-                                                            : "";
+    destination.if_present = gh_line_is_set(&line, "skip-existing") ? "skip-existing"
+                             : gh_line_is_set(&line, "clobber")     ? "clobber"
+                                                                    : "";
     int status = enter_stage(arguments[0], gh_line_checks_out(&line)) ? 0 : EXIT_FAILURE;
     for (size_t index = 0; status == 0 && index < line.count; index++) {
         const struct gh_item *const item = &line.items[index];
         status = stage_item(item, original.items[item->index], &command.items[item->index + 1]);
     }
     status = status == 0 ? run_gh(&command) : status;
-    status = status == 0 ? nftw(".", deliver, DEPTH_MAX, FTW_PHYS) : status;
+    /* A command with attachments downloads nothing, and its working folder holds their copies. */
+    const bool downloads = gh_line_find(&line, "attach") == NULL;
+    status = status == 0 && downloads ? nftw(".", deliver, DEPTH_MAX, FTW_PHYS) : status;
     gh_line_free(&line);
     strings_free(&command);
     return status >= 0 ? status : EXIT_FAILURE;

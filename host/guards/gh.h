@@ -13,19 +13,32 @@ enum gh_role {
     GH_TEXT = '=',
     GH_FILE = '<',       /* gh reads it. */
     GH_ASSET = '#',      /* The same, and it may end in #LABEL. */
+    GH_ATTACHMENT = '&', /* An asset that the body may refer to by its path. */
+    GH_LAST_FILE = '$',  /* A file that is the last operand, also if it is the only one. */
     GH_FIELD = '@',      /* KEY=VALUE, or KEY=@FILE. */
     GH_OUTPUT = '>',     /* gh writes it. */
     GH_FOLDER = '/',     /* gh downloads into it. */
     GH_REPOSITORY = '~', /* [HOST/]OWNER/NAME, or an address. */
-    GH_SELECTOR = '%',   /* A number, a branch, or an address. */
+    GH_SOURCE = '*',     /* A repository that is only read. */
+    GH_SELECTOR = '%',   /* A number, a branch, or an address. A flag may list several. */
+    GH_WORKTREE = '^',   /* The caller's git makes a worktree there. */
     GH_QUERY = '?',      /* A jq program. */
 };
 
+/* What a command changes on GitHub. */
+enum gh_effect {
+    GH_READS,
+    GH_WRITES_REPOSITORY,
+    GH_WRITES_ACCOUNT, /* Something that is in no repository, such as a gist. */
+};
+
 struct gh_command {
-    const char *words; /* One or two, each as shell patterns separated by '|'. */
+    const char *words; /* Up to three, each as shell patterns separated by '|'. */
+    enum gh_effect effect;
     enum verdict_kind kind;
     const char *reason;
     /* Each is a name, its letter after a comma if it has one, and its role unless it is a switch.
+     * A '!' in front marks one that can destroy history or give access away, and so always asks.
      * With NULL, the row fits only if nothing follows its words. */
     const char *flags;
     const char *operands; /* Their roles, of which the last repeats. Optional. */
@@ -36,10 +49,11 @@ extern const struct gh_command gh_commands[];
 
 /* A flag or an operand. */
 struct gh_item {
-    char name[32]; /* The flag's long name; empty for an operand. */
+    char name[48]; /* The flag's long name; empty for an operand. */
     enum gh_role role;
     size_t index;      /* Which argument holds the value. */
     const char *value; /* It runs to the end of that argument. */
+    bool asks;
 };
 
 struct gh_line {
@@ -61,12 +75,19 @@ size_t gh_skip_repository(const struct strings *arguments, size_t index);
 /* The last item with that name, which is the one that gh obeys, or NULL. */
 const struct gh_item *gh_line_find(const struct gh_line *line, const char *name);
 
+/* Whether that switch is on. One can be turned off again, as in --clobber=false. */
+bool gh_line_is_set(const struct gh_line *line, const char *name);
+
 /* Whether the line checks out a branch. */
 bool gh_line_checks_out(const struct gh_line *line);
 
 /* `own_host` is GH_HOST, or NULL. */
 struct verdict gh_judge(const struct strings *arguments, bool may_check_out, const char *own_host);
 void gh_judge_api(const struct gh_line *line, struct verdict *verdict);
+
+/* What a line of `gh api` changes. With GH_WRITES_REPOSITORY, *repository becomes the OWNER/NAME in
+ * its path, in lower case and with any placeholders, which the caller frees. */
+enum gh_effect gh_api_effect(const struct gh_line *line, char **repository);
 
 /* Whether `host` is github.com, `own_host`, or the API of either. */
 bool gh_host_is_trusted(struct bytes host, const char *own_host);

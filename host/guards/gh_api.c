@@ -28,17 +28,23 @@ static const struct rule write_rules[] = {
      "it could rename, archive or transfer a repository"},
 };
 
+#define REPOSITORY_PATH "^(/api/v3)?/repos/[^/]+/[^/]+/"
+
+/* The writes to a repository that are ordinary work. Any other could overwrite history or give
+ * access away, as those to collaborators, hooks, rulesets and branch protection do. */
+static const char ordinary_write[] = REPOSITORY_PATH
+    "((issues|pulls|comments|labels|milestones|releases|statuses|check-runs|check-suites|contents|"
+    "git/(blobs|trees|commits|tags|refs)|commits/.+/comments)/.*|"
+    "(merges|merge-upstream|dispatches|deployments(/[^/]+/statuses)?|"
+    "actions/(runs|jobs)/[^/]+/(rerun[a-z-]*|(force-)?cancel)|actions/workflows/[^/]+/dispatches)/"
+    ")$";
+
 /* gh fills these in from the caller's repository, so they can stand for any word. */
 #define PLACEHOLDER "[{:](owner|repo|branch)([^[:alnum:]_]|$)"
 
 /* The places where they cannot change what kind of thing a path names. */
 static const char fixed_start[] =
     "^(https://[^/{:]+)?/?(api/v3/)?(repos/[^/]+/[^/?#]+|(orgs|users)/[^/?#]+)";
-
-/* Over the fields of a GraphQL request that has a mutation. */
-static const char lasting_mutation[] =
-    "(^|[^[:alnum:]_])(delete[A-Z][[:alnum:]]*|(un)?archiveRepository|updateRepository|"
-    "transfer[A-Z][[:alnum:]]*|updateRefs|regenerate[A-Z][[:alnum:]]*)([^[:alnum:]_]|$)";
 
 /* The path alone, decoded, in lower case, with one slash around each name. */
 static char *normal_path(const char *endpoint)
@@ -105,10 +111,11 @@ static void judge_graphql(const struct gh_line *line, struct verdict *verdict)
             verdict_raise(verdict, VERDICT_ALWAYS_ASK,
                           "its GraphQL query is not in the arguments; -f query=... would be read");
         }
-        if (is_query && strstr(item->value, "mutation") != NULL &&
-            guards_text_matches(lasting_mutation, item->value, true)) {
+        /* A mutation names its target by an opaque ID, which could be in any repository. */
+        if (is_query &&
+            guards_text_matches("(^|[^[:alpha:]_])mutation([^[:alnum:]_]|$)", item->value, true)) {
             verdict_raise(verdict, VERDICT_ALWAYS_ASK,
-                          "its mutation deletes, moves or archives something");
+                          "it is a GraphQL mutation, which can write to any repository");
         }
     }
 }
@@ -125,36 +132,103 @@ static bool overrides_method(const struct gh_item *item)
                                  : is_field(item) && strncasecmp(item->value, "_method", 7) == 0;
 }
 
-void gh_judge_api(const struct gh_line *line, struct verdict *verdict)
+enum method { METHOD_READ, METHOD_WRITE, METHOD_OTHER };
+
+static enum method method_of(const struct gh_line *line)
 {
     const struct gh_item *const chosen = gh_line_find(line, "method");
     bool has_body = false;
-    bool overridden = false;
     for (size_t index = 0; index < line->count; index++) {
         const struct gh_item *const item = &line->items[index];
         has_body = has_body || is_field(item) || strcmp(item->name, "input") == 0;
-        overridden = overridden || overrides_method(item);
+        if (overrides_method(item)) {
+            return METHOD_OTHER;
+        }
+    }
+    const char *const method = chosen != NULL ? chosen->value : has_body ? "POST" : "GET";
+    if (strcasecmp(method, "GET") == 0 || strcasecmp(method, "HEAD") == 0) {
+        return METHOD_READ;
+    }
+    return strcasecmp(method, "POST") == 0 || strcasecmp(method, "PUT") == 0 ||
+                   strcasecmp(method, "PATCH") == 0
+               ? METHOD_WRITE
+               : METHOD_OTHER;
+}
+
+/* `force` could also be in a file, or in the address. */
+static bool may_force(const struct gh_line *line)
+{
+    for (const struct gh_item *item = line->items; item < line->items + line->count; item++) {
+        const bool is_off = item->role == GH_FIELD && strcmp(item->value, "force=false") == 0;
+        if (strcmp(item->name, "input") == 0 ||
+            (item->name[0] == '\0' && strchr(item->value, '?') != NULL) ||
+            (is_field(item) && !is_off &&
+             !guards_text_matches("^(sha|ref)=", item->value, false))) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void judge_write(const struct gh_line *line, const char *path, struct verdict *verdict)
+{
+    for (size_t rule = 0; rule < COUNT_OF(write_rules); rule++) {
+        if (guards_text_matches(write_rules[rule].expression, path, true)) {
+            verdict_raise(verdict, write_rules[rule].kind, write_rules[rule].reason);
+        }
+    }
+    if (guards_text_matches(REPOSITORY_PATH "git/refs/.", path, true) && may_force(line)) {
+        verdict_raise(verdict, VERDICT_ALWAYS_ASK,
+                      "it could force a ref, which overwrites history");
+    }
+    if (guards_text_matches(REPOSITORY_PATH, path, true) &&
+        !guards_text_matches(ordinary_write, path, false)) {
+        verdict_raise(verdict, VERDICT_ALWAYS_ASK,
+                      "it could change a repository's settings, or who has access to it");
+    }
+}
+
+enum gh_effect gh_api_effect(const struct gh_line *line, char **repository)
+{
+    const struct gh_item *const endpoint = gh_line_find(line, "");
+    if (endpoint == NULL || method_of(line) == METHOD_READ) {
+        return GH_READS;
+    }
+    char *const path = normal_path(endpoint->value);
+    enum gh_effect effect = GH_WRITES_ACCOUNT;
+    if (guards_text_matches(REPOSITORY_PATH, path, false)) {
+        const char *const owner = strstr(path, "/repos/") + strlen("/repos/");
+        const char *const name = strchr(owner, '/') + 1;
+        *repository = text_format("%.*s", (int)(strchr(name, '/') - owner), owner);
+        effect = GH_WRITES_REPOSITORY;
+    } else if (guards_text_matches("^(/api(/v3)?)?/(graphql|markdown(/raw)?)/$", path, false)) {
+        /* These take POST to read. judge_graphql finds the queries that write. */
+        effect = GH_READS;
+    }
+    free(path);
+    return effect;
+}
+
+void gh_judge_api(const struct gh_line *line, struct verdict *verdict)
+{
+    for (const struct gh_item *item = line->items; item < line->items + line->count; item++) {
         if (strcmp(item->name, "header") == 0 &&
             guards_text_matches("^ *[hH][oO][sS][tT] *:", item->value, true)) {
             verdict_raise(verdict, VERDICT_ALWAYS_ASK, "it names another host in a header");
         }
     }
-    const char *const method = chosen != NULL ? chosen->value : has_body ? "POST" : "GET";
-    const bool reads = strcasecmp(method, "GET") == 0 || strcasecmp(method, "HEAD") == 0;
-    if (overridden || (!reads && strcasecmp(method, "POST") != 0 &&
-                       strcasecmp(method, "PUT") != 0 && strcasecmp(method, "PATCH") != 0)) {
+    const enum method method = method_of(line);
+    if (method == METHOD_OTHER) {
         verdict_raise(verdict, VERDICT_ALWAYS_ASK, "its method is, or could be, DELETE");
     }
     for (size_t index = 0; index < line->count; index++) {
         if (line->items[index].name[0] != '\0') {
             continue;
         }
-        judge_placeholders(line->items[index].value, overridden || !reads, verdict);
+        judge_placeholders(line->items[index].value, method != METHOD_READ, verdict);
         char *const path = normal_path(line->items[index].value);
-        for (size_t rule = 0; (overridden || !reads) && rule < COUNT_OF(write_rules); rule++) {
-            if (guards_text_matches(write_rules[rule].expression, path, true)) {
-                verdict_raise(verdict, write_rules[rule].kind, write_rules[rule].reason);
-            }
+        if (method != METHOD_READ) {
+            judge_write(line, path, verdict);
         }
         if (strstr(path, "/graphql") != NULL) {
             judge_graphql(line, verdict);

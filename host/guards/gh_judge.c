@@ -2,6 +2,7 @@
 #include "host/guards/guard.h"
 #include "runtime/base/text.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -34,6 +35,11 @@ bool gh_repository_is_plain(const char *text)
            !guards_text_matches("(^|[/:])\\.+(git)?(/|$)|(^|//|@)-", text, true);
 }
 
+static bool is_repository(const struct gh_item *item)
+{
+    return item->role == GH_REPOSITORY || item->role == GH_SOURCE;
+}
+
 /* Anything odd between "://" and the path, such as a user or a port, makes it another host. */
 static bool names_another_host(const struct gh_item *item, const char *own_host)
 {
@@ -42,7 +48,7 @@ static bool names_another_host(const struct gh_item *item, const char *own_host)
     if (strcmp(item->name, "hostname") == 0) {
         return !gh_host_is_trusted(bytes_of_text(value), own_host);
     }
-    if (item->role != GH_REPOSITORY && item->role != GH_SELECTOR) {
+    if (!is_repository(item) && item->role != GH_SELECTOR) {
         return false;
     }
     if (scheme_end != NULL) {
@@ -51,7 +57,7 @@ static bool names_another_host(const struct gh_item *item, const char *own_host)
     }
     const struct bytes first = {value, strcspn(value, "/")};
     const bool has_host = strchr(value, '/') != strrchr(value, '/');
-    return item->role == GH_REPOSITORY &&
+    return is_repository(item) &&
            (strpbrk(value, ":@") != NULL || (has_host && !gh_host_is_trusted(first, own_host)));
 }
 
@@ -69,13 +75,35 @@ static void judge_item(const struct gh_item *item, const char *own_host, struct 
                       "its jq program could read the environment, which holds the login; leave "
                       "out env and $ENV, or pipe the output to jq");
     }
-    if (item->role == GH_REPOSITORY && !gh_repository_is_plain(item->value)) {
+    if (is_repository(item) && !gh_repository_is_plain(item->value)) {
         verdict_raise(verdict, VERDICT_REFUSE,
                       "its repository has characters that no name has; write OWNER/NAME");
+    }
+    /* gh may try a path with its label on, where ".." would lead out of the private folder. */
+    if ((item->role == GH_ASSET || item->role == GH_ATTACHMENT) &&
+        guards_text_matches("#.*/\\.\\./", item->value, true)) {
+        verdict_raise(verdict, VERDICT_REFUSE,
+                      "the label after a # has /../ in it; leave that out");
+    }
+    if (item->asks) {
+        verdict_raise(verdict, VERDICT_ALWAYS_ASK,
+                      "one of its flags deletes or overwrites history, or changes who has access");
     }
     if (names_another_host(item, own_host)) {
         verdict_raise(verdict, VERDICT_ALWAYS_ASK, elsewhere);
     }
+}
+
+/* A flag that selects issues takes a list, with commas. */
+static void judge_values(const struct gh_item *item, const char *own_host, struct verdict *verdict)
+{
+    char *const copy = memory_copy_text(item->value);
+    char *rest = copy;
+    const char *const separators = item->role == GH_SELECTOR && item->name[0] != '\0' ? "," : "";
+    for (struct gh_item each = *item; (each.value = strsep(&rest, separators)) != NULL;) {
+        judge_item(&each, own_host, verdict);
+    }
+    free(copy);
 }
 
 static bool has_in_order(const struct strings *arguments, const char *words)
@@ -92,12 +120,11 @@ static bool has_in_order(const struct strings *arguments, const char *words)
 /* gh looks past flags and empty words for its command, so these could be any in the table. */
 static bool hides_command(const struct strings *arguments, size_t first_word)
 {
-    const size_t second_word = gh_skip_repository(arguments, first_word + 1);
+    const size_t words = has_in_order(arguments, "repo autolink|deploy-key") ? 3 : 2;
     bool hidden = false;
-    for (size_t index = first_word; index < arguments->count; index++) {
-        const char start = arguments->items[index][0];
-        hidden = hidden ||
-                 ((index == first_word || index == second_word) && (start == '-' || start == '\0'));
+    for (size_t word = 0, index = first_word; word < words && index < arguments->count; word++) {
+        hidden = hidden || arguments->items[index][0] == '-' || arguments->items[index][0] == '\0';
+        index = gh_skip_repository(arguments, index + 1);
     }
     for (const struct gh_command *each = gh_commands; hidden && each->words != NULL; each++) {
         if (each->flags != NULL && has_in_order(arguments, each->words)) {
@@ -116,9 +143,9 @@ static void judge_common_flags(const char *argument, const char *next, const cha
         char letter;
         struct gh_item item;
     } flags[] = {
-        {"--jq|--jq=*|-q*|-[!-]*q*", 'q', {"jq", GH_QUERY, 0, NULL}},
-        {"--repo|--repo=*|-R*", 'R', {"repo", GH_REPOSITORY, 0, NULL}},
-        {"--hostname|--hostname=*", '\0', {"hostname", GH_TEXT, 0, NULL}},
+        {"--jq|--jq=*|-q*|-[!-]*q*", 'q', {.name = "jq", .role = GH_QUERY}},
+        {"--repo|--repo=*|-R*", 'R', {.name = "repo", .role = GH_REPOSITORY}},
+        {"--hostname|--hostname=*", '\0', {.name = "hostname", .role = GH_TEXT}},
     };
     for (size_t index = 0; index < COUNT_OF(flags); index++) {
         if (guards_word_matches(bytes_of_text(flags[index].patterns), argument)) {
@@ -131,16 +158,10 @@ static void judge_common_flags(const char *argument, const char *next, const cha
     }
 }
 
-static void judge_unknown(const struct strings *arguments, size_t first_word, const char *own_host,
-                          struct verdict *verdict)
+/* For a line whose flags are not known, so that any argument could be one. */
+static void judge_each_argument(const struct strings *arguments, const char *own_host,
+                                struct verdict *verdict)
 {
-    verdict_raise(verdict, VERDICT_ASK, "Sonbal does not know this command of gh");
-    if (guards_exposes_credential(GH_NAME, arguments)) {
-        verdict_raise(verdict, VERDICT_REFUSE, guards_credential_reason);
-    }
-    if (has_in_order(arguments, "repo deploy-key add")) {
-        verdict_raise(verdict, VERDICT_REFUSE, "it adds a key, which only the user may do");
-    }
     for (size_t index = 0; index < arguments->count; index++) {
         const char *const value = arguments->items[index];
         const char *const joined = strchr(value, '=');
@@ -149,6 +170,16 @@ static void judge_unknown(const struct strings *arguments, size_t first_word, co
         judge_item(&address, own_host, verdict);
         judge_common_flags(value, arguments->items[index + 1], own_host, verdict);
     }
+}
+
+static void judge_unknown(const struct strings *arguments, size_t first_word, const char *own_host,
+                          struct verdict *verdict)
+{
+    verdict_raise(verdict, VERDICT_ASK, "Sonbal does not know this command of gh");
+    if (guards_exposes_credential(GH_NAME, arguments)) {
+        verdict_raise(verdict, VERDICT_REFUSE, guards_credential_reason);
+    }
+    judge_each_argument(arguments, own_host, verdict);
     if (hides_command(arguments, first_word)) {
         verdict_raise(verdict, VERDICT_REFUSE,
                       "a flag stands before the command's words, where it could change what they "
@@ -161,14 +192,21 @@ static void judge_known(const struct gh_line *line, const struct strings *argume
 {
     verdict_raise(verdict, line->command->kind, line->command->reason);
     if (line->has_unknown_flag) {
-        verdict_raise(verdict, VERDICT_ALWAYS_ASK, "Sonbal does not know one of its flags");
+        /* A row with no flags, for a command that always asks anyway, leaves them all unread. */
+        if (line->command->effect == GH_READS || line->command->flags[0] != '\0') {
+            verdict_raise(verdict, VERDICT_ALWAYS_ASK, "Sonbal does not know one of its flags");
+        }
+        judge_each_argument(arguments, own_host, verdict);
+    }
+    if (line->command->effect == GH_WRITES_ACCOUNT) {
+        verdict_raise(verdict, VERDICT_ALWAYS_ASK, "it writes outside the project's repositories");
     }
     if (text_starts_with(line->command->words, "auth ") &&
         guards_exposes_credential(GH_NAME, arguments)) {
         verdict_raise(verdict, VERDICT_REFUSE, guards_credential_reason);
     }
     for (size_t index = 0; index < line->count; index++) {
-        judge_item(&line->items[index], own_host, verdict);
+        judge_values(&line->items[index], own_host, verdict);
     }
     if (strcmp(line->command->words, "api") == 0) {
         gh_judge_api(line, verdict);

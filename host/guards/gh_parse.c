@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum { WORDS_MAX = 3 };
+
 static const char name_letters[] = "abcdefghijklmnopqrstuvwxyz-";
 
 /* Every command has these, unless its own flags use the letter. */
@@ -16,12 +18,15 @@ static const char common_flags[] = "help,h";
 static bool find_in(const char *flags, struct bytes name, char letter, struct gh_item *item)
 {
     while (*flags != '\0') {
+        const bool asks = *flags == '!';
+        flags += asks;
         const size_t length = strspn(flags, name_letters);
         const char *const mark = flags + length + (flags[length] == ',' ? 2 : 0);
         if (name.length > 0 ? name.length == length && memcmp(name.data, flags, length) == 0
                             : flags[length] == ',' && flags[length + 1] == letter) {
             snprintf(item->name, sizeof item->name, "%.*s", (int)length, flags);
             item->role = *mark != '\0' ? (enum gh_role)mark[0] : GH_SWITCH;
+            item->asks = asks;
             return true;
         }
         flags += strcspn(flags, " ");
@@ -109,46 +114,67 @@ size_t gh_skip_repository(const struct strings *arguments, size_t index)
     return index;
 }
 
-static bool word_fits(const char *patterns, const struct strings *arguments, size_t index)
+/* Whether the row's words are at `places`. Sets *count to how many words it has. */
+static bool row_fits(const struct gh_command *row, const struct strings *arguments,
+                     const size_t *places, size_t *count)
 {
-    return index < arguments->count &&
-           guards_word_matches((struct bytes){patterns, strcspn(patterns, " ")},
-                               arguments->items[index]);
+    *count = 0;
+    for (const char *word = row->words; *word != '\0'; word += *word == ' ') {
+        const struct bytes patterns = {word, strcspn(word, " ")};
+        const size_t place = *count < WORDS_MAX ? places[(*count)++] : arguments->count;
+        if (place >= arguments->count || !guards_word_matches(patterns, arguments->items[place])) {
+            return false;
+        }
+        word += patterns.length;
+    }
+    return row->flags != NULL || arguments->count == *count;
+}
+
+static void settle_last_file(struct gh_line *line)
+{
+    for (size_t index = line->count; index > 0; index--) {
+        if (line->items[index - 1].name[0] == '\0') {
+            line->items[index - 1].role = GH_FILE;
+            return;
+        }
+    }
 }
 
 struct gh_line gh_parse(const struct strings *arguments)
 {
-    struct gh_line line = {.first_word = gh_skip_repository(arguments, 0)};
-    size_t last_word = line.first_word;
-    for (const struct gh_command *each = gh_commands; !line.command && each->words != NULL;
-         each++) {
-        const char *const second = strchr(each->words, ' ');
-        last_word =
-            second != NULL ? gh_skip_repository(arguments, line.first_word + 1) : line.first_word;
-        if (word_fits(each->words, arguments, line.first_word) &&
-            (second == NULL || word_fits(second + 1, arguments, last_word)) &&
-            (each->flags != NULL || arguments->count == 1U + (second != NULL))) {
-            line.command = each;
-        }
+    size_t places[WORDS_MAX];
+    for (size_t word = 0; word < WORDS_MAX; word++) {
+        places[word] = gh_skip_repository(arguments, word > 0 ? places[word - 1] + 1 : 0);
     }
-    if (line.command == NULL) {
+    struct gh_line line = {.command = gh_commands, .first_word = places[0]};
+    size_t words = 0;
+    while (line.command->words != NULL && !row_fits(line.command, arguments, places, &words)) {
+        line.command++;
+    }
+    if (line.command->words == NULL) {
+        line.command = NULL;
         return line;
     }
     const char *roles = line.command->operands != NULL ? line.command->operands : "=";
     bool flags_ended = false;
+    size_t word = 0;
     for (size_t index = 0; index < arguments->count; index++) {
         const char *const argument = arguments->items[index];
-        if (index == line.first_word || index == last_word) {
+        if (word < words && index == places[word]) {
+            word++;
             continue;
         }
         if (flags_ended || argument[0] != '-' || argument[1] == '\0') {
-            add_item(&line, &(struct gh_item){"", (enum gh_role)roles[0], index, argument});
+            add_item(&line, &(struct gh_item){"", (enum gh_role)roles[0], index, argument, false});
             roles += roles[1] != '\0';
         } else if (strcmp(argument, "--") == 0) {
             flags_ended = true;
         } else {
             index = read_flags(&line, arguments, index);
         }
+    }
+    if (strchr(roles, GH_LAST_FILE) != NULL) {
+        settle_last_file(&line);
     }
     return line;
 }
@@ -169,8 +195,15 @@ const struct gh_item *gh_line_find(const struct gh_line *line, const char *name)
     return NULL;
 }
 
+bool gh_line_is_set(const struct gh_line *line, const char *name)
+{
+    const struct gh_item *const item = gh_line_find(line, name);
+    return item != NULL && strspn(item->value, "fF0") == 0;
+}
+
 bool gh_line_checks_out(const struct gh_line *line)
 {
-    return line->command != NULL && (text_starts_with(line->command->words, "pr checkout") ||
-                                     gh_line_find(line, "checkout") != NULL);
+    return line->command != NULL &&
+           (text_starts_with(line->command->words, "pr checkout") ||
+            gh_line_find(line, "checkout") != NULL || gh_line_find(line, "worktree") != NULL);
 }

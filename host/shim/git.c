@@ -1,4 +1,5 @@
 /* Runs gh's git on the caller's repository. */
+#include "host/gh/helper.h"
 #include "host/relay/frame.h"
 #include "host/shim/errands.h"
 #include "runtime/base/io.h"
@@ -47,29 +48,65 @@ static bool send_back(int socket, enum frame_kind kind, FILE *file)
     return sent;
 }
 
-static int run(const struct errands *errands, const struct strings *command)
+/* Returns git's exit status, or -1 with errno set. */
+static int run_git(const struct strings *command, FILE *output, int error)
 {
     char *const git = find_git();
-    FILE *const output = git != NULL ? tmpfile() : NULL;
-    FILE *const error = output != NULL ? tmpfile() : NULL;
-    int nothing = error != NULL ? open("/dev/null", O_RDONLY | O_CLOEXEC) : -1;
+    int nothing = git != NULL ? open("/dev/null", O_RDWR | O_CLOEXEC) : -1;
     int status = -1;
     if (nothing >= 0) {
-        signal(SIGPIPE, SIG_DFL);
+        unsetenv(GH_REMOTES_VARIABLE);
+        void (*const previous)(int) = signal(SIGPIPE, SIG_DFL);
         status = spawn_and_wait((struct spawn_plan){
             .path = git,
             .arguments = command->items,
-            .descriptors = {nothing, fileno(output), fileno(error)},
+            .descriptors = {nothing, fileno(output), error >= 0 ? error : nothing},
             .descriptor_count = 3,
         });
-        signal(SIGPIPE, SIG_IGN);
+        signal(SIGPIPE, previous);
     }
+    io_close(&nothing);
+    free(git);
+    return status;
+}
+
+void gh_report_remotes(void)
+{
+    const char *const *const questions[] = {
+        (const char *[]){"git", "remote", "-v", NULL},
+        (const char *[]){"git", "config", "--get-regexp", "^remote\\..*\\.gh-resolved$", NULL},
+    };
+    FILE *const output = tmpfile();
+    int status = output != NULL ? 0 : -1;
+    for (size_t index = 0; status == 0 && index < COUNT_OF(questions); index++) {
+        struct strings command = {0};
+        strings_add_all(&command, questions[index]);
+        status = run_git(&command, output, -1);
+        strings_free(&command);
+    }
+    struct buffer text = {0};
+    const bool whole = output != NULL && lseek(fileno(output), 0, SEEK_SET) == 0 &&
+                       io_read_all(fileno(output), GH_REMOTES_BYTES_MAX, &text);
+    if (!whole) {
+        log_warning("cannot list git's remotes for gh: %s; name the repository with --repo",
+                    strerror(errno));
+    }
+    setenv(GH_REMOTES_VARIABLE, whole ? buffer_text(&text) : "", 1);
+    buffer_free(&text);
+    if (output != NULL) {
+        fclose(output);
+    }
+}
+
+static int run(const struct errands *errands, const struct strings *command)
+{
+    FILE *const output = tmpfile();
+    FILE *const error = output != NULL ? tmpfile() : NULL;
+    const int status = error != NULL ? run_git(command, output, fileno(error)) : -1;
     if (status < 0) {
         log_error("cannot run git for gh: %s; install git here, or name the repository with --repo",
                   strerror(errno));
     }
-    io_close(&nothing);
-    free(git);
     const bool sent_output = send_back(errands->socket, FRAME_OUTPUT, output);
     const bool sent = send_back(errands->socket, FRAME_ERROR, error) && sent_output;
     return !sent ? -1 : status >= 0 ? status : STATUS_FATAL;
@@ -87,7 +124,8 @@ int errand_git(const struct errands *errands, const struct strings *arguments)
     strings_add(&command, "git");
     for (size_t index = 0; index < arguments->count; index++) {
         const char *const word = arguments->items[index];
-        const bool tracks = strcmp(verb, "checkout") == 0 && strcmp(word, "--track") == 0;
+        const bool tracks = (strcmp(verb, "checkout") == 0 || strcmp(verb, "worktree") == 0) &&
+                            strcmp(word, "--track") == 0;
         strings_add(&command, tracks ? "--no-track" : word);
     }
     const int status = run(errands, &command);
@@ -107,8 +145,16 @@ int errand_fetch(const struct errands *errands, const struct strings *arguments)
         status = STATUS_FATAL;
     } else if (status == 0) {
         struct strings command = {0};
-        strings_add_all(&command, (const char *[]){"git", "fetch", bundle, NULL});
-        strings_add_all(&command, (const char *const *)arguments->items);
+        /* Only a leading "-C WORKTREE" goes before the subcommand. */
+        const size_t leading =
+            arguments->count > 2 && strcmp(arguments->items[0], "-C") == 0 ? 2 : 0;
+        strings_add(&command, "git");
+        for (size_t index = 0; index < arguments->count; index++) {
+            if (index == leading) {
+                strings_add_all(&command, (const char *[]){"fetch", bundle, NULL});
+            }
+            strings_add(&command, arguments->items[index]);
+        }
         status = run(errands, &command);
         strings_free(&command);
     }

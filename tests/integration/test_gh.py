@@ -98,10 +98,10 @@ def test_file_arguments_come_from_the_workspace(machine, github):
         ("gh issue create -t T --body-file sub/body.md", '"body":"the body"'),
         (f"gh issue create -t T -F{machine.root}/sub/body.md", '"body":"the body"'),
         ("echo piped | gh issue create -t T -F -", '"body":"piped\\n"'),
-        ("cd sub; gh api things -iF=text=@../sub/body.md", '{"text":"the body"}'),
-        ("gh api things --input=sub/body.md -f raw=@kept", "raw=%40kept the body"),
+        ("cd sub; gh api repos/octo/app/issues -iF=text=@../sub/body.md", '{"text":"the body"}'),
+        ("gh api repos/octo/app/issues --input=sub/body.md -f raw=@kept", "raw=%40kept the body"),
         ("gh release upload v1 'sub/body.md#Notes'", "label=Notes&name=body.md the body"),
-        ("gh api things -F text=@.env", '{"text":""}'),
+        ("gh api repos/octo/app/issues -F text=@.env", '{"text":""}'),
     ]:
         github.requests.clear()
         passes(server, line)
@@ -116,8 +116,8 @@ def test_no_file_argument_leads_outside(machine, github):
         f"issue create -t T --body-file {secret}",
         "issue create -t T -F link",
         "pr comment 7 --body-file=../home/secret",
-        "api things -F text=@out/secret",
-        "api things --input /etc/hostname",
+        "api repos/octo/app/issues -F text=@out/secret",
+        "api repos/octo/app/issues --input /etc/hostname",
         "release upload v1 -- link#Label",
         "release create v2 --notes x out/secret",
         "release download v1 -D out",
@@ -125,12 +125,12 @@ def test_no_file_argument_leads_outside(machine, github):
         f"run download 5 --dir {machine.home}",
     ]:
         assert_refused(server.sh("gh " + line), "outside the workspace")
-    assert "Not a regular file" in server.sh("gh api things --input fifo").err
+    assert "Not a regular file" in server.sh("gh api markdown --input fifo").err
     assert github.requests == []
     await_event(machine, "refusal", argv=["gh", "issue", "create", "-t", "T", "-F", "link"])
 
     swap = f"while :; do echo plain > next; mv next file; ln -s {secret} next; mv next file; done"
-    passes(server, f"({swap}) & for n in $(seq 12); do gh api things --input file || true; done")
+    passes(server, f"({swap}) & for n in $(seq 12); do gh api markdown --input file || true; done")
     assert CANARY not in github.sent()
 
 
@@ -151,11 +151,11 @@ def test_the_callers_repository_cannot_change_what_a_request_is(machine, github)
 
     assert_refused(with_origin("user/keys", "gh api '{owner}/{repo}' -f key=x"), "placeholder")
     for name in "octo/app%3F", "../user", "octo/.git":
-        assert "no git remotes" in with_origin(name, "gh api 'repos/{owner}/{repo}/issues' -f a=b").err
+        assert "no git remotes" in with_origin(name, "gh api 'repos/{owner}/{repo}/issues'").err
     assert github.requests == []
     for base, used in ("octo/base?", "octo/app"), ("octo/base", "octo/base"):
         github.requests.clear()
-        with_origin("octo/app", f"git config remote.origin.gh-resolved '{base}'; gh run cancel 5")
+        with_origin("octo/app", f"git config remote.origin.gh-resolved '{base}'; gh run view 5")
         assert github.requests[0][1].startswith(f"/repos/{used}/actions/runs/5")
 
 

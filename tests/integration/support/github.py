@@ -2,17 +2,27 @@
 
 import io
 import json
+import os
 import socketserver
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import urlsplit
 
+import pytest
+
 from .sandbox import CANARY, put
 
 HOST = "github.localhost"
 API = f"http://api.{HOST}"
 REPOSITORY = "/repos/octo/app"
+CURRENT_GH = os.environ.get("SONBAL_CURRENT_GH", "")
+# For a test's `release` parameter: Debian's gh, and the one that scripts/current-gh installs.
+needs_current_gh = pytest.mark.skipif(not CURRENT_GH, reason="the current gh needs micromamba")
+RELEASES = [
+    pytest.param("/usr/bin/gh", id="debian"),
+    pytest.param(CURRENT_GH, id="current", marks=needs_current_gh),
+]
 
 
 def pull_request(branch):
@@ -45,6 +55,7 @@ def graphql(query, variables):
         return {"repository": {"release": None}}
     repository = {
         "id": "R_1",
+        "databaseId": 1,
         "name": "app",
         "owner": {"login": "octo"},
         "hasIssuesEnabled": True,
@@ -67,6 +78,7 @@ RESOURCES = {
         "upload_url": f"{API}/uploads{{?name,label}}",
         "assets": [{"name": "app.bin", "url": f"{API}/asset", "size": 9, "state": "uploaded"}],
     },
+    "/user-attachments/assets": {"url": f"https://{HOST}/user-attachments/assets/1"},
     "/asset": b"the asset",
     f"{REPOSITORY}/actions/runs/5/artifacts": {
         "artifacts": [{"name": "logs", "archive_download_url": f"{API}/artifact"}]
@@ -81,7 +93,7 @@ class Handler(BaseHTTPRequestHandler):
         self.server.requests.append((self.command, self.path, body))
         path = urlsplit(self.path).path
         status, reply = 200, RESOURCES.get(path, {"path": path})
-        if self.headers.get("Authorization") != f"token {CANARY}":
+        if self.headers.get("Authorization") != f"token {self.server.token}":
             status, reply = 401, {"message": "Bad credentials"}
         elif path == "/graphql":
             request = json.loads(body)
@@ -104,13 +116,15 @@ class GitHub(socketserver.ThreadingUnixStreamServer):
 
     daemon_threads = True
 
-    def __init__(self, machine):
+    def __init__(self, machine, token=CANARY):
         socket = machine.folder / "github.socket"
         super().__init__(str(socket), Handler)
         socket.chmod(0o777)
         self.requests = []
-        self.config = put(machine.home / ".config/gh/config.yml", f"http_unix_socket: {socket}\n")
-        login = f"{HOST}:\n  oauth_token: {CANARY}\n  user: octo\n  git_protocol: https\n"
+        self.token = token
+        settings = f"http_unix_socket: {socket}\ntelemetry: disabled\n"
+        self.config = put(machine.home / ".config/gh/config.yml", settings)
+        login = f"{HOST}:\n  oauth_token: {token}\n  user: octo\n  git_protocol: https\n"
         put(machine.home / ".config/gh/hosts.yml", login)
         machine.environment["GH_HOST"] = HOST
         threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
@@ -121,4 +135,4 @@ class GitHub(socketserver.ThreadingUnixStreamServer):
 
     def sent(self):
         """Each request's address and body, as one text."""
-        return "\n".join(f"{path} {body.decode()}" for _, path, body in self.requests)
+        return "\n".join(f"{path} {body.decode(errors='replace')}" for _, path, body in self.requests)
