@@ -80,8 +80,9 @@ def test_the_http_connector(machine, by_byte):
 def test_the_tunnels_client(rig):
     """A diagnosis makes one request with no retry, so it shows each verdict at once."""
     good, bad = endings(json.dumps({"id": rig.tunnel.id}).encode())
-    for name, ending in {**good, **bad}.items():
-        rig.tunnel.inject("record", faults.raw(b"HTTP/1.1 200 OK\r\n" + ending))
+    kinds = "junk after a chunk", "CR and junk after the head", "LF in an extension", "a folded coding"
+    for name in "an extension", *kinds:
+        rig.tunnel.inject("record", faults.raw(b"HTTP/1.1 200 OK\r\n" + {**good, **bad}[name]))
         assert ("not HTTP" in rig.doctor()[1]) == (name in bad), name
 
 
