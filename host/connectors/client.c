@@ -1,6 +1,8 @@
 #include "host/connectors/client.h"
 
 #include "host/connectors/traffic.h"
+#include "host/mcp/unread.h"
+#include "runtime/base/io.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -63,6 +65,20 @@ void submission_abandon(struct submission *submission, enum sonbal_abandon_reaso
     traffic_attend(submission->client);
 }
 
+void client_note_reply(struct client *client, size_t length)
+{
+    if (client->paused && client->handle.number != 0 && !client->handle.owner->counts_unread) {
+        client->unread_bytes += (ptrdiff_t)length;
+        unread_count((ptrdiff_t)length);
+    }
+}
+
+static void forget_unread(struct client *client)
+{
+    unread_count(-client->unread_bytes);
+    client->unread_bytes = 0;
+}
+
 void client_shut(struct client *client)
 {
     struct submission *submission = NULL;
@@ -72,6 +88,7 @@ void client_shut(struct client *client)
     TAILQ_FOREACH (submission, &client->queued, link) {
         submission_abandon(submission, SONBAL_ABANDON_CANCEL);
     }
+    forget_unread(client);
     handle_remove(&client->handle);
     client->handle.owner->clients--;
     traffic_attend(client);
@@ -96,9 +113,27 @@ static enum sonbal_result client_pause(const struct sonbal_host *host, sonbal_cl
     struct client *const client = find_client(connector, number);
     if (client != NULL && client->paused != (paused != 0)) {
         client->paused = paused != 0;
+        forget_unread(client);
         traffic_attend(client);
     }
     return conclude(connector, "client_pause", client != NULL ? SONBAL_OK : SONBAL_STALE);
+}
+
+static enum sonbal_result count_unread(const struct sonbal_host *host, ptrdiff_t change)
+{
+    struct connector *const connector = connector_of(host);
+    handles_lock();
+    const bool valid =
+        change >= -connector->unread_bytes && change <= PTRDIFF_MAX / 64 - connector->unread_bytes;
+    if (valid) {
+        connector->counts_unread = true;
+        connector->unread_bytes += change;
+        unread_count(change);
+    }
+    handles_unlock();
+    return valid ? SONBAL_OK
+                 : connector_breach(connector, SONBAL_INVALID, "count_unread",
+                                    "the total is impossible; take off only what was added");
 }
 
 bool client_has_room(const struct client *client)
@@ -133,6 +168,8 @@ static struct submission *copy_message(struct sonbal_message message)
     buffer_append(&submission->body, message.body != NULL ? message.body : "", message.body_length);
     message.body = buffer_text(&submission->body);
     submission->message = message;
+    submission->exchange.deadline_ms =
+        message.timeout_ms != 0 ? io_now_ms() + message.timeout_ms : 0;
     submission->cost = size + message.body_length;
     return submission;
 }
@@ -222,4 +259,5 @@ void client_fill_table(struct sonbal_host *host)
     host->client_pause = client_pause;
     host->submit = submit;
     host->abandon = abandon;
+    host->count_unread = count_unread;
 }

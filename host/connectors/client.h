@@ -37,6 +37,8 @@ struct client {
     struct submissions abandoned; /* Those in ABANDONMENT_ASKED, by abandoned_link. */
     unsigned unanswered;
     bool paused;
+    /* What it was sent during this pause, if its connector does not count unread replies itself. */
+    ptrdiff_t unread_bytes;
     bool told_busy;
     bool due; /* It is in the loop's list of contexts to look at. */
     TAILQ_ENTRY(client) due_link;
@@ -48,6 +50,7 @@ void client_fill_table(struct sonbal_host *host);
 
 /* These need the lock. */
 bool client_has_room(const struct client *client);
+void client_note_reply(struct client *client, size_t length);
 void client_shut(struct client *client);
 void submission_abandon(struct submission *submission, enum sonbal_abandon_reason reason);
 

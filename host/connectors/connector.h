@@ -45,6 +45,8 @@ struct connector {
     /* Guarded by the lock in handles.h. */
     unsigned clients;
     size_t unanswered_bytes;
+    bool counts_unread;     /* It has called count_unread. */
+    ptrdiff_t unread_bytes; /* The sum of those calls. */
     /* The loop thread's own. */
     unsigned watches;
     unsigned timers;

@@ -1,6 +1,7 @@
 #include "host/connectors/traffic.h"
 
 #include "host/connectors/client.h"
+#include "host/mcp/pacing.h"
 #include "host/mcp/request.h"
 
 #include <stdlib.h>
@@ -76,6 +77,18 @@ static void on_notification(struct exchange *exchange, struct bytes body)
     }
 }
 
+/* ABI 1 promised replies during a pause, so they wait only for a connector that knows better. */
+static bool is_paused(const struct exchange *exchange)
+{
+    const struct submission *const submission =
+        CONTAINER_OF(exchange, const struct submission, exchange);
+    handles_lock();
+    const bool paused = submission->client->paused && submission->handle.owner->counts_unread &&
+                        !traffic_is_stopping();
+    handles_unlock();
+    return paused;
+}
+
 /* Gives back part of what a submission held, and wakes the contexts that may have waited for it. */
 static void give_back(struct submission *submission, unsigned messages, size_t bytes)
 {
@@ -111,6 +124,7 @@ static void on_reply(struct exchange *exchange, unsigned status, struct bytes bo
 {
     struct submission *const submission = CONTAINER_OF(exchange, struct submission, exchange);
     const struct connector *const connector = submission->handle.owner;
+    struct client *const client = submission->client;
     struct sonbal_output output = output_of(submission, body);
     output.status = status;
     output.session_id = session;
@@ -122,6 +136,10 @@ static void on_reply(struct exchange *exchange, unsigned status, struct bytes bo
     if (connector_is_live(connector)) {
         connector->library.descriptor.on_reply(connector->state, &output);
     }
+    /* The context is still there, because only a later step of the loop frees one. */
+    handles_lock();
+    client_note_reply(client, body.length);
+    handles_unlock();
 }
 
 /* Each of the steps below is entered with the lock, and unlocks. */
@@ -146,6 +164,7 @@ static void start(struct submission *submission)
     submission->body = (struct buffer){0};
     submission->exchange.on_notification = on_notification;
     submission->exchange.on_reply = on_reply;
+    submission->exchange.is_paused = is_paused;
     exchange_start(&submission->exchange, &client->peer, &submission->message);
     buffer_free(&body);
 }
@@ -231,7 +250,13 @@ static bool step(void)
 static void on_prepare(uv_prepare_t *prepare)
 {
     (void)prepare;
-    for (unsigned steps = 0; steps < STEPS_PER_TURN && step(); steps++) {
+    unsigned steps = 0;
+    while (steps < STEPS_PER_TURN && step()) {
+        steps++;
+    }
+    /* A context is attended to whenever its pause ends, and at each step of a shutdown. */
+    if (steps > 0) {
+        pacing_resume();
     }
     traffic.on_turn();
     handles_lock();

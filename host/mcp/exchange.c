@@ -4,6 +4,7 @@
 #include "host/json/scan.h"
 #include "host/json/value.h"
 #include "host/mcp/envelope.h"
+#include "host/mcp/unread.h"
 #include "runtime/base/io.h"
 
 #include <string.h>
@@ -33,7 +34,13 @@ void exchange_hold(struct exchange *exchange)
 
 void exchange_drop(struct exchange *exchange)
 {
-    if (--exchange->holds > 0) {
+    /* A batch's answers pile up here until its last one. */
+    const ptrdiff_t held = --exchange->holds > 0 ? (ptrdiff_t)exchange->reply.length : 0;
+    if (held != exchange->counted) {
+        unread_count(held - exchange->counted);
+        exchange->counted = held;
+    }
+    if (exchange->holds > 0) {
         return;
     }
     struct buffer reply = exchange->reply;

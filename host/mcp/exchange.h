@@ -17,12 +17,15 @@ struct peer {
     TAILQ_HEAD(, exchange) exchanges;
 };
 
-/* Embed a zeroed one, and set the two functions. */
+/* Embed a zeroed one, and set the first two functions. */
 struct exchange {
     void (*on_notification)(struct exchange *exchange, struct bytes body);
     /* Once, and last; it can come before exchange_start returns. `session` is NULL or a new id. */
     void (*on_reply)(struct exchange *exchange, unsigned status, struct bytes body,
                      const char *session);
+    /* Optional. Whether a large reply should wait, because the client is not reading. */
+    bool (*is_paused)(const struct exchange *exchange);
+    uint64_t deadline_ms; /* Optional. As in struct call. */
 
     struct peer *peer;
     TAILQ_ENTRY(exchange) link;
@@ -31,6 +34,7 @@ struct exchange {
     bool is_batch;
     unsigned status;
     struct buffer reply;
+    ptrdiff_t counted; /* What `reply` counts for among the unread bytes. */
     struct secret new_session;
 };
 

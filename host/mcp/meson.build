@@ -1,9 +1,12 @@
 host_sources += files(
+  'answer.c',
   'envelope.c',
   'exchange.c',
   'methods.c',
+  'pacing.c',
   'progress.c',
   'request.c',
   'revision.c',
   'session.c',
+  'unread.c',
 )

@@ -1,13 +1,14 @@
 #include "host/mcp/methods.h"
 
 #include "host/json/value.h"
+#include "host/mcp/answer.h"
 #include "host/mcp/progress.h"
+#include "host/mcp/unread.h"
+#include "host/tools/core_tools.h"
 #include "host/work/workspace.h"
 #include "runtime/base/io.h"
 
 #include <string.h>
-
-enum { BATCH_REPLY_BYTES_MAX = 64 * 1024 * 1024 };
 
 enum era { ERA_SESSIONS = 1, ERA_STATELESS = 2 };
 
@@ -94,27 +95,12 @@ static void list_tools(struct request *request, json_t *params)
     request_end_result(request);
 }
 
-static void on_finished(struct call *call, const struct result *result)
+static bool is_paused(const struct call *call)
 {
-    struct request *const request = CONTAINER_OF(call, struct request, call);
-    if (request->cancelled) {
-        request_accept(request, HTTP_ACCEPTED);
-        return;
-    }
-    if (request->exchange->reply.length > BATCH_REPLY_BYTES_MAX) {
-        request_fail(request, HTTP_OK, RPC_INTERNAL_ERROR,
-                     "the call was made, but this batch's answers are over 64 MiB; batch fewer");
-        return;
-    }
-    json_t *const text = json_stringn_nocheck(buffer_text(&result->text), result->text.length);
-    struct buffer *const reply = request_begin_result(request);
-    buffer_append_text(reply, "\"content\":[{\"type\":\"text\",\"text\":");
-    value_append(reply, text);
-    buffer_append_text(reply, "}],\"structuredContent\":");
-    value_append(reply, result->fields);
-    buffer_append_text(reply, result->is_error ? ",\"isError\":true" : ",\"isError\":false");
-    json_decref(text);
-    request_end_result(request);
+    const struct exchange *const exchange =
+        CONTAINER_OF(call, const struct request, call)->exchange;
+    /* A batch's answers are not sent until all have been made, and already count as unread. */
+    return !exchange->is_batch && exchange->is_paused != NULL && exchange->is_paused(exchange);
 }
 
 static void call_tool(struct request *request, json_t *params)
@@ -129,9 +115,16 @@ static void call_tool(struct request *request, json_t *params)
     } else if (arguments != NULL && !json_is_object(arguments) && !json_is_null(arguments)) {
         request_fail(request, HTTP_OK, RPC_INVALID_PARAMS,
                      "arguments is not an object; send one, or leave it out");
+    } else if (unread_refuses_calls() && tool != &tool_ping && tool != &tool_cancel_process) {
+        request_fail(request, HTTP_OK, RPC_INTERNAL_ERROR,
+                     "the call was not made, because clients have left 64 MiB of replies unread; "
+                     "read yours, and send it again");
     } else {
-        request->call =
-            (struct call){.tool = tool, .arguments = arguments, .on_finished = on_finished};
+        request->call = (struct call){.tool = tool,
+                                      .arguments = arguments,
+                                      .deadline_ms = request->exchange->deadline_ms,
+                                      .is_paused = is_paused,
+                                      .on_finished = answer_call};
         progress_start(request, json_object_get(json_object_get(params, "_meta"), "progressToken"));
         call_start(&request->call);
     }

@@ -4,6 +4,7 @@
 #include "host/json/value.h"
 #include "host/mcp/progress.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 static json_t *parse_id(struct bytes text)
@@ -119,37 +120,60 @@ void request_cancel(struct request *request)
     request->call.pending->cancel(request->call.pending);
 }
 
-/* Returns the first request that matches, and counts them all. */
-static struct request *find(const struct peer *peer, uint64_t session, const json_t *id,
-                            unsigned *count)
+static bool matches(const struct request *request, uint64_t session, const json_t *id)
 {
-    struct request *first = NULL;
+    return request->call.pending != NULL && !request->cancelled && request->session == session &&
+           (id == NULL || json_equal(request->id, id));
+}
+
+static struct request *find(const struct peer *peer, uint64_t session, const json_t *id)
+{
     const struct exchange *exchange = NULL;
     struct request *each = NULL;
-    *count = 0;
     TAILQ_FOREACH (exchange, &peer->exchanges, link) {
         TAILQ_FOREACH (each, &exchange->requests, link) {
-            if (each->call.pending != NULL && !each->cancelled && each->session == session &&
-                (id == NULL || json_equal(each->id, id))) {
-                first = first != NULL ? first : each;
-                ++*count;
+            if (matches(each, session, id)) {
+                return each;
             }
         }
     }
-    return first;
+    return NULL;
+}
+
+/* Records a cancellation of `id`. Returns whether it is certain that every request with that id is
+ * meant to end. */
+static bool all_are_meant(const struct peer *peer, uint64_t session, const json_t *id)
+{
+    /* Without a session, unrelated clients of one context can use the same id. */
+    const bool shared = session == 0 && peer->transport != SONBAL_TRANSPORT_STREAM;
+    const struct exchange *exchange = NULL;
+    struct request *each = NULL;
+    unsigned count = 0;
+    unsigned fewest = UINT_MAX;
+    TAILQ_FOREACH (exchange, &peer->exchanges, link) {
+        TAILQ_FOREACH (each, &exchange->requests, link) {
+            if (!matches(each, session, id)) {
+                continue;
+            }
+            if (shared && (count > 0 || (peer->transport == SONBAL_TRANSPORT_HTTP &&
+                                         each->revision == REVISION_STATELESS))) {
+                return false;
+            }
+            count++;
+            each->cancels++;
+            fewest = each->cancels < fewest ? each->cancels : fewest;
+        }
+    }
+    return fewest >= count;
 }
 
 void request_cancel_in(struct peer *peer, uint64_t session, const json_t *id)
 {
-    /* Without a session, peers that share a context can have the same id. */
-    const bool shared = session == 0 && peer->transport != SONBAL_TRANSPORT_STREAM;
-    unsigned count = 0;
+    if (id != NULL && !all_are_meant(peer, session, id)) {
+        return;
+    }
     struct request *request = NULL;
-    while ((request = find(peer, session, id, &count)) != NULL) {
-        if (shared && (count > 1 || (peer->transport == SONBAL_TRANSPORT_HTTP &&
-                                     request->revision == REVISION_STATELESS))) {
-            return;
-        }
+    while ((request = find(peer, session, id)) != NULL) {
         request_cancel(request);
     }
 }

@@ -39,6 +39,7 @@ struct request {
     enum revision revision;
     uint64_t session; /* The serial number of its session, or 0. */
     bool cancelled;
+    unsigned cancels; /* How many cancellations have named its id while others shared that. */
     struct call call;
     struct progress *progress;
 };
@@ -60,7 +61,8 @@ void request_end_result(struct request *request);
 /* Stops its work. It ends, now or later, with no answer. */
 void request_cancel(struct request *request);
 
-/* Cancels the peer's requests in a session: all of them, or the one that has `id`. */
+/* Cancels the peer's requests in a session: all of them, or the one that has `id`. A cancellation
+ * cannot say which of several with one id it means, so those go on until each has had its own. */
 void request_cancel_in(struct peer *peer, uint64_t session, const json_t *id);
 
 #endif

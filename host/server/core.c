@@ -2,6 +2,7 @@
 
 #include "host/config/settings.h"
 #include "host/work/layer.h"
+#include "net/input_first.h"
 #include "runtime/base/shortage.h"
 #include "runtime/execution/pool.h"
 
@@ -15,6 +16,7 @@ enum { KEEPERS_MS = 100 };
 static size_t open_layers;
 static bool pool_is_open;
 static uv_timer_t patience;
+static struct input_first input_first;
 
 static bool open_loop(void)
 {
@@ -25,6 +27,7 @@ char *core_open(void)
 {
     shortage_guard(open_loop, "sonbal: cannot start the event loop; raise the limits on open files "
                               "and memory\n");
+    input_first_open(&input_first, uv_default_loop());
     const char *const fault = settings_load();
     if (fault != NULL) {
         return memory_copy_text(fault);

@@ -171,7 +171,7 @@ int server_run(struct connector *const *connectors, size_t count, void (*on_star
         started++;
     }
     credential_close();
-    if (started < count) {
+    if (started < count || credential_was_refused()) {
         traffic_refuse_queued();
         server_shut_down(SONBAL_FAILED);
     } else {

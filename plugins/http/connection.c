@@ -94,6 +94,15 @@ void connection_enter(struct connection *connection, enum connection_state state
     }
 }
 
+void connection_count_reply(struct connection *connection, size_t bytes)
+{
+    const struct sonbal_host *const host = connection->server->host;
+    if (bytes != connection->reply_bytes) {
+        host->count_unread(host, (ptrdiff_t)bytes - (ptrdiff_t)connection->reply_bytes);
+        connection->reply_bytes = bytes;
+    }
+}
+
 static void finish(struct connection *connection)
 {
     request_forget(connection);
@@ -111,6 +120,11 @@ void connection_refuse(struct connection *connection, enum answer answer)
 void connection_close(struct connection *connection)
 {
     struct server *const server = connection->server;
+    const size_t unsent = net_stream_backlog(connection->stream);
+    if (connection->reply_bytes > 0 && unsent > 0 && connection->presence != PEER_GONE) {
+        server_log_lost_reply(server, &connection->peer, unsent);
+    }
+    connection_count_reply(connection, 0);
     request_forget(connection);
     net_http_free(&connection->request);
     net_buffer_free(&connection->early);
@@ -199,6 +213,10 @@ static void on_sent(void *owner)
 {
     struct connection *const connection = owner;
     const bool drained = net_stream_backlog(connection->stream) == 0;
+    /* The stream frees no part of a reply until it has sent the whole. */
+    if (drained) {
+        connection_count_reply(connection, 0);
+    }
     if (drained && connection->server->state != SERVER_SERVING) {
         connection_close(connection);
     } else if (connection->state == CONNECTION_SENDING) {

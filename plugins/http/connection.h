@@ -42,6 +42,7 @@ struct connection {
     struct manner manner;
     enum answer answer; /* The gate's verdict, kept until the request has been read. */
     size_t body_bytes;  /* Its share of the server's. */
+    size_t reply_bytes; /* What the host has been told is unread. */
     sonbal_request handle;
 };
 
@@ -51,6 +52,9 @@ void connection_open(struct server *server, int descriptor, const struct in6_add
 /* The one transition: it sets the state, with that state's rank and time limit. Entering the same
  * state again renews the limit. */
 void connection_enter(struct connection *connection, enum connection_state state);
+
+/* Tells the host how large a reply the connection holds, or 0 once it holds none. */
+void connection_count_reply(struct connection *connection, size_t bytes);
 
 /* Answers a request that will not be read to its end or served, and then closes. */
 void connection_refuse(struct connection *connection, enum answer answer);

@@ -99,5 +99,6 @@ void exchange_on_reply(void *owner, const struct sonbal_output *reply)
     } else {
         response_reply(connection->stream, &connection->manner, reply);
     }
+    connection_count_reply(connection, reply->body_length);
     connection_enter(connection, CONNECTION_SENDING);
 }

@@ -76,6 +76,7 @@ struct finding server_listen(struct server *server)
     roster_init(&server->roster, config->max_connections);
     server->loop = net_loop_create(&events, server);
     if (server->loop != NULL) {
+        net_loop_count_mail(server->loop, server->host);
         server->listener = net_listener_open(server->loop, (const struct sockaddr *)&address,
                                              length, on_accepted, server);
     }
@@ -104,6 +105,16 @@ void server_log_denial(struct server *server, const struct in6_addr *peer, const
         }
         server->host->log(server->host, SONBAL_LOG_WARNING, line);
     }
+}
+
+void server_log_lost_reply(const struct server *server, const struct in6_addr *peer, size_t unsent)
+{
+    char line[256];
+    snprintf(line, sizeof line,
+             "dropped the last %zu bytes of a reply to %s, which left or stopped reading; its "
+             "request was carried out",
+             unsent, address_format(peer).text);
+    server->host->log(server->host, SONBAL_LOG_WARNING, line);
 }
 
 void server_settle(struct server *server)

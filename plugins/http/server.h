@@ -32,6 +32,9 @@ struct finding server_listen(struct server *server);
 void server_log_denial(struct server *server, const struct in6_addr *peer, const char *reason,
                        const char *detail);
 
+/* Logs that a connection is closing with part of the host's reply unsent. */
+void server_log_lost_reply(const struct server *server, const struct in6_addr *peer, size_t unsent);
+
 /* Tells the host that the stop is complete, if there is one and no connection is left. */
 void server_settle(struct server *server);
 

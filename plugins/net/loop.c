@@ -1,6 +1,7 @@
 #include "net/loop.h"
 
 #include "net/buffer.h"
+#include "net/input_first.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -26,7 +27,9 @@ STAILQ_HEAD(mail_queue, mail);
 struct net_loop {
     const struct net_loop_events *events;
     void *owner;
-    uv_loop_t own; /* Never the host's, which is another thread's. */
+    uv_loop_t own;                  /* Never the host's, which is another thread's. */
+    const struct sonbal_host *host; /* NULL unless the mail is counted. */
+    struct input_first input_first;
     uv_async_t wake;
     uv_prepare_t before_sleep;
     STAILQ_HEAD(, net_task) tasks;
@@ -176,6 +179,18 @@ void net_watch_close(struct net_watch *watch)
     }
 }
 
+void net_loop_count_mail(struct net_loop *loop, const struct sonbal_host *host)
+{
+    loop->host = host;
+}
+
+static void count_mail(const struct net_loop *loop, const struct mail *mail, ptrdiff_t sign)
+{
+    if (loop->host != NULL && mail->kind == MAIL_REPLY) {
+        loop->host->count_unread(loop->host, sign * (ptrdiff_t)mail->output.body_length);
+    }
+}
+
 static void post(struct net_loop *loop, enum mail_kind kind, const struct sonbal_output *output)
 {
     const size_t length = output->body_length;
@@ -188,6 +203,7 @@ static void post(struct net_loop *loop, enum mail_kind kind, const struct sonbal
     if (session > 0) {
         mail->output.session_id = memcpy(mail->text + length, output->session_id, session);
     }
+    count_mail(loop, mail, 1);
     pthread_mutex_lock(&loop->lock);
     /* Whoever made the mailbox non-empty has woken the loop, which then takes all of it. */
     const bool wake = STAILQ_EMPTY(&loop->mailbox);
@@ -242,6 +258,7 @@ static void deliver_mail(struct net_loop *loop)
             events->stop(loop->owner);
         }
         struct mail *const next = STAILQ_NEXT(mail, link);
+        count_mail(loop, mail, -1);
         free(mail);
         mail = next;
     }
@@ -316,6 +333,7 @@ struct net_loop *net_loop_create(const struct net_loop_events *events, void *own
     uv_prepare_init(&loop->own, &loop->before_sleep);
     loop->before_sleep.data = loop;
     uv_prepare_start(&loop->before_sleep, before_sleep);
+    input_first_open(&loop->input_first, &loop->own);
     loop->events = events;
     loop->owner = owner;
     STAILQ_INIT(&loop->tasks);
@@ -327,6 +345,7 @@ struct net_loop *net_loop_create(const struct net_loop_events *events, void *own
 void net_loop_destroy(struct net_loop *loop)
 {
     run_tasks(loop);
+    input_first_close(&loop->input_first);
     uv_close((uv_handle_t *)&loop->wake, NULL);
     uv_close((uv_handle_t *)&loop->before_sleep, NULL);
     uv_run(&loop->own, UV_RUN_NOWAIT);

@@ -29,6 +29,10 @@ struct net_loop_events {
 /* Returns NULL if descriptors have run out. `events` must outlive the loop. */
 struct net_loop *net_loop_create(const struct net_loop_events *events, void *owner);
 
+/* Has the loop count the replies in its mailbox with the host's count_unread. Call it before the
+ * first message is submitted. */
+void net_loop_count_mail(struct net_loop *loop, const struct sonbal_host *host);
+
 /* Runs the loop on a new thread. Returns false if there cannot be one. */
 bool net_loop_start(struct net_loop *loop);
 

@@ -13,8 +13,6 @@ net = declare_dependency(
   link_with: static_library(
     'net',
     files(
-      'buffer.c',
-      'http.c',
       'listener.c',
       'loop.c',
       'secret.c',

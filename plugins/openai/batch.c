@@ -1,5 +1,6 @@
 #include "batch.h"
 
+#include "config.h"
 #include "url.h"
 
 #include <stdlib.h>
@@ -102,7 +103,7 @@ void envelope_read(struct envelope *envelope, struct span command)
     envelope->request_id = text_of(envelope, REQUEST_ID, "");
     envelope->type = text_of(envelope, TYPE, "");
     envelope->shard_token = text_of(envelope, SHARD_TOKEN, "");
-    envelope->channel = text_of(envelope, CHANNEL, "main");
+    envelope->channel = text_of(envelope, CHANNEL, CONFIG_CHANNEL);
     envelope->timeout_ms = read_timeout(text_of(envelope, TIMEOUT, ""));
     read_message(envelope, spans[MESSAGE]);
     if (strcmp(envelope->type, "session_termination") == 0) {

@@ -3,9 +3,10 @@
 #include "post.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* Twice the most work slots, so that a ping still finds room when every slot is taken. */
-enum { COMMANDS_MAX = 512, ANSWER_BYTES_MAX = 64 * 1024 * 1024 };
+enum { COMMANDS_MAX = 512 };
 
 enum command_state {
     WORKING,   /* The host has it. */
@@ -96,8 +97,13 @@ static bool submit(struct commands *commands, struct envelope *envelope, uint64_
                                           .finished = finish,
                                           .owner = command};
     envelope->message.context = command;
-    const enum sonbal_result result = commands->host->submit(commands->host, commands->client,
-                                                             &envelope->message, &command->request);
+    /* A deadline that is weeks away is as good as none. */
+    envelope->message.timeout_ms = left_ms <= UINT32_MAX ? (uint32_t)left_ms : 0;
+    const bool served = strcmp(envelope->channel, CONFIG_CHANNEL) == 0;
+    const enum sonbal_result result =
+        served ? commands->host->submit(commands->host, commands->client, &envelope->message,
+                                        &command->request)
+               : SONBAL_INVALID;
     if (result == SONBAL_BUSY) {
         release(command);
         return false;
@@ -108,7 +114,13 @@ static bool submit(struct commands *commands, struct envelope *envelope, uint64_
     if (left_ms != NO_TIMEOUT) {
         net_timer_start(&command->deadline, commands->loop, left_ms, on_deadline, command);
     }
-    if (result != SONBAL_OK) {
+    if (!served) {
+        say(commands->host, SONBAL_LOG_WARNING,
+            "refused command \"%.200s\": its channel is \"%.100s\", and only " CONFIG_CHANNEL
+            " is served",
+            envelope->request_id, envelope->channel);
+        answer(command, post_wrong_channel(&command->addressee));
+    } else if (result != SONBAL_OK) {
         commands->refused = true;
         answer(command,
                post_reply(&command->addressee, &(struct sonbal_output){.status = POST_NOT_RUN}));
@@ -141,7 +153,7 @@ bool commands_admit(struct commands *commands, struct span text, uint64_t receiv
 
 bool commands_have_room(const struct commands *commands)
 {
-    return commands->count < COMMANDS_MAX && commands->outbox.bytes < ANSWER_BYTES_MAX;
+    return commands->count < COMMANDS_MAX;
 }
 
 void commands_init(struct commands *commands, const struct sonbal_host *host, sonbal_client client,

@@ -131,8 +131,10 @@ static void write_headers(struct config *config, struct net_settings *file, cons
         "X-Tunnel-Client-Name: sonbal\r\n"
         "X-Tunnel-Client-Version: %s\r\n"
         "X-Tunnel-Client-Instance-Id: %016" PRIx64 "%016" PRIx64 "\r\n"
-        "X-Tunnel-MCP-Server-Info: "
-        "{\"version\":1,\"channels\":[{\"name\":\"main\",\"proc_affinity\":true}]}\r\n",
+        "X-Tunnel-Client-Wire-Protocol-Version: 2026-08-25\r\n"
+        /* The core takes MCP 2026-07-28, and keeps its tokens and jobs in this one process. */
+        "X-Tunnel-MCP-Server-Info: {\"version\":2,\"channels\":[{\"name\":\"" CONFIG_CHANNEL
+        "\",\"stateless\":true,\"proc_affinity\":true}]}\r\n",
         (int)(strlen(url->authority) - port_length), url->authority, version, version, instance[0],
         instance[1]);
     const char *const organization = net_settings_string(file, "organization_id", NULL);

@@ -7,6 +7,9 @@
 
 #include <sonbal/connector.h>
 
+/* The only channel that is served. A command that names none belongs to it. */
+#define CONFIG_CHANNEL "main"
+
 /* More than the checked settings and the key can fill. */
 #define CONFIG_HEAD_MAX ((size_t)32 * 1024)
 

@@ -110,6 +110,7 @@ static enum sonbal_result start(const struct sonbal_host *host,
         free(tunnel);
         return SONBAL_FAILED;
     }
+    net_loop_count_mail(loop, host);
     tunnel->host = host;
     tunnel->lookup = (struct lookup){.loop = loop, .config = &tunnel->config};
     tunnel->review = (struct net_task){.run = review, .owner = tunnel};

@@ -55,10 +55,15 @@ static void enqueue(void *owner)
     wake(delivery->outbox);
 }
 
+static void count_unread(const struct outbox *outbox, ptrdiff_t change)
+{
+    outbox->host->count_unread(outbox->host, change);
+}
+
 static void drop_first(struct delivery *delivery)
 {
     struct net_buffer *const posts = delivery->posts;
-    delivery->outbox->bytes -= posts[0].length;
+    count_unread(delivery->outbox, -(ptrdiff_t)posts[0].length);
     net_buffer_free(&posts[0]);
     memmove(posts, posts + 1, --delivery->count * sizeof *posts);
     delivery->failures = 0;
@@ -124,7 +129,7 @@ static void drop_answer(struct delivery *delivery, const struct outcome *outcome
         post_too_large(delivery->to, delivery->posts)) {
         delivery->replaced = true;
         delivery->count = 1;
-        outbox->bytes += delivery->posts[0].length;
+        count_unread(outbox, (ptrdiff_t)delivery->posts[0].length);
     }
 }
 
@@ -154,7 +159,7 @@ static void on_outcome(void *owner, const struct outcome *outcome)
 static void add(struct delivery *delivery, struct net_buffer body)
 {
     delivery->posts[delivery->count++] = body;
-    delivery->outbox->bytes += body.length;
+    count_unread(delivery->outbox, (ptrdiff_t)body.length);
     if (delivery->state == DELIVERY_EMPTY) {
         enqueue(delivery);
     }

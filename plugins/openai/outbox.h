@@ -39,9 +39,8 @@ struct lane {
     struct delivery *delivery;
 };
 
+/* The members are private. */
 struct outbox {
-    size_t bytes; /* Of every post that is held. */
-    /* Private. */
     const struct sonbal_host *host;
     struct lookup *lookup;
     struct lane lanes[OUTBOX_LANES];

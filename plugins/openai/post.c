@@ -5,7 +5,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { INTERNAL_ERROR = -32603, ID_MAX = 4096 };
+enum rpc_error { INVALID_REQUEST = -32600, INTERNAL_ERROR = -32603 };
+
+enum { BAD_REQUEST = 400, ID_MAX = 4096 };
 
 static char *copy(const char *text)
 {
@@ -86,8 +88,8 @@ static struct net_buffer post_response(const struct addressee *to,
 }
 
 /* Returns false if the message was not a request, so that no error can answer it. */
-static bool post_error(const struct addressee *to, unsigned status, const char *message,
-                       struct net_buffer *post)
+static bool post_error(const struct addressee *to, unsigned status, enum rpc_error code,
+                       const char *message, struct net_buffer *post)
 {
     json_t *const id = span_parse((struct span){to->id, strlen(to->id)});
     if (id == NULL) {
@@ -95,7 +97,7 @@ static bool post_error(const struct addressee *to, unsigned status, const char *
     }
     struct net_buffer body = {.limit = OUTBOX_BODY_MAX};
     json_t *const error = json_pack("{ss so s{si ss}}", "jsonrpc", "2.0", "id", id, "error", "code",
-                                    INTERNAL_ERROR, "message", message);
+                                    (int)code, "message", message);
     json_dump_callback(error, add_text, &body, JSON_COMPACT);
     json_decref(error);
     const struct sonbal_output output = {
@@ -115,7 +117,7 @@ struct net_buffer post_reply(const struct addressee *to, const struct sonbal_out
     }
     struct net_buffer post;
     if (output->status == POST_NOT_RUN &&
-        post_error(to, POST_NOT_RUN,
+        post_error(to, POST_NOT_RUN, INTERNAL_ERROR,
                    "Sonbal is shutting down, and did not run this request; send it again.",
                    &post)) {
         return post;
@@ -123,10 +125,23 @@ struct net_buffer post_reply(const struct addressee *to, const struct sonbal_out
     return write_post(to, "notify_ack", output->status, NULL, output);
 }
 
+struct net_buffer post_wrong_channel(const struct addressee *to)
+{
+    struct net_buffer post;
+    if (!to->termination &&
+        post_error(to, BAD_REQUEST, INVALID_REQUEST,
+                   "Sonbal does not serve this channel, and did not run this request; send it on "
+                   "the channel " CONFIG_CHANNEL ".",
+                   &post)) {
+        return post;
+    }
+    return post_reply(to, &(struct sonbal_output){.status = BAD_REQUEST});
+}
+
 bool post_too_large(const struct addressee *to, struct net_buffer *post)
 {
     return post_error(
-        to, 200,
+        to, 200, INTERNAL_ERROR,
         "Sonbal carried out this request, but the answer is too large for the tunnel. "
         "If it is safe to repeat, ask for less with max_output_bytes or maximum_bytes.",
         post);

@@ -29,4 +29,7 @@ struct net_buffer post_reply(const struct addressee *to, const struct sonbal_out
  * nothing, if the message was not a request. */
 bool post_too_large(const struct addressee *to, struct net_buffer *post);
 
+/* The answer, with status 400, to a command for a channel that is not served. */
+struct net_buffer post_wrong_channel(const struct addressee *to);
+
 #endif

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -18,7 +19,14 @@ enum {
     QUEUE_KEPT = 2 * READ_SIZE,
     /* Of a line that is too long, this much of each end is kept, to find its id. */
     END_KEPT = 8 * 1024,
+    /* While the host takes no input, this is how often to look whether the client has closed it. */
+    STALL_MS = 500,
 };
+
+/* A socket reports a peer's shutdown only with this event, which POSIX lacks. */
+#ifndef POLLRDHUP
+#define POLLRDHUP 0
+#endif
 
 /* Bytes that are added at the end and taken from the front. */
 struct queue {
@@ -44,7 +52,11 @@ struct stdio {
     size_t searched; /* This much of the input is known to hold no newline. */
     bool cut;        /* The first line is too long, and has lost its middle. */
     enum input_state input_state;
-    int output_flags; /* As they were at the start; others may share the open file. */
+    int output_flags;         /* As they were at the start; others may share the open file. */
+    size_t counted;           /* What the host has been told is unread. */
+    sonbal_timer stall_timer; /* 0 unless it is running. */
+    bool stalled;             /* A line waits for the host, so standard input is not being read. */
+    bool progressed;          /* The client has read something, or the host has taken a line. */
     bool stopping;
 };
 
@@ -188,13 +200,48 @@ static bool submit_lines(struct stdio *stdio)
         queue_drop(input, end != NULL ? length + 1 : length);
         stdio->searched = 0;
         stdio->cut = false;
+        stdio->progressed = true;
     }
     return true;
+}
+
+static bool client_has_closed_input(void)
+{
+    struct pollfd input = {.fd = STDIN_FILENO, .events = POLLRDHUP};
+    return poll(&input, 1, 0) > 0;
+}
+
+static void on_stall_timer(void *context);
+
+static void watch_stall(struct stdio *stdio)
+{
+    if (stdio->stalled && stdio->stall_timer == 0 && stdio->input_state != INPUT_CLOSED) {
+        stdio->progressed = false;
+        stdio->host->timer_start(stdio->host, STALL_MS, on_stall_timer, stdio, &stdio->stall_timer);
+    }
+}
+
+/* The end of the input lies behind lines that cannot be read yet. A client that has closed its end
+ * is served for as long as it keeps reading replies, and has left once it stops. */
+static void on_stall_timer(void *context)
+{
+    struct stdio *const stdio = context;
+    stdio->stall_timer = 0;
+    if (stdio->stalled && !stdio->progressed && stdio->input_state != INPUT_CLOSED &&
+        client_has_closed_input()) {
+        stdio->host->log(stdio->host, SONBAL_LOG_WARNING,
+                         "standard input was closed while messages waited, so the last ones were "
+                         "not run; read the replies before closing it");
+        close_input(stdio);
+    }
+    watch_stall(stdio);
 }
 
 static void serve_input(struct stdio *stdio)
 {
     const bool taken = submit_lines(stdio);
+    stdio->stalled = !taken;
+    watch_stall(stdio);
     if (taken && stdio->input_state == INPUT_ENDING) {
         close_input(stdio);
     } else {
@@ -232,6 +279,7 @@ static size_t write_parts(struct stdio *stdio, const struct iovec *parts, int co
 {
     const ssize_t written = writev(STDOUT_FILENO, parts, count);
     if (written >= 0) {
+        stdio->progressed = true;
         return (size_t)written;
     }
     if (errno == EAGAIN || errno == EINTR) {
@@ -242,10 +290,14 @@ static size_t write_parts(struct stdio *stdio, const struct iovec *parts, int co
     return total;
 }
 
-static void backlog_changed(const struct stdio *stdio)
+static void backlog_changed(struct stdio *stdio)
 {
     const struct sonbal_host *const host = stdio->host;
     const size_t backlog = stdio->output.length;
+    /* What has been sent from the front of the queue is not freed until the queue moves. */
+    const size_t held = stdio->output.start + backlog;
+    host->count_unread(host, (ptrdiff_t)held - (ptrdiff_t)stdio->counted);
+    stdio->counted = held;
     host->watch_update(host, stdio->output_watch, backlog > 0 ? SONBAL_WRITABLE : 0);
     host->client_pause(host, stdio->client, backlog >= BACKLOG_PAUSE);
     if (stdio->stopping && backlog == 0) {

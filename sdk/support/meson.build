@@ -5,6 +5,7 @@ support_sources = files(
   'net/buffer.c',
   'net/framing.c',
   'net/http.c',
+  'net/input_first.c',
   'net/key_file.c',
 )
 
@@ -14,7 +15,7 @@ sdk = declare_dependency(
   link_with: static_library(
     'support',
     support_sources,
-    dependencies: http_parser,
+    dependencies: [http_parser, libuv],
     gnu_symbol_visibility: 'hidden',
     pic: true,
   ),

@@ -108,3 +108,9 @@ CONNECTOR(5, on_ready, void (*)(void *, uint64_t));
 CONNECTOR(6, stop, void (*)(void *));
 CONNECTOR(7, destroy, void (*)(void *));
 CONNECTOR(8, diagnose, void (*)(host, const struct sonbal_settings *));
+
+/* What was added after 0.1.0, and is not in the frozen header. */
+#ifdef SONBAL_HAS_COUNT_UNREAD
+MEMBER(sonbal_message, timeout_ms, 8, 7, uint32_t);
+HOST(18, result, count_unread, host, ptrdiff_t);
+#endif

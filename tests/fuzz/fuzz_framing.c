@@ -80,6 +80,17 @@ static enum sonbal_result watch_update(const struct sonbal_host *host, sonbal_wa
     return SONBAL_OK;
 }
 
+static enum sonbal_result timer_start(const struct sonbal_host *host, uint64_t milliseconds,
+                                      sonbal_timer_fn *expired, void *context, sonbal_timer *timer)
+{
+    (void)host;
+    (void)milliseconds;
+    (void)expired;
+    (void)context;
+    *timer = 1;
+    return SONBAL_OK;
+}
+
 static void request_shutdown(const struct sonbal_host *host, enum sonbal_result result)
 {
     (void)host;
@@ -92,6 +103,7 @@ void fuzz_one(struct bytes input)
                                             .submit = submit,
                                             .watch_open = watch_open,
                                             .watch_update = watch_update,
+                                            .timer_start = timer_start,
                                             .request_shutdown = request_shutdown};
     const size_t piece_size = 1 + fuzz_byte(&input);
     reading = (struct reading){.busy_bits = fuzz_byte(&input)};

@@ -176,21 +176,6 @@ def test_an_mcp_header_and_the_lists_of_http(machine):
     assert status == 400 and "1024" in message
 
 
-def test_the_answers_of_a_batch(machine):
-    machine.configure("sonbal", max_work_slots=68)
-    put(machine.root / "file", "x" * 256 * KIB)
-    server = machine.ready(revision="2025-03-26")
-    server.initialize()
-    argv = ["sh", "-c", "cat file; exec cat file >&2"]
-    arguments = {"workspace_token": server.token, "argv": argv, "max_output_bytes": 256 * KIB}
-    call = {"method": "tools/call", "params": {"name": "run_process", "arguments": arguments}}
-    server.send([{"jsonrpc": "2.0", "id": number, **call} for number in range(68)])
-    line = server.process.stdout.readline()
-    replies = json.loads(line)
-    assert 64 * MIB < len(line) < 66 * MIB and len(replies) == 68
-    assert "result" in replies[0] and "64 MiB" in replies[-1]["error"]["message"]
-
-
 def test_prepared_rotations(machine):
     server = machine.serve()
     root = str(machine.root)

@@ -44,9 +44,9 @@ def test_discover_and_then_initialize_twice(rig):
 @pytest.mark.parametrize("headers", [..., None, {"Mcp-Session-Id": ["from-before-a-restart"]}])
 def test_a_tool_call_can_be_the_first_message(rig, headers):
     rig.serve()
-    answer = rig.tunnel.ask(tool_call("ping"), headers=headers, channel="other", novel={"a": [1]})
+    answer = rig.tunnel.ask(tool_call("ping"), headers=headers, channel="main", novel={"a": [1]})
     assert answer["resp_json"]["result"]["structuredContent"]["status"] == "ok"
-    assert (answer["resp_code"], answer["channel"]) == (200, "other")
+    assert (answer["resp_code"], answer["channel"]) == (200, "main")
     assert answer["resp_headers"] == {"Content-Type": ["application/json"]}
 
 
@@ -268,3 +268,19 @@ def test_progress_comes_first_and_is_never_repeated_when_in_doubt(rig):
     for name in "throttled for long", "reset", "failed":
         types = [json.loads(call.body)["resp_type"] for call in rig.posts(runs[name])]
         assert types == ["jsonrpc_notify", "jsonrpc_response"]
+
+
+@pytest.mark.parametrize("channel", ["harpoon", "Main", "main "])
+def test_a_command_for_another_channel_gets_400_and_is_not_run(rig, channel):
+    client, tunnel = rig.ready(), rig.tunnel
+    client.initialize()
+    refusal = tunnel.ask(client.shell_call("touch ran"), channel=channel)
+    assert (refusal["resp_code"], refusal["channel"]) == (400, channel)
+    assert refusal["resp_json"]["id"] == "direct"
+    assert "channel main" in refusal["resp_json"]["error"]["message"]
+    notice = tunnel.ask({"jsonrpc": "2.0", "method": "notifications/initialized"}, channel=channel)
+    assert (notice["resp_code"], notice["resp_type"]) == (400, "notify_ack")
+    headers = {"Mcp-Session-Id": [client.session]}
+    ending = tunnel.ask(command_type="session_termination", headers=headers, channel=channel)
+    assert (ending["resp_code"], ending["resp_type"]) == (400, "session_termination_response")
+    assert client.run("ls").out == ""

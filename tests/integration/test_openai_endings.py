@@ -86,18 +86,19 @@ def test_a_deadline_counts_from_the_headers_of_its_poll(rig):
     assert not rig.posts(late)
 
 
-def test_a_deadline_cancels_a_run_and_leaves_jobs_alone(rig):
+def test_a_run_and_a_poll_answer_before_the_deadline_with_what_they_have(rig):
     client = rig.ready()
-    start = tool_call("start_process", workspace_token=client.token, argv=["sleep", "100"])
-    job = rig.tunnel.ask(start, response_timeout="3s")["resp_json"]["result"]["structuredContent"]
-    wait = tool_call("poll_process", job_id=job["job_id"], wait_ms=50000)
-    wait["params"]["_meta"] = {"progressToken": 1}
-    poll = rig.tunnel.send(wait, response_timeout="3s")
-    run, marker = begin_sleep(rig, response_timeout="3s")
+    job = client.start("sh", "-c", "echo from the job; sleep 100")
+    wait = tool_call("poll_process", job_id=job["job_id"], wait_ms=50000, wait_for="exit")
+    marker = secrets.token_hex(8)
+    calls = wait, client.shell_call(f"echo from the run; sleep 100; : {marker}")
+    commands = [rig.tunnel.send(each, response_timeout="2s") for each in calls]
+    answers = [rig.tunnel.answer(each)["resp_json"]["result"] for each in commands]
+    poll, run = (each["structuredContent"] for each in answers)
+    assert (poll["status"], poll["stdout"]["data"]) == ("running", "from the job\n")
+    assert (run["status"], run["stdout"]["data"]) == ("timed_out", "from the run\n")
     wait_until(lambda: not with_marker(marker), "the run to end")
-    rig.await_log("its work is cancelled", 2)
-    assert client.call("poll_process", job_id=job["job_id"])["status"] == "running"
-    assert not rig.posts(run) and poll["request_id"] not in rig.tunnel.answers
+    assert client.poll(job)["status"] == "running"
 
 
 def test_ending_a_session_cancels_its_runs(rig):

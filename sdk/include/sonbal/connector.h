@@ -43,6 +43,9 @@ extern "C" {
 
 #define SONBAL_ABI_VERSION 1U
 
+/* Defined if this header has count_unread and timeout_ms. The running host may be older. */
+#define SONBAL_HAS_COUNT_UNREAD 1
+
 /* The longest message that the host accepts, in bytes. */
 #define SONBAL_MESSAGE_MAX ((size_t)16 * 1024 * 1024)
 
@@ -118,6 +121,10 @@ struct sonbal_message {
     const char *method;           /* Mcp-Method */
     const char *name;             /* Mcp-Name, not decoded */
     const char *session_id;       /* Mcp-Session-Id */
+    /* How long after submit the transport gives up on the reply, or 0 for never. A run or a poll
+     * then ends early enough to answer with the output that it has. The connector still calls
+     * abandon if the time passes. Added after 0.1.0; an older host ignores it. */
+    uint32_t timeout_ms;
 };
 
 /* What the host sends back for a submitted message. */
@@ -174,7 +181,7 @@ struct sonbal_host {
 
     /* Back-pressure on the host, for a peer that is not reading. While `paused` is not 0 the host
      * starts none of this context's queued messages and drops its notifications. Work that has
-     * started still gets its reply. Any thread. */
+     * started still gets its reply; see also count_unread. Any thread. */
     enum sonbal_result (*client_pause)(const struct sonbal_host *host, sonbal_client client,
                                        int paused);
 
@@ -252,6 +259,15 @@ struct sonbal_host {
      * diagnose. */
     void (*report)(const struct sonbal_host *host, const char *step, enum sonbal_verdict verdict,
                    const char *detail, const char *cure);
+
+    /* Tells the host how much memory the connector holds for replies that peers have not read: pass
+     * the bytes when they are kept, and their negative when they are freed. The host adds up all
+     * connectors, and makes results smaller while the sum is large. Once a connector has called
+     * this, large replies to its paused contexts wait in the host until the pause or the server
+     * ends. For a connector that never calls it, the host counts each reply that leaves a context
+     * paused as unread until that pause ends. Gives SONBAL_INVALID if the connector's total would
+     * be negative. Added after 0.1.0, so check `size` first. Any thread. */
+    enum sonbal_result (*count_unread)(const struct sonbal_host *host, ptrdiff_t change);
 };
 
 /* What a connector exports. `state` is whatever start stored. Optional members may be NULL. */

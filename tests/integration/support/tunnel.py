@@ -26,7 +26,10 @@ import traceback
 import urllib.parse
 from pathlib import Path
 
-SERVER_INFO = {"version": 1, "channels": [{"name": "main", "proc_affinity": True}]}
+SERVER_INFO = {
+    "version": 2,
+    "channels": [{"name": "main", "stateless": True, "proc_affinity": True}],
+}
 WITH_JSON = {"jsonrpc_response", "jsonrpc_notify"}
 WITHOUT_JSON = {"notify_ack", "session_termination_response"}
 PASSED_HEADERS = {"Content-Type", "Mcp-Session-Id", "Mcp-Protocol-Version"}
@@ -312,6 +315,7 @@ class Tunnel:
             self.calls.append(call)
             self.changed.notify_all()
         assert json.loads(call.headers["X-Tunnel-MCP-Server-Info"]) == SERVER_INFO
+        assert call.headers["X-Tunnel-Client-Wire-Protocol-Version"] == "2026-08-25"
         for name in "Name", "Version", "Instance-Id":
             assert call.headers[f"X-Tunnel-Client-{name}"]
         if self.check and call.route:
