@@ -100,6 +100,8 @@ static void say_if_stale(struct result *result)
 {
     if (project.rules->problem != NULL) {
         result_note(result, "The earlier rules stay in force: %s", project.rules->problem);
+    } else if (project.rules->unverified.warning != NULL) {
+        result_note(result, "%s", project.rules->unverified.warning);
     }
 }
 
@@ -121,7 +123,7 @@ static void admit(struct work *work)
         return;
     }
     /* Whoever has just tried to allow something must learn why it is still refused. */
-    if (project.rules->problem != NULL) {
+    if (project.rules->problem != NULL || project.rules->unverified.warning != NULL) {
         struct attachment *const note = memory_allocate(sizeof *note);
         *note = (struct attachment){.describe = describe_stale, .release = release_stale};
         work_attach(work, note);

@@ -3,6 +3,7 @@
 #include "host/config/folders.h"
 #include "host/events/events.h"
 #include "host/json/value.h"
+#include "host/sandbox/beacon.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
 #include "runtime/base/offload.h"
@@ -188,6 +189,22 @@ static bool list_servers(const char *folder, const char *root, json_t *servers)
     return listed;
 }
 
+static void add_unrecorded(const char *root, json_t *servers)
+{
+    pid_t pids[BEACONS_MAX];
+    for (size_t index = beacon_find(root, pids); index-- > 0;) {
+        bool recorded = false;
+        for (size_t other = 0; other < json_array_size(servers); other++) {
+            const json_t *const pid = json_object_get(json_array_get(servers, other), "pid");
+            recorded |= json_integer_value(pid) == pids[index];
+        }
+        if (!recorded) {
+            json_array_append_new(servers, json_pack("{s:n,s:n,s:[],s:i}", "agent", "started",
+                                                     "jobs", "pid", (int)pids[index]));
+        }
+    }
+}
+
 json_t *registry_list(const char *root)
 {
     json_t *servers = json_array();
@@ -197,6 +214,8 @@ json_t *registry_list(const char *root)
                   strerror(errno));
         json_decref(servers);
         servers = NULL;
+    } else {
+        add_unrecorded(root, servers);
     }
     free(folder);
     return servers;
@@ -231,6 +250,7 @@ bool registry_join(const char *root)
                   strerror(own.error));
     }
     free(folder);
+    beacon_start(root);
     return own.error == 0;
 }
 

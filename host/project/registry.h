@@ -18,6 +18,7 @@ void registry_leave(void);
 
 /* Returns a new array of the live servers of the real path `root`, and removes the records of dead
  * ones. Each is {pid, agent, started, jobs: [{argv, started}]}, with times in Unix seconds.
+ * `started` is null for a server whose record was deleted, or is in another state folder.
  * `pid` is 0 for a server in a process namespace that this one cannot see. A server must not call
  * this after joining, since closing its own record would drop the lock. Gives NULL after logging.
  * Blocks. */

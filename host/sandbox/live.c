@@ -1,28 +1,16 @@
 #include "host/sandbox/live.h"
 
-#include "runtime/base/io.h"
+#include "host/sandbox/reading.h"
 #include "runtime/base/log.h"
 #include "runtime/base/offload.h"
 #include "runtime/system/system.h"
 
-#include <errno.h>
-#include <fcntl.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <unistd.h>
 
 enum { READ_MS = 5000, REMEMBERED_MAX = 256 };
-
-/* One reading of one file. A worker thread uses the file's path and format, which never change. */
-struct reading {
-    struct live_file *file;
-    uint64_t version;   /* The file's, when this began. */
-    struct buffer text; /* Starts as a copy of the file's. */
-    bool has_text;
-    bool unchanged;
-    struct live_value *value;
-    char *problem;
-};
 
 struct batch {
     struct offload offload;
@@ -45,6 +33,7 @@ struct live_file *live_open(const char *path, const struct live_format *format)
         file = memory_zeroed(sizeof *file);
         file->path = memory_copy_text(path);
         file->format = format;
+        file->owner = file->project_owner = geteuid();
         LIST_INSERT_HEAD(&files, file, link);
     }
     file->users++;
@@ -58,12 +47,25 @@ static void release_value(struct live_value *value)
     }
 }
 
+static void release_unverified(struct unverified *unverified)
+{
+    buffer_free(&unverified->text);
+    release_value(unverified->value);
+    free(unverified->warning);
+    *unverified = (struct unverified){0};
+}
+
+bool live_owner_counts(uid_t owner, uid_t project_owner)
+{
+    return owner == 0 || owner == geteuid() || owner == project_owner;
+}
+
 void live_close(struct live_file *file)
 {
     if (--file->users > 0) {
         return;
     }
-    /* One that was good is remembered, so that deleting it never sheds it. */
+    /* Keep a policy file's last valid contents, so that deleting the file cannot lift them. */
     size_t remembered = 0;
     for (const struct live_file *other = LIST_FIRST(&files); file->value != NULL && other != NULL;
          other = LIST_NEXT(other, link)) {
@@ -72,73 +74,12 @@ void live_close(struct live_file *file)
     if (file->value == NULL || remembered > REMEMBERED_MAX) {
         LIST_REMOVE(file, link);
         release_value(file->value);
+        release_unverified(&file->unverified);
+        buffer_free(&file->trusted.text);
         buffer_free(&file->text);
         free(file->problem);
         free(file->path);
         free(file);
-    }
-}
-
-/* A link could show a command a piece of any file, in a message, and its target is not protected.
- */
-static int open_file(const struct live_file *file)
-{
-    const int flags = O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
-    if (!file->format->is_project) {
-        return open(file->path, flags);
-    }
-    const char *const slash = strrchr(file->path, '/');
-    char *const parent = text_format("%.*s", (int)(slash - file->path), file->path);
-    int folder = open(parent, flags | O_DIRECTORY | O_NOFOLLOW);
-    const int descriptor = folder >= 0 ? openat(folder, slash + 1, flags | O_NOFOLLOW) : -1;
-    io_close(&folder);
-    free(parent);
-    return descriptor;
-}
-
-/* Returns why the file, which is there, cannot be read; or NULL. */
-static const char *read_text(const struct live_file *file, struct buffer *text)
-{
-    int descriptor = open_file(file);
-    struct stat status;
-    const bool opened = descriptor >= 0 && fstat(descriptor, &status) == 0;
-    const bool regular = opened && S_ISREG(status.st_mode);
-    const bool whole = regular && io_read_all(descriptor, DOCUMENT_BYTES_MAX, text);
-    io_close(&descriptor);
-    if (whole) {
-        return NULL;
-    }
-    if (opened ? !regular : errno == ELOOP || errno == EMLINK || errno == ENOTDIR) {
-        return "it is a link or not a regular file, or its folder is a link";
-    }
-    return errno == EFBIG ? "it is larger than 1 MiB" : strerror(errno);
-}
-
-static void perform(struct reading *reading)
-{
-    const struct live_file *const file = reading->file;
-    struct buffer text = {0};
-    struct stat status;
-    const bool is_there = lstat(file->path, &status) == 0;
-    const bool missing = !is_there && (errno == ENOENT || errno == ENOTDIR);
-    const char *const fault = is_there ? read_text(file, &text) : missing ? NULL : strerror(errno);
-    const bool has_text = !missing && fault == NULL;
-    reading->unchanged = has_text && reading->has_text && text.length == reading->text.length &&
-                         memcmp(buffer_text(&text), buffer_text(&reading->text), text.length) == 0;
-    buffer_free(&reading->text);
-    reading->text = text;
-    reading->has_text = has_text;
-    if (fault != NULL) {
-        reading->problem = text_format("%s: cannot be read: %s; make it a plain JSON file that "
-                                       "this user can read",
-                                       file->path, fault);
-    } else if (has_text && !reading->unchanged) {
-        struct document document;
-        if (document_parse(&document, file->path, buffer_bytes(&text))) {
-            reading->value = file->format->parse(&document);
-        }
-        reading->problem = document.problem != NULL ? memory_copy_text(document.problem) : NULL;
-        document_free(&document);
     }
 }
 
@@ -148,8 +89,36 @@ static struct reading begin(struct live_file *file)
     if (file->has_text) {
         buffer_append(&reading.text, buffer_text(&file->text), file->text.length);
     }
+    reading.had_value = file->value != NULL;
+    reading.trusted.origin = file->trusted.origin;
+    buffer_append(&reading.trusted.text, buffer_text(&file->trusted.text),
+                  file->trusted.text.length);
     file->users++;
     return reading;
+}
+
+static bool texts_match(const char *first, const char *second)
+{
+    return strcmp(first != NULL ? first : "", second != NULL ? second : "") == 0;
+}
+
+static void apply_provenance(struct reading *reading)
+{
+    struct live_file *const file = reading->file;
+    file->version += file->owner != reading->owner || file->project_owner != reading->project_owner;
+    file->owner = reading->owner;
+    file->project_owner = reading->project_owner;
+    buffer_free(&file->trusted.text);
+    file->trusted = reading->trusted;
+    reading->trusted = (struct trusted_copy){0};
+    if (reading->found_folder &&
+        !(texts_match(file->unverified.text.data, reading->unverified.text.data) &&
+          texts_match(file->unverified.warning, reading->unverified.warning))) {
+        release_unverified(&file->unverified);
+        file->unverified = reading->unverified;
+        reading->unverified = (struct unverified){0};
+        file->version++;
+    }
 }
 
 /* Returns whether there is a new problem. */
@@ -160,6 +129,7 @@ static bool apply(struct reading *reading, uint64_t turn)
         return false;
     }
     file->turn = turn;
+    apply_provenance(reading);
     if (reading->unchanged) {
         return false;
     }
@@ -168,19 +138,19 @@ static bool apply(struct reading *reading, uint64_t turn)
             "%s: it was deleted; write it again, or restart Sonbal to drop its settings",
             file->path);
     }
-    const bool same_problem = strcmp(reading->problem != NULL ? reading->problem : "",
-                                     file->problem != NULL ? file->problem : "") == 0;
+    const bool same_problem = texts_match(reading->problem, file->problem);
     file->version += reading->value != NULL || !same_problem;
     if (reading->value != NULL) {
         release_value(file->value);
         file->value = reading->value;
+        file->value_owner = reading->owner;
     }
     free(file->problem);
     buffer_free(&file->text);
     file->problem = reading->problem;
     file->text = reading->text;
     file->has_text = reading->has_text;
-    *reading = (struct reading){.file = file};
+    *reading = (struct reading){.file = file, .unverified = reading->unverified};
     return file->problem != NULL && !same_problem;
 }
 
@@ -189,13 +159,15 @@ static void end(struct reading *reading)
     release_value(reading->value);
     free(reading->problem);
     buffer_free(&reading->text);
+    buffer_free(&reading->trusted.text);
+    release_unverified(&reading->unverified);
     live_close(reading->file);
 }
 
 void live_read_now(struct live_file *file)
 {
     struct reading reading = begin(file);
-    perform(&reading);
+    reading_perform(&reading);
     apply(&reading, ++turns);
     end(&reading);
 }
@@ -204,7 +176,7 @@ static void run_batch(struct offload *offload)
 {
     struct batch *const batch = CONTAINER_OF(offload, struct batch, offload);
     for (size_t index = 0; index < batch->count; index++) {
-        perform(&batch->readings[index]);
+        reading_perform(&batch->readings[index]);
     }
 }
 
@@ -246,7 +218,8 @@ static void on_batch_done(struct offload *offload, bool timed_out)
     }
     for (size_t index = 0; !timed_out && index < batch->count; index++) {
         const struct live_file *const file = batch->readings[index].file;
-        if (apply(&batch->readings[index], batch->turn)) {
+        if (apply(&batch->readings[index], batch->turn) &&
+            live_owner_counts(file->owner, file->project_owner)) {
             log_warning("%s. Until then, %s", file->problem,
                         file->value != NULL ? "its earlier settings stay in force"
                                             : "commands are refused");
@@ -283,13 +256,23 @@ static bool start_batch(struct live_file *const *list, size_t count, struct live
     return started;
 }
 
+/* A trusted copy can stand in for a missing file, but only while its .sonbal folder exists. */
+static bool is_known_missing(const struct live_file *file)
+{
+    char *const path = memory_copy_text(file->path);
+    const bool whole_folder = file->format->is_project && file->turn == 0;
+    const bool missing = system_known_missing(whole_folder ? dirname(path) : path);
+    free(path);
+    return missing;
+}
+
 /* Where there is no policy, a command should not have to wait for a thread. */
 static bool still_missing(struct live_file *const *list, size_t count)
 {
     bool missing = true;
     for (size_t index = 0; missing && index < count; index++) {
         missing = list[index]->value == NULL && list[index]->problem == NULL &&
-                  system_known_missing(list[index]->path);
+                  is_known_missing(list[index]);
     }
     return missing;
 }

@@ -4,6 +4,7 @@
 #define HOST_SANDBOX_LIVE_H
 
 #include "host/config/document.h"
+#include "host/sandbox/trusted_copy.h"
 
 #include <sys/queue.h>
 
@@ -19,16 +20,28 @@ struct live_format {
     bool is_project;
 };
 
+/* What is in a project's file while its trusted copy stands in for it; see trusted_copy.h. */
+struct unverified {
+    struct buffer text;
+    struct live_value *value; /* NULL unless it is valid and differs. It may be used to tighten. */
+    char *warning;            /* NULL unless it differs. */
+};
+
 struct live_file {
     char *path;
     struct live_value *value; /* NULL if it was never good. Valid until the loop next runs. */
     char *problem;            /* Why it is not good now; NULL also if it has never been there. */
-    uint64_t version;         /* Grows when either of those changes. */
+    struct unverified unverified;
+    uid_t owner;         /* Of what is at the path now. */
+    uid_t value_owner;   /* Of the file that gave the value. */
+    uid_t project_owner; /* Of the folder that holds a project's .sonbal. */
+    uint64_t version;    /* Grows when any of those changes. */
 
     LIST_ENTRY(live_file) link;
     const struct live_format *format;
     struct buffer text; /* What was last read, if `has_text`. */
     bool has_text;
+    struct trusted_copy trusted;
     uint64_t turn;
     unsigned users;
 };
@@ -36,6 +49,9 @@ struct live_file {
 /* Reads nothing yet. All who open one path share one file. */
 struct live_file *live_open(const char *path, const struct live_format *format);
 void live_close(struct live_file *file);
+
+/* Whether a file's owner may set policy for a project: root, this user, or the project's owner. */
+bool live_owner_counts(uid_t owner, uid_t project_owner);
 
 /* For the command line. Blocks. */
 void live_read_now(struct live_file *file);

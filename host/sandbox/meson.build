@@ -1,4 +1,5 @@
 host_sources += files(
+  'beacon.c',
   'doctor.c',
   'file.c',
   'hints.c',
@@ -6,10 +7,13 @@ host_sources += files(
   'live.c',
   'merge.c',
   'policy.c',
+  'policy_watch.c',
+  'reading.c',
   'section.c',
   'site.c',
   'sites.c',
   'stack.c',
   'stay.c',
   'terms.c',
+  'trusted_copy.c',
 )

@@ -2,6 +2,7 @@
 #ifndef HOST_SANDBOX_SITE_H
 #define HOST_SANDBOX_SITE_H
 
+#include "host/sandbox/policy_watch.h"
 #include "host/sandbox/stack.h"
 #include "runtime/sandbox/space.h"
 
@@ -34,8 +35,10 @@ struct site {
     void (*on_change)(struct site *site);
     TAILQ_ENTRY(site) link;
     struct sandbox_watcher *watcher;
+    struct policy_watch_observer watch;
     struct site_waiter poll;
     bool polling;
+    bool announced; /* The kernel announces changes to its files. */
     unsigned users; /* Waiters and live work. While there is any, it is not freed. */
 };
 

@@ -3,7 +3,13 @@
 #include <string.h>
 #include <uv.h>
 
-enum { POLL_MS = 200 };
+enum {
+    /* An editor's save is several changes, which are read together. */
+    SETTLE_MS = 20,
+    POLL_MS = 200,
+    /* For the one change that is not announced: a new .sonbal folder above a root. */
+    SLOW_POLL_MS = 5000,
+};
 
 static struct {
     TAILQ_HEAD(site_list, site) sites; /* The latest first. */
@@ -64,37 +70,77 @@ struct site *sites_latest(void)
     return TAILQ_FIRST(&table.sites);
 }
 
+static void on_timer(uv_timer_t *timer);
+
+static void poll_within(uint64_t delay_ms)
+{
+    const bool sooner =
+        uv_is_active((uv_handle_t *)&table.timer) && uv_timer_get_due_in(&table.timer) <= delay_ms;
+    if (!table.closed && !sooner) {
+        uv_timer_start(&table.timer, on_timer, delay_ms, 0);
+    }
+}
+
+static bool is_in_use(const struct site *site)
+{
+    return site->users > 0 || site->watcher != NULL;
+}
+
 static void on_polled(struct site_waiter *waiter, const char *fault)
 {
-    (void)fault;
-    waiter->site->polling = false;
+    struct site *const site = waiter->site;
+    site->polling = false;
+    /* The waiter itself is one user. */
+    if (site->users > 1 || site->watcher != NULL) {
+        poll_within(site->announced && fault == NULL ? SLOW_POLL_MS : POLL_MS);
+    }
+}
+
+/* The files are read after their watches are in place, so that no change falls in between. */
+static void on_watched(struct policy_watch_observer *observer, bool announced)
+{
+    struct site *const site = CONTAINER_OF(observer, struct site, watch);
+    site->users--;
+    site->announced = announced;
+    if (!table.closed) {
+        site->poll.on_prepared = on_polled;
+        site_prepare(site, &site->poll);
+    }
+}
+
+static void poll_site(struct site *site)
+{
+    site->polling = true;
+    site->watch.on_added = on_watched;
+    site->users++;
+    if (site->stack.policy.enabled || !site->stack.has_policy || site->watcher != NULL) {
+        policy_watch_add(stack_paths_to_watch(&site->stack), &site->watch);
+    } else {
+        on_watched(&site->watch, false);
+    }
 }
 
 static void on_timer(uv_timer_t *timer)
 {
-    bool needed = false;
+    (void)timer;
     struct site *site = NULL;
     TAILQ_FOREACH (site, &table.sites, link) {
-        const bool in_use = site->users > 0 || site->watcher != NULL;
-        if (in_use || site == sites_latest()) {
-            needed |= in_use || site->stack.policy.enabled || !site->stack.has_policy;
-            if (!site->polling) {
-                site->polling = true;
-                site->poll.on_prepared = on_polled;
-                site_prepare(site, &site->poll);
-            }
+        if (site->polling) {
+            poll_within(POLL_MS);
+        } else if (is_in_use(site) || site == sites_latest()) {
+            poll_site(site);
         }
     }
-    if (!needed) {
-        uv_timer_stop(timer);
-    }
+}
+
+static void on_announcement(void)
+{
+    poll_within(SETTLE_MS);
 }
 
 void sites_poll(void)
 {
-    if (!table.closed && !uv_is_active((uv_handle_t *)&table.timer)) {
-        uv_timer_start(&table.timer, on_timer, POLL_MS, POLL_MS);
-    }
+    poll_within(POLL_MS);
 }
 
 struct inspection {
@@ -132,6 +178,7 @@ void sandbox_watch(const char *root, struct sandbox_watcher *watcher)
 void sites_open(void (*changed)(struct site *site))
 {
     table.on_change = changed;
+    policy_watch_open(on_announcement);
     uv_timer_init(uv_default_loop(), &table.timer);
     uv_unref((uv_handle_t *)&table.timer);
     struct site *const site = sites_obtain("/");
@@ -148,6 +195,7 @@ void sites_close(void)
 {
     table.closed = true;
     uv_timer_stop(&table.timer);
+    policy_watch_close();
     for (struct site *site = TAILQ_FIRST(&table.sites), *next; site != NULL; site = next) {
         next = TAILQ_NEXT(site, link);
         space_cancel(&site->space);

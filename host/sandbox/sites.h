@@ -15,7 +15,7 @@ struct site *sites_obtain(const char *root);
 /* The site that was last used. Until a root has been, it has only the global file. */
 struct site *sites_latest(void);
 
-/* Has the files read again soon, and from then on for as long as the sandbox is in use. */
+/* Has the files read again soon, and from then on whenever they change. */
 void sites_poll(void);
 
 #endif

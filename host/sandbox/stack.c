@@ -4,6 +4,7 @@
 #include "host/sandbox/merge.h"
 #include "runtime/base/log.h"
 
+#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -64,9 +65,9 @@ bool stack_read(struct stack *stack, struct live_reader *reader)
     return live_read(stack->files, stack->file_count + (common.followed != NULL), reader);
 }
 
-static const struct sandbox_file *value_of(const struct live_file *file)
+static const struct sandbox_file *parsed(const struct live_value *value)
 {
-    return file->value != NULL ? CONTAINER_OF(file->value, struct sandbox_file, value) : NULL;
+    return value != NULL ? CONTAINER_OF(value, struct sandbox_file, value) : NULL;
 }
 
 /* The global file in force is the first that exists or has existed, or else the last. */
@@ -80,22 +81,55 @@ static const struct live_file *global_file(const struct stack *stack)
     return stack->files[index];
 }
 
+/* Anyone can put a file in a shared folder above the root, such as /tmp. */
+static bool owner_counts(const struct stack *stack, size_t index, uid_t owner)
+{
+    return index <= stack->global_count ||
+           live_owner_counts(owner, stack->files[stack->global_count]->project_owner);
+}
+
+/* Whether what is now at the file's path matters. */
 static bool is_in_force(const struct stack *stack, size_t index)
 {
-    return index >= stack->global_count || stack->files[index] == global_file(stack);
+    return index >= stack->global_count ? owner_counts(stack, index, stack->files[index]->owner)
+                                        : stack->files[index] == global_file(stack);
+}
+
+static void warn_of_files(const struct stack *stack, struct strings *warnings)
+{
+    for (size_t index = stack->global_count; index < stack->file_count; index++) {
+        const struct live_file *const file = stack->files[index];
+        if (!is_in_force(stack, index) && (file->value != NULL || file->problem != NULL)) {
+            strings_take(warnings,
+                         text_format("%s is ignored, because it belongs to user %ju, who is not "
+                                     "root, you or the project's owner; change its owner if it "
+                                     "should apply",
+                                     file->path, (uintmax_t)file->owner));
+        } else if (file->unverified.warning != NULL) {
+            strings_add(warnings, file->unverified.warning);
+        }
+    }
 }
 
 static struct policy merge_files(const struct stack *stack, const char *root)
 {
     const struct sandbox_file **const projects =
-        memory_allocate(stack->file_count * sizeof(struct sandbox_file *));
-    struct merge_input input = {root, folders()->home, value_of(global_file(stack)), projects, 0};
+        memory_allocate(2 * stack->file_count * sizeof(struct sandbox_file *));
+    struct merge_input input = {root, folders()->home, parsed(global_file(stack)->value), projects,
+                                0};
     for (size_t index = stack->global_count; index < stack->file_count; index++) {
-        projects[input.project_count] = value_of(stack->files[index]);
-        input.project_count += stack->files[index]->value != NULL;
+        const struct live_file *const file = stack->files[index];
+        if (file->value != NULL && owner_counts(stack, index, file->value_owner)) {
+            projects[input.project_count++] = parsed(file->value);
+        }
+        /* A project's file can only tighten, so this one does no harm whoever wrote it. */
+        if (file->unverified.value != NULL && is_in_force(stack, index)) {
+            projects[input.project_count++] = parsed(file->unverified.value);
+        }
     }
     struct policy policy = policy_merge(&input);
     free(projects);
+    warn_of_files(stack, &policy.warnings);
     policy.enabled =
         common.demands.always || (common.demands.for_mcp ? policy.mcp_sandboxing : policy.enabled);
     policy.run_if_unavailable &= !common.demands.always;
@@ -160,6 +194,44 @@ const char *stack_problem(const struct stack *stack)
 
 bool stack_enables_all(const struct stack *stack)
 {
-    const struct sandbox_file *const global = value_of(global_file(stack));
+    const struct sandbox_file *const global = parsed(global_file(stack)->value);
     return common.demands.always || (!common.demands.for_mcp && global != NULL && global->enabled);
+}
+
+struct strings stack_paths_to_watch(const struct stack *stack)
+{
+    struct strings paths = {0};
+    for (size_t index = 0; index < stack->file_count; index++) {
+        const struct live_file *const file = stack->files[index];
+        if (index <= stack->global_count || file->value != NULL || file->problem != NULL) {
+            strings_add(&paths, file->path);
+        }
+    }
+    return paths;
+}
+
+static void keep_folder(const struct live_file *file, struct confinement *confinement)
+{
+    if (file != NULL && file->value != NULL) {
+        char *const path = memory_copy_text(file->path);
+        confinement_add(confinement, TERM_OWN, dirname(path));
+        free(path);
+    }
+}
+
+void stack_keep_folders(const struct stack *stack, struct confinement *confinement)
+{
+    for (size_t index = stack->global_count; index < stack->file_count; index++) {
+        keep_folder(stack->files[index], confinement);
+    }
+    keep_folder(common.followed, confinement);
+}
+
+void stack_list_unverified(const struct stack *stack, struct strings *warnings)
+{
+    for (size_t index = stack->global_count; index < stack->file_count; index++) {
+        if (stack->files[index]->unverified.warning != NULL) {
+            strings_add(warnings, stack->files[index]->unverified.warning);
+        }
+    }
 }

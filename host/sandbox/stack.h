@@ -29,4 +29,14 @@ const char *stack_problem(const struct stack *stack);
 /* Whether, as last read, the sandbox is on for every root. */
 bool stack_enables_all(const struct stack *stack);
 
+/* The files that exist, the global ones and the root's own. The caller frees the list. A missing
+ * one above the root is left out, since folders such as /tmp change all the time. */
+struct strings stack_paths_to_watch(const struct stack *stack);
+
+/* Has each .sonbal folder that gave policy made again if it is missing, so that it is read-only. */
+void stack_keep_folders(const struct stack *stack, struct confinement *confinement);
+
+/* Adds the warning of each file for which a trusted copy stands in. */
+void stack_list_unverified(const struct stack *stack, struct strings *warnings);
+
 #endif

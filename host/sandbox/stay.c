@@ -148,6 +148,7 @@ static void confine(struct stay *stay, struct site *site)
     space_lend(&site->space, own_network, &stay->confinement);
     work->confinement = &stay->confinement;
     environment_set(&work->environment, "HOME", terms_home());
+    stack_keep_folders(&site->stack, &stay->confinement);
     if (!terms_add(site, &stay->confinement)) {
         work_refuse(work, unavailable, "the rules name too many paths; name folders instead");
     } else if (command && own_network && !open_proxy(stay)) {
@@ -169,6 +170,7 @@ static void on_prepared(struct site_waiter *waiter, const char *fault)
         strings_take(&stay->notes,
                      text_format("Earlier sandbox settings applied: %s", status.problem));
     }
+    stack_list_unverified(&site->stack, &stay->notes);
     if (fault != NULL || status.policy == NULL) {
         work_refuse(work, unavailable, "%s", fault != NULL ? fault : status.problem);
     } else if (bad_root != NULL) {

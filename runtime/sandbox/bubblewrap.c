@@ -133,7 +133,8 @@ static void describe_sandbox(const struct task *task, struct buffer *notes)
         ADD("--remount-ro", "/proc");
     }
     if (filter_program().length == 0) {
-        sandbox_fail("libseccomp cannot build the filter; install version 2.5.4 or later");
+        sandbox_fail("libseccomp cannot build the filter; install version 2.5.5 or later, or "
+                     "Debian's 2.5.4");
     }
     add_descriptor("--seccomp", make_file("filter", filter_program()));
     notes_add_each(notes, NOTE_FORBIDDEN, &layout.forbidden);

@@ -1,13 +1,16 @@
 #include "runtime/sandbox/filter.h"
 
 #include "runtime/base/io.h"
+#include "runtime/base/text.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { PROGRAM_BYTES_MAX = 64 * 1024 };
@@ -90,6 +93,33 @@ static bool refuse_families(scmp_filter_ctx filter)
     return added;
 }
 
+/* A set-user-ID or set-group-ID program that root's command left in the workspace would give root's
+ * rights to whoever runs it outside. openat2 hides its mode from a filter, but the file that it
+ * makes is empty, and the kernel clears both bits when a process with no capability fills it. */
+static bool refuse_set_id(scmp_filter_ctx filter)
+{
+    static const struct {
+        const char *name;
+        unsigned mode; /* Which argument it is. */
+    } calls[] = {
+        {"chmod", 1}, {"fchmod", 1}, {"fchmodat", 2}, {"fchmodat2", 2}, {"creat", 1},
+        {"open", 2},  {"openat", 3}, {"mknod", 1},    {"mknodat", 2},
+    };
+    static const uint32_t bits[] = {S_ISUID, S_ISGID};
+    const unsigned refusal = SCMP_ACT_ERRNO(EPERM);
+    bool added = true;
+    for (size_t index = 0; added && index < COUNT_OF(calls) * COUNT_OF(bits); index++) {
+        const char *const name = calls[index / COUNT_OF(bits)].name;
+        const unsigned mode = calls[index / COUNT_OF(bits)].mode;
+        /* Without O_CREAT, what an open has in the place of a mode can be anything. */
+        const struct scmp_arg_cmp tests[] = {has_flag(mode, bits[index % COUNT_OF(bits)]),
+                                             has_flag(mode - 1, O_CREAT)};
+        added = seccomp_rule_add_array(filter, refusal, seccomp_syscall_resolve_name(name),
+                                       text_starts_with(name, "open") ? 2 : 1, tests) == 0;
+    }
+    return added;
+}
+
 static bool add_rules(scmp_filter_ctx filter)
 {
     const uint32_t native = seccomp_arch_native();
@@ -100,6 +130,7 @@ static bool add_rules(scmp_filter_ctx filter)
            (native != SCMP_ARCH_AARCH64 || seccomp_arch_add(filter, SCMP_ARCH_ARM) == 0) &&
            refuse_all(filter, refused, COUNT_OF(refused), EPERM) &&
            refuse_all(filter, missing, COUNT_OF(missing), ENOSYS) && refuse_families(filter) &&
+           (geteuid() != 0 || refuse_set_id(filter)) &&
            refuse_if(filter, SCMP_SYS(clone), has_flag(clone_flags, CLONE_NEWUSER), EPERM) &&
            refuse_if(filter, SCMP_SYS(unshare), has_flag(0, CLONE_NEWUSER), EPERM) &&
            refuse_if(filter, SCMP_SYS(ioctl), int_equals(1, TIOCSTI), EPERM) &&

@@ -246,7 +246,6 @@ static void find_limits(struct plan *plan, const char *root)
         git_find_needs(root, plan->homes.items[0], &plan->git);
         resolve_each(&plan->git.frozen, PATH_LITERAL, &plan->frozen);
         resolve_each(&plan->git.writable, PATH_LITERAL, &plan->writable);
-        strings_add(&plan->writable.found, root);
         strings_take(&plan->git.reopened, text_format("%s/.sonbal/env", root));
     }
     if (root != NULL && beneath_any(&plan->hidden.found, root)) {
@@ -267,6 +266,9 @@ void plan_layout(const struct task *task, struct layout *layout)
     struct strings writable = confinement_paths(plan.confinement, TERM_WRITE);
     plan.homes = confinement_paths(plan.confinement, TERM_HOMES);
     resolve_each(&writable, PATH_LITERAL, &plan.writable);
+    if (root != NULL) {
+        strings_add(&plan.writable.found, root);
+    }
     make_own_folders(&plan);
     find_limits(&plan, root);
 

@@ -65,6 +65,19 @@ static void protect_devices(void)
     }
 }
 
+/* A command can close its own home or /tmp, or a folder in them on the way to the workspace. No
+ * later command could then start and open it again. */
+static void reopen(const char *source)
+{
+    int folder = open_exactly(source);
+    struct stat status;
+    if (folder >= 0 && fstat(folder, &status) == 0 && S_ISDIR(status.st_mode) &&
+        (status.st_mode & S_IRWXU) != S_IRWXU) {
+        fchmodat(folder, ".", (status.st_mode & ~(mode_t)S_IFMT) | S_IRWXU, 0);
+    }
+    io_close(&folder);
+}
+
 void points_prepare(const struct layout *layout)
 {
     protect_devices();
@@ -78,6 +91,9 @@ void points_prepare(const struct layout *layout)
                              mount->path, above->source, strerror(errno));
             }
             io_close(&folder);
+        }
+        if (mount->kind == MOUNT_PRIVATE) {
+            reopen(mount->source);
         }
     }
 }
