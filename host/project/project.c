@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 const struct command_option project_report_options[] = {
@@ -37,6 +38,70 @@ char *project_nearest(const char *folder, const char *name)
     return NULL;
 }
 
+/* Resolves "." and ".." in an absolute path by its spelling alone, as a shell's cd does. */
+static void append_tidied(struct buffer *tidy, const char *path)
+{
+    for (size_t length = 0; *path != '\0'; path += length + (path[length] == '/')) {
+        length = strcspn(path, "/");
+        if (length == 2 && strncmp(path, "..", length) == 0) {
+            const char *const slash = strrchr(buffer_text(tidy), '/');
+            tidy->length = slash != NULL ? (size_t)(slash - tidy->data) : 0;
+            *buffer_reserve(tidy, 0) = '\0';
+        } else if (length > 1 || (length == 1 && path[0] != '.')) {
+            buffer_printf(tidy, "/%.*s", (int)length, path);
+        }
+    }
+}
+
+/* A client knows the project by the path that the user typed, which may pass through a link. That
+ * is `name` from the folder `base`, if it really leads to the root. */
+static void remember_spelling(const char *root, const char *base, const char *name)
+{
+    struct buffer spelling = {0};
+    char *const expanded = folders_expand(name);
+    append_tidied(&spelling, expanded[0] != '/' && base != NULL ? base : "");
+    append_tidied(&spelling, expanded);
+    char *const real = realpath(buffer_text(&spelling), NULL);
+    if (real != NULL && strcmp(real, root) == 0) {
+        workspace_add_spelling(root, spelling.data);
+    }
+    free(real);
+    free(expanded);
+    buffer_free(&spelling);
+}
+
+/* Whether the project in `folder` was made by root, this user, or the owner of the folder `start`.
+ */
+static bool is_trusted(const char *folder, const char *start)
+{
+    char *const path = text_format("%s/" PROJECT_FOLDER, folder);
+    struct stat project;
+    struct stat below;
+    const bool foreign = lstat(path, &project) == 0 && stat(start, &below) == 0 &&
+                         project.st_uid != 0 && project.st_uid != geteuid() &&
+                         project.st_uid != below.st_uid;
+    if (foreign) {
+        log_warning(
+            "%s belongs to another user, and is ignored; name its folder with --cwd to use it",
+            path);
+    }
+    free(path);
+    return !foreign;
+}
+
+/* As project_nearest, but anyone can make a project in a shared parent such as /tmp. */
+static char *nearest_trusted(const char *start)
+{
+    char *nearest = project_nearest(start, RULES_FILE);
+    while (nearest != NULL && strcmp(nearest, start) != 0 && !is_trusted(nearest, start)) {
+        char *const skipped = nearest;
+        *strrchr(skipped, '/') = '\0';
+        nearest = project_nearest(skipped, RULES_FILE);
+        free(skipped);
+    }
+    return nearest;
+}
+
 char *project_locate(const struct invocation *invocation, enum project_search search)
 {
     const char *const cwd = invocation_value(invocation, "cwd");
@@ -45,12 +110,15 @@ char *project_locate(const struct invocation *invocation, enum project_search se
     char *const root = root_resolve(folder, &identity);
     if (root == NULL) {
         log_error("%s: %s; name the project's folder with --cwd", folder, strerror(errno));
+    } else {
+        remember_spelling(root, folders()->working, cwd != NULL ? cwd : ".");
+        remember_spelling(root, getenv("PWD"), cwd != NULL ? cwd : ".");
     }
     free(folder);
     if (root == NULL || search == PROJECT_HERE) {
         return root;
     }
-    char *const nearest = project_nearest(root, RULES_FILE);
+    char *const nearest = nearest_trusted(root);
     if (nearest == NULL && errno != 0) {
         log_error("%s: cannot tell which project this is in: %s; try again", root, strerror(errno));
         free(root);

@@ -57,6 +57,12 @@ static struct result describe_miss(const char *path, const struct file_answer *a
                            "old_string has 0 matches in %s%s%s; read the file, and copy the "
                            "text exactly, with its indentation",
                            path, where[0] != '\0' ? ", though its first line is on " : "", where);
+    if (answer->not_utf8) {
+        result_note(&result,
+                    "The file is not UTF-8 text, and has no BOM to declare its encoding, "
+                    "so old_string may be stored as other bytes. Match only ASCII text, or "
+                    "convert the file with iconv first.");
+    }
     if (!ambiguous) {
         json_array_clear(lines);
     }
@@ -66,13 +72,32 @@ static struct result describe_miss(const char *path, const struct file_answer *a
     return result;
 }
 
+static struct result describe_encoding(const char *path, enum file_encoding encoding)
+{
+    if (encoding != ENCODING_UNDECLARED) {
+        return result_error("encoding_mismatch",
+                            "%s has a BOM for the encoding %s, but is not valid in it, and nothing "
+                            "was changed; repair it with a command, or replace it with write_file",
+                            path, encodings[encoding].name);
+    }
+    return result_error("encoding_mismatch",
+                        "%s is not UTF-8 text and has no BOM to declare its encoding, so this edit "
+                        "would mix two encodings, and nothing was changed; convert the file with "
+                        "iconv first, or write its exact bytes with write_file and base64",
+                        path);
+}
+
 static struct result describe(const struct work *work, const struct file_answer *answer,
-                              struct bytes content)
+                              struct bytes content, size_t amount)
 {
     (void)content;
+    (void)amount;
     const char *const path = work->arguments.items[0];
     if (answer->status == FILE_NO_MATCH || answer->status == FILE_AMBIGUOUS) {
         return describe_miss(path, answer);
+    }
+    if (answer->status == FILE_ENCODING) {
+        return describe_encoding(path, answer->encoding);
     }
     if (answer->status != FILE_OK) {
         return file_failure(work, answer);
@@ -81,6 +106,7 @@ static struct result describe(const struct work *work, const struct file_answer 
     const char *const revision = file_set_revision(&result, answer->revision);
     result_say(&result, "ok: edited %s at line %" PRIu32 ", revision %s", path,
                answer->matches.lines[0], revision);
+    file_note_inode(&result, answer);
     return result;
 }
 

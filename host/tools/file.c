@@ -3,8 +3,11 @@
 #include "host/config/folders.h"
 #include "host/project/refusal.h"
 #include "host/tools/launch.h"
+#include "host/work/budget.h"
 #include "host/work/ending.h"
+#include "runtime/files/ahead.h"
 #include "runtime/files/helper.h"
+#include "runtime/files/name.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -35,6 +38,10 @@ struct file_run {
     struct call *call;
     struct work *work;
     file_answer_fn *describe;
+    char *listing; /* A listing's path as it was given, which is its key in ahead.h; or NULL. */
+    struct budget_draft draft;
+    struct file_answer answer;
+    struct bytes content;
 };
 
 const char *file_set_revision(struct result *result, uint64_t revision)
@@ -52,6 +59,19 @@ static uint64_t parse_revision(const char *text)
     return shaped ? strtoull(text + 1, NULL, 16) : 0;
 }
 
+/* "~" is the home folder only where that leads into the root. Otherwise it may be a real name. */
+static char *expand(const struct call *call, const char *path)
+{
+    const struct workspace *const workspace =
+        path[0] == '~' ? workspace_of_token(call_text(call, &parameter_workspace_token)) : NULL;
+    char *const expanded = folders_expand(path);
+    if (workspace == NULL || workspace_relative(workspace, expanded)[0] != '/') {
+        return expanded;
+    }
+    free(expanded);
+    return memory_copy_text(path);
+}
+
 struct work *file_create(const struct call *call, enum file_operation operation,
                          size_t content_limit)
 {
@@ -64,7 +84,7 @@ struct work *file_create(const struct call *call, enum file_operation operation,
     work->options.file.check_revision = revision != NULL;
     work->options.file.expected_revision = revision != NULL ? parse_revision(revision) : 0;
     work->captures[STREAM_OUTPUT].head_limit = sizeof(struct file_answer) + content_limit;
-    strings_take(&work->arguments, folders_expand(path != NULL && path[0] != '\0' ? path : "."));
+    strings_take(&work->arguments, expand(call, path != NULL && path[0] != '\0' ? path : "."));
     return work;
 }
 
@@ -80,6 +100,49 @@ static struct result mismatch(const char *path, const struct file_answer *answer
         result_error("revision_mismatch",
                      "%s has changed since expected_revision; read it again without that", path);
     file_set_revision(&result, answer->revision);
+    return result;
+}
+
+void file_note_inode(struct result *result, const struct file_answer *answer)
+{
+    const char *const watchers = "a program that watches the file may miss this change";
+    switch (answer->inode) {
+    case INODE_NEW_FOR_LINKS:
+        result_note(result, "The file had other hard links, which keep the old content; %s.",
+                    watchers);
+        break;
+    case INODE_NEW_FOR_READERS:
+        result_note(result, "A running program has the file open, and keeps the old content; %s.",
+                    watchers);
+        break;
+    case INODE_NEW:
+        result_note(result, "The file system could not keep the file's inode; %s.", watchers);
+        break;
+    case INODE_NEW_BARE:
+        result_note(result, "The disk failed part of the way. The new content is whole, but the "
+                            "file's owner, access list or attributes were lost; tell the user.");
+        break;
+    default:
+        break;
+    }
+}
+
+/* The stored name is also given in escapes, since a model may be unable to type the difference. */
+static struct result other_spelling(const struct work *work, const struct file_answer *answer)
+{
+    const bool writing = work->options.file.operation == FILE_WRITE;
+    struct buffer typed = {0};
+    for (const char *byte = answer->name; *byte != '\0'; byte++) {
+        const struct bytes one = {byte, 1};
+        name_escape(&typed, one, *byte == '\\', TEXT_ESCAPE_CONTROLS);
+    }
+    struct result result = result_error(
+        writing ? "path_refused" : "not_found",
+        "%s %s: the name is stored as %s, which looks the same but is in another Unicode form; "
+        "use that name, which you can also spell %s",
+        work->arguments.items[0], writing ? "would make a twin" : "does not exist", answer->name,
+        buffer_text(&typed));
+    buffer_free(&typed);
     return result;
 }
 
@@ -129,23 +192,45 @@ struct result file_failure(const struct work *work, const struct file_answer *an
     case FILE_CHANGED:
         return result_error("file_changed",
                             "%s kept changing meanwhile; try again once it is still", path);
+    case FILE_OTHER_SPELLING:
+        return other_spelling(work, answer);
+    case FILE_CONFLICT:
+        return result_error("file_changed",
+                            "another program wrote %s at the same moment, and the other version "
+                            "is kept beside it as %s; read both, merge them, and remove that one",
+                            path, answer->name);
+    case FILE_BUSY:
+        return result_error("file_busy",
+                            "another program holds a lease on %s, or has it open for writing; try "
+                            "again once that program is done",
+                            path);
+    case FILE_METADATA:
+        return result_error("access_denied",
+                            "%s %s, and a new file could not be given its owner, access list and "
+                            "attributes; nothing was changed, so ask the user to make the change",
+                            path,
+                            answer->inode == INODE_NEW_FOR_LINKS ? "has other hard links"
+                            : answer->inode == INODE_NEW
+                                ? "is on a file system that can only replace it"
+                                : "is a running program");
     default:
         return result_error(failed_status(work), "%s: %s; try again, or tell the user", path,
                             strerror(answer->error));
     }
 }
 
-static struct result interpret(const struct work *work, file_answer_fn *describe)
+static bool ended_in_order(const struct work *work)
 {
-    const struct capture *const output = &work->captures[STREAM_OUTPUT];
     const enum ending_kind kind = work->ending.kind;
-    struct file_answer answer;
-    struct bytes content;
-    if (work_was_refused(work) || kind == ENDING_KEEPER_LOST || kind == ENDING_CLEANUP_INCOMPLETE) {
+    return !work_was_refused(work) && kind != ENDING_KEEPER_LOST &&
+           kind != ENDING_CLEANUP_INCOMPLETE;
+}
+
+static struct result explain_silence(const struct work *work)
+{
+    const enum ending_kind kind = work->ending.kind;
+    if (!ended_in_order(work)) {
         return ending_result(work);
-    }
-    if (file_answer_parse(buffer_bytes(&output->head), &answer, &content)) {
-        return describe(work, &answer, content);
     }
     if (kind == ENDING_TIMED_OUT) {
         return result_error("timed_out", "%s gave no answer in 10 s; have the user check its disk",
@@ -159,13 +244,35 @@ static struct result interpret(const struct work *work, file_answer_fn *describe
     return result_error(failed_status(work), "the file helper ended before it answered; try again");
 }
 
+static struct result build(const struct budget_draft *draft, size_t amount)
+{
+    const struct file_run *const run = CONTAINER_OF(draft, const struct file_run, draft);
+    struct result result = run->describe(run->work, &run->answer, run->content, amount);
+    work_describe(run->work, &result);
+    return result;
+}
+
 static void on_settled(struct work_observer *observer)
 {
     struct file_run *const run = CONTAINER_OF(observer, struct file_run, observer);
-    struct result result = interpret(run->work, run->describe);
-    work_describe(run->work, &result);
-    call_finish(run->call, result);
+    const struct bytes output = buffer_bytes(&run->work->captures[STREAM_OUTPUT].head);
+    if (ended_in_order(run->work) && file_answer_parse(output, &run->answer, &run->content)) {
+        const size_t names_length = (size_t)run->answer.names_length;
+        run->content.length -= names_length;
+        if (run->listing != NULL && names_length > 0) {
+            ahead_keep(run->listing, &run->answer,
+                       (struct bytes){run->content.data + run->content.length, names_length});
+        } else if (run->listing != NULL && run->answer.at_end) {
+            ahead_forget(run->listing);
+        }
+        call_finish(run->call, budget_fit(run->call->budget, run->content.length, &run->draft));
+    } else {
+        struct result result = explain_silence(run->work);
+        work_describe(run->work, &result);
+        call_finish(run->call, result);
+    }
     work_release(run->work);
+    free(run->listing);
     free(run);
 }
 
@@ -177,7 +284,17 @@ static void cancel(struct pending *pending)
 void file_run(struct call *call, struct work *work, file_answer_fn *describe)
 {
     struct file_run *const run = memory_allocate(sizeof *run);
-    *run = (struct file_run){{.on_settled = on_settled}, {cancel}, call, work, describe};
+    *run = (struct file_run){
+        .observer = {.on_settled = on_settled},
+        .pending = {cancel},
+        .call = call,
+        .work = work,
+        .describe = describe,
+        .draft = {build},
+    };
+    if (work->options.file.operation == FILE_LIST) {
+        run->listing = memory_copy_text(work->arguments.items[0]);
+    }
     call_defer(call, &run->pending);
     work_start(work, call_text(call, &parameter_workspace_token), &run->observer);
 }

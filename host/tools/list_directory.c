@@ -4,7 +4,9 @@
 #include "host/tools/file.h"
 #include "host/tools/launch.h"
 #include "runtime/base/text.h"
+#include "runtime/files/ahead.h"
 #include "runtime/files/helper.h"
+#include "runtime/files/name.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -39,7 +41,7 @@ static void add_entry(struct result *result, json_t *entries, const struct file_
 {
     const uint64_t size = S_ISREG(entry->mode) ? entry->size : 0;
     struct buffer text = {0};
-    text_append_escaped(&text, name, TEXT_ESCAPE_BINARY);
+    name_escape(&text, name, entry->forced_escapes, TEXT_ESCAPE_BINARY);
     json_t *const item = json_pack("{s:s,s:s,s:I}", "name", buffer_text(&text), "type",
                                    type_name(entry->mode), "size", (json_int_t)size);
     if (text.length != name.length) {
@@ -47,7 +49,7 @@ static void add_entry(struct result *result, json_t *entries, const struct file_
     }
     json_array_append_new(entries, item);
     text.length = 0;
-    text_append_escaped(&text, name, TEXT_ESCAPE_CONTROLS);
+    name_escape(&text, name, entry->forced_escapes, TEXT_ESCAPE_CONTROLS);
     if (S_ISREG(entry->mode)) {
         result_say(result, "%s\t%" PRIu64, buffer_text(&text), size);
     } else if (S_ISDIR(entry->mode)) {
@@ -80,11 +82,11 @@ static bool read_cursor(const char *cursor, struct buffer *name)
         const char byte = (char)strtoul(digits, NULL, 16);
         buffer_append(name, &byte, 1);
     }
-    return cursor[0] == '\0' && name->length > 0;
+    return cursor[0] == '\0' && name->length > 0 && strlen(name->data) == name->length;
 }
 
 static struct result describe(const struct work *work, const struct file_answer *answer,
-                              struct bytes content)
+                              struct bytes content, size_t amount)
 {
     const char *const path = work->arguments.items[0];
     if (answer->status != FILE_OK) {
@@ -98,11 +100,12 @@ static struct result describe(const struct work *work, const struct file_answer 
     struct bytes name = {0};
     result_say(&result, "ok: %s%s", path,
                content.length > 0 ? ", with each file's size in bytes" : " has no more entries");
-    while (file_entry_next(&content, &entry, &name)) {
+    const size_t whole = content.length;
+    while (whole - content.length < amount && file_entry_next(&content, &entry, &name)) {
         add_entry(&result, entries, &entry, name);
     }
     result_set(&result, "entries", entries);
-    if (!answer->at_end) {
+    if (!answer->at_end || content.length > 0) {
         set_cursor(&result, name);
     }
     return result;
@@ -111,7 +114,7 @@ static struct result describe(const struct work *work, const struct file_answer 
 static void handle(struct call *call)
 {
     const char *const cursor = call_text(call, &cursor_parameter);
-    struct work *const work = file_create(call, FILE_LIST, LIST_BYTES_MAX);
+    struct work *const work = file_create(call, FILE_LIST, LIST_BYTES_MAX + LIST_AHEAD_BYTES_MAX);
     if (cursor != NULL && cursor[0] != '\0' && !read_cursor(cursor, &work->input)) {
         work_release(work);
         call_finish(call,
@@ -120,6 +123,7 @@ static void handle(struct call *call)
                                                    "exactly, or leave it out to start again"));
         return;
     }
+    ahead_offer(work->arguments.items[0], &work->options.file, &work->input);
     work->options.file.input_length = work->input.length;
     file_run(call, work, describe);
 }

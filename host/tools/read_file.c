@@ -3,7 +3,7 @@
 #include "host/json/value.h"
 #include "host/tools/file.h"
 #include "host/tools/launch.h"
-#include "runtime/base/text.h"
+#include "runtime/files/helper.h"
 
 #include <inttypes.h>
 
@@ -37,6 +37,7 @@ static const struct parameter maximum_parameter = {
     .minimum = 1,
     .maximum = 262144,
     .fallback = 16384,
+    .sets_size = true,
 };
 
 static struct result out_of_range(const struct work *work, const struct file_answer *answer)
@@ -50,16 +51,41 @@ static struct result out_of_range(const struct work *work, const struct file_ans
     return result;
 }
 
-static struct result describe(const struct work *work, const struct file_answer *answer,
-                              struct bytes content)
+/* Adds the exact bytes, and for UTF-16 and UTF-32 their decoded form too. */
+static void show_content(struct result *result, const struct file_answer *answer,
+                         struct bytes content)
 {
-    if (answer->status != FILE_OK) {
-        return answer->status == FILE_OUT_OF_RANGE ? out_of_range(work, answer)
-                                                   : file_failure(work, answer);
+    json_t *const value = value_of_bytes(content);
+    struct buffer text = {0};
+    if (encoding_is_wide(answer->encoding) &&
+        encoding_show(answer->encoding, content, answer->offset, &text)) {
+        const char *const name = encodings[answer->encoding].name;
+        content = buffer_bytes(&text);
+        json_object_set_new(value, "text", json_stringn(content.data, content.length));
+        result_set_text(result, "file_encoding", name);
+        result_say(result, "--- decoded from %s; offsets count the file's bytes ---", name);
+    }
+    result_set(result, "content", value);
+    result_show(result, content);
+    buffer_free(&text);
+}
+
+static struct result describe(const struct work *work, const struct file_answer *whole,
+                              struct bytes content, size_t amount)
+{
+    if (whole->status != FILE_OK) {
+        return whole->status == FILE_OUT_OF_RANGE ? out_of_range(work, whole)
+                                                  : file_failure(work, whole);
+    }
+    struct file_answer page = *whole;
+    const struct file_answer *const answer = &page;
+    if (amount < content.length) {
+        const size_t length = file_cut_page(&work->options.file, content, amount, &page);
+        page.at_end = page.at_end && length == content.length;
+        content.length = length;
     }
     const uint64_t next = answer->offset + content.length;
     struct result result = result_make("ok");
-    result_set(&result, "content", value_of_bytes(content));
     const char *const revision = file_set_revision(&result, answer->revision);
     result_set_number(&result, "file_size", answer->file_size);
     result_set_number(&result, "offset", answer->offset);
@@ -75,7 +101,7 @@ static struct result describe(const struct work *work, const struct file_answer 
     } else {
         result_say(&result, "--- more follows at next_offset %" PRIu64 " ---", next);
     }
-    result_show(&result, content);
+    show_content(&result, answer, content);
     return result;
 }
 
@@ -91,7 +117,7 @@ static void handle(struct call *call)
                                        "lines; give only one kind"));
         return;
     }
-    struct work *const work = file_create(call, FILE_READ, (size_t)maximum + TEXT_CONTEXT);
+    struct work *const work = file_create(call, FILE_READ, (size_t)maximum + ENCODING_BYTES_MAX);
     work->options.file.offset = offset;
     work->options.file.start_line = start_line == 0 && line_count > 0 ? 1 : start_line;
     work->options.file.line_count = line_count;
@@ -103,7 +129,8 @@ const struct tool tool_read_file = {
     .name = "read_file",
     .title = "Read a file",
     .description = "Reads part of a file in the workspace, by offset or by line. Until eof is "
-                   "true, go on from next_offset, with the revision as expected_revision.",
+                   "true, go on from next_offset, with the revision as expected_revision unless "
+                   "the file is a growing log.",
     .effect = TOOL_READS,
     .parameters =
         (const struct parameter *const[]){
@@ -119,6 +146,6 @@ const struct tool tool_read_file = {
     .fields = "'content':{'type':'object','properties':{" FIELD_BYTES_MEMBERS "}},"
               "'revision':{'type':'string'},'file_size':{'type':'integer'},"
               "'offset':{'type':'integer'},'next_offset':{'type':'integer'},"
-              "'eof':{'type':'boolean'}",
+              "'eof':{'type':'boolean'},'file_encoding':{'type':'string'}",
     .handle = handle,
 };

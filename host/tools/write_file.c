@@ -24,9 +24,10 @@ static const struct parameter encoding_parameter = {
 };
 
 static struct result describe(const struct work *work, const struct file_answer *answer,
-                              struct bytes content)
+                              struct bytes content, size_t amount)
 {
     (void)content;
+    (void)amount;
     if (answer->status != FILE_OK) {
         return file_failure(work, answer);
     }
@@ -34,6 +35,20 @@ static struct result describe(const struct work *work, const struct file_answer 
     const char *const revision = file_set_revision(&result, answer->revision);
     result_say(&result, "ok: wrote %" PRIu64 " bytes to %s, revision %s", answer->file_size,
                work->arguments.items[0], revision);
+    result_set(&result, "replaced", json_boolean(answer->replaced));
+    if (answer->replaced) {
+        result_say(&result, "This replaced a file of %" PRIu64 " bytes.", answer->old_size);
+    }
+    if (answer->dropped_bom) {
+        result_note(&result,
+                    "The old file had a %s BOM, which this write dropped; edit_file keeps one.",
+                    encodings[answer->encoding].name);
+    }
+    if (answer->dropped_crlf) {
+        result_note(&result, "The old file had CRLF line ends, which this write dropped for LF; "
+                             "edit_file keeps them.");
+    }
+    file_note_inode(&result, answer);
     return result;
 }
 
@@ -69,6 +84,6 @@ const struct tool tool_write_file = {
             &parameter_expected_revision,
             NULL,
         },
-    .fields = FIELD_TEXT("revision"),
+    .fields = FIELD_TEXT("revision") "," FIELD_BOOLEAN("replaced"),
     .handle = handle,
 };

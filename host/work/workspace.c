@@ -13,6 +13,9 @@ static struct workspace table[WORKSPACES_MAX];
 static size_t count;
 static struct workspace *locked;
 
+/* Pairs of a root's real path and another spelling of it. */
+static struct strings spellings;
+
 static char *check_allowed(const char *path)
 {
     const struct strings *const roots = &settings()->allowed_roots;
@@ -146,9 +149,20 @@ struct workspace *workspace_locked(void)
     return locked;
 }
 
+void workspace_add_spelling(const char *root, const char *spelling)
+{
+    strings_add(&spellings, root);
+    strings_add(&spellings, spelling);
+}
+
 const char *workspace_relative(const struct workspace *workspace, const char *path)
 {
     const char *rest = path[0] == '/' ? path_beneath(workspace->root.path, path) : path;
     rest = rest != NULL ? rest : path_beneath(workspace->alias, path);
+    for (size_t index = 0; rest == NULL && index < spellings.count; index += 2) {
+        if (strcmp(spellings.items[index], workspace->root.path) == 0) {
+            rest = path_beneath(spellings.items[index + 1], path);
+        }
+    }
     return rest != NULL ? rest : path;
 }

@@ -42,8 +42,12 @@ struct workspace *workspace_of_token(const char *token);
 void workspace_lock(struct workspace *workspace);
 struct workspace *workspace_locked(void);
 
-/* Spells a path that is absolute, and under the root or its alias, relative to the root. Any other
- * comes back as it is. */
+/* Adds another spelling of a root that the command line opens, such as a link given to --cwd.
+ * Unlike a client's alias, it outlasts every rotation. */
+void workspace_add_spelling(const char *root, const char *spelling);
+
+/* Spells a path that is absolute, and under the root, its alias or an added spelling, relative to
+ * the root. Any other comes back as it is. */
 const char *workspace_relative(const struct workspace *workspace, const char *path);
 
 #endif

@@ -5,8 +5,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Long enough for another helper's lease to end. A command could hold one for 45 s. */
+enum { LEASED_WAIT_MS = 250 };
 
 static enum file_status status_of(int error)
 {
@@ -24,6 +31,8 @@ static enum file_status status_of(int error)
         return FILE_ACCESS_DENIED;
     case EISDIR:
         return FILE_NOT_REGULAR;
+    case EWOULDBLOCK:
+        return FILE_BUSY;
     default:
         return FILE_FAILED;
     }
@@ -36,10 +45,47 @@ void file_fail(struct file_answer *answer)
     answer->mode = errno == EISDIR ? S_IFDIR : answer->mode;
 }
 
+int file_open_leased(int folder, const char *path, int flags)
+{
+    const uint64_t deadline = io_now_ms() + LEASED_WAIT_MS;
+    int file = -1;
+    while ((file = system_open_beneath(folder, path, flags | O_NONBLOCK | O_NOCTTY, 0)) < 0 &&
+           errno == EWOULDBLOCK && io_now_ms() < deadline) {
+        poll(NULL, 0, 1);
+    }
+    return file;
+}
+
+bool file_read_at(int file, uint64_t offset, size_t size, struct buffer *content)
+{
+    ssize_t count = 1;
+    while (count > 0 && content->length < size) {
+        const size_t left = size - content->length;
+        count = pread(file, buffer_reserve(content, left), left, (off_t)(offset + content->length));
+        buffer_commit(content, count > 0 ? (size_t)count : 0);
+    }
+    return count >= 0;
+}
+
+bool file_fill(int file, struct bytes content)
+{
+    if (!io_write_all(file, content.data, content.length)) {
+        return false;
+    }
+    /* The kernel's own stamps are coarse, so a revision could otherwise recur. */
+    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}};
+    clock_gettime(CLOCK_REALTIME, &times[1]);
+    futimens(file, times);
+    /* Otherwise a power cut could leave the name on a file whose content never arrived. A network
+     * file system also reports a full disk no earlier than this. */
+    return fsync(file) == 0;
+}
+
 static int open_if_regular(int root, const char *path, int flags, struct stat *status,
                            struct file_answer *answer)
 {
-    int file = system_open_beneath(root, path, flags, 0);
+    int file = flags == O_PATH ? system_open_beneath(root, path, flags, 0)
+                               : file_open_leased(root, path, flags);
     if (file < 0 || fstat(file, status) != 0) {
         file_fail(answer);
     } else {
@@ -60,7 +106,7 @@ int file_open_regular(int root, const char *path, struct stat *status, struct fi
         return -1;
     }
     io_close(&look);
-    return open_if_regular(root, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, status, answer);
+    return open_if_regular(root, path, O_RDONLY, status, answer);
 }
 
 bool file_take_input(const struct file_call *call, struct buffer *input, struct file_answer *answer)
@@ -106,8 +152,24 @@ uint64_t file_revision(const struct stat *status)
     return revision;
 }
 
+/* A write past RLIMIT_FSIZE has been answered as an error, so its pending signal is discarded. */
+static void restore_signals(const sigset_t *mask)
+{
+    sigset_t too_large;
+    sigemptyset(&too_large);
+    sigaddset(&too_large, SIGXFSZ);
+    sigtimedwait(&too_large, NULL, &(struct timespec){0});
+    sigprocmask(SIG_SETMASK, mask, NULL);
+}
+
 int file_helper_run(const struct file_call *call, int output)
 {
+    const bool writing =
+        call->request->operation == FILE_WRITE || call->request->operation == FILE_EDIT;
+    sigset_t mask;
+    if (writing) {
+        sigprocmask(SIG_BLOCK, NULL, &mask);
+    }
     struct file_answer answer = {0};
     struct buffer content = {0};
     int root = root_open(call->root);
@@ -132,10 +194,14 @@ int file_helper_run(const struct file_call *call, int output)
         }
     }
     answer.length = answer.status == FILE_OK ? content.length : 0;
+    answer.names_length = answer.status == FILE_OK ? answer.names_length : 0;
     const bool written = io_write_all(output, &answer, sizeof answer) &&
                          io_write_all(output, content.data, answer.length);
     buffer_free(&content);
     io_close(&root);
+    if (writing) {
+        restore_signals(&mask);
+    }
     return written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
@@ -146,5 +212,8 @@ bool file_answer_parse(struct bytes written, struct file_answer *answer, struct 
     }
     memcpy(answer, written.data, sizeof *answer);
     *content = (struct bytes){written.data + sizeof *answer, written.length - sizeof *answer};
-    return (unsigned)answer->status < FILE_STATUS_COUNT && answer->length == content->length;
+    answer->name[sizeof answer->name - 1] = '\0';
+    return (unsigned)answer->status < FILE_STATUS_COUNT &&
+           (unsigned)answer->encoding < ENCODING_COUNT && answer->length == content->length &&
+           answer->names_length <= content->length;
 }

@@ -15,7 +15,8 @@ struct file_call {
     int input;
 };
 
-/* Does what the call asks and writes the answer to `output`. Returns the exit status. */
+/* Does what the call asks and writes the answer to `output`. Returns the exit status. It keeps no
+ * memory, descriptor or signal mask from one call to the next. */
 int file_helper_run(const struct file_call *call, int output);
 
 /* In the server: splits what a helper wrote. Returns false unless it is one whole answer. */
@@ -26,6 +27,17 @@ bool file_entry_next(struct bytes *page, struct file_entry *entry, struct bytes 
 
 /* Records errno in the answer, with the status that it stands for. */
 void file_fail(struct file_answer *answer);
+
+/* Opens a path beneath `folder` without blocking. If another program holds a lease on the file, it
+ * tries for a short while, and then fails with EWOULDBLOCK. */
+int file_open_leased(int folder, const char *path, int flags);
+
+/* Appends the file's bytes from `offset` on, until `content` holds `size` or the file ends. Returns
+ * false and sets errno. */
+bool file_read_at(int file, uint64_t offset, size_t size, struct buffer *content);
+
+/* Writes `content`, gives the file a new mtime, and syncs it. Returns false and sets errno. */
+bool file_fill(int file, struct bytes content);
 
 /* Opens a regular file beneath `root` for reading. Otherwise gives -1, and fills in the answer. */
 int file_open_regular(int root, const char *path, struct stat *status, struct file_answer *answer);
@@ -39,6 +51,11 @@ bool file_fits(const struct file_request *request, uint64_t size, enum file_limi
 
 /* Changes with a file's identity, size, mtime or ctime. */
 uint64_t file_revision(const struct stat *status);
+
+/* How many bytes of `found`, which was read at the answer's offset, go in a page of `limit` bytes.
+ * By line, a cut falls on a line's end if it can, and this sets the answer's `line`. It is pure. */
+size_t file_cut_page(const struct file_request *request, struct bytes found, size_t limit,
+                     struct file_answer *answer);
 
 /* The operations. `root` is the open root. Each fills in the answer and appends any content. */
 void file_read(const struct file_call *call, int root, struct file_answer *answer,

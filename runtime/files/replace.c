@@ -1,23 +1,28 @@
 #include "runtime/files/replace.h"
 
 #include "runtime/base/io.h"
+#include "runtime/files/inode.h"
+#include "runtime/files/swap.h"
 #include "runtime/system/system.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
-/* One name is enough under the folder's lock, and so a later write clears what a kill has left. */
+/* How long a file must stay unwritten, if there is no lease to tell whether it is in use. */
+enum { QUIET_MS = 100 };
+
 static const char draft_name[] = ".sonbal-draft";
 
-static bool take_turn(struct replacement *replacement)
+static int open_old(const struct replacement *replacement, int access)
 {
-    replacement->lock = openat(replacement->spot.folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return replacement->lock >= 0 && flock(replacement->lock, LOCK_EX) == 0;
+    return file_open_leased(replacement->spot.folder, spot_rest(&replacement->spot),
+                            access | O_NOFOLLOW);
 }
 
 bool replace_begin(struct replacement *replacement, const struct file_call *call, int root,
@@ -25,12 +30,12 @@ bool replace_begin(struct replacement *replacement, const struct file_call *call
 {
     const struct file_request *const request = call->request;
     struct spot *const spot = &replacement->spot;
-    *replacement = (struct replacement){.lock = -1};
+    *replacement = (struct replacement){.file = -1};
     if (!spot_find(spot, call, root, answer)) {
         return false;
     }
     may_create = may_create && !request->check_revision;
-    if (!spot_reach(spot, may_create) || !take_turn(replacement)) {
+    if (!spot_reach(spot, may_create)) {
         file_fail(answer);
         return false;
     }
@@ -48,78 +53,155 @@ bool replace_begin(struct replacement *replacement, const struct file_call *call
         answer->status = FILE_NOT_REGULAR;
     } else if (request->check_revision && request->expected_revision != answer->revision) {
         answer->status = FILE_REVISION_MISMATCH;
-    } else if (faccessat(spot->folder, name, W_OK, AT_EACCESS) != 0) {
-        /* A rename would not ask whether the file itself may be written. */
+    } else if (faccessat(spot->folder, name, W_OK, AT_EACCESS) != 0 ||
+               ((replacement->file = open_old(replacement, O_RDONLY)) < 0 &&
+                (errno != EACCES || request->operation == FILE_EDIT))) {
         file_fail(answer);
     }
     return answer->status == FILE_OK;
 }
 
-static bool fill(int draft, const struct replacement *replacement, const struct bytes *pieces,
-                 size_t count)
+/* Only a read-only descriptor can ask whether the others are all readers. If they are not, the file
+ * is then opened with `access` again. */
+static void tell_users_apart(struct replacement *replacement, int access)
 {
-    bool filled = true;
-    for (size_t index = 0; filled && index < count; index++) {
-        filled = io_write_all(draft, pieces[index].data, pieces[index].length);
+    io_close(&replacement->file);
+    replacement->file = open_old(replacement, O_RDONLY);
+    replacement->users = inode_lease(replacement->file) ? USERS_READERS
+                         : errno == EAGAIN              ? USERS_WRITERS
+                                                        : USERS_UNKNOWN;
+    if (access != O_RDONLY && replacement->users != USERS_READERS) {
+        io_close(&replacement->file);
+        replacement->file = open_old(replacement, access);
     }
-    if (filled && replacement->exists) {
-        const struct stat *const old = &replacement->old;
-        const bool same_owner = fchown(draft, old->st_uid, old->st_gid) == 0;
-        filled = fchmod(draft, old->st_mode & (same_owner ? 07777 : 0777)) == 0;
-    }
-    /* Inodes are reused and the kernel's stamps are coarse, so a revision could otherwise recur. */
-    struct timespec times[2] = {{.tv_nsec = UTIME_OMIT}};
-    clock_gettime(CLOCK_REALTIME, &times[1]);
-    futimens(draft, times);
-    /* Otherwise a power cut could leave the name on a file whose content never arrived. A network
-     * file system also reports a full disk no earlier than this. */
-    return filled && fsync(draft) == 0;
 }
 
-static bool is_unchanged(const struct replacement *replacement)
+/* Opens the old file again for writing, and keeps other programs out of it as far as possible. It
+ * comes after the draft is made, so that they wait for as short a time as can be. */
+static bool hold(struct replacement *replacement, struct file_answer *answer)
+{
+    const int access = replacement->file >= 0 ? O_RDWR : O_WRONLY;
+    io_close(&replacement->file);
+    replacement->held = true;
+    replacement->file = open_old(replacement, access);
+    if (replacement->file < 0) {
+        if (errno == ETXTBSY) {
+            tell_users_apart(replacement, O_RDONLY);
+        }
+    } else if (swap_await_lease(replacement->file, &replacement->contended)) {
+        replacement->users = USERS_NONE;
+    } else if (errno == EAGAIN) {
+        tell_users_apart(replacement, access);
+    } else {
+        replacement->users = USERS_UNKNOWN;
+        poll(NULL, 0, QUIET_MS);
+    }
+    if (replacement->file < 0) {
+        file_fail(answer);
+    }
+    return answer->status == FILE_OK;
+}
+
+/* Whoever gets the folder's lock uses the usual name, and so clears what a kill has left. A command
+ * can hold that lock too, so nobody waits for it. Returns the descriptor that holds it. */
+static int choose_name(int folder, struct draft *draft)
+{
+    const int lock = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0) {
+        snprintf(draft->name, sizeof draft->name, "%s", draft_name);
+        unlinkat(folder, draft->name, 0);
+    } else {
+        struct timespec now;
+        clock_gettime(CLOCK_REALTIME, &now);
+        snprintf(draft->name, sizeof draft->name, "%s-%jd%09ld", draft_name, (intmax_t)now.tv_sec,
+                 now.tv_nsec);
+    }
+    return lock;
+}
+
+/* A sandbox cannot name other users, so it can copy neither their ownership nor an access list
+ * that mentions them. Such a draft gives its group nothing, since those bits meant someone else. */
+static bool copy_metadata(const struct replacement *replacement, int file, struct draft *draft)
+{
+    const struct stat *const old = &replacement->old;
+    const bool same_owner = fchown(file, old->st_uid, old->st_gid) == 0;
+    draft->has_metadata =
+        replacement->file >= 0 && inode_copy_attributes(replacement->file, file) && same_owner;
+    return fchmod(file, old->st_mode & (draft->has_metadata ? 07777 : 0707)) == 0;
+}
+
+/* Returns false and sets errno. */
+static bool make_draft(const struct replacement *replacement, struct draft *draft)
+{
+    const int folder = replacement->spot.folder;
+    const mode_t mode = replacement->exists ? 0600 : 0666;
+    int file = system_open_unnamed(folder, mode);
+    const bool unnamed = file >= 0;
+    if (!unnamed) {
+        file = openat(folder, draft->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    }
+    const bool made =
+        file >= 0 && file_fill(file, draft->content) &&
+        (!unnamed || system_name_file(file, folder, draft->name)) &&
+        (!replacement->exists ||
+         ((draft->file = file_open_leased(folder, draft->name, O_RDONLY | O_NOFOLLOW)) >= 0 &&
+          copy_metadata(replacement, file, draft))) &&
+        fstat(file, &draft->status) == 0;
+    io_close(&file);
+    return made;
+}
+
+/* Checks the file that is now held against the one that the call found. */
+static bool check_old(struct replacement *replacement, bool if_unchanged,
+                      struct file_answer *answer)
 {
     struct stat now;
-    return fstatat(replacement->lock, spot_rest(&replacement->spot), &now, AT_SYMLINK_NOFOLLOW) ==
-               0 &&
-           file_revision(&now) == file_revision(&replacement->old);
+    if (fstat(replacement->file, &now) != 0) {
+        file_fail(answer);
+    } else if (now.st_ino != replacement->old.st_ino ||
+               (if_unchanged && file_revision(&now) != file_revision(&replacement->old))) {
+        answer->status = FILE_CHANGED;
+    } else {
+        replacement->old = now;
+    }
+    return answer->status == FILE_OK;
 }
 
-void replace_commit(const struct replacement *replacement, const struct bytes *pieces, size_t count,
-                    bool if_unchanged, struct file_answer *answer)
+void replace_commit(struct replacement *replacement, struct bytes content, bool if_unchanged,
+                    struct file_answer *answer)
 {
-    /* From here on, a cancellation waits for the outcome, and a size limit is an error. */
     sigset_t all;
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
 
-    const int folder = replacement->lock;
-    const mode_t mode = replacement->exists ? 0600 : 0666;
-    unlinkat(folder, draft_name, 0);
-    int draft = system_open_unnamed(folder, mode);
-    const bool unnamed = draft >= 0;
-    if (!unnamed) {
-        draft = openat(folder, draft_name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-    }
-    const bool ready = draft >= 0 && fill(draft, replacement, pieces, count) &&
-                       (!unnamed || system_name_file(draft, folder, draft_name));
-    struct stat status;
-    if (ready && if_unchanged && !is_unchanged(replacement)) {
-        answer->status = FILE_CHANGED;
-    } else if (ready && renameat(folder, draft_name, folder, spot_rest(&replacement->spot)) == 0 &&
-               fstat(draft, &status) == 0) {
-        answer->revision = file_revision(&status);
-        answer->file_size = (uint64_t)status.st_size;
-    } else {
+    const int folder = replacement->spot.folder;
+    const char *const name = spot_rest(&replacement->spot);
+    struct draft draft = {.file = -1, .content = content};
+    int lock = choose_name(folder, &draft);
+    if (!make_draft(replacement, &draft) ||
+        (!replacement->exists && renameat(folder, draft.name, folder, name) != 0)) {
         file_fail(answer);
+    } else if (replacement->exists && (replacement->held || hold(replacement, answer)) &&
+               check_old(replacement, if_unchanged, answer)) {
+        replacement->swapped = true;
+        swap_in(replacement, &draft, answer);
     }
-    if (answer->status != FILE_OK) {
-        unlinkat(folder, draft_name, 0);
+    if (answer->status != FILE_CONFLICT) {
+        unlinkat(folder, draft.name, 0);
     }
-    io_close(&draft);
+    /* If another program has appended since, no revision that the caller could hold is current. */
+    struct stat status;
+    if (answer->status == FILE_OK && fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+        status.st_size = (off_t)content.length;
+        answer->revision = file_revision(&status);
+    }
+    answer->file_size = content.length;
+    io_close(&draft.file);
+    io_close(&lock);
 }
 
 void replace_end(struct replacement *replacement)
 {
-    io_close(&replacement->lock);
+    io_close(&replacement->file);
     spot_free(&replacement->spot);
 }

@@ -1,26 +1,39 @@
-/* Replaces a file in one step, so that it is always either all old or all new. */
+/* Replaces a file's content, so that its path always shows either all the old or all the new. */
 #ifndef RUNTIME_FILES_REPLACE_H
 #define RUNTIME_FILES_REPLACE_H
 
 #include "runtime/files/spot.h"
 
-struct replacement {
-    struct spot spot;
-    int lock; /* Its folder. Holding it makes helpers take turns there, whichever server's. */
-    bool exists;
-    struct stat old;
+/* Who else had a file open at the end of a short wait for it to be closed. */
+enum other_users {
+    USERS_NONE, /* A lease now makes any newcomer wait. */
+    USERS_READERS,
+    USERS_WRITERS,
+    USERS_UNKNOWN, /* The file is another user's, or its file system has no leases. */
 };
 
-/* Finds the call's file, waits for its turn, and checks the file against the request. With
+struct replacement {
+    struct spot spot;
+    bool exists;
+    struct stat old;
+    int file;  /* The old file; -1 if there is none, or if it may not be read and is not held. */
+    bool held; /* It has been opened for the swap, and `users` is set. */
+    enum other_users users;
+    bool swapped;   /* The swap has begun, so the path may have shown the new content. */
+    bool contended; /* Another program was seen using the file during this call. */
+};
+
+/* Finds the call's file, checks it against the request, and opens it for reading if it may. With
  * `may_create` the file and its folders may be missing. Returns false after filling in the answer.
  * Call replace_end in either case. */
 bool replace_begin(struct replacement *replacement, const struct file_call *call, int root,
                    bool may_create, struct file_answer *answer);
 
-/* Makes the pieces, joined, the file's content, and fills in the answer. With `if_unchanged` it
- * gives FILE_CHANGED if another program has written the file since replace_begin. */
-void replace_commit(const struct replacement *replacement, const struct bytes *pieces, size_t count,
-                    bool if_unchanged, struct file_answer *answer);
+/* Makes `content` the file's, and fills in the answer. With `if_unchanged` it gives FILE_CHANGED if
+ * another program has written the file since `old` was set. It blocks all signals, so that a
+ * cancellation waits for the outcome; file_helper_run unblocks them. */
+void replace_commit(struct replacement *replacement, struct bytes content, bool if_unchanged,
+                    struct file_answer *answer);
 
 void replace_end(struct replacement *replacement);
 

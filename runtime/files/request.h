@@ -2,6 +2,7 @@
 #ifndef RUNTIME_FILES_REQUEST_H
 #define RUNTIME_FILES_REQUEST_H
 
+#include "runtime/files/encoding.h"
 #include "runtime/files/guard.h"
 #include "runtime/files/match.h"
 
@@ -15,6 +16,11 @@ enum file_limit { LIMIT_READ, LIMIT_WRITE, LIMIT_EDIT, LIMIT_COUNT };
 
 enum { LIST_ENTRIES_MAX = 1000, LIST_BYTES_MAX = 64 * 1024 };
 
+/* Bounds on the sorted names that a listing hands to the server for its later pages. */
+enum { LIST_AHEAD_NAMES_MAX = 128 * 1024, LIST_AHEAD_BYTES_MAX = 4 * 1024 * 1024 };
+
+enum { FILE_NAME_BYTES = 256 };
+
 struct file_request {
     enum file_operation operation;
     bool check_revision;
@@ -26,6 +32,10 @@ struct file_request {
     /* The input is what to write; the old text and then the new; or the name to list from. */
     uint64_t input_length;
     uint64_t old_length;
+    /* For a listing with `check_revision`: that name is followed by the next ones, each after a
+     * NUL, as they were at `expected_revision`. This says that the folder had no more than those.
+     */
+    bool names_are_all;
     bool guarded;                 /* The arguments after the path are terms for guard_judge. */
     uint64_t limits[LIMIT_COUNT]; /* 0 is no limit. */
 };
@@ -44,8 +54,22 @@ enum file_status {
     FILE_TOO_LARGE,
     FILE_NO_MATCH,
     FILE_AMBIGUOUS,
+    FILE_OTHER_SPELLING, /* A name in the path is stored in another Unicode form, as `name`. */
+    FILE_ENCODING,       /* The edit would mix encodings, or the file is invalid in its own. */
+    FILE_METADATA,       /* Only a new inode could take the content, and not the metadata. */
+    FILE_BUSY,           /* Another program holds a lease, or would go on writing a lost inode. */
+    FILE_CONFLICT,       /* Another program wrote at the same moment; its version is in `name`. */
     FILE_FAILED,
     FILE_STATUS_COUNT,
+};
+
+/* What became of the inode of a file that was written. */
+enum file_inode {
+    INODE_KEPT,
+    INODE_NEW_FOR_LINKS,   /* Its other hard links keep the old content. */
+    INODE_NEW_FOR_READERS, /* The programs that have it open keep the old content. */
+    INODE_NEW,             /* The file system could not keep it. */
+    INODE_NEW_BARE,        /* The same, and its owner, access list or attributes were lost. */
 };
 
 /* The helper writes this on its standard output, and then `length` bytes of content. */
@@ -65,6 +89,19 @@ struct file_answer {
     enum file_limit limit;      /* For FILE_TOO_LARGE, with the size in `file_size`. */
     /* For an edit. With FILE_NO_MATCH, those of the old text's first line alone. */
     struct matches matches;
+    enum file_encoding encoding; /* What the file declared before the operation. */
+    uint32_t not_utf8;           /* For an edit: it declares nothing, and is not UTF-8 text. */
+    enum file_inode inode;
+    uint32_t
+        replaced; /* For a write: the file existed. The next three are about its old content. */
+    uint32_t dropped_bom;
+    uint32_t dropped_crlf;
+    uint64_t old_size;
+    char name[FILE_NAME_BYTES];
+    /* For a listing: the content ends with this many bytes of sorted names, each followed by a NUL.
+     * They start with the page's first, and hold for as long as the folder has `revision`. */
+    uint64_t names_length;
+    uint32_t names_are_all;
     uint64_t length;
 };
 
@@ -72,7 +109,8 @@ struct file_answer {
 struct file_entry {
     uint64_t size;
     uint32_t mode; /* 0 if it could not be looked at. */
-    uint32_t name_length;
+    uint16_t name_length;
+    uint16_t forced_escapes; /* For name_escape, so that the spelling is no other entry's name. */
 };
 
 #endif

@@ -1,6 +1,7 @@
 #include "runtime/files/root.h"
 
 #include "runtime/base/io.h"
+#include "runtime/files/inode.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,7 +10,9 @@
 
 bool file_identity_equal(struct file_identity first, struct file_identity second)
 {
-    return first.device == second.device && first.inode == second.inode;
+    return first.device == second.device && first.inode == second.inode &&
+           (first.generation == second.generation || first.generation == 0 ||
+            second.generation == 0);
 }
 
 static int open_folder(const char *path, struct file_identity *identity)
@@ -17,7 +20,7 @@ static int open_folder(const char *path, struct file_identity *identity)
     int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct stat status;
     if (folder >= 0 && fstat(folder, &status) == 0) {
-        *identity = (struct file_identity){.device = status.st_dev, .inode = status.st_ino};
+        *identity = (struct file_identity){status.st_dev, status.st_ino, inode_generation(folder)};
     } else {
         io_close(&folder);
     }

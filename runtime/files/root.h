@@ -8,6 +8,7 @@
 struct file_identity {
     uint64_t device;
     uint64_t inode;
+    uint64_t generation; /* Tells apart two folders that had one inode number; 0 if unknown. */
 };
 
 struct root {

@@ -2,11 +2,14 @@
 
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
+#include "runtime/files/name.h"
 #include "runtime/system/system.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,6 +21,7 @@ struct walk {
     struct buffer ahead; /* What is left of the path. */
     unsigned links;
     bool wants_folder;
+    struct file_answer *answer;
 };
 
 static bool fail_with(int error)
@@ -88,13 +92,69 @@ static bool step(struct walk *walk, const char *name)
            (errno == ENOTDIR && walk->ahead.length == 0);
 }
 
-static bool walk_path(struct spot *spot, const struct file_call *call, int root)
+static bool is_missing(int folder, const char *name)
+{
+    struct stat status;
+    return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0 &&
+           (errno == ENOENT || errno == ENAMETOOLONG);
+}
+
+/* Looks for an entry that differs from `name` only in its Unicode form, and puts it in the answer.
+ * Returns false if there is one, or if the folder could not be searched for a passing reason. */
+static bool lacks_equivalent(const struct walk *walk, const char *name)
+{
+    int descriptor = openat(walk->spot->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *const folder = descriptor >= 0 ? fdopendir(descriptor) : NULL;
+    if (folder == NULL) {
+        io_close(&descriptor);
+        return errno == EACCES;
+    }
+    const struct dirent *entry = NULL;
+    while (errno = 0, (entry = readdir(folder)) != NULL) {
+        if (!name_is_ascii(bytes_of_text(entry->d_name)) &&
+            name_is_equivalent(name, entry->d_name)) {
+            snprintf(walk->answer->name, sizeof walk->answer->name, "%s", entry->d_name);
+            errno = EEXIST;
+            break;
+        }
+    }
+    const int error = errno;
+    closedir(folder);
+    return error == 0 || fail_with(error);
+}
+
+/* Takes a step for a name that may not be spelled as it is stored. The literal name comes first. */
+static bool step_by_spelling(struct walk *walk, const char *name)
+{
+    const struct spot *const spot = walk->spot;
+    const bool is_home = spot->path.length == 0 && strcmp(name, "~") == 0;
+    const bool is_ascii = name_is_ascii(bytes_of_text(name));
+    if ((is_ascii && !is_home && strchr(name, '\\') == NULL) || spot->found < spot->path.length ||
+        !is_missing(spot->folder, name)) {
+        return step(walk, name);
+    }
+    /* The server has expanded any "~" that leads into the root. Making a folder of that name would
+     * set a trap for the next person to remove it. */
+    if (is_home) {
+        return fail_with(EXDEV);
+    }
+    struct buffer stored = {0};
+    const bool stepped = name_unescape(&stored, name) && !is_missing(spot->folder, stored.data)
+                             ? step(walk, stored.data)
+                             : (is_ascii || lacks_equivalent(walk, name)) && step(walk, name);
+    buffer_free(&stored);
+    return stepped;
+}
+
+static bool walk_path(struct spot *spot, const struct file_call *call, int root,
+                      struct file_answer *answer)
 {
     struct walk walk = {
         .spot = spot,
         .root = root,
         .root_path = call->root->path,
         .wants_folder = call->request->operation == FILE_LIST,
+        .answer = answer,
     };
     bool going = call->arguments[0][0] != '/' ? retreat(&walk, 0) : fail_with(EXDEV);
     buffer_append_text(&walk.ahead, call->arguments[0]);
@@ -103,7 +163,7 @@ static bool walk_path(struct spot *spot, const struct file_call *call, int root)
         const size_t length = strcspn(walk.ahead.data + slashes, "/");
         char *const name = text_format("%.*s", (int)length, walk.ahead.data + slashes);
         buffer_drop(&walk.ahead, slashes + length);
-        going = step(&walk, name);
+        going = step_by_spelling(&walk, name);
         free(name);
     }
     buffer_free(&walk.ahead);
@@ -114,8 +174,9 @@ bool spot_find(struct spot *spot, const struct file_call *call, int root,
                struct file_answer *answer)
 {
     *spot = (struct spot){.folder = -1};
-    if (!walk_path(spot, call, root)) {
+    if (!walk_path(spot, call, root, answer)) {
         file_fail(answer);
+        answer->status = answer->name[0] != '\0' ? FILE_OTHER_SPELLING : answer->status;
         return false;
     }
     if (call->request->guarded && call->request->operation != FILE_LIST) {

@@ -1,5 +1,6 @@
 """The file tools of a locked project: their cost beside a command's, and how it grows."""
 
+import json
 import os
 import select
 import statistics
@@ -102,16 +103,35 @@ def fill(folder: Path, count: int) -> None:
         os.close(os.open(folder / f"entry-{number}", os.O_CREAT))
 
 
+def whole_listing_ms(server: Server, path: str, count: int) -> float:
+    """The time that the server takes over all pages, without the client's parsing."""
+    assert server.process.stdout is not None
+    seconds, cursor = 0.0, ""
+    while count > 0:
+        start = time.perf_counter()
+        server.write(request("list_directory", path=path, cursor=cursor))
+        reply = server.process.stdout.readline()
+        seconds += time.perf_counter() - start
+        page = json.loads(reply)["result"]["structuredContent"]
+        count -= len(page["entries"])
+        cursor = page.get("next_cursor", "")
+        assert bool(cursor) == (count != 0), count
+    return seconds * 1000
+
+
 def large_folder(machine: Machine) -> Iterator[Figure]:
     peaks = []
+    wholes = []
     for count in ENTRIES // 10, ENTRIES:
         fill(machine.root / str(count), count)
         message = request("list_directory", path=str(count))
         with closing(locked(machine)) as server:
             page = medians(server, {"page": message}, LARGE_TURNS)["page"]
             peaks.append(peak_mib(server, message))
+            wholes.append(statistics.median(whole_listing_ms(server, str(count), count) for _ in range(3)))
     yield Figure(f"`list_directory`, one page of {ENTRIES:,} entries", page, "ms")
     yield Figure(f"Its peak memory, beside {ENTRIES // 10:,}", peaks[1], "MiB", peaks[0], 1.2)
+    yield Figure(f"All of its pages, beside {ENTRIES // 10:,}", wholes[1], "ms", wholes[0], 12)
 
 
 def measure() -> Iterator[Figure]:

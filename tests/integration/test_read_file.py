@@ -6,6 +6,7 @@ import random
 import signal
 import socket
 import threading
+import time
 from contextlib import contextmanager
 
 import pytest
@@ -166,10 +167,21 @@ def test_a_link_that_is_swapped_in_never_leads_outside(machine, server, swapped)
     assert set(seen) <= {"ok", "path_refused", "not_found", "file_changed"}
 
 
-def test_a_file_that_changes_while_it_is_read_says_so(machine, server):
+def test_a_log_that_is_being_appended_to_can_be_read_by_line_and_paged(machine, server):
+    with open(machine.root / "file", "wb", buffering=0) as file:
+        file.write(b"\n" * 1_000_000 + b"wanted\n")
+        with meanwhile(lambda: file.write(b"x")):
+            for _ in range(5):
+                assert content(server.read("file", start_line=1_000_001, line_count=1)) == b"wanted\n"
+                end = server.read("file", offset=file.tell())
+                assert end["next_offset"] <= end["file_size"]
+                assert set(content(server.read("file", offset=end["next_offset"]))) <= set(b"x")
+
+
+def test_a_file_that_is_rewritten_while_it_is_read_says_so(machine, server):
     with open(machine.root / "file", "wb", buffering=0) as file:
         file.write(b"\n" * 4_000_000)
-        with meanwhile(lambda: file.write(b"x")):
+        with meanwhile(lambda: os.pwrite(file.fileno(), b"%d" % time.time_ns(), 3_999_999)):
             while (result := server.read("file", start_line=4_000_000))["status"] == "ok":
                 pass
     result.assert_error("file_changed")
