@@ -158,3 +158,22 @@ bool name_is_equivalent(const char *first, const char *second)
     return decompose(first, &one) && decompose(second, &other) && one.count == other.count &&
            memcmp(one.codes, other.codes, one.count * sizeof *one.codes) == 0;
 }
+
+char *name_decompose(const char *name)
+{
+    static const unsigned leads[] = {0x00, 0xC0, 0xE0, 0xF0};
+    struct decomposed parts;
+    if (!decompose(name, &parts) || parts.count == 0) {
+        return memory_copy_text(name);
+    }
+    struct buffer text = {0};
+    for (size_t index = 0; index < parts.count; index++) {
+        const uint32_t code = parts.codes[index];
+        unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+        buffer_append(&text, &(char){(char)(leads[more] | code >> 6 * more)}, 1);
+        while (more-- > 0) {
+            buffer_append(&text, &(char){(char)(0x80 | (code >> 6 * more & 0x3F))}, 1);
+        }
+    }
+    return text.data;
+}

@@ -17,6 +17,10 @@ bool name_unescape(struct buffer *name, const char *spelling);
  * combining accent. Such names look the same on any screen. */
 bool name_is_equivalent(const char *first, const char *second);
 
+/* The name in Normalization Form D, or a plain copy if it is not UTF-8 or is too long for a name.
+ * The caller frees it. */
+char *name_decompose(const char *name);
+
 bool name_is_ascii(struct bytes name);
 
 #endif

@@ -345,7 +345,7 @@ def test_the_default_limit_takes_ten_mebibytes(machine, server):
     "match, hidden, shown",
     [
         ("pages/[id].*", "pages/[id].env", "pages/id.env"),
-        ("a\\b*", "a\\b.txt", "b.txt"),
+        ("a?b*", "a\\b.txt", "b.txt"),
         ("*.[ch]", "main.c", "main.o"),
         ("./keys//?", "keys/a", "keys/ab"),
         ("[id]/*.txt", "[id]/a.txt", "i/a.txt"),

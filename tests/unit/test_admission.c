@@ -175,7 +175,7 @@ static void slots_and_jobs_follow_the_reference(void **state)
     core_rig_open();
     core_rig.layer.admit = hold;
     settings()->max_work_slots = SLOTS;
-    model.workspace = workspace_obtain(&(struct root){"/project", {1, 1}}, "/project");
+    model.workspace = workspace_obtain(&(struct root){"/project", {1, 1, 0}}, "/project");
     rotate();
     for (size_t step = 0; step < STEPS || model.used > 0; step++) {
         if (step < STEPS && (model.used == 0 || one_in(4))) {

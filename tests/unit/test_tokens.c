@@ -16,7 +16,7 @@ struct series {
     size_t count;
 };
 
-static const struct root roots[ROOTS] = {{"/a", {1, 1}}, {"/a/b", {1, 2}}, {"/c", {2, 1}}};
+static const struct root roots[ROOTS] = {{"/a", {1, 1, 0}}, {"/a/b", {1, 2, 0}}, {"/c", {2, 1, 0}}};
 
 static struct {
     uint64_t now_ms;
