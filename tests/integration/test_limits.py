@@ -450,7 +450,7 @@ def test_the_initialize_that_wrap_keeps(machine, size):
     message = {"id": 1, "method": "initialize", "params": ""}
     message["params"] = "x" * (size - len(json.dumps(message) + "\n"))
     script = """head -n 1 | wc -c >> sizes; echo '{"id":1,"result":{}}'; exec cat"""
-    machine.configure("sandbox", enabled=False)
+    machine.configure("sandbox", enabled=False, mcpSandboxing=False)
     front = machine.serve("wrap", "sh", "-c", script)
     front.send(message)
     assert front.receive()["id"] == 1
@@ -467,7 +467,7 @@ def test_the_open_requests_that_wrap_follows(machine):
     requests = [{"id": number, "method": "m"} for number in range(4097)]
     # With its quotes, this id is too long to be followed, and takes no place.
     requests.append({"id": "x" * 4095, "method": "m"})
-    machine.configure("sandbox", enabled=False)
+    machine.configure("sandbox", enabled=False, mcpSandboxing=False)
     front = machine.serve("wrap", "cat")
     front.send(requests)
     assert front.receive() == requests
