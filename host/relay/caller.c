@@ -12,6 +12,8 @@ enum {
     CONNECTIONS_MAX = 4 * RELAY_CALLS_MAX,
     FIRST_FRAME_MS = 10 * 1000,
     LAST_INPUT_MS = 10 * 1000,
+    /* A socket with room for several pieces of output seldom makes either end wait. */
+    SOCKET_BYTES = 512 * 1024,
     READ_BYTES = 128 * 1024,
 };
 
@@ -344,5 +346,7 @@ void caller_accept(struct relay *relay, uv_stream_t *listener)
         hang_up(caller);
     } else if (relay->connections > CONNECTIONS_MAX) {
         turn_away(caller);
+    } else {
+        uv_send_buffer_size((uv_handle_t *)&caller->pipe, &(int){SOCKET_BYTES});
     }
 }

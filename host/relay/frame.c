@@ -116,20 +116,32 @@ bool frame_send_file(int socket, enum frame_kind kind, int file)
     return count == 0;
 }
 
-bool frame_receive(int socket, enum frame_kind *kind, struct buffer *payload)
+bool frame_receive_head(int socket, enum frame_kind *kind, size_t *length)
 {
     char head[FRAME_HEAD_BYTES];
     if (!io_read_exactly(socket, head, sizeof head) || frame_length(head) > FRAME_BYTES_MAX) {
         return false;
     }
-    const size_t length = frame_length(head);
     *kind = (enum frame_kind)(unsigned char)head[0];
+    *length = frame_length(head);
+    return true;
+}
+
+bool frame_receive_payload(int socket, size_t length, struct buffer *payload)
+{
     buffer_drop(payload, payload->length);
     if (!io_read_exactly(socket, buffer_reserve(payload, length), length)) {
         return false;
     }
     buffer_commit(payload, length);
     return true;
+}
+
+bool frame_receive(int socket, enum frame_kind *kind, struct buffer *payload)
+{
+    size_t length = 0;
+    return frame_receive_head(socket, kind, &length) &&
+           frame_receive_payload(socket, length, payload);
 }
 
 int frame_receive_stream(int socket, struct frame_sink *sink)

@@ -83,6 +83,10 @@ bool frame_send_file(int socket, enum frame_kind kind, int file);
 /* Replaces what `payload` held. */
 bool frame_receive(int socket, enum frame_kind *kind, struct buffer *payload);
 
+/* The same in two steps. */
+bool frame_receive_head(int socket, enum frame_kind *kind, size_t *length);
+bool frame_receive_payload(int socket, size_t length, struct buffer *payload);
+
 /* Where a stream's output goes: to `text` if that is set, and otherwise to `file`. */
 struct frame_sink {
     struct buffer *text;

@@ -10,6 +10,7 @@
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
 #include "runtime/execution/input_source.h"
+#include "runtime/system/system.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -21,7 +22,7 @@
 
 extern char **environ;
 
-enum { STATUS_LOST = 125, PENDING = -1 };
+enum { STATUS_LOST = 125, PENDING = -1, SPLICE_BYTES_MIN = 16 * 1024 };
 enum { WATCH_RELAY, WATCH_ERRANDS, WATCH_INPUT, WATCH_COUNT };
 
 struct conversation {
@@ -164,10 +165,23 @@ static int pass_on(int descriptor, struct bytes data)
     return STATUS_LOST;
 }
 
+/* Most of a long piece of output goes straight to a pipe, and `payload` gets only the rest. */
+static bool receive(const struct conversation *talk, enum frame_kind *kind, struct buffer *payload)
+{
+    size_t length = 0;
+    if (!frame_receive_head(talk->relay, kind, &length)) {
+        return false;
+    }
+    if (*kind == FRAME_OUTPUT && talk->output == NULL && length >= SPLICE_BYTES_MIN) {
+        length -= system_splice_to_pipe(talk->relay, STDOUT_FILENO, length);
+    }
+    return frame_receive_payload(talk->relay, length, payload);
+}
+
 static int take_frame(struct conversation *talk, struct buffer *payload)
 {
     enum frame_kind kind = FRAME_TAKEN;
-    if (!frame_receive(talk->relay, &kind, payload)) {
+    if (!receive(talk, &kind, payload)) {
         if (!talk->heard) {
             return report_off(ECONNRESET);
         }

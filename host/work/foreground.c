@@ -26,8 +26,18 @@ static struct {
     volatile sig_atomic_t signal;
 } current;
 
+static void on_alarm(int signal)
+{
+    (void)signal;
+}
+
+/* A write that was just about to start misses the signal, and the alarm then interrupts it. */
 static void on_signal(int signal)
 {
+    if (current.signal == 0) {
+        sigaction(SIGALRM, &(const struct sigaction){.sa_handler = on_alarm}, NULL);
+        alarm(1);
+    }
     current.signal = signal;
     uv_async_send(&current.wake);
 }
@@ -40,8 +50,8 @@ static void on_wake(uv_async_t *wake)
     }
 }
 
-/* Waiting here holds the command back for a slow reader, as a pipe would. A signal must end the
- * wait even if it came just before, so no write is larger than a writable pipe takes at once. */
+/* Waiting here holds the command back for a slow reader, as a pipe would. After a signal nothing
+ * may wait, so no write is then larger than a writable pipe takes at once. */
 static void on_output(struct work_observer *observer, enum stream stream, struct bytes data)
 {
     struct pollfd ours = {stream == STREAM_OUTPUT ? STDOUT_FILENO : STDERR_FILENO, POLLOUT, 0};
@@ -51,8 +61,8 @@ static void on_output(struct work_observer *observer, enum stream stream, struct
         if (!ready && current.signal != 0) {
             return;
         }
-        const ssize_t count =
-            ready ? write(ours.fd, data.data, size_min(data.length, PIPE_BUF)) : 0;
+        const size_t size = current.signal == 0 ? data.length : size_min(data.length, PIPE_BUF);
+        const ssize_t count = ready ? write(ours.fd, data.data, size) : 0;
         if (count >= 0) {
             data = (struct bytes){data.data + count, data.length - (size_t)count};
         } else if (errno != EAGAIN && errno != EINTR) {
@@ -166,6 +176,7 @@ int foreground_run(struct work *work, struct workspace *workspace, enum foregrou
         buffer_free(&current.unfinished[stream]);
     }
     signals_catch(SIG_DFL);
+    alarm(0);
     current.work = NULL;
     if (output != FOREGROUND_CAPTURE) {
         foreground_log_outcome(work);

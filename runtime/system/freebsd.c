@@ -125,6 +125,14 @@ ssize_t system_peek_pipe(int descriptor, char *data, size_t size)
     return -1;
 }
 
+size_t system_splice_to_pipe(int socket, int pipe, size_t length)
+{
+    (void)socket;
+    (void)pipe;
+    (void)length;
+    return 0;
+}
+
 ssize_t system_splice(int from, int to, size_t limit, struct buffer *unsent)
 {
     (void)from;

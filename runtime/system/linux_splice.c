@@ -45,3 +45,13 @@ ssize_t system_peek_pipe(int descriptor, char *data, size_t size)
     io_close(&copy[1]);
     return copied ? count : -1;
 }
+
+size_t system_splice_to_pipe(int socket, int pipe, size_t length)
+{
+    size_t moved = 0;
+    ssize_t count = 0;
+    while (moved < length && (count = splice(socket, NULL, pipe, NULL, length - moved, 0)) > 0) {
+        moved += (size_t)count;
+    }
+    return moved;
+}

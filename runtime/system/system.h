@@ -61,6 +61,10 @@ void system_widen_pipe(int descriptor);
  * kernel cannot do that. */
 ssize_t system_peek_pipe(int descriptor, char *data, size_t size);
 
+/* Moves `length` bytes from a blocking socket into a pipe without copying them, and returns how
+ * many it moved. Read and write any rest in the usual way, which also tells of a failure. */
+size_t system_splice_to_pipe(int socket, int pipe, size_t length);
+
 /* Moves up to `limit` bytes between non-blocking sockets without copying them, and appends to
  * `unsent` those that `to` would not take. Returns how many left `from`. After 0, read in the
  * usual way, which also tells whether the stream has ended. For one thread only. */
