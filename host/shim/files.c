@@ -76,8 +76,7 @@ static int open_regular(const struct errands *errands, const char *path, int fla
 
 int errand_read(const struct errands *errands, const char *path)
 {
-    int file = strcmp(path, "-") == 0 ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
-                                      : open_regular(errands, path, O_RDONLY);
+    int file = open_regular(errands, path, O_RDONLY);
     const bool sent = file >= 0 && frame_send_file(errands->socket, FRAME_OUTPUT, file);
     io_close(&file);
     return sent ? 0 : report(path, errno);

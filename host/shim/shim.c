@@ -272,6 +272,9 @@ static int call(const char *name, char **arguments)
     struct strings words = {0};
     strings_add_all(&words, (const char *[]){name, cwd, folder != NULL ? folder : "", NULL});
     strings_add_all(&words, (const char *const *)arguments);
+    if (strcmp(name, "gh") == 0) {
+        gh_report_remotes();
+    }
     const int status = shim_converse(FRAME_CALL, (const char *const *)words.items, NULL);
     strings_free(&words);
     free(root);

@@ -82,7 +82,7 @@ def test_a_box_uses_the_hosts_tools_through_ssh(machine, box, ssh):
     put(box / "body", "written on the box")
     with closing(GitHub(machine)) as github, relay(machine, "--agent", "far") as (process, path):
         assert path.stat().st_mode & 0o777 == 0o600
-        script = "gh pr view --json title -q .title; gh api x --silent --input body; cd sub; deploy"
+        script = "gh pr view --json title -q .title; gh api markdown --silent --input body; cd sub; deploy"
         done = ssh(path, script)
         assert done.stdout == f"Work on on-the-box\n{machine.root}/sub\n{len(CANARY)}\n", done.stderr
         assert done.returncode == 4 and "written on the box" in github.sent()
