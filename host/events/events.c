@@ -5,6 +5,7 @@
 #include "host/events/journal.h"
 #include "host/json/value.h"
 #include "runtime/base/log.h"
+#include "runtime/base/shared.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -75,9 +76,10 @@ static bool write_batch(struct batch *batch, uint64_t lost)
     if (!written && !failing) {
         const int error = errno;
         char *const path = journal_path(0);
-        log_warning("%s: cannot write the event log: %s; work goes on unrecorded until there is "
-                    "room and access there, or --state-dir names another folder",
-                    path, strerror(error));
+        log_warning("%s: cannot write the event log: %s; work goes on unrecorded until %s, or "
+                    "--state-dir names another folder",
+                    path, shared_lock_error(error),
+                    error == ETIMEDOUT ? "that lock is free" : "there is room and access there");
         free(path);
     }
     failing = !written;
