@@ -45,9 +45,10 @@ const struct command command_wrap = {
     .name = "wrap",
     .operands = "-- SERVER [ARGUMENT]...",
     .summary = "put another stdio MCP server in the sandbox",
-    .details = "The server is sandboxed while \"mcpSandboxing\" is on in sandbox.json. When that\n"
-               "changes it is restarted, and the client stays connected. The exit status is the\n"
-               "server's; 126 if it was refused or cannot run, 127 if it is missing.",
+    .details =
+        "The server is sandboxed unless \"mcpSandboxing\" is false in sandbox.json. When that\n"
+        "changes it is restarted, and the client stays connected. The exit status is the\n"
+        "server's; 126 if it was refused or cannot run, 127 if it is missing.",
     .options = {(const struct command_option[]){
         {"cwd", "DIR", "use DIR as the workspace, not the working folder", false},
         {"pass-env", "NAME", "give the sandboxed server this variable of ours", true},

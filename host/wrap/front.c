@@ -1,6 +1,8 @@
 #include "host/wrap/front.h"
 
+#include "host/work/ending.h"
 #include "host/wrap/conversation.h"
+#include "host/wrap/diagnostics.h"
 #include "runtime/base/log.h"
 
 #include <fcntl.h>
@@ -42,6 +44,7 @@ static struct {
     struct conversation conversation;
     struct lines *client;
     struct wrapped server;
+    struct work *ended; /* Reported last, after the server's own standard error. */
     uv_timer_t timer;
     uv_signal_t signals[COUNT_OF(stop_signals)];
 } front;
@@ -92,6 +95,15 @@ static void on_signal(uv_signal_t *handle, int signal)
         enter(FRONT_DONE);
     }
     stop(EXIT_SUCCESS);
+}
+
+/* A client that goes on reading gets the time that it needs for the bounded rest. */
+static void on_diagnostics_read(void)
+{
+    if (front.state == FRONT_FLUSHING) {
+        enter(FRONT_FLUSHING);
+    }
+    uv_stop(uv_default_loop());
 }
 
 static void on_change(struct sandbox_watcher *watcher, const struct sandbox_status *status)
@@ -182,13 +194,17 @@ static void follow_server(void)
 {
     front.settled = false;
     lines_drain(front.server.lines);
+    struct work *const work = wrapped_detach(&front.server);
     if (front.state == FRONT_SERVING || front.state == FRONT_FINISHING) {
-        front.status = wrapped_report(&front.server);
-    } else if (front.server.work->ending.detail[0] != '\0') {
-        log_info("%s", front.server.work->ending.detail);
+        front.status = ending_exit_status(work);
+        front.ended = work;
+    } else {
+        if (work->ending.detail[0] != '\0') {
+            log_info("%s", work->ending.detail);
+        }
+        work_release(work);
     }
-    wrapped_release(&front.server);
-    lines_pause(front.client, true);
+    lines_set_flow(front.client, LINES_PAUSED);
     if (front.state == FRONT_REPLACING) {
         log_info("restarting the server, because its sandbox has changed");
         conversation_restart(&front.conversation);
@@ -217,15 +233,20 @@ static void steer(void)
     }
     hand_over(&front.conversation.to_client, front.client);
     if (server == NULL) {
-        if (lines_backlog(front.client) == 0) {
+        if (lines_backlog(front.client) == 0 && !diagnostics_pending()) {
             enter(FRONT_DONE);
         }
         return;
     }
     hand_over(&front.conversation.to_server, server);
-    lines_pause(server, lines_backlog(front.client) > BACKLOG_BYTES);
-    lines_pause(front.client, front.state != FRONT_SERVING || handshake == HANDSHAKE_REPEATING ||
-                                  lines_backlog(server) > BACKLOG_BYTES);
+    lines_set_flow(server,
+                   lines_backlog(front.client) > BACKLOG_BYTES ? LINES_PAUSED : LINES_READING);
+    if (front.state != FRONT_SERVING || handshake == HANDSHAKE_REPEATING) {
+        lines_set_flow(front.client, LINES_PAUSED);
+    } else {
+        lines_set_flow(front.client,
+                       lines_backlog(server) > BACKLOG_BYTES ? LINES_THROTTLED : LINES_READING);
+    }
     if (front.state == FRONT_FINISHING && lines_backlog(server) == 0) {
         lines_shut(server);
     }
@@ -246,6 +267,7 @@ int front_run(const struct wrap_plan *plan)
     front.client = lines_open(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0),
                               fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0), &client_observer);
     conversation_open(&front.conversation);
+    diagnostics_open(on_diagnostics_read);
     uv_timer_init(loop, &front.timer);
     for (size_t index = 0; index < COUNT_OF(stop_signals); index++) {
         uv_signal_init(loop, &front.signals[index]);
@@ -261,6 +283,11 @@ int front_run(const struct wrap_plan *plan)
         }
     }
     sandbox_watch(plan->workspace->root.path, NULL);
+    diagnostics_close();
+    if (front.ended != NULL) {
+        wrapped_report(front.ended);
+        work_release(front.ended);
+    }
     for (size_t index = 0; index < COUNT_OF(stop_signals); index++) {
         uv_close((uv_handle_t *)&front.signals[index], NULL);
     }

@@ -27,6 +27,7 @@ struct lines {
     struct end input;
     struct end output;
     size_t sent; /* Of the output's data. */
+    enum lines_flow flow;
     unsigned open_handles;
 };
 
@@ -51,7 +52,7 @@ static void watch(struct end *end, int events)
     }
     if (uv_handle_get_type(&end->handle.any) == UV_POLL) {
         uv_poll_start(&end->handle.poll, events, on_poll);
-    } else if (events != 0) {
+    } else if ((events & (UV_READABLE | UV_WRITABLE)) != 0) {
         uv_idle_start(&end->handle.idle, on_idle);
     } else {
         uv_idle_stop(&end->handle.idle);
@@ -139,10 +140,12 @@ static void transmit(struct lines *lines)
 static void serve(uv_handle_t *handle)
 {
     struct lines *const lines = handle->data;
-    if (handle == &lines->input.handle.any) {
-        receive(lines);
-    } else {
+    if (handle != &lines->input.handle.any) {
         transmit(lines);
+    } else if (lines->flow == LINES_THROTTLED) {
+        lines_drain(lines);
+    } else {
+        receive(lines);
     }
 }
 
@@ -160,6 +163,7 @@ struct lines *lines_open(int input, int output, struct lines_observer *observer)
     struct lines *const lines = memory_allocate(sizeof *lines);
     *lines = (struct lines){
         .observer = observer,
+        .flow = LINES_PAUSED,
         .input = {.descriptor = input},
         .output = {.descriptor = output},
     };
@@ -168,9 +172,12 @@ struct lines *lines_open(int input, int output, struct lines_observer *observer)
     return lines;
 }
 
-void lines_pause(struct lines *lines, bool paused)
+void lines_set_flow(struct lines *lines, enum lines_flow flow)
 {
-    watch(&lines->input, paused ? 0 : UV_READABLE);
+    static const int events[] = {
+        [LINES_READING] = UV_READABLE, [LINES_THROTTLED] = UV_DISCONNECT, [LINES_PAUSED] = 0};
+    lines->flow = flow;
+    watch(&lines->input, events[flow]);
 }
 
 void lines_drain(struct lines *lines)

@@ -22,7 +22,15 @@ struct lines_observer {
 /* Takes both descriptors, and makes them non-blocking. It starts out paused. */
 struct lines *lines_open(int input, int output, struct lines_observer *observer);
 
-void lines_pause(struct lines *lines, bool paused);
+enum lines_flow {
+    LINES_READING,
+    /* Nothing is read unless the peer closes its end. All that it sent then fits the kernel's
+     * buffer, so that is read, and the end is reported. */
+    LINES_THROTTLED,
+    LINES_PAUSED,
+};
+
+void lines_set_flow(struct lines *lines, enum lines_flow flow);
 
 /* Reads what the input holds now, even if paused, and takes that for its end. */
 void lines_drain(struct lines *lines);

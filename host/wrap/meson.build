@@ -1,5 +1,6 @@
 host_sources += files(
   'conversation.c',
+  'diagnostics.c',
   'front.c',
   'lines.c',
   'message.c',

@@ -4,17 +4,18 @@
 #include "host/sandbox/hints.h"
 #include "host/work/ending.h"
 #include "host/work/foreground.h"
+#include "host/wrap/diagnostics.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 #include <uv.h>
+
+enum { EXIT_NOT_FOUND = 127 };
 
 /* The server is to last as long as its client. */
 static const uint64_t lifetime_ms = (uint64_t)10 * 365 * 24 * 3600 * 1000;
@@ -72,17 +73,11 @@ static void choose_environment(struct wrapped *server, bool sandboxed)
     }
 }
 
-/* The server's diagnostics. What a client leaves unread is dropped, so that it cannot stall us. */
 static void on_output(struct work_observer *observer, enum stream stream, struct bytes data)
 {
-    struct pollfd error = {.fd = STDERR_FILENO, .events = POLLOUT};
-    ssize_t count = 0;
     (void)observer;
     (void)stream;
-    while (data.length > 0 && poll(&error, 1, 0) > 0 &&
-           (count = write(error.fd, data.data, size_min(data.length, PIPE_BUF))) > 0) {
-        data = (struct bytes){data.data + count, data.length - (size_t)count};
-    }
+    diagnostics_send(data);
 }
 
 /* While we hold the server's ends, a write to it cannot fail. */
@@ -98,9 +93,8 @@ static void on_started(struct work_observer *observer)
     close_streams(server);
     if (!sandbox_covers(server->work)) {
         log_warning("the server runs outside the sandbox, because %s",
-                    server->surroundings.length > 0
-                        ? "\"ifUnavailable\" is \"run\""
-                        : "\"mcpSandboxing\" is not true in sandbox.json");
+                    server->surroundings.length > 0 ? "\"ifUnavailable\" is \"run\""
+                                                    : "\"mcpSandboxing\" is false in sandbox.json");
     }
 }
 
@@ -136,23 +130,29 @@ bool wrapped_start(struct wrapped *server, const struct sandbox_status *status)
     return true;
 }
 
-int wrapped_report(const struct wrapped *server)
+void wrapped_report(const struct work *work)
 {
-    const char *const refusal = server->work->refusal;
-    foreground_log_outcome(server->work);
-    if (refusal != NULL && strcmp(refusal, "root_not_allowed") == 0) {
+    static const char outside[] =
+        "to run it with no sandbox, set \"mcpSandboxing\": false in the global sandbox.json";
+    const char *const refusal = work->refusal != NULL ? work->refusal : "";
+    foreground_log_outcome(work);
+    if (strcmp(refusal, "root_not_allowed") == 0) {
         log_info("name the server's folder with `sonbal wrap --cwd DIR`");
+    } else if (strcmp(refusal, "sandbox_unavailable") == 0) {
+        log_info("`sonbal wrap` confines its server; %s", outside);
+    } else if (sandbox_covers(work) && ending_exit_status(work) == EXIT_NOT_FOUND) {
+        log_info("the server is in the sandbox, which has its own PATH and shows nothing of your "
+                 "home; open its folder with an fs_read rule and give its full path, or, %s",
+                 outside);
     }
-    return ending_exit_status(server->work);
 }
 
-void wrapped_release(struct wrapped *server)
+struct work *wrapped_detach(struct wrapped *server)
 {
-    if (server->work != NULL) {
-        lines_close(server->lines);
-        work_release(server->work);
-        buffer_free(&server->surroundings);
-        server->lines = NULL;
-        server->work = NULL;
-    }
+    struct work *const work = server->work;
+    lines_close(server->lines);
+    buffer_free(&server->surroundings);
+    server->lines = NULL;
+    server->work = NULL;
+    return work;
 }

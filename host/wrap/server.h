@@ -18,7 +18,7 @@ struct wrapped {
     /* Its tree is gone, or it never started. May be called from within wrapped_start. */
     void (*on_settled)(struct wrapped *server);
 
-    struct work *work; /* From wrapped_start until wrapped_release. */
+    struct work *work; /* From wrapped_start until wrapped_detach. */
     struct lines *lines;
     struct work_observer observer;
     struct task_streams streams;
@@ -31,10 +31,10 @@ bool wrapped_start(struct wrapped *server, const struct sandbox_status *status);
 /* Whether the policy has changed in a way that a running process cannot follow. */
 bool wrapped_is_outdated(const struct wrapped *server, const struct sandbox_status *status);
 
-/* Of settled work: logs why it did not run, if it did not, and gives the status for wrap. */
-int wrapped_report(const struct wrapped *server);
+/* Of a server's settled work: logs why it did not run, if it did not, and the cure. */
+void wrapped_report(const struct work *work);
 
-/* Once it has settled, or if it never started. */
-void wrapped_release(struct wrapped *server);
+/* Once it has settled: ends this run, and gives its work, which the caller releases. */
+struct work *wrapped_detach(struct wrapped *server);
 
 #endif

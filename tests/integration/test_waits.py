@@ -151,7 +151,7 @@ def test_reading_policy(machine, clock):
 
 
 def test_noticing_changed_policy(machine, clock):
-    machine.configure("sandbox", enabled=False)
+    machine.configure("sandbox", enabled=False, mcpSandboxing=False)
     front = machine.serve("wrap", "sh", "-c", LASTING)
     lives = lasting(machine)
     clock.settle()
@@ -344,7 +344,7 @@ def test_the_events_that_wait_for_a_disk_at_exit(machine, clock):
 def test_the_handshake_of_a_restarted_server(machine, clock):
     answer = """read line; echo '{"id":1,"result":{}}'"""
     script = f"if [ -e first ]; then read line; {LASTING}; fi; touch first; {answer}; exec cat"
-    machine.configure("sandbox", enabled=False)
+    machine.configure("sandbox", enabled=False, mcpSandboxing=False)
     front = machine.serve("wrap", "sh", "-c", script)
     front.send({"id": 1, "method": "initialize"})
     assert front.receive()["id"] == 1
@@ -356,6 +356,7 @@ def test_the_handshake_of_a_restarted_server(machine, clock):
 
 
 def test_a_wrapped_server_whose_client_has_closed(machine, clock):
+    machine.configure("sandbox", enabled=False, mcpSandboxing=False)
     front = machine.serve("wrap", "sh", "-c", f"cat; {LASTING}")
     front.process.stdin.close()
     lives = lasting(machine)

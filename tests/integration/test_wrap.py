@@ -67,7 +67,7 @@ def restart(machine, front, **settings):
 def test_the_typescript_client_stays_connected_across_restarts(machine, library):
     canary = machine.home / "canary"
     canary.touch()
-    rules = [readable(clients.CLIENTS, Path(clients.NODE).resolve().parents[1])]
+    rules = [readable(clients.CLIENTS, clients.CLIENTS / "node_modules", Path(clients.NODE).resolve().parents[1])]
     machine.configure("sandbox", **OFF, rules=rules)
     server = [Path(clients.NODE).resolve(), clients.CLIENTS / "wrapped-server.mjs", canary, library]
     report = clients.script(
@@ -105,6 +105,7 @@ def test_a_restart_repeats_the_setup_and_nothing_else(each_user):
 
 
 def test_a_client_with_no_handshake_gets_none_and_no_half_line(machine):
+    machine.configure("sandbox", **OFF)
     front = recorder(machine)
     front.send({"id": "open", "method": "say", "params": {"say": '{}\n{"half":'}})
     assert front.receive() == {}
@@ -115,6 +116,7 @@ def test_a_client_with_no_handshake_gets_none_and_no_half_line(machine):
 
 
 def test_an_initialize_that_is_under_way_is_answered_by_the_new_server(machine):
+    machine.configure("sandbox", **OFF)
     script = 'test -e ~/outside && read line && echo "{}" && exec sleep 600; exec python3 -c "$0"'
     (machine.home / "outside").touch()
     front = machine.serve("wrap", "sh", "-c", script, RECORDER)
@@ -125,6 +127,7 @@ def test_an_initialize_that_is_under_way_is_answered_by_the_new_server(machine):
 
 
 def test_a_late_answer_to_the_old_server_does_not_reach_the_new(machine):
+    machine.configure("sandbox", **OFF)
     question = {"id": 0, "method": "elicitation/create"}
     front = recorder(machine)
     ask(front, "initialize")
@@ -143,6 +146,7 @@ def test_a_late_answer_to_the_old_server_does_not_reach_the_new(machine):
 
 
 def test_batches_are_followed_and_changed_lists_announced(machine):
+    machine.configure("sandbox", **OFF)
     greeting = {"result": {"capabilities": {"tools": {"listChanged": True}, "prompts": {}}}}
     script = f"""import json, sys
 print(json.dumps({{**{greeting}, "id": json.loads(input())["id"]}}), flush=True)
@@ -159,6 +163,7 @@ for line in sys.stdin: print(line, end="", flush=True)"""
 
 
 def test_a_rejected_handshake_ends_wrap(machine):
+    machine.configure("sandbox", **OFF)
     front = recorder(machine)
     ask(front, "initialize")
     (machine.root / "reject").touch()
@@ -214,6 +219,7 @@ def test_a_broken_file_leaves_the_server_inside(machine):
 
 
 def test_a_sandboxed_server_gets_only_the_variables_that_are_passed(machine):
+    machine.configure("sandbox", **OFF)
     front = recorder(machine, "--pass-env", "KEPT", env={"KEPT": "kept", "OTHER": "other"})
     assert shell(front, "echo $KEPT $OTHER") == "kept other"
     restart(machine, front, **ON)
@@ -227,6 +233,21 @@ def test_without_a_sandbox_it_says_so_and_follows_if_unavailable(machine, choice
     assert done.returncode == status and "bubblewrap" in done.stderr
     ran = (machine.root / "ran").exists()
     assert ran == ("outside the sandbox" in done.stderr) == (status == 0)
+    assert ran != ('"mcpSandboxing": false' in done.stderr)
+
+
+@pytest.mark.parametrize("settings", [None, {"enabled": False}, {"enabled": True}])
+def test_the_server_is_confined_unless_the_user_says_otherwise(machine, settings):
+    if settings:
+        machine.configure("sandbox", **settings)
+    put(machine.root / ".sonbal/sandbox.json", '{"enabled": false, "mcpSandboxing": false}')
+    server = put(machine.home / "server", "#!/bin/sh\necho outside")
+    server.chmod(0o755)
+    assert machine.sonbal("wrap", "sh", "-c", f"{server}; echo ran").stdout == "ran\n"
+    done = machine.sonbal("wrap", server)
+    assert done.returncode == 127 and "fs_read" in done.stderr
+    machine.configure("sandbox", **OFF)
+    assert machine.sonbal("wrap", server).stdout == "outside\n"
 
 
 @pytest.mark.parametrize("settings", [ON, OFF], ids=["on", "off"])
@@ -235,7 +256,7 @@ def test_bytes_and_the_exit_status_pass_unchanged(machine, tmp_path, settings):
     data = b'{ "id":1e400 }\r\n\xff not JSON\n\n' + b'"%s"\n' % (b"x" * (8 << 20)) + b"no newline"
     command = ["wrap", "sh", "-c", "cat; echo note >&2; exit 3"]
     done = machine.sonbal(*command, input=data, text=False)
-    warning = b'sonbal: warning: the server runs outside the sandbox, because "mcpSandboxing" is not true in sandbox.json\n'
+    warning = b'sonbal: warning: the server runs outside the sandbox, because "mcpSandboxing" is false in sandbox.json\n'
     log = (b"" if settings["mcpSandboxing"] else warning) + b"note\n"
     assert (done.stdout == data, done.stderr, done.returncode) == (True, log, 3)
     (tmp_path / "in").write_bytes(data)
@@ -254,8 +275,8 @@ def test_a_server_that_cannot_start_or_never_ends_a_line_is_reported(machine):
 
 def test_it_says_when_the_server_is_outside_and_what_it_lacks_inside(machine):
     script = put(machine.home / "server.sh", "")
-    machine.configure("sandbox", enabled=True)
-    assert '"mcpSandboxing" is not true' in machine.sonbal("wrap", "sh", script).stderr
+    machine.configure("sandbox", **OFF)
+    assert '"mcpSandboxing" is false' in machine.sonbal("wrap", "sh", script).stderr
     machine.configure("sandbox", **ON)
     log = machine.sonbal("wrap", "cat", script).stderr
     assert "fs_read" in log and "mcpSandboxing" not in log
