@@ -1,6 +1,7 @@
 #include "host/commands/command.h"
 #include "host/commands/terminal.h"
 #include "host/connectors/credential.h"
+#include "host/project/executable.h"
 #include "host/shim/shim.h"
 #include "runtime/base/memory.h"
 #include "runtime/base/offload.h"
@@ -38,6 +39,7 @@ int main(int count, char **arguments)
         return shim_status;
     }
     credential_notice();
+    executable_note_name(arguments[0]);
     signals_prepare();
     json_set_alloc_funcs(memory_allocate, free);
     int status = command_main(count, arguments);

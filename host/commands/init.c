@@ -5,6 +5,7 @@
 #include "host/grants/project.h"
 #include "host/json/value.h"
 #include "host/project/dotenv.h"
+#include "host/project/executable.h"
 #include "host/project/install.h"
 #include "host/project/offer.h"
 #include "host/project/project.h"
@@ -15,7 +16,6 @@
 #include "host/sandbox/sandbox.h"
 #include "host/server/core.h"
 #include "runtime/base/log.h"
-#include "runtime/system/system.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -38,31 +38,18 @@ static bool offer_tools(const char *root)
     return offered;
 }
 
-/* A client starts the server with none of this shell's variables, so chosen folders are spelled. */
-static void add_if_chosen(struct strings *arguments, const struct invocation *invocation,
-                          const char *flag, const char *const variables[2], const char *folder)
-{
-    if (invocation_value(invocation, flag) != NULL || getenv(variables[0]) != NULL ||
-        getenv(variables[1]) != NULL) {
-        strings_take(arguments, text_format("--%s", flag));
-        strings_add(arguments, folder);
-    }
-}
-
-static void print_client_settings(const struct invocation *invocation, const char *root)
+static void print_client_settings(const char *root)
 {
     struct strings arguments = {0};
-    strings_add(&arguments, "run");
-    strings_add(&arguments, "--cwd");
-    strings_add(&arguments, root);
-    if (kind_has_file(folders()->config, ".")) {
-        add_if_chosen(&arguments, invocation, "config-dir",
-                      (const char *const[]){"SONBAL_CONFIG_DIR", "XDG_CONFIG_HOME"},
-                      folders()->config);
+    strings_add_all(&arguments, (const char *const[]){"run", "--cwd", root, NULL});
+    /* A client starts the server with none of this shell's variables. */
+    if (folders()->config_is_named) {
+        strings_add_all(&arguments, (const char *const[]){"--config-dir", folders()->config, NULL});
     }
-    add_if_chosen(&arguments, invocation, "state-dir",
-                  (const char *const[]){"SONBAL_STATE_DIR", "XDG_STATE_HOME"}, folders()->state);
-    char *const program = system_executable_path();
+    if (folders()->state_is_named) {
+        strings_add_all(&arguments, (const char *const[]){"--state-dir", folders()->state, NULL});
+    }
+    char *const program = executable_as_run(root);
     if (program == NULL) {
         log_warning("cannot find this program's own path: %s; put it in place of \"sonbal\" below",
                     strerror(errno));
@@ -143,14 +130,13 @@ static int set_up(const struct invocation *invocation, struct workspace *workspa
     if (installed > EXIT_FAILURE) {
         return installed;
     }
-    print_client_settings(invocation, root);
+    print_client_settings(root);
     return offered ? installed : EXIT_FAILURE;
 }
 
 static int run(const struct invocation *invocation)
 {
     char *const root = project_locate(invocation, PROJECT_HERE);
-    folders_prefer_personal();
     struct workspace *const workspace =
         root != NULL && project_check(core_open()) ? project_open(root) : NULL;
     const int status = workspace != NULL ? set_up(invocation, workspace) : EXIT_FAILURE;

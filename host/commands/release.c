@@ -4,6 +4,8 @@
 #include "host/config/settings.h"
 #include "host/events/events.h"
 #include "host/grants/project.h"
+#include "host/project/home.h"
+#include "host/project/openings.h"
 #include "host/project/project.h"
 #include "host/project/registry.h"
 #include "runtime/base/io.h"
@@ -81,7 +83,8 @@ static bool agrees(const struct invocation *invocation, const char *root)
     }
     terminal_say(TONE_PLAIN,
                  "This stops %zu server(s), and removes %s/" PROJECT_FOLDER
-                 " and the project's grants.",
+                 ", the project's grants, what the global sandbox.json opens for it, and the "
+                 "contents of its private home.",
                  count, root);
     const bool agreed = terminal_confirm("Release the project?");
     if (!agreed) {
@@ -117,15 +120,19 @@ static int run(const struct invocation *invocation)
     /* A client may restart its server at once, which it cannot when the folder is gone. */
     const bool released = root != NULL && agrees(invocation, root) && stop_servers(root) &&
                           grants_forget(root) && remove_folder(root) && stop_servers(root);
+    /* The next project in this folder inherits neither. A fault in one must not leave the other. */
+    const bool closed = released && openings_withdraw(root);
+    const bool emptied = released && home_empty(root);
     events_flush();
     free(root);
-    return released ? EXIT_SUCCESS : EXIT_FAILURE;
+    return closed && emptied ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command command_release = {
     .name = "release",
     .summary = "stop a project's servers, and remove its .sonbal folder and its grants",
-    .details = "No other file is deleted, and the global settings stay as they are.",
+    .details = "Also empties the project's private home, and removes what the global sandbox.json\n"
+               "opens for this folder. Deny rules and the project's own files stay.",
     .options = {(const struct command_option[]){
         PROJECT_OPTION_CWD,
         {"yes", NULL, "do not ask", false},

@@ -1,7 +1,7 @@
 #include "host/project/environment.h"
 
 #include "host/config/settings.h"
-#include "host/project/toolchain.h"
+#include "host/project/installer.h"
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
 
@@ -23,6 +23,18 @@ static void append_toolchains(struct buffer *path, const char *root, const char 
     }
 }
 
+/* These come last, since such a folder holds much else. */
+static void append_installers(struct buffer *path, const char *root)
+{
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        struct toolchain installer = installer_find(kind, root);
+        if (installer.programs != NULL) {
+            buffer_printf(path, ":%s", installer.programs);
+        }
+        toolchain_free(&installer);
+    }
+}
+
 struct strings environment_of_project(const char *root)
 {
     const char *const configured = environment_value(settings()->environment.items, "PATH");
@@ -34,7 +46,13 @@ struct strings environment_of_project(const char *root)
         log_warning("%s has a colon, so PATH cannot name the project's programs; rename it", root);
     }
     append_toolchains(&path, root, configured);
-    strings_take(&variables, text_format("PATH=%s%s", buffer_text(&path), configured));
+    buffer_append_text(&path, configured);
+    append_installers(&path, root);
+    strings_take(&variables, text_format("PATH=%s", buffer_text(&path)));
+    /* uv ignores VIRTUAL_ENV in a project, and would remake the user's own .venv. */
+    if (kind_has_file(root, "uv.lock")) {
+        strings_take(&variables, text_format("UV_PROJECT_ENVIRONMENT=%s/" ENVIRONMENT_VENV, root));
+    }
     if (kind_has_file(root, ENVIRONMENT_VENV "/pyvenv.cfg")) {
         strings_take(&variables, text_format("VIRTUAL_ENV=%s/" ENVIRONMENT_VENV, root));
     }

@@ -3,6 +3,7 @@
 #include "host/commands/terminal.h"
 #include "host/config/settings.h"
 #include "host/project/environment.h"
+#include "host/project/lock.h"
 #include "host/sandbox/hints.h"
 #include "host/sandbox/sandbox.h"
 #include "host/work/foreground.h"
@@ -10,11 +11,11 @@
 
 #include <stdlib.h>
 
-enum { STEP_MS = 60 * 60 * 1000, STEP_FILES_MAX = 4 };
+enum { STEP_MS = 60 * 60 * 1000, STEP_FILES_MAX = 2 };
 
-/* Each script is fixed text. What it needs of the project, it reads for itself in the sandbox. */
+/* What is done for a kind that has no lock file. Each script is fixed text. What it needs of the
+ * project, it reads for itself in the sandbox. */
 struct step {
-    enum kind kind;
     const char *title;
     const char *files[STEP_FILES_MAX]; /* It applies if any is there, or if there are none. */
     const char *script;
@@ -51,35 +52,26 @@ struct step {
     "    os.execv(sys.executable, [sys.executable, *pip, *wanted])\n"                              \
     "print('The project lists none.')\n"
 
-static const struct step steps[] = {
-    {KIND_PYTHON,
-     "Making the virtual environment in " ENVIRONMENT_VENV,
-     {NULL},
-     "v=" ENVIRONMENT_VENV "\n"
-     /* Its scripts name its path, so one that was moved with the project is made anew. */
-     "[ -x $v/bin/python ] && grep -qsF \"$PWD/$v/bin/\" $v/bin/pip && exit\n"
-     "rm -rf $v\n"
-     "python3 -m venv $v"},
-    {KIND_PYTHON,
-     "Installing the Python packages",
-     {NULL},
-     "exec " ENVIRONMENT_VENV "/bin/python -I - <<'END'\n" PYTHON_PACKAGES "END"},
-    {KIND_NODE,
-     "Installing the Node packages",
-     {"package.json"},
-     "if [ -f pnpm-lock.yaml ] && command -v pnpm >/dev/null; then\n"
-     "  CI=1 pnpm install --frozen-lockfile\n"
-     "elif [ -f yarn.lock ] && command -v yarn >/dev/null; then\n"
-     "  yarn install --frozen-lockfile\n"
-     "else\n"
-     "  for lock in pnpm-lock.yaml yarn.lock; do\n"
-     "    [ ! -f $lock ] || echo \"There is no ${lock%%[-.]*} on PATH, so npm stands in.\" >&2\n"
-     "  done\n"
-     "  npm install --no-save --no-audit --no-fund --no-update-notifier --loglevel=http\n"
-     "fi\n"
-     "[ ! -d node_modules ] || echo '*' >node_modules/.gitignore"},
-    {KIND_RUST, "Fetching the Rust crates", {"Cargo.toml"}, "cargo fetch"},
-    {KIND_GO, "Fetching the Go modules", {"go.mod", "go.work"}, "go mod download -x"},
+/* Its scripts name its path, so one that was moved with the project is made anew. */
+static const char venv_script[] =
+    "v=" ENVIRONMENT_VENV "\n"
+    "[ -x $v/bin/python ] && grep -qsF \"$PWD/$v/bin/\" $v/bin/pip && exit\n"
+    "rm -rf $v\n"
+    "python3 -m venv $v";
+
+static const char ignore_modules_script[] =
+    "[ ! -d node_modules ] || echo '*' >node_modules/.gitignore";
+
+static const struct step steps[KIND_COUNT] = {
+    [KIND_PYTHON] = {"Installing the Python packages",
+                     {NULL},
+                     "exec " ENVIRONMENT_VENV "/bin/python -I - <<'END'\n" PYTHON_PACKAGES "END"},
+    [KIND_NODE] = {"Installing the Node packages",
+                   {"package.json"},
+                   "npm install --no-save --no-audit --no-fund --no-update-notifier "
+                   "--loglevel=http"},
+    [KIND_RUST] = {"Fetching the Rust crates", {"Cargo.toml"}, "cargo fetch"},
+    [KIND_GO] = {"Fetching the Go modules", {"go.mod", "go.work"}, "go mod download -x"},
 };
 
 static bool applies(const struct step *step, const char *root)
@@ -91,38 +83,121 @@ static bool applies(const struct step *step, const char *root)
     return found;
 }
 
-static int run_step(const struct step *step, struct workspace *workspace)
+/* Returns 0, 1 or 128 + the signal that interrupted it, as do the functions below. */
+static int run_script(struct workspace *workspace, const char *script, int *exact_status)
 {
-    const char *const command[] = {"/bin/sh", "-ec", step->script, NULL};
+    const char *const command[] = {"/bin/sh", "-ec", script, NULL};
     struct work *const work = foreground_create("init", command, STEP_MS);
     struct strings variables = environment_of_project(workspace->root.path);
     environment_apply(&work->environment, &variables);
     hints_prepare(work);
-    terminal_say(TONE_STRONG, "%s", step->title);
     const int status = foreground_run(work, workspace, FOREGROUND_TEXT);
     const bool interrupted = work->cancelled;
-    if (status != 0 && !interrupted) {
-        log_error("that step failed with status %d; mend what it reports and run `sonbal init` "
-                  "again, or skip installing with --no-install",
-                  status);
-    }
     strings_free(&variables);
     work_release(work);
+    *exact_status = status;
     return status == 0 || interrupted ? status : EXIT_FAILURE;
+}
+
+static int run_step(struct workspace *workspace, const char *title, const char *script)
+{
+    int exact_status = 0;
+    if (title != NULL) {
+        terminal_say(TONE_STRONG, "%s", title);
+    }
+    const int status = run_script(workspace, script, &exact_status);
+    if (status == EXIT_FAILURE) {
+        log_error("that step failed with status %d; mend what it reports and run `sonbal init` "
+                  "again, or skip installing with --no-install",
+                  exact_status);
+    }
+    return status;
+}
+
+/* No other tool stands in for a lock file's own, since it would choose other versions. */
+static int check_tool(struct workspace *workspace, const struct lock *lock)
+{
+    const char *const tool = lock->format->tool;
+    if (lock->format->script == NULL) {
+        log_error("nothing was installed from %s, because `sonbal init` does not run %s; have the "
+                  "client run it, and skip installing with --no-install",
+                  lock->name, tool);
+        return EXIT_FAILURE;
+    }
+    int exact_status = 0;
+    char *const script = text_format("command -v %s >/dev/null", tool);
+    const int status = run_script(workspace, script, &exact_status);
+    if (status == EXIT_FAILURE) {
+        log_error("nothing was installed from %s, because there is no %s on PATH in the sandbox; "
+                  "install %s and run `sonbal init --yes`, or add its folder to \"path\" in "
+                  "sonbal.json and to an fs_read rule",
+                  lock->name, tool, tool);
+    }
+    free(script);
+    return status;
+}
+
+static int check_above(enum kind kind, const char *root)
+{
+    char *const path = lock_find_above(kind, root);
+    const bool found = path != NULL;
+    if (found) {
+        log_error("nothing was installed, because %s may pin this folder's packages and is outside "
+                  "the sandbox; run `sonbal init` there, or give this folder its own lock file",
+                  path);
+    }
+    free(path);
+    return found ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int install_kind(struct workspace *workspace, enum kind kind)
+{
+    const char *const root = workspace->root.path;
+    const struct lock lock = lock_find(kind, root);
+    const struct lock_format *const format = lock.format;
+    int status = format != NULL ? check_tool(workspace, &lock) : check_above(kind, root);
+    if (status == EXIT_SUCCESS && (format != NULL ? format->needs_venv : kind == KIND_PYTHON)) {
+        status =
+            run_step(workspace, "Making the virtual environment in " ENVIRONMENT_VENV, venv_script);
+    }
+    if (status == EXIT_SUCCESS) {
+        char *const title = format != NULL ? text_format("%s that %s pins, with %s",
+                                                         steps[kind].title, lock.name, format->tool)
+                                           : memory_copy_text(steps[kind].title);
+        status = run_step(workspace, title, format != NULL ? format->script : steps[kind].script);
+        free(title);
+    }
+    if (status == EXIT_SUCCESS && kind == KIND_NODE) {
+        status = run_step(workspace, NULL, ignore_modules_script);
+    }
+    free(lock.name);
+    return status;
 }
 
 int install_project(struct workspace *workspace, struct kinds kinds)
 {
+    const char *const root = workspace->root.path;
+    /* The package services are opened only where no file has chosen a mode. */
+    const struct policy *const policy = sandbox_inspect(root).policy;
+    const bool is_default = policy != NULL && policy->network_source == NULL;
+    char *const blocker = policy != NULL && !is_default && policy->network == NETWORK_BLOCKED
+                              ? memory_copy_text(policy->network_source)
+                              : NULL;
     int status = EXIT_SUCCESS;
-    sandbox_demand((struct sandbox_demands){.always = true, .dependencies = true});
-    for (const struct step *step = steps; step < steps + COUNT_OF(steps); step++) {
-        if (status <= EXIT_FAILURE && kinds.has[step->kind] &&
-            applies(step, workspace->root.path)) {
-            const int outcome = run_step(step, workspace);
-            kinds.has[step->kind] = outcome == EXIT_SUCCESS;
+    sandbox_demand((struct sandbox_demands){.always = true, .dependencies = is_default});
+    for (enum kind kind = 0; kind < KIND_COUNT && status <= EXIT_FAILURE; kind++) {
+        if (kinds.has[kind] && steps[kind].script != NULL && applies(&steps[kind], root)) {
+            const int outcome = install_kind(workspace, kind);
             status = outcome != EXIT_SUCCESS ? outcome : status;
         }
     }
+    if (status == EXIT_FAILURE && blocker != NULL) {
+        log_info("%s: installing kept to your %s; if it needs the network, allow its hosts or "
+                 "choose %s",
+                 blocker, network_access_names[NETWORK_BLOCKED],
+                 network_access_names[NETWORK_DEPENDENCIES]);
+    }
     sandbox_demand((struct sandbox_demands){.always = true});
+    free(blocker);
     return status;
 }

@@ -11,9 +11,10 @@ enum { LINE_WIDTH = 100, ITEM_INDENT = 6 };
 
 /* Each list has a comma after every item. */
 static const char *const kind_commands[KIND_COUNT] = {
-    [KIND_PYTHON] = "python,python3,pip,pip3,pytest,coverage,tox,nox,uv,poetry,ruff,black,isort,"
-                    "flake8,pylint,mypy,pyright,",
-    [KIND_NODE] = "node,npm,npx,pnpm,yarn,tsc,tsx,eslint,prettier,jest,vitest,mocha,vite,",
+    [KIND_PYTHON] =
+        "python,python3,pip,pip3,pytest,coverage,tox,nox,uv,poetry,pdm,pipenv,ruff,black,isort,"
+        "flake8,pylint,mypy,pyright,",
+    [KIND_NODE] = "node,npm,npx,pnpm,yarn,bun,tsc,tsx,eslint,prettier,jest,vitest,mocha,vite,",
     [KIND_C] = "cc,c++,gcc,g++,clang,clang++,ar,nm,cmake,ctest,meson,ninja,autoreconf,pkg-config,"
                "clang-format,clang-tidy,gdb,valgrind,./*,build/*,",
     [KIND_RUST] = "cargo,rustc,rustfmt,target/*,./target/*,",

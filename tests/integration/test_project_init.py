@@ -271,13 +271,12 @@ def test_the_roots_entry_is_found_however_it_is_spelled_and_its_mode_stays(machi
     assert global_settings(machine)["workspaces"] == {"~/app/": {**entry, "rules": [opened]}}
 
 
-def test_settings_that_cannot_be_written_name_both_cures(unprivileged):
+def test_settings_that_cannot_be_written_name_the_cure(unprivileged):
     put(unprivileged.root / "go.mod")
     unprivileged.config.chmod(0o555)
     done = unprivileged.sonbal("init", "--yes", "--no-install")
     unprivileged.config.chmod(0o755)
     assert done.returncode == 1 and "Permission denied; have its owner" in done.stderr
-    assert "mkdir -p ~/.config/sonbal" in done.stderr
 
 
 def test_inits_at_once_lose_no_settings(machine):
@@ -350,18 +349,11 @@ def test_a_version_file_is_read_only_if_it_is_a_file_of_the_project(machine):
         assert pipe.read(100) == b"for another reader"
 
 
-def test_the_lock_file_picks_the_package_manager(machine):
-    programs = machine.home / ".nvm/versions/node/v20.9.0/bin"
-    machine.configure("sonbal", path=["/no/other/programs"])
+def test_yarn_is_told_of_the_proxy(machine):
     populate(machine.root, {"package.json": "{}", "yarn.lock": ""})
-    program(programs / "npm", 'echo "npm $1"')
-    done = init(machine, "--yes")
-    assert "npm install\n" in done.stdout and "no yarn on PATH" in done.stderr
-    program(programs / "yarn", '[ "${YARN_HTTPS_PROXY:?}" = "$https_proxy" ] && echo "yarn $*"')
-    assert "yarn install --frozen-lockfile\n" in init(machine).stdout
-    (machine.root / "yarn.lock").rename(machine.root / "pnpm-lock.yaml")
-    program(programs / "pnpm", 'echo "pnpm $*"')
-    assert "pnpm install --frozen-lockfile\n" in init(machine).stdout
+    yarn = machine.home / ".nvm/versions/node/v20.9.0/bin/yarn"
+    program(yarn, '[ "${YARN_HTTPS_PROXY:?}" = "$https_proxy" ] && echo "yarn $*"')
+    assert "yarn install --frozen-lockfile\n" in init(machine, "--yes").stdout
 
 
 def test_a_failed_step_is_reported_and_the_other_kinds_go_on(machine, rustup):
