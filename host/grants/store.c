@@ -42,14 +42,6 @@ static int lock_store(enum change_kind kind, struct grant_change *change)
     return lock;
 }
 
-int grants_lock(void)
-{
-    struct grant_change change = {0};
-    const int lock = lock_store(CHANGE_REPLACE, &change);
-    grant_change_free(&change);
-    return lock;
-}
-
 static bool read_document(struct document *document, struct grants *all)
 {
     static const char *const keys[] = {"version", "grants", NULL};

@@ -6,9 +6,6 @@
 
 #include "host/grants/grant.h"
 
-/* Holds off every change until the descriptor is closed. Gives -1 and sets errno on failure. */
-int grants_lock(void);
-
 /* Adds the grants for `root`: its own, the global ones that those do not replace, and the built-in
  * one for gh. A project's grant also has the denials of the global one that it replaces. With a
  * `name`, only that one. Returns NULL, or a problem. */

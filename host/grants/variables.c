@@ -16,7 +16,7 @@ enum { VARIABLES_PASSED_MAX = 256 };
 static const char local_names[] =
     "PATH|HOME|USER|LOGNAME|SHELL|PWD|OLDPWD|TMPDIR|VIRTUAL_ENV|XDG_*|SONBAL_*|PAGER|*_PAGER|"
     "HTTP_PROXY|HTTPS_PROXY|ALL_PROXY|NO_PROXY|YARN_HTTP*_PROXY|NODE_USE_ENV_PROXY|"
-    "PYTHONUNBUFFERED";
+    "PYTHONUNBUFFERED|GH_PROMPT_DISABLED|GH_NO_*_NOTIFIER";
 
 /* These choose the code that a process loads or starts, so no grant can let a caller set them. */
 static const char loader_names[] =

@@ -179,9 +179,3 @@ void plan_begin(const struct plan_request *request, struct plan_observer *observ
     strings_add_all(&planning->plan.arguments, (const char *const *)request->command->items + 1);
     offload_perform(&planning->offload, PLAN_MS);
 }
-
-void plan_make(const char *root, const struct strings *command, const char *aliases,
-               struct plan_observer *observer)
-{
-    plan_begin(&(struct plan_request){root, ".", command, &(struct strings){0}, aliases}, observer);
-}

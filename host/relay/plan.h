@@ -20,7 +20,7 @@ struct plan {
 
 /* Embedded in whatever waits. */
 struct plan_observer {
-    /* Once, and possibly before plan_make returns. The plan becomes the observer's. */
+    /* Once, and possibly before plan_begin returns. The plan becomes the observer's. */
     void (*on_plan)(struct plan_observer *observer, const struct plan *plan);
 };
 
@@ -34,10 +34,6 @@ struct plan_request {
 
 /* All of the request is copied. */
 void plan_begin(const struct plan_request *request, struct plan_observer *observer);
-
-/* The same, for a call at the root that sets no variables. */
-void plan_make(const char *root, const struct strings *command, const char *aliases,
-               struct plan_observer *observer);
 
 void plan_free(struct plan *plan);
 
