@@ -131,6 +131,10 @@ enum treatment { TREATMENT_IGNORE, TREATMENT_PASS, TREATMENT_REFUSE };
 static enum treatment treat(const struct grant *grant, struct variable_sources sources,
                             const char *name, const char *value)
 {
+    /* gh_judge_destination judges this one, and passes it on. */
+    if (strcmp(grant->name, "gh") == 0 && strcmp(name, "GH_REPO") == 0) {
+        return TREATMENT_IGNORE;
+    }
     const bool open = is_open_to_callers(grant, name);
     if (!environment_name_is_valid(name) || (!open && !belongs_to(grant, name)) ||
         is_among(local_names, name)) {

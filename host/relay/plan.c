@@ -1,6 +1,7 @@
 #include "host/relay/plan.h"
 
 #include "host/config/settings.h"
+#include "host/gh/destination.h"
 #include "host/grants/program.h"
 #include "host/grants/reach.h"
 #include "host/grants/store.h"
@@ -86,10 +87,8 @@ static void add_variables(struct planning *planning)
     raise_for(plan, VERDICT_REFUSE, variables_select(&plan->grant, sources, &plan->variables));
     environment_apply(&plan->environment, &plan->variables);
     if (strcmp(planning->name, GH_NAME) == 0 &&
-        (environment_value(plan->variables.items, "GH_HOST") != NULL ||
-         environment_value(plan->variables.items, "GH_REPO") != NULL)) {
-        verdict_raise(&plan->verdict, VERDICT_ALWAYS_ASK,
-                      "a variable chooses its host or repository, in place of --repo");
+        environment_value(plan->variables.items, "GH_HOST") != NULL) {
+        verdict_raise(&plan->verdict, VERDICT_ALWAYS_ASK, "a variable chooses its host");
     }
 }
 
@@ -109,6 +108,18 @@ static void check_paths(struct planning *planning)
     if (plan->verdict.kind < VERDICT_ALWAYS_ASK &&
         request.arguments->count + request.variables->count > 0) {
         raise_for(plan, VERDICT_ALWAYS_ASK, reach_check(&request));
+    }
+}
+
+/* This comes last, so that every question about gh names the repository. */
+static void check_destination(struct planning *planning)
+{
+    struct plan *const plan = &planning->plan;
+    char *const reason = gh_judge_destination(
+        planning->root, &plan->arguments, &planning->variables, &plan->environment, &plan->verdict);
+    if (reason != NULL) {
+        free(plan->reason);
+        plan->reason = reason;
     }
 }
 
@@ -134,6 +145,9 @@ static void run(struct offload *offload)
     verdict_raise(&plan->verdict, of_alias.kind, of_alias.reason);
     add_variables(planning);
     check_paths(planning);
+    if (strcmp(planning->name, GH_NAME) == 0) {
+        check_destination(planning);
+    }
 }
 
 static void on_done(struct offload *offload, bool timed_out)
