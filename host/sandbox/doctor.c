@@ -3,10 +3,8 @@
 
 #include "host/config/folders.h"
 #include "host/sandbox/sandbox.h"
-#include "runtime/base/path.h"
 #include "runtime/sandbox/landlock.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -75,29 +73,12 @@ static void try_command(struct diagnosis *diagnosis, const struct policy *policy
     }
 }
 
-/* Such a name has several spellings that look alike. */
-static bool is_beyond_ascii(const char *name)
-{
-    while (*name != '\0' && isascii((unsigned char)*name)) {
-        name++;
-    }
-    return *name != '\0';
-}
-
 static void check_rule(struct diagnosis *diagnosis, const struct policy_rule *rule)
 {
-    if (rule->capability == CAPABILITY_NETWORK || strpbrk(rule->match, "*?") != NULL ||
-        access(rule->match, F_OK) == 0) {
-        return;
-    }
-    if (rule->allow) {
+    if (rule->capability != CAPABILITY_NETWORK && rule->allow && access(rule->match, F_OK) != 0) {
         diagnosis_report(diagnosis, "sandbox policy", SONBAL_CHECK_WARNING,
                          "make it, or correct the rule", "%s: %s is missing, so it is not opened",
                          rule->source, rule->match);
-    } else if (is_beyond_ascii(path_last_name(rule->match))) {
-        diagnosis_report(diagnosis, "sandbox policy", SONBAL_CHECK_WARNING,
-                         "names must match byte for byte, so copy it from ls",
-                         "%s: %s is missing, so it is not protected", rule->source, rule->match);
     }
 }
 

@@ -2,6 +2,7 @@
 
 #include "runtime/base/buffer.h"
 #include "runtime/base/shared.h"
+#include "runtime/files/name.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -29,7 +30,7 @@ const char *path_last_name(const char *path)
     return slash != NULL ? slash + 1 : path;
 }
 
-bool path_name_fits(const char *pattern, const char *name)
+static bool bytes_fit(const char *pattern, const char *name)
 {
     if (strpbrk(pattern, "*?") == NULL) {
         return strcmp(pattern, name) == 0;
@@ -42,6 +43,48 @@ bool path_name_fits(const char *pattern, const char *name)
     const bool fits = fnmatch(literal.data, name, 0) == 0 || fnmatch(pattern, name, 0) == 0;
     buffer_free(&literal);
     return fits;
+}
+
+/* Leaves one byte of each character of a decomposed name, and none of an accent, since fnmatch's ?
+ * matches one byte in the C locale. */
+static void narrow_characters(char *name)
+{
+    char *end = name;
+    for (const unsigned char *next = (const unsigned char *)name; *next != '\0'; next++) {
+        const bool continues = (*next & 0xC0) == 0x80;
+        const bool is_accent = *next == 0xCC || (*next == 0xCD && next[1] < 0xB0);
+        if (!continues && !is_accent) {
+            *end++ = (char)*next;
+        }
+    }
+    *end = '\0';
+}
+
+bool path_name_fits(const char *pattern, const char *name)
+{
+    if (bytes_fit(pattern, name)) {
+        return true;
+    }
+    if (name_is_ascii(bytes_of_text(name))) {
+        return false;
+    }
+    char *const wanted = name_decompose(pattern);
+    char *const stored = name_decompose(name);
+    bool fits = bytes_fit(wanted, stored);
+    /* A pattern without a wildcard must not fit a name that merely adds an accent to it. */
+    if (!fits && strchr(pattern, '?') != NULL) {
+        narrow_characters(wanted);
+        narrow_characters(stored);
+        fits = bytes_fit(wanted, stored);
+    }
+    free(wanted);
+    free(stored);
+    return fits;
+}
+
+bool path_name_fits_others(const char *pattern)
+{
+    return strpbrk(pattern, "*?") != NULL || !name_is_ascii(bytes_of_text(pattern));
 }
 
 char *path_resolve_partly(const char *path)

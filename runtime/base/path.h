@@ -15,8 +15,12 @@ const char *path_beneath(const char *folder, const char *path);
 const char *path_last_name(const char *path);
 
 /* Whether one name fits one name of a deny rule, where `*` and `?` are wildcards. Beside those, a
- * bracket or a backslash fits both as itself and as a shell reads it, so that neither is missed. */
+ * bracket or a backslash fits both as itself and as a shell reads it, so that neither is missed.
+ * An accented letter fits whether it is stored composed or decomposed. */
 bool path_name_fits(const char *pattern, const char *name);
+
+/* Whether a name other than `pattern` itself can fit it, so that its folder must be listed. */
+bool path_name_fits_others(const char *pattern);
 
 /* The real path of as much of the absolute `path` as can be resolved, and then the rest as it is
  * spelled. The caller frees it. Blocks. */

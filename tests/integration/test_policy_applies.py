@@ -111,6 +111,21 @@ def test_real_names_with_odd_characters_are_hidden(machine):
     assert server.run("cat", *names).out == CANARY
 
 
+def test_a_deny_covers_a_name_however_its_accents_are_stored(machine):
+    denied = {
+        "cl\u00e9": "cle\u0301",
+        "ne\u0301e/key": "n\u00e9e/key",
+        "\u00fcber*": "u\u0308ber.txt",
+        "r?sum?": "r\u00e9sume\u0301",
+        "a?b": "a\u00a0b",
+    }
+    names = [*denied.values(), "cle", "cl\u00e8"]
+    for name in names:
+        put(machine.root / name)
+    server = sandboxed(machine, rule("fs_read", "deny", *denied))
+    assert server.run("cat", *names).out == CANARY * 2
+
+
 @pytest.fixture
 def local(tmp_path):
     with Origin(tmp_path / "local", "127.0.0.1") as origin:

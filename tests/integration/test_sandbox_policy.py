@@ -249,12 +249,6 @@ def test_a_bubblewrap_in_the_workspace_is_never_run(machine):
     assert inside(sandboxed(machine)) and not (machine.root / "ran").exists()
 
 
-def test_doctor_notices_a_denied_name_whose_accent_is_spelled_another_way(machine):
-    put(machine.root / "cl\u00e9")
-    machine.configure("sandbox", enabled=True, rules=[rule("fs_read", "deny", "cle\u0301", ".env")])
-    assert machine.sonbal("doctor").stdout.count("is missing, so it is not protected") == 1
-
-
 def test_doctor_notices_an_entry_for_a_missing_workspace(machine):
     machine.configure("sandbox", enabled=True, workspaces={"~/typo": {}, str(machine.root): {}})
     (line,) = [each for each in machine.sonbal("doctor").stdout.splitlines() if '"workspaces"' in each]
