@@ -1,5 +1,5 @@
 /* What the file helper asks of the kernel about inodes. meson picks inode_linux.c or
- * inode_portable.c. Each function that can fail returns false and sets errno. */
+ * inode_freebsd.c. Each function that can fail returns false and sets errno. */
 #ifndef RUNTIME_FILES_INODE_H
 #define RUNTIME_FILES_INODE_H
 

@@ -4,7 +4,7 @@ runtime_sources += files(
   'encoding.c',
   'guard.c',
   'helper.c',
-  system == 'linux' ? 'inode_linux.c' : 'inode_portable.c',
+  system == 'linux' ? 'inode_linux.c' : 'inode_freebsd.c',
   'list.c',
   'match.c',
   'name.c',

@@ -103,11 +103,11 @@ static bool hold(struct replacement *replacement, struct file_answer *answer)
 }
 
 /* Whoever gets the folder's lock uses the usual name, and so clears what a kill has left. A command
- * can hold that lock too, so nobody waits for it. Returns the descriptor that holds it. */
-static int choose_name(int folder, struct draft *draft)
+ * can hold that lock too, so nobody waits for it. */
+static void choose_name(int folder, struct draft *draft)
 {
-    const int lock = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0) {
+    draft->folder = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (draft->folder >= 0 && flock(draft->folder, LOCK_EX | LOCK_NB) == 0) {
         snprintf(draft->name, sizeof draft->name, "%s", draft_name);
         unlinkat(folder, draft->name, 0);
     } else {
@@ -116,7 +116,6 @@ static int choose_name(int folder, struct draft *draft)
         snprintf(draft->name, sizeof draft->name, "%s-%jd%09ld", draft_name, (intmax_t)now.tv_sec,
                  now.tv_nsec);
     }
-    return lock;
 }
 
 /* A sandbox cannot name other users, so it can copy neither their ownership nor an access list
@@ -177,7 +176,7 @@ void replace_commit(struct replacement *replacement, struct bytes content, bool 
     const int folder = replacement->spot.folder;
     const char *const name = spot_rest(&replacement->spot);
     struct draft draft = {.file = -1, .content = content};
-    int lock = choose_name(folder, &draft);
+    choose_name(folder, &draft);
     if (!make_draft(replacement, &draft) ||
         (!replacement->exists && renameat(folder, draft.name, folder, name) != 0)) {
         file_fail(answer);
@@ -197,7 +196,7 @@ void replace_commit(struct replacement *replacement, struct bytes content, bool 
     }
     answer->file_size = content.length;
     io_close(&draft.file);
-    io_close(&lock);
+    io_close(&draft.folder);
 }
 
 void replace_end(struct replacement *replacement)

@@ -222,8 +222,13 @@ void swap_in(struct replacement *replacement, const struct draft *draft, struct 
         }
         return;
     }
-    if (displaced_another(&swap, &replacement->old) ||
-        !is_unwritten(replacement->file, &replacement->old)) {
+    /* The exchange must be on the disk before the old inode is touched. Otherwise a power cut could
+     * leave the path on a half-written file. */
+    if (answer->inode == INODE_KEPT && draft->folder >= 0 && fsync(draft->folder) != 0) {
+        file_fail(answer);
+        put_back(&swap);
+    } else if (displaced_another(&swap, &replacement->old) ||
+               !is_unwritten(replacement->file, &replacement->old)) {
         answer->status = FILE_CHANGED;
         put_back(&swap);
     } else if (answer->inode != INODE_KEPT) {

@@ -13,7 +13,8 @@ enum { DRAFT_NAME_BYTES = 64 };
 /* A file beside the old one that holds the new content, and is already on the disk. */
 struct draft {
     char name[DRAFT_NAME_BYTES];
-    int file; /* Read-only, so that it can hold a lease against writers. */
+    int file;   /* Read-only, so that it can hold a lease against writers. */
+    int folder; /* Open for reading, so that it can be synced; -1 if it may not be read. */
     struct bytes content;
     struct stat status;
     bool has_metadata; /* It has the old file's owner, group, access list and attributes. */

@@ -1,5 +1,5 @@
-/* For systems without leases or an exchange of names. Only a sandboxed server writes files, and
- * these systems have no sandbox, so each step that writing needs simply fails. */
+/* Only a sandboxed server writes files, and FreeBSD has no sandbox. So the steps that only writing
+ * needs simply fail. */
 #include "runtime/files/inode.h"
 
 #include <errno.h>
