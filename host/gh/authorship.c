@@ -142,7 +142,7 @@ bool authorship_of_settings(const char *top, struct strings *by_commands)
     }
     buffer_free(&text);
     io_close(&record);
-    return known;
+    return known && by_commands->count < 2 * (size_t)GIT_CONFIG_SETTINGS_MAX;
 }
 
 static void run_ending(struct offload *offload)

@@ -185,6 +185,7 @@ static char *settle_default(const struct remotes *remotes, const char *own_host,
     return chosen;
 }
 
+/* `default_repository` is for a command that is not in the table, whose targets are not known. */
 static char *explain(const struct strings *targets, const struct remotes *remotes,
                      const char *default_repository, struct verdict *verdict)
 {
@@ -225,7 +226,7 @@ char *gh_judge_destination(const char *root, const struct strings *arguments,
     struct gh_line line = gh_parse(arguments);
     struct strings targets = {0};
     gh_list_targets(&line, &(struct gh_defaults){host, chosen}, &targets);
-    char *const reason = explain(&targets, &remotes, chosen, verdict);
+    char *const reason = explain(&targets, &remotes, line.command == NULL ? chosen : NULL, verdict);
     strings_free(&targets);
     gh_line_free(&line);
     free(chosen);

@@ -165,7 +165,11 @@ struct gh_line gh_parse(const struct strings *arguments)
             continue;
         }
         if (flags_ended || argument[0] != '-' || argument[1] == '\0') {
-            add_item(&line, &(struct gh_item){"", (enum gh_role)roles[0], index, argument, false});
+            /* `gh attestation` takes the address of an image in place of a file. */
+            const bool is_image = text_starts_with(line.command->words, "attestation") &&
+                                  text_starts_with(argument, "oci://");
+            const enum gh_role role = is_image ? GH_SELECTOR : (enum gh_role)roles[0];
+            add_item(&line, &(struct gh_item){"", role, index, argument, false});
             roles += roles[1] != '\0';
         } else if (strcmp(argument, "--") == 0) {
             flags_ended = true;

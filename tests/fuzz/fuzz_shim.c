@@ -1,8 +1,10 @@
 /* What a shim sends. The input is read as frames, and the words of each go to gh's parser and the
- * guards; output frames hold gh's aliases. No option makes `gh auth token` run. */
+ * guards; output frames hold gh's aliases, and are also read as git's settings. No option makes `gh
+ * auth token` run. */
 #include "tests/fuzz/fuzz.h"
 
-#include "host/guards/gh.h"
+#include "host/gh/git_config.h"
+#include "host/guards/gh_target.h"
 #include "host/guards/guard.h"
 #include "host/relay/frame.h"
 
@@ -19,6 +21,11 @@ static void check_gh(const char *aliases, struct strings *words)
         const struct gh_item *const item = &line.items[index];
         REQUIRE(item->index < words->count && strlen(item->name) < sizeof item->name);
     }
+    struct strings targets = {0};
+    gh_list_targets(&line, &(struct gh_defaults){GH_DEFAULT_HOST, GH_DEFAULT_HOST "/o/r"},
+                    &targets);
+    REQUIRE(targets.count <= GH_TARGETS_MAX);
+    strings_free(&targets);
     gh_line_free(&line);
     const struct verdict verdict = guards_judge(&grant, words, &loosest, NULL);
     REQUIRE((verdict.kind == VERDICT_RUN) == (verdict.reason == NULL));
@@ -45,6 +52,10 @@ static void check_frames(struct bytes input)
         }
         strings_free(&words);
     }
+    struct strings pairs = {0};
+    git_config_parse(buffer_text(&aliases), &pairs);
+    REQUIRE(pairs.count % 2 == 0);
+    strings_free(&pairs);
     REQUIRE(fuzz_equal(buffer_bytes(&again), fuzz_take(&input, again.length)));
     buffer_free(&payload);
     buffer_free(&again);

@@ -16,7 +16,7 @@ READS = 0
 PATH_ROLES = "<#&@>/^"
 
 # These are left out, and so ask as any unknown command does. None writes to GitHub.
-LEFT_OUT = """agent-task list, agent-task view, alias delete, alias list, browse, cache list,
+LEFT_OUT = """agent-task list, agent-task view, alias delete, alias list, browse, cache list, co,
     codespace list, codespace logs, codespace view, completion, config clear-cache, config get,
     config list, discussion list, discussion view, extension exec, extension list, extension remove,
     extension search, gist clone, gist list, gist view, gpg-key list, label list, org list,

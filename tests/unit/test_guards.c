@@ -158,6 +158,7 @@ static const char *const always_asking[] = {
     "gh pr merge 7 --admin",
     "gh pr comment 7 --delete-last --yes",
     "gh gist create file",
+    "gh attestation verify oci://elsewhere.invalid/image -o o",
     "gh codespace cp a remote:b",
     "gh issue edit 1 --add-sub-issue https://github.com/o/r/issues/2,https://elsewhere.invalid/o/r",
     "gh pr view --web",
