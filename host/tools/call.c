@@ -4,6 +4,7 @@
 #include "host/config/settings.h"
 #include "host/json/scan.h"
 #include "host/json/value.h"
+#include "host/mcp/unread.h"
 #include "runtime/base/io.h"
 
 #include <inttypes.h>
@@ -253,9 +254,20 @@ uint64_t call_time_left_ms(const struct call *call)
     return left > 2 * delivery ? left - delivery : left / 2;
 }
 
+size_t call_budget(const struct call *call)
+{
+    return unread_budget(call->budget, call->tool->effect == TOOL_READS);
+}
+
 void call_finish(struct call *call, struct result result)
 {
-    budget_enforce(call->budget, &result);
+    const size_t budget = call_budget(call);
+    budget_enforce(budget, &result);
+    /* A result that is far below the limit was not cut by it. */
+    if (budget < call->budget && json_dumpb(result.fields, NULL, 0, 0) > budget / 4) {
+        result_note(&result, "This result was limited to 8 KiB, because clients have left many "
+                             "replies unread. Larger results return once those are read.");
+    }
     call->on_finished(call, &result);
     result_free(&result);
 }

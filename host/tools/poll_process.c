@@ -1,6 +1,7 @@
 #include "host/tools/core_tools.h"
 
 #include "host/json/value.h"
+#include "host/mcp/pacing.h"
 #include "host/tools/cursor.h"
 #include "host/tools/launch.h"
 #include "host/work/ending.h"
@@ -60,6 +61,13 @@ struct wait {
     struct job_watcher watcher;
     struct pending pending;
     uv_timer_t timer;
+};
+
+/* A poll that is due, and waits for its turn to be answered. */
+struct reply {
+    struct poll poll;
+    struct paced_answer paced;
+    struct pending pending;
 };
 
 static unsigned waits;
@@ -145,9 +153,39 @@ static struct result build(const struct budget_draft *draft, size_t limit)
     return result;
 }
 
+static void make_reply(struct paced_answer *paced)
+{
+    struct reply *const reply = CONTAINER_OF(paced, struct reply, paced);
+    const struct poll *const poll = &reply->poll;
+    const size_t budget = call_budget(poll->call);
+    call_finish(poll->call, budget_fit(budget, size_min(poll->limit, budget), &poll->draft));
+    job_release(poll->job);
+    free(reply);
+}
+
+static void cancel_reply(struct pending *pending)
+{
+    struct reply *const reply = CONTAINER_OF(pending, struct reply, pending);
+    pacing_remove(&reply->paced);
+    reply->poll.limit = 1;
+    make_reply(&reply->paced);
+}
+
+/* Polls take no slot, so hundreds of them can fall due at once. */
 static void answer(const struct poll *poll)
 {
-    call_finish(poll->call, budget_fit(poll->call->budget, poll->limit, &poll->draft));
+    size_t bytes = 0;
+    for (size_t stream = 0; stream < STREAM_COUNT; stream++) {
+        const uint64_t unseen = end_of(poll, stream) - poll->cursor.offsets[stream];
+        bytes += unseen < poll->limit ? (size_t)unseen : poll->limit;
+    }
+    struct reply *const reply = memory_allocate(sizeof *reply);
+    *reply = (struct reply){.poll = *poll,
+                            .paced = {.call = poll->call, .bytes = bytes, .make = make_reply},
+                            .pending = {cancel_reply}};
+    job_hold(poll->job);
+    call_defer(poll->call, &reply->pending);
+    pacing_add(&reply->paced);
 }
 
 static void on_closed(uv_handle_t *timer)
@@ -180,7 +218,11 @@ static void on_timeout(uv_timer_t *timer)
 
 static void cancel(struct pending *pending)
 {
-    end_wait(CONTAINER_OF(pending, struct wait, pending));
+    struct wait *const wait = CONTAINER_OF(pending, struct wait, pending);
+    /* Nobody reads the answer, so it needs no output and no turn. */
+    waited_bytes -= wait->poll.limit - 1;
+    wait->poll.limit = 1;
+    end_wait(wait);
 }
 
 static void start_wait(const struct poll *poll)

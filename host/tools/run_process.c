@@ -81,7 +81,7 @@ static void answer(struct run *run)
 {
     struct call *const call = run->call;
     run->call = NULL;
-    call_finish(call, budget_fit(call->budget, run->limit, &run->draft));
+    call_finish(call, budget_fit(call_budget(call), run->limit, &run->draft));
 }
 
 static void on_closed(uv_handle_t *timer)

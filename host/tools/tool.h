@@ -73,7 +73,7 @@ struct call {
     /* On io_now_ms's clock, when the transport gives up on the answer; 0 for never. A tool that
      * waits ends its wait in time to answer with what it has. */
     uint64_t deadline_ms;
-    size_t budget; /* For budget_fit; call_start sets it. */
+    size_t budget; /* call_start sets it; tools read it through call_budget. */
     struct pending *pending;
     /* Optional. Whether a large answer should wait, because the client is not reading. */
     bool (*is_paused)(const struct call *call);
@@ -100,6 +100,9 @@ void call_defer(struct call *call, struct pending *pending);
 /* How long from now a tool may wait and still have its answer delivered before the call's deadline;
  * UINT64_MAX if there is no deadline. */
 uint64_t call_time_left_ms(const struct call *call);
+
+/* For budget_fit: the call's budget, which is small while many replies are unread. */
+size_t call_budget(const struct call *call);
 
 /* Answers within the call's budget, and frees the result. The call is not valid afterwards. */
 void call_finish(struct call *call, struct result result);

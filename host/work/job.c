@@ -55,10 +55,17 @@ static void on_output(struct work_observer *observer, enum stream stream, struct
     tell(CONTAINER_OF(observer, struct job, observer), JOB_OUTPUT);
 }
 
-static void forget(struct job *job)
+void job_hold(struct job *job)
 {
-    work_release(job->work);
-    free(job);
+    job->holds++;
+}
+
+void job_release(struct job *job)
+{
+    if (--job->holds == 0) {
+        work_release(job->work);
+        free(job);
+    }
 }
 
 static void on_settled(struct work_observer *observer)
@@ -67,7 +74,7 @@ static void on_settled(struct work_observer *observer)
     TAILQ_REMOVE(&jobs.running, job, link);
     tell(job, JOB_SETTLED);
     if (work_was_refused(job->work)) {
-        forget(job);
+        job_release(job);
         return;
     }
     struct kept_jobs *const kept = job->started ? &jobs.finished : &jobs.never_started;
@@ -76,7 +83,7 @@ static void on_settled(struct work_observer *observer)
         struct job *const oldest = TAILQ_FIRST(&kept->list);
         TAILQ_REMOVE(&kept->list, oldest, link);
         kept->count--;
-        forget(oldest);
+        job_release(oldest);
     }
 }
 
@@ -91,6 +98,7 @@ struct job *job_create(struct work *work)
     job->id = secret_make(prefix);
     free(prefix);
     job->work = work;
+    job->holds = 1;
     job->observer = (struct work_observer){on_started, on_output, on_settled};
     for (size_t stream = 0; stream < STREAM_COUNT; stream++) {
         work->captures[stream] =

@@ -22,6 +22,7 @@ struct job {
     bool started; /* Its program has run. */
     struct work_observer observer;
     TAILQ_HEAD(, job_watcher) watchers;
+    unsigned holds; /* One for the lists of jobs, and one for each job_hold. */
     TAILQ_ENTRY(job) link;
 };
 
@@ -33,6 +34,10 @@ void job_start(struct job *job, const char *token);
 
 void job_watch(struct job *job, struct job_watcher *watcher);
 void job_unwatch(struct job *job, struct job_watcher *watcher);
+
+/* Keeps a job's memory and output until job_release, even if the job is forgotten meanwhile. */
+void job_hold(struct job *job);
+void job_release(struct job *job);
 
 /* Gives NULL, and the result that says why, if there is no such job. */
 struct job *job_find(const char *id, struct result *failure);
