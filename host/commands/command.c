@@ -206,7 +206,7 @@ static int read_arguments(struct invocation *invocation, int count, char **argum
             const struct command_option *const option = table.ours[found - FIRST_OPTION];
             status = is_spelled_out(option, word) ? take_option(invocation, option)
                                                   : reject_flag(invocation, word, option);
-        } else if (found == ':') {
+        } else if (found == ':' && optopt >= FIRST_OPTION) {
             const struct command_option *const option = table.ours[optopt - FIRST_OPTION];
             status = is_spelled_out(option, word)
                          ? invocation_reject(invocation, "%s needs a value", word)

@@ -1,2 +1,0 @@
-/* This file has moved to sdk/support/net. */
-#include "net/http.h"
