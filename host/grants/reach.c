@@ -48,6 +48,8 @@ static void add_fitting(struct survey *survey, const char *folder, const char *p
 {
     if (strpbrk(pattern, "*?") == NULL) {
         strings_take(paths, text_format("%s/%s", folder, pattern));
+    }
+    if (!path_name_fits_others(pattern)) {
         return;
     }
     DIR *const listing = opendir(folder[0] != '\0' ? folder : "/");

@@ -163,6 +163,13 @@ def test_ordinary_arguments_do_not_ask(machine, with_secrets):
     expect(with_secrets, RUNS, "cd src; cloud . ../src/main.c", "CLOUD_FILE=/etc/passwd cloud")
 
 
+def test_a_hidden_file_asks_however_its_accents_are_stored(machine):
+    grant(machine, "cloud", "echo ran")
+    stored = put(machine.root / "cle\u0301")
+    server = unattended(machine, rule("fs_read", "deny", machine.root / "cl\u00e9"))
+    expect(server, ASKS, f"cloud {stored.name}")
+
+
 def test_a_hidden_file_is_read_only_once_the_user_approves(machine):
     grant(machine, "show", 'cat "$1"')
     server = sandboxed(machine, rule("fs_read", "deny", put(machine.root / ".env")))
