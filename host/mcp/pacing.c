@@ -51,7 +51,12 @@ static void make_some(void)
 
 static void on_turn(uv_idle_t *idle)
 {
+    /* After a full turn comes one with no answer, so that the loop gets to its other messages. */
+    const bool rest = pacing.spent >= TURN_BYTES;
     pacing.spent = 0;
+    if (rest) {
+        return;
+    }
     make_some();
     if (pacing.spent == 0) {
         uv_idle_stop(idle);
