@@ -14,6 +14,7 @@
 #include "host/project/scaffold.h"
 #include "host/project/toolchain.h"
 #include "host/sandbox/sandbox.h"
+#include "host/sandbox/trusted_copy.h"
 #include "host/server/core.h"
 #include "runtime/base/log.h"
 
@@ -138,7 +139,9 @@ static int run(const struct invocation *invocation)
 {
     char *const root = project_locate(invocation, PROJECT_HERE);
     struct workspace *const workspace =
-        root != NULL && project_check(core_open()) ? project_open(root) : NULL;
+        root != NULL && trusted_copies_restore(root) && project_check(core_open())
+            ? project_open(root)
+            : NULL;
     const int status = workspace != NULL ? set_up(invocation, workspace) : EXIT_FAILURE;
     core_close();
     free(root);

@@ -8,6 +8,7 @@
 #include "host/project/openings.h"
 #include "host/project/project.h"
 #include "host/project/registry.h"
+#include "host/sandbox/trusted_copy.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
 #include "runtime/base/removal.h"
@@ -120,6 +121,9 @@ static int run(const struct invocation *invocation)
     /* A client may restart its server at once, which it cannot when the folder is gone. */
     const bool released = root != NULL && agrees(invocation, root) && stop_servers(root) &&
                           grants_forget(root) && remove_folder(root) && stop_servers(root);
+    if (released) {
+        trusted_copies_forget(root);
+    }
     /* The next project in this folder inherits neither. A fault in one must not leave the other. */
     const bool closed = released && openings_withdraw(root);
     const bool emptied = released && home_empty(root);
