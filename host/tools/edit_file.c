@@ -57,7 +57,10 @@ static struct result describe_miss(const char *path, const struct file_answer *a
                            "old_string has 0 matches in %s%s%s; read the file, and copy the "
                            "text exactly, with its indentation",
                            path, where[0] != '\0' ? ", though its first line is on " : "", where);
-    if (answer->not_utf8) {
+    if (answer->space_differs) {
+        result_note(&result, "The text is there with other white space: look for tabs, spaces at "
+                             "the ends of lines, and lines that end in a lone CR.");
+    } else if (answer->not_utf8) {
         result_note(&result,
                     "The file is not UTF-8 text, and has no BOM to declare its encoding, "
                     "so old_string may be stored as other bytes. Match only ASCII text, or "

@@ -36,6 +36,29 @@ static struct bytes first_line(struct bytes text)
     return text;
 }
 
+static void append_without_space(struct buffer *squeezed, struct bytes text)
+{
+    char *const room = buffer_reserve(squeezed, text.length);
+    size_t length = 0;
+    for (size_t index = 0; index < text.length; index++) {
+        room[length] = text.data[index];
+        length += !isspace((unsigned char)text.data[index]);
+    }
+    buffer_commit(squeezed, length);
+}
+
+static bool matches_but_for_space(struct bytes text, struct bytes old)
+{
+    struct buffer all = {0};
+    struct buffer wanted = {0};
+    append_without_space(&all, text);
+    append_without_space(&wanted, old);
+    const bool found = match_find(buffer_bytes(&all), buffer_bytes(&wanted)).count > 0;
+    buffer_free(&all);
+    buffer_free(&wanted);
+    return found;
+}
+
 /* Whether the lines of the match hold a NUL, as they do in UTF-16 or UTF-32 without a BOM. */
 static bool is_among_nuls(struct bytes text, size_t start, size_t end)
 {
@@ -70,6 +93,7 @@ static bool edit_text(struct bytes text, struct bytes old, struct bytes new, str
     if (answer->matches.count == 0) {
         answer->status = FILE_NO_MATCH;
         answer->matches = match_find(text, first_line(old));
+        answer->space_differs = matches_but_for_space(text, old);
         answer->not_utf8 =
             undeclared && (!text_is_valid(text) || memchr(text.data, '\0', text.length) != NULL);
         return false;

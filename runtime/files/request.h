@@ -91,6 +91,7 @@ struct file_answer {
     struct matches matches;
     enum file_encoding encoding; /* What the file declared before the operation. */
     uint32_t not_utf8;           /* For an edit: it declares nothing, and is not UTF-8 text. */
+    uint32_t space_differs; /* For FILE_NO_MATCH: the old text is there, but for white space. */
     enum file_inode inode;
     uint32_t
         replaced; /* For a write: the file existed. The next three are about its old content. */

@@ -66,6 +66,13 @@ def test_an_edit_that_would_mix_encodings_is_refused(machine, server):
     assert file.read_bytes() == "café := 1".encode("latin-1")
 
 
+def test_a_miss_that_is_only_white_space_says_so(machine, server):
+    for data in b"a = 1  \nb\n", b"a = 1\rb\r", b"a\t= 1\nb\n":
+        (machine.root / "file").write_bytes(data)
+        assert "other white space" in edit(server, "file", "a = 1\nb", "x")["notes"][0]
+    assert "notes" not in edit(server, "file", "a = 2\nb", "x")
+
+
 def test_a_write_says_what_it_replaced_and_dropped(machine, server):
     assert write(server, "file", "\ufeffa\r\n")["replaced"] is False
     same = write(server, "file", "\ufeffb\r\n")
