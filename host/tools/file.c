@@ -265,7 +265,8 @@ static void on_settled(struct work_observer *observer)
         } else if (run->listing != NULL && run->answer.at_end) {
             ahead_forget(run->listing);
         }
-        call_finish(run->call, budget_fit(run->call->budget, run->content.length, &run->draft));
+        call_finish(run->call,
+                    budget_fit(call_budget(run->call), run->content.length, &run->draft));
     } else {
         struct result result = explain_silence(run->work);
         work_describe(run->work, &result);
