@@ -89,10 +89,6 @@ const struct folders *folders(void)
     return &found;
 }
 
-void folders_prefer_personal(void)
-{
-}
-
 /* After any other error the path may be there, and whoever reads it will report the error. */
 static bool is_absent(const char *path)
 {

@@ -30,8 +30,6 @@ bool folders_open(const char *config_flag, const char *state_flag);
 
 const struct folders *folders(void);
 
-void folders_prefer_personal(void);
-
 /* Stops searching the folders that are missing now, so that making one later supplies no settings.
  * If all are missing, the last stays. Blocks. */
 void folders_search_existing(void);
