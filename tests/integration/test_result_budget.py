@@ -107,3 +107,16 @@ def test_failed_starts_evict_only_each_other(server):
     assert server.poll(job).out == "unread\n"
     server.poll(failures[0]).assert_error("expired")
     assert server.poll(failures[1])["status"] == "launch_failed"
+
+
+@pytest.mark.parametrize("kind", SAMPLES)
+def test_reads_within_the_budget_return_every_byte_once(machine, kind):
+    machine.configure("sonbal", result_budget=1000)
+    server = machine.ready()
+    data = save_sample(machine, kind, 2000)
+    pages = [server.read("data")]
+    while not pages[-1]["eof"]:
+        pages.append(server.read("data", offset=pages[-1]["next_offset"]))
+    assert all(max(sizes(page)) <= 1000 and "shortened" not in page.text for page in pages)
+    assert b"".join(decode(page["content"]) for page in pages) == data
+    assert decode(server.read("data", maximum_bytes=2000)["content"]) == data
