@@ -5,9 +5,10 @@ import subprocess
 
 import pytest
 
+from support.machine import SOURCE
 from support.origins import Origin, allow
 from support.project import init, output_of, populate, serving
-from support.sandbox import git, put
+from support.sandbox import git, put, rule
 from test_project_task import make_wheel
 
 # A lock file, the file that it belongs to, and how its tool must be run.
@@ -50,12 +51,13 @@ def test_a_lock_file_is_installed_by_its_own_tool_or_not_at_all(machine, program
     tool = line.split()[0]
     populate(machine.root, {lock: "", manifest: ""})
     (programs / tool).unlink(missing_ok=True)
-    if not (tool == "go" and shutil.which("/usr/local/go/bin/go")):
-        done = machine.sonbal("init")
-        assert done.returncode == 1 and f"from {lock}, because there is no {tool} on PATH" in done.stderr
-        assert "ran " not in done.stdout and "mcpServers" in done.stdout
-        stand_in(programs, tool)
-        assert f"ran {line}" in init(machine).stdout
+    # Go's own installer puts it here, and Sonbal would find that one first.
+    machine.configure("sandbox", enabled=False, rules=[rule("fs_read", "deny", "/usr/local/go")])
+    done = machine.sonbal("init")
+    assert done.returncode == 1 and f"from {lock}, because there is no {tool} on PATH" in done.stderr
+    assert "ran " not in done.stdout and "mcpServers" in done.stdout
+    stand_in(programs, tool)
+    assert f"ran {line}" in init(machine).stdout
 
 
 def test_package_json_chooses_between_lock_files(machine, programs):
@@ -93,12 +95,18 @@ def test_a_tool_in_the_home_is_opened_alone(machine, programs):
     assert "its own files" in printed and "its neighbour" not in printed
 
 
-@pytest.mark.skipif(not shutil.which("uv"), reason="needs uv")
+@pytest.fixture
+def uv(machine):
+    """The real uv, where its installer puts it."""
+    found = subprocess.check_output(SOURCE / "scripts/current-uv", text=True).strip()
+    if not found:
+        pytest.skip("uv needs micromamba")
+    (machine.home / ".local/bin").mkdir(parents=True)
+    return shutil.copy(found, machine.home / ".local/bin")
+
+
 @pytest.mark.parametrize("lock", ["uv.lock", "pylock.toml"])
-def test_uv_installs_the_pinned_version_and_not_the_newest(machine, lock):
-    uv = machine.home / ".local/bin/uv"
-    uv.parent.mkdir(parents=True)
-    shutil.copy(shutil.which("uv"), uv)
+def test_uv_installs_the_pinned_version_and_not_the_newest(machine, uv, lock):
     with Origin(machine.folder / "index", "127.0.0.1") as index:
 
         def publish(name, version):
@@ -124,8 +132,8 @@ def test_uv_installs_the_pinned_version_and_not_the_newest(machine, lock):
         (machine.root / ({"uv.lock", "pylock.toml"} - {lock}).pop()).unlink()
         pinned = (machine.root / lock).read_bytes()
         publish("seven", "1.1.0")
-        machine.configure("sandbox", enabled=False, networkAccess="DEFAULT_BLOCKED", rules=[allow(index.target)],
-                          workspaces={str(machine.root): {"networkAccess": "DEFAULT_BLOCKED"}})
+        entry = {"networkAccess": "DEFAULT_BLOCKED", "rules": [allow(index.target)]}
+        machine.configure("sandbox", enabled=False, workspaces={str(machine.root): entry})
         init(machine, "--yes")
     assert output_of(serving(machine), "python show.py") == "seven 1.0.0\nextra 1.0.0\n"
     assert (machine.root / lock).read_bytes() == pinned and not (machine.root / ".venv").exists()
