@@ -7,6 +7,8 @@
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
 #include "runtime/base/shared.h"
+#include "runtime/base/text.h"
+#include "runtime/files/inode.h"
 #include "runtime/sandbox/homes.h"
 #include "runtime/system/birth.h"
 
@@ -21,22 +23,35 @@
 
 static const char *const policy_names[] = {"sandbox.json", "rules.json"};
 
-static bool identify(int folder, char id[FOLDER_ID_BYTES])
+/* The birth time stands in for a missing generation only where a false difference is safe, because
+ * overlayfs changes it when it first copies a folder up. */
+static bool identify(int folder, bool use_birth, char id[FOLDER_ID_BYTES])
 {
     struct stat status;
-    uint64_t birth = 0;
-    return fstat(folder, &status) == 0 && system_file_birth(folder, &birth) &&
-           snprintf(id, FOLDER_ID_BYTES, "%ju-%" PRIx64, (uintmax_t)status.st_ino, birth) > 0;
+    uint64_t generation = inode_generation(folder);
+    return fstat(folder, &status) == 0 &&
+           (generation != 0 || !use_birth || system_file_birth(folder, &generation)) &&
+           snprintf(id, FOLDER_ID_BYTES, "%" PRIx64 "-%ju", generation, (uintmax_t)status.st_ino) >
+               0;
 }
 
 bool policy_origin_find(int folder, struct policy_origin *origin)
 {
-    *origin = (struct policy_origin){.project = "unreadable"};
+    *origin = (struct policy_origin){.project = "0-0"};
     int project = openat(folder, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const bool found = (project >= 0 ? identify(project, origin->project) : errno == EACCES) &&
-                       identify(folder, origin->folder);
+    const bool found =
+        (project >= 0 ? identify(project, false, origin->project) : errno == EACCES) &&
+        identify(folder, true, origin->folder);
     io_close(&project);
     return found;
+}
+
+/* An unknown generation, which is 0, fits any other. */
+static bool may_be_same_project(const char *first, const char *second)
+{
+    const bool known = !text_starts_with(first, "0-") && !text_starts_with(second, "0-");
+    return known ? strcmp(first, second) == 0
+                 : strcmp(first + strcspn(first, "-"), second + strcspn(second, "-")) == 0;
 }
 
 static char *records_folder(void)
@@ -128,7 +143,7 @@ void trusted_copy_forget(const char *path)
 bool trusted_copy_overrides(const struct trusted_copy *copy, const struct policy_origin *origin)
 {
     /* Another project at the same path starts afresh. No command can replace its own root. */
-    return strcmp(copy->origin.project, origin->project) == 0 &&
+    return may_be_same_project(copy->origin.project, origin->project) &&
            strcmp(copy->origin.folder, origin->folder) != 0;
 }
 

@@ -16,8 +16,8 @@
 
 enum { TRUSTED_COPY_VERSION = 1, FOLDER_ID_BYTES = 48 };
 
-/* Which .sonbal folder, in which project folder. An id is the inode's number and its birth, but not
- * the device's number, which can change at a reboot. Empty ids stand for no folder. */
+/* Which .sonbal folder, in which project folder. An id is the inode's generation and number, but
+ * not the device's number, which can change at a reboot. Empty ids stand for no folder. */
 struct policy_origin {
     char project[FOLDER_ID_BYTES];
     char folder[FOLDER_ID_BYTES];

@@ -93,7 +93,8 @@ static void enter_matches(struct walk *walk, struct trail trail, const char *pat
     const struct dirent *entry = NULL;
     while (errno = 0, (entry = readdir(folder)) != NULL) {
         const char *const name = entry->d_name;
-        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && path_name_fits(pattern, name)) {
+        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && strcmp(name, pattern) != 0 &&
+            path_name_fits(pattern, name)) {
             enter(walk, trail, name, rest);
         }
     }
@@ -121,10 +122,11 @@ static void follow(struct walk *walk, struct trail trail, const char *rest)
         trail.folder = parent;
         follow(walk, trail, rest + length);
         free(parent);
-    } else if (walk->syntax == PATH_PATTERN && strpbrk(name, "*?") != NULL) {
-        enter_matches(walk, trail, name, rest + length);
     } else {
         enter(walk, trail, name, rest + length);
+        if (walk->syntax == PATH_PATTERN && path_name_fits_others(name)) {
+            enter_matches(walk, trail, name, rest + length);
+        }
     }
     free(name);
 }

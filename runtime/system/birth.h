@@ -5,8 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Gives a number that is fixed when the open file is created, and lasts through a reboot. It is
- * made of the creation time and the inode's generation, or is 0 if the file system has neither.
+/* Gives the creation time of an open file in nanoseconds, or 0 if its file system keeps none.
  * Returns false and sets errno. */
 bool system_file_birth(int file, uint64_t *birth);
 

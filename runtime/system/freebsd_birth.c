@@ -8,7 +8,7 @@ bool system_file_birth(int file, uint64_t *birth)
     if (fstat(file, &status) != 0) {
         return false;
     }
-    *birth = status.st_gen + (uint64_t)status.st_birthtim.tv_sec * 1000000000 +
-             (uint64_t)status.st_birthtim.tv_nsec;
+    *birth =
+        (uint64_t)status.st_birthtim.tv_sec * 1000000000 + (uint64_t)status.st_birthtim.tv_nsec;
     return true;
 }
