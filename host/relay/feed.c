@@ -6,14 +6,19 @@
 #include <errno.h>
 #include <stdlib.h>
 
-/* Reports to a caller that reads none of them stop here. Output alone stops far earlier. */
-enum { BACKLOG_BYTES_MAX = 1024 * 1024 };
+enum {
+    /* Reports to a caller that reads none of them stop here. Output alone stops far earlier. */
+    BACKLOG_BYTES_MAX = 1024 * 1024,
+    /* Less progress is not reported until the tool has read all that there is. */
+    REPORT_STEP_BYTES = INPUT_AHEAD_BYTES / 4,
+};
 
 struct feed {
     struct caller *caller;
     struct input_pipe pipe;
-    struct buffer waiting; /* What the pipe had no room for. */
-    bool complete;         /* The caller has sent the end. */
+    struct buffer waiting; /* What the pipe had no room for, from `passed` on. */
+    size_t passed;
+    bool complete; /* The caller has sent the end. */
     uint64_t reported;
     uint64_t look_ms;
     uv_poll_t room;
@@ -62,11 +67,24 @@ static void on_look(uv_timer_t *timer)
     advance(feed);
 }
 
+/* What has been passed on is dropped late, so that the rest is seldom moved. */
+static void write_waiting(struct feed *feed)
+{
+    const struct bytes all = buffer_bytes(&feed->waiting);
+    feed->passed += input_pipe_write(
+        &feed->pipe, (struct bytes){all.data + feed->passed, all.length - feed->passed});
+    if (feed->passed == all.length || feed->passed >= INPUT_AHEAD_BYTES) {
+        buffer_drop(&feed->waiting, feed->passed);
+        feed->passed = 0;
+    }
+}
+
 static void advance(struct feed *feed)
 {
-    buffer_drop(&feed->waiting, input_pipe_write(&feed->pipe, buffer_bytes(&feed->waiting)));
+    write_waiting(feed);
     const uint64_t consumed = input_pipe_consumed(&feed->pipe);
-    if (consumed > feed->reported && caller_backlog(feed->caller) < BACKLOG_BYTES_MAX) {
+    const uint64_t step = consumed == feed->pipe.written ? 1 : REPORT_STEP_BYTES;
+    if (consumed >= feed->reported + step && caller_backlog(feed->caller) < BACKLOG_BYTES_MAX) {
         report(feed, consumed);
     }
     if (feed->waiting.length > 0) {
@@ -105,7 +123,7 @@ struct feed *feed_open(struct caller *caller, struct task_streams *streams)
 
 bool feed_take(struct feed *feed, struct bytes data)
 {
-    if (feed->complete || feed->waiting.length + data.length > INPUT_AHEAD_BYTES) {
+    if (feed->complete || feed->waiting.length - feed->passed + data.length > INPUT_AHEAD_BYTES) {
         return false;
     }
     const size_t written = feed->waiting.length == 0 ? input_pipe_write(&feed->pipe, data) : 0;

@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { FILE_PIECE_BYTES = 64 * 1024 };
+enum { FILE_PIECE_BYTES = 64 * 1024, UNCOPIED_BYTES_MIN = 32 * 1024 };
 
 void frame_write_head(char head[FRAME_HEAD_BYTES], enum frame_kind kind, size_t length)
 {
@@ -78,6 +78,13 @@ bool frame_variables(struct bytes payload, struct strings *variables)
 
 bool frame_send(int socket, enum frame_kind kind, struct bytes payload)
 {
+    /* A second write costs less than a copy of a long payload. */
+    if (payload.length >= UNCOPIED_BYTES_MIN && payload.length <= FRAME_BYTES_MAX) {
+        char head[FRAME_HEAD_BYTES];
+        frame_write_head(head, kind, payload.length);
+        return io_write_all(socket, head, sizeof head) &&
+               io_write_all(socket, payload.data, payload.length);
+    }
     struct buffer frames = {0};
     frame_append(&frames, kind, payload);
     const bool sent = io_write_all(socket, frames.data, frames.length);

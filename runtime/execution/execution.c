@@ -19,7 +19,7 @@ enum {
     /* With those 2 s, this makes the 5 s after which a client is told. */
     LINGER_MS = 3000,
     LAST_LOOK_MS = 100,
-    CHUNK_BYTES = 64 * 1024,
+    CHUNK_BYTES = 256 * 1024,
     /* A pipe is widened once this much has come through it. */
     FLOOD_BYTES = 1024 * 1024,
     /* How far a flood is followed before the loop sees to other things. */

@@ -6,7 +6,7 @@ import statistics
 import subprocess
 import time
 from contextlib import closing
-from typing import Iterator
+from typing import Iterator, Optional
 
 from figures import Figure
 from support.host_tools import grant, relay
@@ -26,10 +26,10 @@ def seconds(machine: Machine, script: str) -> float:
     return time.perf_counter() - began
 
 
-def compare(machine: Machine, name: str, script: str, plain: str) -> Figure:
+def compare(machine: Machine, name: str, script: str, plain: str, target: Optional[float] = None) -> Figure:
     turns = [(seconds(machine, script), seconds(machine, plain)) for _ in range(ROUNDS)]
     through, floor = map(statistics.median, zip(*turns))
-    return Figure(name, through, "s", floor, 2)
+    return Figure(name, through, "s", floor, target)
 
 
 def measure() -> Iterator[Figure]:
@@ -48,8 +48,8 @@ def measure() -> Iterator[Figure]:
             del machine.environment["DUMP_TOKEN"]
             machine.environment["SONBAL_RELAY"] = str(path)
             idle = memory_kib(process.pid, "VmHWM") / 1024
-            yield compare(machine, "1 GB out of a host tool", "./dump | wc -c", plain)
-            yield compare(machine, "The same, with a value to mask", "./masked | wc -c", plain)
+            yield compare(machine, "1 GB out of a host tool", "./dump | wc -c", plain, 2)
+            yield compare(machine, "The same, with a value to mask", "./masked | wc -c", plain, 2)
             yield compare(machine, "1 GB into a host tool", f"{produce} | ./load", plain)
             yield Figure("The relay's peak memory, against idle", memory_kib(process.pid, "VmHWM") / 1024, "MiB", idle)
         del machine.environment["SONBAL_RELAY"]

@@ -100,6 +100,16 @@ def test_a_shim_with_no_relay_says_so(box):
         assert done.returncode == 126 and "the relay is off" in done.stderr
 
 
+def test_input_and_output_cross_ssh_whole(machine, ssh):
+    grant(machine, "deploy", 'exec "$@"')
+    script = """seq 500000 | deploy cat | cksum; seq 500000 | cksum; yes | deploy head -n 1
+        seq 2 | while read n; do deploy echo $n; done"""
+    with relay(machine) as (_, path):
+        done = ssh(path, script)
+    through, plain, *rest = done.stdout.splitlines()
+    assert (done.returncode, through, rest) == (0, plain, ["y", "1", "2"]), done.stderr
+
+
 def test_a_socket_that_an_earlier_ssh_left_is_named_as_the_cause(box):
     with socket.socket(socket.AF_UNIX) as left:
         left.bind(str(box / "left"))

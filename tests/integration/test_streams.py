@@ -9,11 +9,13 @@ import shlex
 import socket
 import struct
 import subprocess
+from contextlib import closing
 
 import pytest
 
 from support.events import await_event, events
-from support.host_tools import await_question, grant, relay, succeeds
+from support.github import GitHub
+from support.host_tools import answered, await_question, grant, relay, succeeds
 from support.machine import SONBAL
 from support.processes import wait_for_file, wait_until, with_marker
 from support.sandbox import CANARY, passes, put, sandboxed
@@ -73,6 +75,15 @@ def test_a_sandboxed_command_pipes_into_a_host_tool(machine):
     grant(machine, "load", "cat /dev/stdin > loaded")
     passes(sandboxed(machine), "seq 5 | load")
     assert (machine.root / "loaded").read_text() == "1\n2\n3\n4\n5\n"
+
+
+def test_gh_gets_its_callers_input_whether_or_not_an_argument_names_it(machine):
+    with closing(GitHub(machine)) as github:
+        server = sandboxed(machine)
+        passes(server, "echo field | gh api markdown -F text=@-")
+        assert [body for _, _, body in github.requests] == [b'{"text":"field\\n"}']
+        answered(machine, server, "approve", "sh", "-c", "echo unnamed | gh gist create")
+        assert b"unnamed" in github.requests[-1][2]
 
 
 def test_what_a_tool_does_not_read_is_left_for_the_next_reader(machine, caller):
@@ -190,7 +201,8 @@ sent = 0
 while sent < {64 * MIB} and select.select([], [1], [], 0.2)[1]:
     sent += os.write(1, bytes(65536))
 open("sent", "w").write(str(sent))"""
-    running = shim.start(f"/usr/bin/python3 -c {shlex.quote(script)}")
+    put(machine.root / "flood.py", script)
+    running = shim.start("python3 flood.py")
     await_event(machine, "host_call", exit_code=0)
     sent = int((machine.root / "sent").read_text())
     assert sent < 4 * MIB and len(running.process.stdout.read()) == sent and running.wait() == 0
