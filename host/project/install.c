@@ -10,6 +10,7 @@
 #include "runtime/base/log.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 enum { STEP_MS = 60 * 60 * 1000, STEP_FILES_MAX = 2 };
 
@@ -155,6 +156,11 @@ static int install_kind(struct workspace *workspace, enum kind kind)
     const char *const root = workspace->root.path;
     const struct lock lock = lock_find(kind, root);
     const struct lock_format *const format = lock.format;
+    if (lock.error != 0) {
+        log_error("%s: cannot look for a lock file: %s; run `sonbal init` again", root,
+                  strerror(lock.error));
+        return EXIT_FAILURE;
+    }
     int status = format != NULL ? check_tool(workspace, &lock) : check_above(kind, root);
     if (status == EXIT_SUCCESS && (format != NULL ? format->needs_venv : kind == KIND_PYTHON)) {
         status =

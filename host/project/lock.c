@@ -7,6 +7,7 @@
 #include "runtime/base/shared.h"
 #include "runtime/files/helper.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -61,26 +62,26 @@ static const char go_script[] = "[ ! -f go.work ] || exec go mod download -x\n"
 
 /* Within a kind, an earlier format wins. */
 static const struct lock_format formats[] = {
-    {KIND_PYTHON, "uv.lock", "uv", uv_script, false},
-    {KIND_PYTHON, "poetry.lock", "poetry",
-     "POETRY_VIRTUALENVS_CREATE=false poetry install --no-interaction", true},
-    {KIND_PYTHON, "pdm.lock", "pdm",
-     "PDM_CHECK_UPDATE=false PDM_PYTHON=\"$VIRTUAL_ENV/bin/python\" pdm sync", true},
-    {KIND_PYTHON, "Pipfile.lock", "pipenv", "PIPENV_DONT_LOAD_ENV=1 pipenv sync --dev", true},
-    {KIND_PYTHON, "pylock.toml", "uv", pylock_script, true},
-    {KIND_PYTHON, "pylock.*.toml", "uv", pylock_script, true},
-    {KIND_PYTHON, "requirements.lock", "python3", requirements_script, true},
-    {KIND_PYTHON, "pixi.lock", "pixi", NULL, false},
-    {KIND_PYTHON, "conda-lock.yml", "conda-lock", NULL, false},
-    {KIND_NODE, "pnpm-lock.yaml", "pnpm", "CI=1 pnpm install --frozen-lockfile", false},
-    {KIND_NODE, "bun.lock", "bun", "bun install --frozen-lockfile", false},
-    {KIND_NODE, "bun.lockb", "bun", "bun install --frozen-lockfile", false},
-    {KIND_NODE, "yarn.lock", "yarn", yarn_script, false},
-    {KIND_NODE, "npm-shrinkwrap.json", "npm", npm_script, false},
-    {KIND_NODE, "package-lock.json", "npm", npm_script, false},
-    {KIND_NODE, "deno.lock", "deno", NULL, false},
-    {KIND_RUST, "Cargo.lock", "cargo", "cargo fetch --locked", false},
-    {KIND_GO, "go.sum", "go", go_script, false},
+    {KIND_PYTHON, false, "uv.lock", "uv", uv_script},
+    {KIND_PYTHON, true, "poetry.lock", "poetry",
+     "POETRY_VIRTUALENVS_CREATE=false poetry install --no-interaction"},
+    {KIND_PYTHON, true, "pdm.lock", "pdm",
+     "PDM_CHECK_UPDATE=false PDM_PYTHON=\"$VIRTUAL_ENV/bin/python\" pdm sync"},
+    {KIND_PYTHON, true, "Pipfile.lock", "pipenv", "PIPENV_DONT_LOAD_ENV=1 pipenv sync --dev"},
+    {KIND_PYTHON, true, "pylock.toml", "uv", pylock_script},
+    {KIND_PYTHON, true, "pylock.*.toml", "uv", pylock_script},
+    {KIND_PYTHON, true, "requirements.lock", "python3", requirements_script},
+    {KIND_PYTHON, false, "pixi.lock", "pixi", NULL},
+    {KIND_PYTHON, false, "conda-lock.yml", "conda-lock", NULL},
+    {KIND_NODE, false, "pnpm-lock.yaml", "pnpm", "CI=1 pnpm install --frozen-lockfile"},
+    {KIND_NODE, false, "bun.lock", "bun", "bun install --frozen-lockfile"},
+    {KIND_NODE, false, "bun.lockb", "bun", "bun install --frozen-lockfile"},
+    {KIND_NODE, false, "yarn.lock", "yarn", yarn_script},
+    {KIND_NODE, false, "npm-shrinkwrap.json", "npm", npm_script},
+    {KIND_NODE, false, "package-lock.json", "npm", npm_script},
+    {KIND_NODE, false, "deno.lock", "deno", NULL},
+    {KIND_RUST, false, "Cargo.lock", "cargo", "cargo fetch --locked"},
+    {KIND_GO, false, "go.sum", "go", go_script},
 };
 
 /* The tool in package.json's "packageManager", or an empty text. The caller frees it. A command can
@@ -110,7 +111,11 @@ static char *read_package_manager(const char *folder)
 struct lock lock_find(enum kind kind, const char *folder)
 {
     struct strings names = {0};
-    shared_list(folder, &names);
+    if (!shared_list(folder, &names)) {
+        const int error = errno;
+        strings_free(&names);
+        return (struct lock){.error = error};
+    }
     char *const named = kind == KIND_NODE ? read_package_manager(folder) : memory_copy_text("");
     struct lock lock = {0};
     for (const struct lock_format *format = formats; format < formats + COUNT_OF(formats);
@@ -120,7 +125,7 @@ struct lock lock_find(enum kind kind, const char *folder)
                                                            strcmp(lock.format->tool, named) != 0);
             if (is_better && fnmatch(format->pattern, names.items[index], 0) == 0) {
                 free(lock.name);
-                lock = (struct lock){format, memory_copy_text(names.items[index])};
+                lock = (struct lock){format, memory_copy_text(names.items[index]), 0};
             }
         }
     }

@@ -6,17 +6,18 @@
 
 struct lock_format {
     enum kind kind;
+    bool needs_venv;     /* The script installs into an existing virtual environment. */
     const char *pattern; /* Of the file's name. */
     const char *tool;
     /* A shell script that installs what the file pins, and never changes it. NULL if the
      * tool makes an environment that commands would not use. */
     const char *script;
-    bool needs_venv; /* The script installs into an existing virtual environment. */
 };
 
 struct lock {
     const struct lock_format *format; /* NULL if the folder has no lock file of that kind. */
     char *name;
+    int error; /* The errno if the folder could not be listed, so that nothing is known. */
 };
 
 /* The lock file that governs one kind in `folder`. Among several, it is that of the tool which
