@@ -124,6 +124,7 @@ static void handle(struct call *call)
         return;
     }
     ahead_offer(work->arguments.items[0], &work->options.file, &work->input);
+    work->options.file.maximum_bytes = call_budget(call);
     work->options.file.input_length = work->input.length;
     file_run(call, work, describe);
 }

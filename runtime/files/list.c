@@ -18,6 +18,10 @@
 /* The kernel stamps a folder with a clock that moves in ticks of up to 10 ms. */
 enum { TICK_NS = 20 * 1000 * 1000, SECOND_NS = 1000 * 1000 * 1000 };
 
+/* About what an entry takes in a result, besides its name. A page that is cut by this estimate
+ * usually fits the budget, so the server has to build it only once. */
+enum { ENTRY_OVERHEAD = 48 };
+
 /* The least names seen so far. Memory stays the same however large the folder is. */
 struct selection {
     char **names; /* It has room for twice as many as are wanted. */
@@ -112,13 +116,14 @@ static void add_entry(int folder, const char *name, struct file_answer *answer,
 }
 
 /* Adds a page of entries for the first of `names`. Returns whether that was all of them. */
-static bool add_page(int folder, struct bytes names, struct file_answer *answer,
+static bool add_page(int folder, struct bytes names, uint64_t budget, struct file_answer *answer,
                      struct buffer *content)
 {
     size_t at = 0;
     for (size_t count = 0; at < names.length && count < LIST_ENTRIES_MAX; count++) {
         const char *const name = names.data + at;
-        if (content->length + sizeof(struct file_entry) + strlen(name) > LIST_BYTES_MAX) {
+        if (content->length + sizeof(struct file_entry) + strlen(name) > LIST_BYTES_MAX ||
+            at + count * ENTRY_OVERHEAD > budget - budget / 32) {
             break;
         }
         add_entry(folder, name, answer, content);
@@ -152,14 +157,16 @@ static void list_page(DIR *folder, const struct file_request *request, struct by
     if (request->check_revision && request->expected_revision == answer->revision &&
         start <= input.length) {
         const struct bytes known = {input.data + start, input.length - start};
-        answer->at_end = add_page(dirfd(folder), known, answer, content) && request->names_are_all;
+        answer->at_end = add_page(dirfd(folder), known, request->maximum_bytes, answer, content) &&
+                         request->names_are_all;
         return;
     }
     const bool worth_keeping = input.data[0] != '\0' && has_settled(&status);
     struct buffer names = {0};
     answer->names_are_all = scan(folder, input.data, &names, answer);
     answer->at_end =
-        add_page(dirfd(folder), buffer_bytes(&names), answer, content) && answer->names_are_all;
+        add_page(dirfd(folder), buffer_bytes(&names), request->maximum_bytes, answer, content) &&
+        answer->names_are_all;
     if (worth_keeping && !answer->at_end) {
         answer->names_length = names.length;
         buffer_append(content, names.data, names.length);

@@ -26,9 +26,9 @@ struct file_request {
     bool check_revision;
     uint64_t expected_revision;
     uint64_t offset;
-    uint64_t start_line; /* From 1; 0 reads from `offset` instead. */
-    uint64_t line_count; /* 0 is no limit. */
-    uint64_t maximum_bytes;
+    uint64_t start_line;    /* From 1; 0 reads from `offset` instead. */
+    uint64_t line_count;    /* 0 is no limit. */
+    uint64_t maximum_bytes; /* Of a read's content, or roughly of a listing's result. */
     /* The input is what to write; the old text and then the new; or the name to list from. */
     uint64_t input_length;
     uint64_t old_length;

@@ -379,7 +379,7 @@ SAMPLES = [
     ("sandbox", Point(KEEPER, "newfstatat", 1, "/.git/objects"), "sandbox_unavailable"),
     ("files", Point(KEEPER, "readlinkat", 1, "/link"), "read_failed"),
     ("files", Point(KEEPER, "newfstatat", 1, "/src/link"), "read_failed"),
-    ("files", Point(KEEPER, "renameat"), "write_failed"),
+    ("files", Point(KEEPER, "renameat2"), "write_failed"),
     ("outside", Point(SERVER, "accept4"), "exited"),
     ("http", Point(SERVER, "eventfd2", 2), "exit"),
     ("tunnel", Point(SERVER, "connect"), "absorbed"),

@@ -323,22 +323,22 @@ def within(budget, result):
 
 
 def test_reads_and_listings_keep_to_the_budget_and_lose_nothing(machine):
-    machine.configure("sonbal", result_budget=4000)
+    machine.configure("sonbal", result_budget=1000)
     server = locked(machine)
-    for data in b"\x01\xff" * 2000, "é\x01\n".encode() * 2000, "é🙂\n".encode("utf-16") * 500:
+    for data in b"\x01\xff" * 500, "é\x01\n".encode() * 500, "é🙂\n".encode("utf-16") * 150:
         (machine.root / "file").write_bytes(data)
         read = pages(server, "file", start_line=1)
         assert b"".join(decode(page["content"]) for page in read) == data
-        assert len(read) > 1 and all(within(4000, page) for page in read)
-    assert server.read("file", maximum_bytes=8000)["eof"]
-    names = [f"{number:03}" for number in range(300)]
+        assert len(read) > 1 and all(within(1000, page) for page in read)
+    assert server.read("file", maximum_bytes=2000)["eof"]
+    names = [f"{number:03}\x01" for number in range(100)]
     for name in names:
         put(machine.root / "many" / name)
     listed = [server.call("list_directory", path="many")]
     while "next_cursor" in listed[-1]:
         listed.append(server.call("list_directory", path="many", cursor=listed[-1]["next_cursor"]))
     assert [entry["name"] for page in listed for entry in page["entries"]] == names
-    assert len(listed) > 1 and all(within(4000, page) for page in listed)
+    assert len(listed) > 1 and all(within(1000, page) for page in listed)
 
 
 def test_later_pages_show_the_folder_as_it_is_now(machine, server):
