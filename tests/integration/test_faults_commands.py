@@ -116,7 +116,9 @@ class Scene(contextlib.ExitStack):
     def plain(self, text):
         if self.relay:
             text = re.sub(rf"\b{self.relay.pid}\b *", "PID ", str(text))
-        return re.sub(" +", " ", VARYING.sub("N", str(text)))
+        # A record in the state folder is named for a hash of its path, which differs in each scene.
+        text = re.sub(r"-[0-9a-f]{16}\b", "-HASH", str(text))
+        return re.sub(" +", " ", VARYING.sub("N", text))
 
 
 # `parts` are those of its Scene. `until` is the output after which it is stopped.
