@@ -268,6 +268,7 @@ def test_the_links_in_a_path(machine):
 
 
 def test_a_page_of_a_listing(machine):
+    machine.configure("sonbal", result_budget=100000)
     server = locked(machine)
     (folder := machine.root / "many").mkdir()
     for name in names(1000):

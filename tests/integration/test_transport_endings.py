@@ -10,7 +10,7 @@ import pytest
 
 from support.mcp import LEGACY
 from support.processes import gate, state, wait_for_file, wait_until, with_marker
-from support.web import is_pong, listen
+from support.web import HttpClient, is_pong, listen
 
 TIMEOUT_MS = 1000
 
@@ -64,11 +64,11 @@ def client(request, machine):
 def test_one_cancel_ends_neither_of_two_calls_that_share_an_id(machine, client):
     begin_twins(machine, client)
     client.notify("notifications/cancelled", {"requestId": 7})
+    if not isinstance(client, HttpClient):
+        client.request("ping")  # On stdio, only this shows that the cancel has been read.
     (machine.root / "go").touch()
-    client.send({"jsonrpc": "2.0", "id": 8, "method": "ping"})
     wait_until(lambda: not with_marker(f"{machine.folder.name}-twin"), "both to end")
-    replies = [client.receive() for _ in range(3)]
-    results = [each["result"]["structuredContent"] for each in replies if each["id"] == 7]
+    results = [client.receive()["result"]["structuredContent"] for _ in range(2)]
     assert sorted(each["stdout"]["data"] for each in results) == ["a\n", "b\n"]
 
 
