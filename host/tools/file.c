@@ -59,17 +59,11 @@ static uint64_t parse_revision(const char *text)
     return shaped ? strtoull(text + 1, NULL, 16) : 0;
 }
 
-/* "~" is the home folder only where that leads into the root. Otherwise it may be a real name. */
-static char *expand(const struct call *call, const char *path)
+/* A bare "~" is an entry's name, since the home folder is no file to read or write. */
+static char *expand(enum file_operation operation, const char *path)
 {
-    const struct workspace *const workspace =
-        path[0] == '~' ? workspace_of_token(call_text(call, &parameter_workspace_token)) : NULL;
-    char *const expanded = folders_expand(path);
-    if (workspace == NULL || workspace_relative(workspace, expanded)[0] != '/') {
-        return expanded;
-    }
-    free(expanded);
-    return memory_copy_text(path);
+    return operation != FILE_LIST && strcmp(path, "~") == 0 ? memory_copy_text(path)
+                                                            : folders_expand(path);
 }
 
 struct work *file_create(const struct call *call, enum file_operation operation,
@@ -84,7 +78,7 @@ struct work *file_create(const struct call *call, enum file_operation operation,
     work->options.file.check_revision = revision != NULL;
     work->options.file.expected_revision = revision != NULL ? parse_revision(revision) : 0;
     work->captures[STREAM_OUTPUT].head_limit = sizeof(struct file_answer) + content_limit;
-    strings_take(&work->arguments, expand(call, path != NULL && path[0] != '\0' ? path : "."));
+    strings_take(&work->arguments, expand(operation, path != NULL && path[0] != '\0' ? path : "."));
     return work;
 }
 

@@ -106,6 +106,8 @@ static void add_entry(int folder, const char *name, struct file_answer *answer,
         /* Any other error is the entry's own, and must not keep the rest from being listed. */
         file_fail(answer);
     }
+    /* A path that starts with "~/" means the home folder. */
+    entry.forced_escapes = strcmp(name, "~") == 0 && !S_ISREG(entry.mode);
     while (entry.forced_escapes < entry.name_length &&
            (spelling_is_taken(folder, name, entry.forced_escapes, TEXT_ESCAPE_BINARY) ||
             spelling_is_taken(folder, name, entry.forced_escapes, TEXT_ESCAPE_CONTROLS))) {

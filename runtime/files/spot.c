@@ -133,8 +133,8 @@ static bool step_by_spelling(struct walk *walk, const char *name)
         !is_missing(spot->folder, name)) {
         return step(walk, name);
     }
-    /* The server has expanded any "~" that leads into the root. Making a folder of that name would
-     * set a trap for the next person to remove it. */
+    /* With no entry of that name, "~" means the home folder. Making such an entry would set a trap
+     * for whoever removes it with a shell. */
     if (is_home) {
         return fail_with(EXDEV);
     }

@@ -185,6 +185,31 @@ def test_lines_that_are_appended_during_edits_are_all_kept(machine, server, reop
     assert edits > 0 or not reopens
 
 
+def test_a_line_that_is_appended_to_the_draft_is_carried_to_the_file(machine, server):
+    file = put(machine.root / "src/log", "<0>" + "x" * 1_000_000)
+    inode, done, caught = file.stat().st_ino, threading.Event(), []
+
+    def append_while_swapped():
+        while not done.is_set() and not caught:
+            if file.stat().st_ino != inode:
+                with open(file, "a") as log:
+                    log.write("line\n")
+                    caught.extend([True] * (os.fstat(log.fileno()).st_ino != inode))
+                appended.append("line\n")
+
+    appended, number = [], 0
+    thread = threading.Thread(target=append_while_swapped)
+    thread.start()
+    try:
+        while not caught and number < 200:
+            number += not edit(server, "src/log", f"<{number}>", f"<{number + 1}>").is_error
+    finally:
+        done.set()
+        thread.join()
+    assert caught and file.read_text().replace("x", "") == f"<{number}>" + "".join(appended)
+    assert file.stat().st_ino == inode and listing(file.parent) == ["log"]
+
+
 # Runs a command under a seccomp filter that kills a process at the named system call.
 KILLED_AT = """
 import ctypes, os, resource, sys
@@ -269,6 +294,10 @@ def test_every_listed_name_can_be_read(machine, server):
     in_text = [line.split("\t")[0] for line in result.text.splitlines() if "\t" in line]
     for listed in in_fields, in_text:
         assert sorted(server.read(name)["content"]["data"] for name in listed) == list("0123456")
+    (machine.root / "~").unlink()
+    put(machine.root / "~/file", "inside")
+    folder = server.call("list_directory")["entries"][-2]
+    assert server.read(folder["name"] + "/file")["content"]["data"] == "inside"
 
 
 def test_an_escaped_name_gets_past_no_rule(machine, server):
