@@ -20,6 +20,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+/* NOLINTNEXTLINE(readability-redundant-declaration): no header of FreeBSD declares it. */
 extern char **environ;
 
 enum { STATUS_LOST = 125, PENDING = -1, SPLICE_BYTES_MIN = 16 * 1024 };
