@@ -169,6 +169,8 @@ KILL_PROCESS, FAIL_WITH = 0x80000000, 0x00050000
 def test_the_old_file_stays_whole_until_the_new_one_is_on_the_disk(machine, action, cause):
     write_rules(machine)
     file = put(machine.root / "src/file", "old")
+    # A first start syncs its records in the state folder, which the filter would not allow.
+    serving(machine).close()
     server = serving(machine, launcher=(sys.executable, "-c", AT_FSYNC, str(action), SONBAL))
     write(server, "src/file", "new").assert_error("write_failed", cause)
     edit(server, "src/file", "old", "new").assert_error("write_failed", cause)
