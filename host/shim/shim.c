@@ -20,8 +20,9 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-/* NOLINTNEXTLINE(readability-redundant-declaration): no header of FreeBSD declares it. */
+#ifndef _GNU_SOURCE
 extern char **environ;
+#endif
 
 enum { STATUS_LOST = 125, PENDING = -1, SPLICE_BYTES_MIN = 16 * 1024 };
 enum { WATCH_RELAY, WATCH_ERRANDS, WATCH_INPUT, WATCH_COUNT };
