@@ -11,6 +11,7 @@ custom_target(
   install_dir: get_option('mandir') / 'man1',
 )
 install_man('manual/sonbal-service.8')
+install_data('../CHANGELOG.md', install_dir: get_option('datadir') / 'doc/sonbal')
 
 # These ask `sonbal --help` each time, so they cannot fall behind it.
 install_data(
