@@ -5,7 +5,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import schemas  # noqa: E402
+from support import schemas, skips  # noqa: E402
 from support.machine import Machine  # noqa: E402
 from support.openai import Rig  # noqa: E402
 
@@ -13,6 +13,10 @@ from support.openai import Rig  # noqa: E402
 for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
     if signal.getsignal(number) == signal.SIG_IGN:
         signal.signal(number, lambda *_: None)
+
+
+def pytest_configure(config):
+    config.pluginmanager.register(skips)
 
 
 def pytest_terminal_summary(terminalreporter):
