@@ -6,6 +6,7 @@ import pytest
 pytest.register_assert_rewrite("support")
 
 from support import schemas, skips  # noqa: E402
+from support.guard_table import GUARDS  # noqa: E402
 from support.machine import Machine  # noqa: E402
 from support.openai import Rig  # noqa: E402
 
@@ -17,6 +18,12 @@ for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
 
 def pytest_configure(config):
     config.pluginmanager.register(skips)
+    config.addinivalue_line("markers", "hostile: support/guard_table.py names it as the test of a guard")
+
+
+def pytest_itemcollected(item):
+    if any(guard.test == item.originalname for guard in GUARDS):
+        item.add_marker("hostile")
 
 
 def pytest_terminal_summary(terminalreporter):
