@@ -5,7 +5,9 @@ subdir('execution')
 subdir('files')
 subdir('keeper')
 subdir('sandbox')
+subdir('supervise')
 subdir('system')
+subdir('task')
 runtime_dependencies = [libuv, threads, http_parser]
 
 if system == 'linux'

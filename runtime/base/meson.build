@@ -3,6 +3,7 @@ runtime_sources += files(
   'io.c',
   'log.c',
   'memory.c',
+  'name.c',
   'offload.c',
   'path.c',
   'removal.c',
@@ -12,4 +13,11 @@ runtime_sources += files(
   'signals.c',
   'text.c',
   'walk.c',
+)
+
+runtime_sources += custom_target(
+  input: 'decompositions.py',
+  output: 'decompositions.h',
+  command: [find_program('python3'), '@INPUT@'],
+  capture: true,
 )

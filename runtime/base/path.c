@@ -1,8 +1,8 @@
 #include "runtime/base/path.h"
 
 #include "runtime/base/buffer.h"
+#include "runtime/base/name.h"
 #include "runtime/base/shared.h"
-#include "runtime/files/name.h"
 
 #include <errno.h>
 #include <fnmatch.h>

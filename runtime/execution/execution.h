@@ -3,7 +3,7 @@
 #define RUNTIME_EXECUTION_EXECUTION_H
 
 #include "runtime/base/buffer.h"
-#include "runtime/keeper/task.h"
+#include "runtime/task/task.h"
 
 enum stream { STREAM_OUTPUT, STREAM_ERROR, STREAM_COUNT };
 

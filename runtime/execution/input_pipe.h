@@ -4,7 +4,7 @@
 #define RUNTIME_EXECUTION_INPUT_PIPE_H
 
 #include "runtime/base/buffer.h"
-#include "runtime/keeper/task.h"
+#include "runtime/task/task.h"
 
 /* Nothing signals that a pipe has been read, so whoever waits for that looks again and again. */
 enum { INPUT_LOOK_MS_MIN = 1, INPUT_LOOK_MS_MAX = 16 };

@@ -3,7 +3,7 @@
 #ifndef RUNTIME_EXECUTION_PARKING_H
 #define RUNTIME_EXECUTION_PARKING_H
 
-#include "runtime/keeper/wire.h"
+#include "runtime/task/wire.h"
 
 /* Returns the socket, or -1 with errno set. The descriptors also stay the caller's. */
 int parking_put(const struct descriptors *descriptors);

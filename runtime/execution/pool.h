@@ -2,7 +2,7 @@
 #ifndef RUNTIME_EXECUTION_POOL_H
 #define RUNTIME_EXECUTION_POOL_H
 
-#include "runtime/keeper/wire.h"
+#include "runtime/task/wire.h"
 
 struct keeper;
 

@@ -1,6 +1,6 @@
 #include "runtime/execution/sweep.h"
 
-#include "runtime/keeper/tree.h"
+#include "runtime/supervise/tree.h"
 #include "runtime/system/system.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* Replaces the one place in a file that holds some text. */
 #include "runtime/files/replace.h"
 
-#include "runtime/files/name.h"
+#include "runtime/base/name.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -5,7 +5,7 @@
 #include "runtime/files/spot.h"
 
 #include "runtime/base/io.h"
-#include "runtime/files/name.h"
+#include "runtime/base/name.h"
 #include "runtime/system/system.h"
 
 #include <dirent.h>

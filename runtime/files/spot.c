@@ -1,8 +1,8 @@
 #include "runtime/files/spot.h"
 
 #include "runtime/base/io.h"
+#include "runtime/base/name.h"
 #include "runtime/base/path.h"
-#include "runtime/files/name.h"
 #include "runtime/system/system.h"
 
 #include <dirent.h>

@@ -2,9 +2,9 @@
 
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
-#include "runtime/keeper/payload.h"
-#include "runtime/keeper/supervise.h"
 #include "runtime/sandbox/delegate.h"
+#include "runtime/supervise/payload.h"
+#include "runtime/supervise/supervise.h"
 #include "runtime/system/system.h"
 
 #include <errno.h>

@@ -1,7 +1,3 @@
 runtime_sources += files(
   'keeper.c',
-  'payload.c',
-  'supervise.c',
-  'tree.c',
-  'wire.c',
 )

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_SANDBOX_BUBBLEWRAP_H
 #define RUNTIME_SANDBOX_BUBBLEWRAP_H
 
-#include "runtime/keeper/task.h"
+#include "runtime/task/task.h"
 
 /* The child's exit status when the root is no longer what it was. */
 enum { BUBBLEWRAP_ROOT_REPLACED = 97 };

@@ -2,9 +2,9 @@
 
 #include "runtime/base/io.h"
 #include "runtime/keeper/keeper.h"
-#include "runtime/keeper/supervise.h"
 #include "runtime/sandbox/bubblewrap.h"
 #include "runtime/sandbox/filter.h"
+#include "runtime/supervise/supervise.h"
 
 #include <errno.h>
 #include <fcntl.h>

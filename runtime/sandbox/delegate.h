@@ -3,8 +3,8 @@
 #ifndef RUNTIME_SANDBOX_DELEGATE_H
 #define RUNTIME_SANDBOX_DELEGATE_H
 
-#include "runtime/keeper/tree.h"
-#include "runtime/keeper/wire.h"
+#include "runtime/supervise/tree.h"
+#include "runtime/task/wire.h"
 
 /* Returns with the ending once every process of the task is gone. What may be left in `tree` is
  * bubblewrap and the inner keeper, whose exit waits for the kernel to remove the mounts. */

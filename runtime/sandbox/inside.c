@@ -3,11 +3,11 @@
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
 #include "runtime/keeper/keeper.h"
-#include "runtime/keeper/supervise.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/landlock.h"
 #include "runtime/sandbox/notes.h"
 #include "runtime/sandbox/watch.h"
+#include "runtime/supervise/supervise.h"
 #include "runtime/system/system.h"
 
 #include <fcntl.h>

@@ -1,5 +1,4 @@
 runtime_sources += files(
-  'confinement.c',
   'homes.c',
   'places.c',
   'space.c',

@@ -4,7 +4,7 @@
 #define RUNTIME_SANDBOX_SPACE_H
 
 #include "runtime/execution/execution.h"
-#include "runtime/keeper/wire.h"
+#include "runtime/task/wire.h"
 
 /* Embed a zeroed one, and set `on_built`. */
 struct space {

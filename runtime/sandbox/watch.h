@@ -3,7 +3,7 @@
 #ifndef RUNTIME_SANDBOX_WATCH_H
 #define RUNTIME_SANDBOX_WATCH_H
 
-#include "runtime/keeper/task.h"
+#include "runtime/task/task.h"
 
 /* Whether either has happened, now or at an earlier call. The tree must then be killed with no
  * grace. From the first call on, a change beside such a path raises SIGCHLD, to end a tree_wait.

@@ -2,7 +2,7 @@
  */
 #include "tests/fuzz/fuzz.h"
 
-#include "host/tools/cursor.h"
+#include "host/core/tools/cursor.h"
 
 #include <errno.h>
 #include <regex.h>

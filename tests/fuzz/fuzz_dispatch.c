@@ -2,7 +2,7 @@
  * message gets exactly one reply, which is empty or one line of JSON. */
 #include "tests/fuzz/fuzz.h"
 
-#include "host/mcp/exchange.h"
+#include "host/core/mcp/exchange.h"
 #include "tests/unit/core_rig.h"
 
 #include <stdlib.h>

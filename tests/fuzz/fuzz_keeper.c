@@ -3,7 +3,7 @@
  * arrives as it was sent, and no descriptor stays open. */
 #include "tests/fuzz/fuzz.h"
 
-#include "runtime/keeper/wire.h"
+#include "runtime/task/wire.h"
 
 #include <fcntl.h>
 #include <string.h>

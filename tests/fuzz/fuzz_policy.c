@@ -2,10 +2,10 @@
  * file, and a project's sandbox.json by itself allows nothing. */
 #include "tests/fuzz/fuzz.h"
 
-#include "host/config/settings.h"
-#include "host/grants/grant.h"
-#include "host/project/verdict.h"
-#include "host/sandbox/merge.h"
+#include "host/base/config/settings.h"
+#include "host/layers/host_tools/grants/grant.h"
+#include "host/layers/project/verdict.h"
+#include "host/layers/sandbox/merge.h"
 #include "runtime/base/text.h"
 #include "tests/unit/core_rig.h"
 

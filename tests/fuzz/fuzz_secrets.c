@@ -2,8 +2,8 @@
  * two secrets on a line each, and then the stream. Where it is cut changes nothing. */
 #include "tests/fuzz/fuzz.h"
 
-#include "host/events/redact.h"
-#include "host/guards/mask.h"
+#include "host/base/text/mask.h"
+#include "host/layers/events/redact.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,10 +3,10 @@
  * auth token` run. */
 #include "tests/fuzz/fuzz.h"
 
-#include "host/gh/git_config.h"
-#include "host/guards/gh_target.h"
-#include "host/guards/guard.h"
-#include "host/relay/frame.h"
+#include "host/layers/host_tools/gh/git_config.h"
+#include "host/layers/host_tools/guards/gh_target.h"
+#include "host/layers/host_tools/guards/guard.h"
+#include "host/layers/host_tools/protocol/frame.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,7 +1,7 @@
 /* A command line either is refused or gives words, and those come back the same once quoted. */
 #include "tests/fuzz/fuzz.h"
 
-#include "host/project/split.h"
+#include "host/layers/project/split.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -3,9 +3,9 @@
  * job_id of "" stands for the latest job. Each call gets exactly one result that can be sent. */
 #include "tests/fuzz/fuzz.h"
 
-#include "host/json/value.h"
+#include "host/base/json/value.h"
 #include "runtime/base/text.h"
-#include "runtime/keeper/wire.h"
+#include "runtime/task/wire.h"
 #include "tests/unit/core_rig.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
  * Until the first restart, every byte passes as it is. */
 #include "tests/fuzz/fuzz.h"
 
-#include "host/wrap/conversation.h"
+#include "host/cli/wrap/conversation.h"
 
 #include <stdlib.h>
 

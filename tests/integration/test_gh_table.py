@@ -1,4 +1,4 @@
-"""Compares host/guards/gh_table.c with the help of real releases of gh."""
+"""Compares host/layers/host_tools/guards/gh_table.c with the help of real releases of gh."""
 
 import ctypes
 import re
@@ -58,7 +58,7 @@ class Row(ctypes.Structure):
 @pytest.fixture(scope="module")
 def table(tmp_path_factory):
     library = tmp_path_factory.mktemp("table") / "table.so"
-    source = SOURCE / "host/guards/gh_table.c"
+    source = SOURCE / "host/layers/host_tools/guards/gh_table.c"
     subprocess.run(["cc", "-shared", "-fPIC", f"-I{SOURCE}", "-o", library, source], check=True)
     first = Row.in_dll(ctypes.CDLL(str(library)), "gh_commands")
     rows = takewhile(lambda row: row.words, ctypes.pointer(first))

@@ -1,8 +1,8 @@
 #include "tests/unit/core_rig.h"
 
-#include "host/config/folders.h"
-#include "host/config/settings.h"
-#include "host/tools/project_tools.h"
+#include "host/base/config/folders.h"
+#include "host/base/config/settings.h"
+#include "host/layers/project/tools/project_tools.h"
 
 #include <errno.h>
 #include <ftw.h>

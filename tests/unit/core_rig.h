@@ -3,8 +3,8 @@
 #ifndef TESTS_UNIT_CORE_RIG_H
 #define TESTS_UNIT_CORE_RIG_H
 
-#include "host/tools/tool.h"
-#include "host/work/layer.h"
+#include "host/core/tools/tool.h"
+#include "host/core/work/layer.h"
 
 struct execution {
     struct execution_observer *observer;

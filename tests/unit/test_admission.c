@@ -1,7 +1,7 @@
 /* A seeded history of jobs, beside a reference that only knows each one's phase. Layers answer
  * late or refuse, launches fail, trees resist their end, and tokens go stale, in any order. */
-#include "host/config/settings.h"
-#include "host/work/job.h"
+#include "host/base/config/settings.h"
+#include "host/core/work/job.h"
 #include "tests/unit/core_rig.h"
 #include "tests/unit/unit.h"
 

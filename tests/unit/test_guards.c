@@ -1,8 +1,8 @@
 #include "tests/unit/unit.h"
 
-#include "host/events/quote.h"
-#include "host/guards/gh.h"
-#include "host/guards/guard.h"
+#include "host/base/text/quote.h"
+#include "host/layers/host_tools/guards/gh.h"
+#include "host/layers/host_tools/guards/guard.h"
 
 #include <string.h>
 

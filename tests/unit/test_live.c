@@ -1,7 +1,7 @@
 /* Reads of one file that overlap. A read is held where it parses a file with the key "gate". */
 #include "tests/unit/unit.h"
 
-#include "host/sandbox/live.h"
+#include "host/layers/sandbox/live.h"
 
 #include <stdio.h>
 #include <unistd.h>

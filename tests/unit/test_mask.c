@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "host/guards/mask.h"
+#include "host/base/text/mask.h"
 
 #include <string.h>
 

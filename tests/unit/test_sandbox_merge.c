@@ -1,5 +1,5 @@
 /* Random global and project files, merged with and without the projects. */
-#include "host/sandbox/merge.h"
+#include "host/layers/sandbox/merge.h"
 #include "tests/unit/unit.h"
 
 #include <string.h>

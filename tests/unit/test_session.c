@@ -1,4 +1,4 @@
-#include "host/mcp/session.h"
+#include "host/core/mcp/session.h"
 
 #include "tests/unit/unit.h"
 

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "host/project/split.h"
+#include "host/layers/project/split.h"
 
 #include <string.h>
 

@@ -1,5 +1,5 @@
 /* Seeded histories of rotations, beside a reference that only counts each root's generations. */
-#include "host/work/rotation.h"
+#include "host/core/work/rotation.h"
 #include "tests/unit/unit.h"
 
 enum { ROOTS = 3, STEPS = 30000, RECENT = 8 };

@@ -1,6 +1,6 @@
 #include "tests/unit/unit.h"
 
-#include "host/project/verdict.h"
+#include "host/layers/project/verdict.h"
 
 #include <string.h>
 

@@ -1,0 +1,10 @@
+host_sources += files(
+  'document.c',
+  'folder_search.c',
+  'folders.c',
+  'known_folders.c',
+  'notify.c',
+  'options.c',
+  'settings.c',
+  'zone.c',
+)

@@ -1,0 +1,17 @@
+/* `host_tools` in sonbal.json. */
+#ifndef HOST_BASE_CONFIG_OPTIONS_H
+#define HOST_BASE_CONFIG_OPTIONS_H
+
+#include "host/base/config/document.h"
+
+struct host_tool_options {
+    bool auto_approve;
+    bool gh;
+    bool gh_pr_checkout;
+    int64_t approval_timeout_ms;
+};
+
+/* Returns false after recording a fault in the document. */
+bool host_tool_options_read(struct document *document, struct host_tool_options *options);
+
+#endif

@@ -1,0 +1,34 @@
+/* sonbal.json, which is read once. */
+#ifndef HOST_BASE_CONFIG_SETTINGS_H
+#define HOST_BASE_CONFIG_SETTINGS_H
+
+#include "host/base/config/document.h"
+#include "host/base/config/options.h"
+
+struct settings {
+    /* Kept for layers that read a key of their own when they open. */
+    struct document document;
+    unsigned max_work_slots;
+    size_t result_budget; /* See host/core/work/budget.h. */
+    bool any_root;
+    struct strings allowed_roots; /* Real paths, as far as they existed at the start. */
+    struct strings environment;   /* What every command starts with, as NAME=value. */
+    bool event_log;
+    struct host_tool_options host_tools;
+};
+
+/* Returns the fault, which stays valid, or NULL. Blocks. */
+const char *settings_load(void);
+
+struct settings *settings(void);
+
+/* Sets or replaces a variable in a list of NAME=value. */
+void environment_set(struct strings *environment, const char *name, const char *value);
+
+/* Sets each NAME=value of `variables` in `environment`. */
+void environment_apply(struct strings *environment, const struct strings *variables);
+
+/* Whether `name` is letters, digits and '_', and does not start with a digit. */
+bool environment_name_is_valid(const char *name);
+
+#endif

@@ -1,0 +1,32 @@
+/* Between C's values and jansson's. Each json_t * that is returned is a new reference. */
+#ifndef HOST_BASE_JSON_VALUE_H
+#define HOST_BASE_JSON_VALUE_H
+
+#include "runtime/base/buffer.h"
+
+#include <jansson.h>
+#include <stdint.h>
+
+/* A string, with \xNN for each byte that is not UTF-8. */
+json_t *value_of_text(const char *text);
+json_t *value_of_texts(const struct strings *texts);
+
+/* {encoding, bytes, data}, which loses nothing. Text with a few stray bytes also gets `text`. */
+json_t *value_of_bytes(struct bytes content);
+
+/* Appends what base64 text stands for. A NUL follows `text`. Returns false if it is not base64. */
+bool value_decode_base64(struct bytes text, struct buffer *decoded);
+
+/* The text of a string that holds no NUL; NULL for anything else. */
+const char *value_text(const json_t *value);
+
+/* Whether `value` is a number with no fraction. One too large to hold gives the nearest that is. */
+bool value_integer(const json_t *value, int64_t *integer);
+
+/* How much of `error->text` is the cause. The rest quotes the input, which may hold a secret. */
+int value_cause_length(const json_error_t *error);
+
+/* Appends compact JSON. */
+void value_append(struct buffer *buffer, const json_t *value);
+
+#endif

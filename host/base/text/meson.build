@@ -1,0 +1,6 @@
+host_sources += files(
+  'columns.c',
+  'mask.c',
+  'quote.c',
+  'terminal.c',
+)

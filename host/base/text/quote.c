@@ -1,0 +1,37 @@
+#include "host/base/text/quote.h"
+
+#include "runtime/base/text.h"
+
+#include <string.h>
+
+static const char plain[] =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%";
+
+void quote_word(struct buffer *output, const char *word)
+{
+    if (word[0] != '\0' && word[strspn(word, plain)] == '\0') {
+        buffer_append_text(output, word);
+        return;
+    }
+    buffer_append_text(output, "\"");
+    while (*word != '\0') {
+        const size_t length = strcspn(word, "\"\\");
+        text_append_escaped(output, (struct bytes){word, length}, TEXT_ESCAPE_CONTROLS);
+        word += length;
+        if (*word != '\0') {
+            buffer_printf(output, "\\%c", *word++);
+        }
+    }
+    buffer_append_text(output, "\"");
+}
+
+char *quote_words(const struct strings *words)
+{
+    struct buffer line = {0};
+    buffer_reserve(&line, 0);
+    for (size_t index = 0; index < words->count; index++) {
+        buffer_append_text(&line, index > 0 ? " " : "");
+        quote_word(&line, words->items[index]);
+    }
+    return line.data;
+}

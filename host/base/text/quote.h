@@ -1,0 +1,14 @@
+/* Shows a command line to a person. */
+#ifndef HOST_BASE_TEXT_QUOTE_H
+#define HOST_BASE_TEXT_QUOTE_H
+
+#include "runtime/base/buffer.h"
+
+/* Appends one word so that it cannot be read as another, as two, or as an order to the terminal:
+ * as it is if it is plain, and otherwise in double quotes with \", \\ and \xNN. */
+void quote_word(struct buffer *output, const char *word);
+
+/* The words, quoted and joined by spaces. The caller frees the text. */
+char *quote_words(const struct strings *words);
+
+#endif

@@ -1,0 +1,6 @@
+host_sources += files(
+  'choice.c',
+  'command.c',
+  'help.c',
+  'project.c',
+)

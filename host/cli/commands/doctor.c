@@ -1,0 +1,72 @@
+#include "host/cli/commands/table.h"
+
+#include "host/base/config/folders.h"
+#include "host/cli/arguments/choice.h"
+#include "host/cli/arguments/project.h"
+#include "host/cli/doctor/checks.h"
+#include "host/core/server/core.h"
+#include "runtime/system/system.h"
+
+#include <stdlib.h>
+
+/* In order: each can use what those before it have opened. */
+static void (*const checks[])(struct diagnosis *) = {
+    check_configuration, check_state_folder, check_workspace,  check_sandbox,
+    check_git,           check_toolchains,   check_host_tools,
+};
+
+static int diagnose(const struct invocation *invocation, const struct strings *connectors)
+{
+    const char *const cwd = invocation_value(invocation, "cwd");
+    char *const folder = folders_resolve(cwd != NULL ? cwd : folders()->working);
+    struct diagnosis diagnosis = {
+        .folder = folder,
+        .steps = invocation_value(invocation, "json") != NULL ? json_array() : NULL,
+    };
+    for (size_t index = 0; index < COUNT_OF(checks); index++) {
+        checks[index](&diagnosis);
+    }
+    if (strings_contain(connectors, "stdio") &&
+        invocation_value(invocation, "config-dir") == NULL) {
+        check_config_is_found(&diagnosis);
+    }
+    core_close();
+    for (size_t index = 0; index < connectors->count; index++) {
+        check_connector(&diagnosis, invocation, connectors->items[index]);
+    }
+    if (diagnosis.steps != NULL) {
+        project_print_json(json_pack("{s:b,s:s,s:o}", "ok", !diagnosis.failed, "version",
+                                     SONBAL_VERSION, "checks", diagnosis.steps));
+    }
+    free(folder);
+    return diagnosis.failed ? EXIT_FAILURE : EXIT_SUCCESS;
+}
+
+static int run(const struct invocation *invocation)
+{
+    struct strings connectors = {0};
+    /* A connector reads its key here too, also when the configuration is too bad to open the core.
+     */
+    system_hide_process();
+    int status = choice_read(invocation, &connectors);
+    if (connectors.count == 0) {
+        strings_add(&connectors, "stdio");
+    }
+    status = status == EXIT_SUCCESS ? diagnose(invocation, &connectors) : status;
+    strings_free(&connectors);
+    return status;
+}
+
+const struct command command_doctor = {
+    .name = "doctor",
+    .summary = "check the installation and a workspace, and print each cure",
+    .details = "With --connector, that connector also checks its settings and its way to the\n"
+               "client. The exit status is 1 if a check failed; a warning does not count.",
+    .options = {(const struct command_option[]){
+                    {"cwd", "DIR", "check DIR as the workspace, not the working folder", false},
+                    {"json", NULL, "print the result as JSON", false},
+                    {0},
+                },
+                connector_options},
+    .run = run,
+};

@@ -1,0 +1,52 @@
+#include "host/cli/commands/table.h"
+
+#include "host/base/config/folders.h"
+#include "host/core/server/core.h"
+#include "host/core/work/foreground.h"
+#include "host/layers/sandbox/hints.h"
+#include "runtime/base/log.h"
+
+#include <stdlib.h>
+
+/* As long as a job may take. */
+enum { TIMEOUT_MS = 60 * 60 * 1000 };
+
+static int run(const struct invocation *invocation)
+{
+    const char *const cwd = invocation_value(invocation, "cwd");
+    char *const folder = folders_resolve(cwd != NULL ? cwd : folders()->working);
+    char *problem = core_open();
+    struct workspace *const workspace = problem == NULL ? workspace_open(folder, &problem) : NULL;
+    int status = EXIT_FAILURE;
+    if (workspace != NULL) {
+        struct work *const work =
+            foreground_create("exec", (const char *const *)invocation->operands.items, TIMEOUT_MS);
+        hints_prepare(work);
+        status = foreground_run_with_input(work, workspace);
+        work_release(work);
+    } else {
+        log_error("%s", problem);
+    }
+    core_close();
+    free(problem);
+    free(folder);
+    return status;
+}
+
+const struct command command_exec = {
+    .name = "exec",
+    .operands = "-- COMMAND [ARGUMENT]...",
+    .summary = "run one command as a client's would run",
+    .details = "The command gets a client's environment, policy and sandbox, and any piped or\n"
+               "redirected input, but no terminal. It has an hour. The exit status is the\n"
+               "command's, or 128 + its signal; 124 after the timeout, 125 if the input cannot\n"
+               "be read, 126 if it was refused or cannot run, 127 if it is missing.",
+    .options = {(const struct command_option[]){
+        {"cwd", "DIR", "use DIR as the workspace, not the working folder", false},
+        {0},
+    }},
+    .least_operands = 1,
+    .most_operands = SIZE_MAX,
+    .runs_operands = true,
+    .run = run,
+};

@@ -1,0 +1,85 @@
+#include "host/cli/commands/table.h"
+
+#include "host/cli/arguments/choice.h"
+#include "host/cli/arguments/project.h"
+#include "host/cli/commands/serve.h"
+#include "host/layers/events/events.h"
+#include "host/layers/host_tools/relay/relay.h"
+#include "host/layers/project/layer.h"
+#include "host/layers/project/registry.h"
+#include "host/layers/project/rules.h"
+#include "host/layers/project/tools/project_tools.h"
+#include "host/layers/sandbox/sandbox.h"
+#include "runtime/base/log.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { AGENT_BYTES_MAX = 128 };
+
+static bool lock(struct workspace *workspace)
+{
+    const char *const root = workspace->root.path;
+    char *problem = NULL;
+    struct live_file *const rules = rules_open(root, &problem);
+    if (rules == NULL) {
+        return project_check(problem);
+    }
+    project_enforce(root, rules);
+    const struct sandbox_status sandbox = sandbox_inspect(root);
+    if (sandbox.state != SANDBOX_ACTIVE) {
+        log_error("cannot serve without a working sandbox: %s", sandbox.problem);
+        return false;
+    }
+    workspace_lock(workspace);
+    tools_add(&tool_write_file);
+    tools_add(&tool_edit_file);
+    tools_add(&tool_list_directory);
+    tools_add(&tool_run_command);
+    host_tools_prepare(workspace);
+    return registry_join(root);
+}
+
+static bool prepare(const struct invocation *invocation)
+{
+    const char *const agent = invocation_value(invocation, "agent");
+    if (agent != NULL) {
+        events_set_agent(agent);
+    }
+    char *const root = project_locate(invocation, PROJECT_NOT_BELOW);
+    struct workspace *const workspace = root != NULL ? project_open(root) : NULL;
+    const bool locked = workspace != NULL && lock(workspace);
+    if (locked && isatty(STDERR_FILENO)) {
+        log_info("serving %s, sandboxed; Ctrl-C ends it. A client usually starts this for you: "
+                 "`sonbal init` prints its settings",
+                 root);
+    }
+    free(root);
+    return locked;
+}
+
+static int run(const struct invocation *invocation)
+{
+    const char *const agent = invocation_value(invocation, "agent");
+    if (agent != NULL && (agent[0] == '\0' || strlen(agent) > AGENT_BYTES_MAX)) {
+        return invocation_reject(invocation, "--agent takes a name of 1 to %d bytes",
+                                 AGENT_BYTES_MAX);
+    }
+    return serve(invocation, prepare);
+}
+
+const struct command command_run = {
+    .name = "run",
+    .summary = "serve one project only, always sandboxed",
+    .details =
+        "Adds write_file, edit_file, list_directory and run_command to the seven tools, and\n"
+        "holds them all to .sonbal/rules.json. It needs `sonbal init` and a working sandbox.",
+    .options = {(const struct command_option[]){
+                    PROJECT_OPTION_CWD,
+                    {"agent", "NAME", "the client's name in status, approvals and the log", false},
+                    {0},
+                },
+                connector_options},
+    .run = run,
+};

@@ -1,0 +1,91 @@
+#include "host/cli/commands/serve.h"
+
+#include "host/base/json/value.h"
+#include "host/cli/arguments/choice.h"
+#include "host/cli/commands/table.h"
+#include "host/cli/service/service.h"
+#include "host/core/server/core.h"
+#include "host/core/server/server.h"
+#include "host/layers/sandbox/sandbox.h"
+#include "runtime/base/log.h"
+#include "runtime/system/system.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static void greet(void)
+{
+    char *const path = system_executable_path();
+    json_t *const command = value_of_text(path != NULL ? path : "sonbal");
+    struct buffer quoted = {0};
+    value_append(&quoted, command);
+    fprintf(stderr,
+            "Sonbal " SONBAL_VERSION " is an MCP server that lets an AI client run commands and "
+            "read files here.\n"
+            "It is waiting for MCP messages on standard input; Ctrl-C ends it.\n\n"
+            "A client starts it for you. Add this to the client's MCP settings:\n\n"
+            "  {\"mcpServers\": {\"sonbal\": {\"command\": %s}}}\n\n"
+            "Commands carry your authority. `sonbal doctor` checks the set-up, and\n"
+            "`sonbal --help` shows the rest.\n",
+            buffer_text(&quoted));
+    buffer_free(&quoted);
+    json_decref(command);
+    free(path);
+}
+
+static int load_and_run(const struct invocation *invocation, const struct strings *wanted)
+{
+    struct connector *connectors[CONNECTORS_MAX];
+    for (size_t index = 0; index < wanted->count; index++) {
+        char *problem = NULL;
+        connectors[index] = connector_load(wanted->items[index], &server_observer, &problem);
+        if (connectors[index] == NULL) {
+            log_error("%s", problem);
+            free(problem);
+            return EXIT_FAILURE;
+        }
+        choice_apply(invocation, connectors[index]);
+        sandbox_hide_named(connectors[index]->values);
+    }
+    const bool by_hand = invocation->command == &command_serve &&
+                         strings_contain(wanted, "stdio") && isatty(STDIN_FILENO);
+    return server_run(connectors, wanted->count, by_hand ? greet : NULL);
+}
+
+int serve(const struct invocation *invocation, bool (*prepare)(const struct invocation *))
+{
+    struct strings wanted = {0};
+    int status = choice_read(invocation, &wanted);
+    if (wanted.count == 0) {
+        strings_add(&wanted, "stdio");
+    }
+    status = status == EXIT_SUCCESS ? service_begin(invocation, &wanted) : status;
+    if (status == EXIT_SUCCESS) {
+        char *const problem = core_open();
+        if (problem != NULL) {
+            log_error("%s", problem);
+        }
+        status = problem == NULL && (prepare == NULL || prepare(invocation))
+                     ? load_and_run(invocation, &wanted)
+                     : EXIT_FAILURE;
+        free(problem);
+        core_close();
+    }
+    strings_free(&wanted);
+    return status;
+}
+
+static int run(const struct invocation *invocation)
+{
+    return serve(invocation, NULL);
+}
+
+const struct command command_serve = {
+    .name = "",
+    .summary = "an MCP server that lets an AI client run commands and read files",
+    .details = "With no command it serves, on standard input and output unless --connector names\n"
+               "another way. Unless the sandbox is on, commands can do all that this user can.",
+    .options = {connector_options, service_options},
+    .run = run,
+};

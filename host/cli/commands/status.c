@@ -1,0 +1,196 @@
+#include "host/cli/commands/table.h"
+
+#include "host/base/json/value.h"
+#include "host/base/text/columns.h"
+#include "host/cli/arguments/project.h"
+#include "host/core/server/core.h"
+#include "host/layers/host_tools/grants/project.h"
+#include "host/layers/project/environment.h"
+#include "host/layers/project/kind.h"
+#include "host/layers/project/registry.h"
+#include "host/layers/project/rules.h"
+#include "host/layers/sandbox/sandbox.h"
+#include "runtime/base/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { MINUTE = 60, HOUR = 60 * MINUTE, COMMAND_WIDTH = 60 };
+
+static json_t *text_or_null(const char *text)
+{
+    return text != NULL ? value_of_text(text) : json_null();
+}
+
+static json_t *describe_environment(const char *root)
+{
+    static const char *const places[] = {ENVIRONMENT_VENV, "node_modules"};
+    json_t *const found = json_array();
+    for (size_t index = 0; index < COUNT_OF(places); index++) {
+        if (kind_has_file(root, places[index])) {
+            json_array_append_new(found, json_string(places[index]));
+        }
+    }
+    return found;
+}
+
+/* Gives NULL after logging. */
+static json_t *describe(const char *root)
+{
+    struct kinds kinds;
+    json_t *const servers = kinds_detect(root, &kinds) ? registry_list(root) : NULL;
+    if (servers == NULL) {
+        return NULL;
+    }
+    char *problem = NULL;
+    struct live_file *const rules = rules_open(root, &problem);
+    const bool initialized = kind_has_file(root, RULES_FILE);
+    if (rules != NULL) {
+        live_close(rules);
+    }
+    sandbox_demand((struct sandbox_demands){.always = initialized});
+    const struct sandbox_status sandbox = sandbox_inspect(root);
+    const bool has_mode = sandbox.policy != NULL && sandbox.state != SANDBOX_OFF;
+    char *const kind = kinds_describe(kinds);
+    json_t *const status = json_pack(
+        "{s:o,s:s,s:b,s:o,s:s,s:o,s:s?,s:b,s:o,s:o,s:o}", "root", value_of_text(root), "kind", kind,
+        "initialized", initialized, "rules_problem", text_or_null(problem), "sandbox",
+        sandbox_state_name(sandbox.state), "sandbox_problem", text_or_null(sandbox.problem),
+        "network", has_mode ? network_access_names[sandbox.policy->network] : NULL,
+        "network_filtered", has_mode && policy_isolates_network(sandbox.policy), "environment",
+        describe_environment(root), "host_tools", grants_describe(root), "servers", servers);
+    free(kind);
+    free(problem);
+    return status;
+}
+
+static const char *text_in(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static const char *join(struct table *table, const json_t *texts, const char *between)
+{
+    struct buffer line = {0};
+    for (size_t index = 0; index < json_array_size(texts); index++) {
+        buffer_printf(&line, "%s%s", index > 0 ? between : "",
+                      json_string_value(json_array_get(texts, index)));
+    }
+    const size_t shown = text_fit(buffer_bytes(&line), COMMAND_WIDTH);
+    const char *const text = table_format(table, "%.*s%s", (int)shown, buffer_text(&line),
+                                          shown < line.length ? "..." : "");
+    buffer_free(&line);
+    return text;
+}
+
+static void add_fact(struct table *table, const char *label, const char *text, enum tone tone)
+{
+    if (text != NULL) {
+        table_add(table, (struct row){{{label, TONE_STRONG}, {text, tone}}});
+    }
+}
+
+static void print_facts(const json_t *status)
+{
+    struct table table = {0};
+    const char *const problem = text_in(status, "rules_problem");
+    const char *const sandbox = text_in(status, "sandbox");
+    const char *const network = text_in(status, "network");
+    const char *const environment = join(&table, json_object_get(status, "environment"), ", ");
+    const bool active = strcmp(sandbox, sandbox_state_name(SANDBOX_ACTIVE)) == 0;
+    const bool open = !json_is_true(json_object_get(status, "network_filtered"));
+    add_fact(&table, "Project",
+             table_format(&table, "%s (%s)", text_in(status, "root"), text_in(status, "kind")),
+             TONE_PLAIN);
+    add_fact(&table, "Rules", problem != NULL ? problem : RULES_FILE,
+             problem != NULL ? TONE_BAD : TONE_PLAIN);
+    add_fact(&table, "Sandbox", sandbox, active ? TONE_GOOD : TONE_BAD);
+    add_fact(&table, "", text_in(status, "sandbox_problem"), TONE_BAD);
+    add_fact(&table, "Network", network, open ? TONE_WARNING : TONE_GOOD);
+    if (!open && strcmp(network, network_access_names[NETWORK_ALLOWED]) == 0) {
+        add_fact(&table, "", "through the proxy, which enforces the deny rules", TONE_PLAIN);
+    }
+    add_fact(&table, "Environment", environment[0] != '\0' ? environment : "none of its own",
+             TONE_PLAIN);
+    table_print(&table);
+}
+
+static const char *age_of(struct table *table, const json_t *object)
+{
+    const json_t *const started = json_object_get(object, "started");
+    if (!json_is_integer(started)) {
+        return "?";
+    }
+    long long age = (long long)time(NULL) - json_integer_value(started);
+    age = age > 0 ? age : 0;
+    return age < MINUTE ? table_format(table, "%llds", age)
+           : age < HOUR ? table_format(table, "%lldm", age / MINUTE)
+                        : table_format(table, "%lldh%02lldm", age / HOUR, age % HOUR / MINUTE);
+}
+
+static void add_server(struct table *table, const json_t *server)
+{
+    const json_t *const jobs = json_object_get(server, "jobs");
+    const char *const agent = text_in(server, "agent");
+    const long long pid = json_integer_value(json_object_get(server, "pid"));
+    struct row row = {{
+        {table_format(table, "%lld", pid), TONE_GOOD},
+        {agent != NULL ? agent : "-", TONE_PLAIN},
+        {age_of(table, server), TONE_PLAIN},
+        {"none", TONE_FAINT},
+    }};
+    if (json_array_size(jobs) == 0) {
+        table_add(table, row);
+    }
+    for (size_t index = 0; index < json_array_size(jobs); index++) {
+        const json_t *const job = json_array_get(jobs, index);
+        const char *const command = join(table, json_object_get(job, "argv"), " ");
+        row.cells[3] =
+            (struct cell){table_format(table, "%s (%s)", command, age_of(table, job)), TONE_PLAIN};
+        table_add(table, row);
+        row = (struct row){0};
+    }
+}
+
+static void print_servers(const json_t *servers)
+{
+    putchar('\n');
+    if (json_array_size(servers) == 0) {
+        terminal_say(TONE_PLAIN, "No `sonbal run` is serving this project.");
+        return;
+    }
+    struct table table = {0};
+    table_head(&table, (const char *const[]){"SERVER", "AGENT", "UP", "JOBS", NULL});
+    for (size_t index = 0; index < json_array_size(servers); index++) {
+        add_server(&table, json_array_get(servers, index));
+    }
+    table_print(&table);
+}
+
+static int run(const struct invocation *invocation)
+{
+    char *const root = project_locate(invocation, PROJECT_HERE_OR_ABOVE);
+    json_t *const status = root != NULL && project_check(core_open()) ? describe(root) : NULL;
+    const bool known = status != NULL;
+    if (known && invocation_value(invocation, "json") != NULL) {
+        project_print_json(status);
+    } else if (known) {
+        print_facts(status);
+        putchar('\n');
+        grants_print_summary(root);
+        print_servers(json_object_get(status, "servers"));
+        json_decref(status);
+    }
+    core_close();
+    free(root);
+    return known ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command command_status = {
+    .name = "status",
+    .summary = "show a project's sandbox, network, environment, servers and jobs",
+    .options = {project_report_options},
+    .run = run,
+};

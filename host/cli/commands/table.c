@@ -1,0 +1,27 @@
+#include "host/cli/commands/table.h"
+
+const struct command *const commands[] = {
+    &command_serve,
+    &command_init,
+    &command_run,
+    &command_rules,
+    &command_status,
+    &command_release,
+    &command_exec,
+    &command_wrap,
+    &command_doctor,
+    &command_connectors,
+    &command_connectors_check,
+    &command_credential_set,
+    &command_credential_check,
+    &command_tools_add,
+    &command_tools_list,
+    &command_tools_rm,
+    &command_tools_request,
+    &command_approvals,
+    &command_approve,
+    &command_deny,
+    &command_relay,
+    &command_log,
+    NULL,
+};

@@ -1,0 +1,61 @@
+#include "host/cli/commands/table.h"
+
+#include "host/base/config/folders.h"
+#include "host/base/config/settings.h"
+#include "host/cli/wrap/front.h"
+#include "host/core/server/core.h"
+#include "runtime/base/log.h"
+
+#include <stdlib.h>
+
+static int front_in(const char *cwd, struct wrap_plan *plan)
+{
+    char *const folder = folders_resolve(cwd != NULL ? cwd : folders()->working);
+    sandbox_demand((struct sandbox_demands){.for_mcp = true});
+    char *problem = core_open();
+    plan->workspace = problem == NULL ? workspace_open(folder, &problem) : NULL;
+    if (plan->workspace == NULL) {
+        log_error("%s", problem);
+    }
+    const int status = plan->workspace != NULL ? front_run(plan) : EXIT_FAILURE;
+    core_close();
+    free(problem);
+    free(folder);
+    return status;
+}
+
+static int run(const struct invocation *invocation)
+{
+    struct wrap_plan plan = {.arguments = &invocation->operands};
+    int status = EXIT_SUCCESS;
+    invocation_values(invocation, "pass-env", &plan.passed);
+    for (size_t index = 0; index < plan.passed.count && status == EXIT_SUCCESS; index++) {
+        if (!environment_name_is_valid(plan.passed.items[index])) {
+            status = invocation_reject(invocation, "--pass-env takes a variable's name alone");
+        }
+    }
+    if (status == EXIT_SUCCESS) {
+        status = front_in(invocation_value(invocation, "cwd"), &plan);
+    }
+    strings_free(&plan.passed);
+    return status;
+}
+
+const struct command command_wrap = {
+    .name = "wrap",
+    .operands = "-- SERVER [ARGUMENT]...",
+    .summary = "put another stdio MCP server in the sandbox",
+    .details =
+        "The server is sandboxed unless \"mcpSandboxing\" is false in sandbox.json. When that\n"
+        "changes it is restarted, and the client stays connected. The exit status is the\n"
+        "server's; 126 if it was refused or cannot run, 127 if it is missing.",
+    .options = {(const struct command_option[]){
+        {"cwd", "DIR", "use DIR as the workspace, not the working folder", false},
+        {"pass-env", "NAME", "give the sandboxed server this variable of ours", true},
+        {0},
+    }},
+    .least_operands = 1,
+    .most_operands = SIZE_MAX,
+    .runs_operands = true,
+    .run = run,
+};

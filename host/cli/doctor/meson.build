@@ -1,0 +1,8 @@
+host_sources += files(
+  'diagnosis.c',
+  'host_tools.c',
+  'installation.c',
+  'sandbox.c',
+  'toolchains.c',
+  'workspace.c',
+)

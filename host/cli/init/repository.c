@@ -1,0 +1,47 @@
+#include "host/cli/init/repository.h"
+
+#include "host/cli/arguments/project.h"
+#include "host/core/work/foreground.h"
+#include "host/layers/project/kind.h"
+#include "runtime/base/log.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { GIT_MS = 30 * 1000, GIT_FATAL = 128 };
+
+struct work *repository_run_git(struct workspace *workspace, const char *const *words)
+{
+    const char *const git[] = {"git", "-c", "safe.directory=*", NULL};
+    struct work *const work = foreground_create("init", git, GIT_MS);
+    strings_add_all(&work->arguments, words);
+    foreground_run(work, workspace, FOREGROUND_CAPTURE);
+    return work;
+}
+
+/* Some of the places that a .git file can name are opened, so git itself is asked. */
+static bool git_finds_none(struct workspace *workspace)
+{
+    const char *const words[] = {"rev-parse", "--git-dir", NULL};
+    struct work *const work = repository_run_git(workspace, words);
+    const bool none = !work_was_refused(work) && work->ending.kind == ENDING_EXITED &&
+                      work->ending.code == GIT_FATAL;
+    work_release(work);
+    return none;
+}
+
+void repository_warn_if_outside(struct workspace *workspace)
+{
+    const char *const root = workspace->root.path;
+    char *const top = project_nearest(root, ".git");
+    if (top != NULL && strcmp(top, root) != 0) {
+        log_warning("git will not work for commands, because the repository's top, %s, is outside "
+                    "the sandbox; if they need it, run `sonbal init` there instead",
+                    top);
+    } else if (top != NULL && !kind_has_file(root, ".git/.") && git_finds_none(workspace)) {
+        log_warning("git will not work for commands, because .git names a folder outside the "
+                    "sandbox, as a submodule's does; if they need it, run `sonbal init` in the "
+                    "repository that holds that folder");
+    }
+    free(top);
+}

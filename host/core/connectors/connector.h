@@ -1,0 +1,89 @@
+/* A loaded connector, and the host's side of its life cycle. */
+#ifndef HOST_CORE_CONNECTORS_CONNECTOR_H
+#define HOST_CORE_CONNECTORS_CONNECTOR_H
+
+#include "host/base/config/document.h"
+#include "host/core/connectors/library.h"
+
+#include <stdatomic.h>
+
+enum connector_phase {
+    CONNECTOR_LOADED,
+    CONNECTOR_DIAGNOSING,
+    CONNECTOR_STARTING,
+    CONNECTOR_RUNNING,
+    CONNECTOR_STOPPING,
+    CONNECTOR_STOPPED,
+    CONNECTOR_FINISHED, /* Destroyed, diagnosed, or it failed to start. */
+};
+
+struct connector;
+
+/* What a connector asks of whoever runs it. The first two can be called on any thread. */
+struct connector_observer {
+    void (*on_shutdown_requested)(enum sonbal_result result);
+    void (*on_stopped)(void);
+    /* During a diagnosis, which also gets rejected settings in this way, with the cure in `detail`.
+     */
+    void (*on_report)(const struct connector *connector, const char *step,
+                      enum sonbal_verdict verdict, const char *detail, const char *cure);
+};
+
+struct connector {
+    struct sonbal_host host;
+    struct library library;
+    struct document config;
+    json_t *values;    /* That file's members, with the flags laid over them. */
+    json_t *overrides; /* Each key that a flag has set, to that flag. */
+    struct sonbal_settings settings;
+    const struct connector_observer *observer;
+    struct connector *previous; /* The one loaded before it. */
+    void *state;
+    _Atomic enum connector_phase phase;
+    atomic_uint breaches; /* How often it has broken a rule of the SDK. */
+
+    /* Guarded by the lock in handles.h. */
+    unsigned clients;
+    size_t unanswered_bytes;
+    bool counts_unread;     /* It has called count_unread. */
+    ptrdiff_t unread_bytes; /* The sum of those calls. */
+    /* The loop thread's own. */
+    unsigned watches;
+    unsigned timers;
+};
+
+/* Loads a connector and its NAME.json. Gives NULL, and a problem that the caller frees. Blocks. */
+struct connector *connector_load(const char *wanted, const struct connector_observer *observer,
+                                 char **problem);
+
+/* Sets a key of the configuration from `flag`, and takes the reference to `value`. */
+void connector_override(struct connector *connector, const char *key, const char *flag,
+                        json_t *value);
+
+/* Returns false, after logging, if it did not start. traffic_open must have been called. */
+bool connector_start(struct connector *connector);
+
+/* Returns false if it has no diagnosis of its own. */
+bool connector_diagnose(struct connector *connector);
+
+/* Asks a running connector to stop. Its phase says when it has. */
+void connector_stop(struct connector *connector);
+
+/* Destroys one that started, and closes what it left open. The struct and the code stay, because a
+ * thread that it failed to join may still use them. */
+void connector_finish(struct connector *connector);
+
+/* Whether it is between the entry of start and the return of destroy. Any thread. */
+bool connector_is_live(const struct connector *connector);
+
+/* The connector that was given this table. */
+struct connector *connector_of(const struct sonbal_host *host);
+
+/* Logs and counts a broken rule, and returns `result`. Any thread. */
+enum sonbal_result connector_breach(struct connector *connector, enum sonbal_result result,
+                                    const char *function, const char *problem);
+
+/* Whether the caller is on the loop thread. */
+bool connector_on_loop_thread(void);
+
+#endif

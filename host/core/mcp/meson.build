@@ -1,0 +1,10 @@
+host_sources += files(
+  'answer.c',
+  'envelope.c',
+  'exchange.c',
+  'methods.c',
+  'progress.c',
+  'request.c',
+  'revision.c',
+  'session.c',
+)

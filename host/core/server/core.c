@@ -1,0 +1,84 @@
+#include "host/core/server/core.h"
+
+#include "host/base/config/settings.h"
+#include "host/core/work/layer.h"
+#include "net/input_first.h"
+#include "runtime/base/shortage.h"
+#include "runtime/execution/pool.h"
+
+#include <errno.h>
+#include <string.h>
+#include <uv.h>
+
+/* An idle keeper goes at once. One that is stuck on a tree goes on without the server. */
+enum { KEEPERS_MS = 100 };
+
+static size_t open_layers;
+static bool pool_is_open;
+static uv_timer_t patience;
+static struct input_first input_first;
+
+static bool open_loop(void)
+{
+    return uv_default_loop() != NULL;
+}
+
+char *core_open(void)
+{
+    shortage_guard(open_loop, "sonbal: cannot start the event loop; raise the limits on open files "
+                              "and memory\n");
+    input_first_open(&input_first, uv_default_loop());
+    const char *const fault = settings_load();
+    if (fault != NULL) {
+        return memory_copy_text(fault);
+    }
+    pool_is_open = pool_open();
+    if (!pool_is_open && (errno == EMFILE || errno == ENFILE || errno == ENOMEM)) {
+        return text_format("cannot prepare for commands: %s; raise that limit", strerror(errno));
+    }
+    if (!pool_is_open) {
+        return text_format(
+            "cannot take charge of commands' descendants: %s; Sonbal needs Linux "
+            "5.6 or later with CONFIG_PROC_CHILDREN and the /proc of its own PID namespace, or "
+            "FreeBSD 14 or later",
+            strerror(errno));
+    }
+    for (; layers[open_layers] != NULL; open_layers++) {
+        char *const problem =
+            layers[open_layers]->open != NULL ? layers[open_layers]->open() : NULL;
+        if (problem != NULL) {
+            return problem;
+        }
+    }
+    return NULL;
+}
+
+static void on_closed(void)
+{
+    uv_timer_stop(&patience);
+    uv_stop(uv_default_loop());
+}
+
+static void on_impatient(uv_timer_t *timer)
+{
+    (void)timer;
+    on_closed();
+}
+
+void core_close(void)
+{
+    while (open_layers > 0) {
+        const struct layer *const layer = layers[--open_layers];
+        if (layer->close != NULL) {
+            layer->close();
+        }
+    }
+    if (pool_is_open) {
+        pool_is_open = false;
+        uv_update_time(uv_default_loop());
+        uv_timer_init(uv_default_loop(), &patience);
+        uv_timer_start(&patience, on_impatient, KEEPERS_MS, 0);
+        pool_close(on_closed);
+        uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+    }
+}

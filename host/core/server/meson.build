@@ -1,0 +1,5 @@
+host_sources += files(
+  'core.c',
+  'server.c',
+  'watchdog.c',
+)

@@ -1,0 +1,100 @@
+#include "host/core/tools/launch.h"
+
+#include "host/base/config/folders.h"
+
+const struct parameter parameter_workspace_token = {
+    .name = "workspace_token",
+    .description = "From rotate_workspace_token.",
+    .locked_description = "Leave it out, unless you called rotate_workspace_token.",
+    .presence = PRESENCE_REQUIRED_UNLESS_LOCKED,
+    .minimum = 1,
+    .maximum = HANDLE_BYTES_MAX,
+};
+
+const struct parameter parameter_argv = {
+    .name = "argv",
+    .description = "The program and its arguments. No shell: for pipes, globs or redirection use "
+                   "[\"sh\", \"-c\", \"...\"].",
+    .locked_description = "The program and its arguments. No shell: for pipes, globs or "
+                          "redirection, write a script and run it.",
+    .type = PARAMETER_ARGV,
+    .presence = PRESENCE_REQUIRED,
+    .maximum = 128 * 1024,
+};
+
+const struct parameter parameter_cwd = {
+    .name = "cwd",
+    .description = "A folder inside the workspace; the root by default.",
+    .maximum = PATH_BYTES_MAX,
+};
+
+const struct parameter parameter_resolution = {
+    .name = "resolution",
+    .description = "exact_path takes argv[0] as a path, and never searches PATH.",
+    .type = PARAMETER_CHOICE,
+    .choices =
+        (const char *const[]){
+            [RESOLUTION_SEARCH_PATH] = "search_path", [RESOLUTION_EXACT_PATH] = "exact_path", NULL},
+};
+
+const struct parameter parameter_stdin = {
+    .name = "stdin",
+    .description = "Text for standard input (up to 8 MiB), such as a patch for git apply.",
+    .type = PARAMETER_DATA,
+    .maximum = 8 * 1024 * 1024,
+};
+
+const struct parameter parameter_run_timeout = {
+    .name = "timeout_ms",
+    .description = "When to end it. Longer work belongs in start_process.",
+    .type = PARAMETER_INTEGER,
+    .minimum = 1,
+    .maximum = 110000,
+    .fallback = 30000,
+};
+
+const struct parameter parameter_max_output_bytes = {
+    .name = "max_output_bytes",
+    .description = "The most to return of each stream. Raise it for a longer result.",
+    .type = PARAMETER_INTEGER,
+    .minimum = 1,
+    .maximum = 262144,
+    .fallback = 32768,
+    .sets_size = true,
+    .per_stream = true,
+};
+
+const struct parameter parameter_job_id = {
+    .name = "job_id",
+    .description = "From start_process.",
+    .presence = PRESENCE_REQUIRED,
+    .minimum = 1,
+    .maximum = HANDLE_BYTES_MAX,
+};
+
+const char *const stream_names[STREAM_COUNT] = {"stdout", "stderr"};
+
+struct work *launch_create(const struct call *call, const struct parameter *timeout)
+{
+    struct work *const work = work_create(call->tool->name);
+    const char *const cwd = call_text(call, &parameter_cwd);
+    const struct bytes input = call_data(call, &parameter_stdin);
+    work->options.resolution = (enum resolution)call_choice(call, &parameter_resolution);
+    work->options.timeout_ms = call_integer(call, timeout);
+    work->cwd = cwd != NULL ? folders_expand(cwd) : NULL;
+    call_argv(call, &parameter_argv, &work->arguments);
+    buffer_append(&work->input, input.data, input.length);
+    return work;
+}
+
+void launch_mention_leftovers(const struct work *work, struct result *result)
+{
+    const struct ending *const ending = &work->ending;
+    if (ending->descendants_killed > 0 &&
+        (ending->kind == ENDING_EXITED || ending->kind == ENDING_SIGNALED)) {
+        result_note(result,
+                    "It left %u process(es) behind, which were ended. To keep one running, give it "
+                    "to start_process, in the foreground.",
+                    (unsigned)ending->descendants_killed);
+    }
+}

@@ -1,0 +1,149 @@
+/* The table of tools, and how a client sees it. */
+#include "host/core/tools/core_tools.h"
+
+#include "host/base/json/value.h"
+#include "host/core/work/workspace.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { TOOLS_MAX = 24 };
+
+/* Claude Code cuts a long result unless the tool's _meta raises its cap. Sonbal bounds results
+ * itself, and exceeds result_budget only on request, so every tool asks for the highest cap. */
+enum { CLIENT_RESULT_CHARACTERS = 500000 };
+
+static const struct tool *tools[TOOLS_MAX + 1] = {
+    &tool_ping,         &tool_rotate_workspace_token, &tool_run_process, &tool_start_process,
+    &tool_poll_process, &tool_cancel_process,         &tool_read_file,
+};
+
+void tools_add(const struct tool *tool)
+{
+    size_t count = 0;
+    while (tools[count] != NULL) {
+        count++;
+    }
+    assert(count < TOOLS_MAX);
+    tools[count] = tool;
+}
+
+const struct tool *tools_find(const char *name)
+{
+    const struct tool *const *tool = tools;
+    while (*tool != NULL && strcmp((*tool)->name, name) != 0) {
+        tool++;
+    }
+    return *tool;
+}
+
+bool parameter_is_required(const struct parameter *parameter)
+{
+    return parameter->presence == PRESENCE_REQUIRED ||
+           (parameter->presence == PRESENCE_REQUIRED_UNLESS_LOCKED && workspace_locked() == NULL);
+}
+
+static const char *choose_description(const char *usual, const char *locked)
+{
+    return locked != NULL && workspace_locked() != NULL ? locked : usual;
+}
+
+const char *parameter_description(const struct parameter *parameter)
+{
+    return choose_description(parameter->description, parameter->locked_description);
+}
+
+static json_t *integer_schema(const struct parameter *parameter)
+{
+    json_t *const schema =
+        json_pack("{s:s,s:I}", "type", "integer", "minimum", (json_int_t)parameter->minimum);
+    if (parameter->maximum < INTEGER_MAX) {
+        json_object_set_new(schema, "maximum", json_integer(parameter->maximum));
+    }
+    if (parameter->fallback >= parameter->minimum) {
+        json_object_set_new(schema, "default", json_integer(parameter->fallback));
+    }
+    return schema;
+}
+
+static json_t *type_schema(const struct parameter *parameter)
+{
+    switch (parameter->type) {
+    case PARAMETER_INTEGER:
+        return integer_schema(parameter);
+    case PARAMETER_BOOLEAN:
+        return json_pack("{s:s,s:b}", "type", "boolean", "default", false);
+    case PARAMETER_CHOICE: {
+        json_t *const choices = json_array();
+        for (const char *const *choice = parameter->choices; *choice != NULL; choice++) {
+            json_array_append_new(choices, json_string(*choice));
+        }
+        return json_pack("{s:s,s:o,s:s}", "type", "string", "enum", choices, "default",
+                         parameter->choices[0]);
+    }
+    case PARAMETER_ARGV:
+        return json_pack("{s:s,s:{s:s},s:i,s:i}", "type", "array", "items", "type", "string",
+                         "minItems", 1, "maxItems", ARGV_COUNT_MAX);
+    case PARAMETER_TEXT:
+    case PARAMETER_DATA:
+        break;
+    }
+    return json_pack("{s:s}", "type", "string");
+}
+
+static json_t *input_schema(const struct tool *tool)
+{
+    json_t *const properties = json_object();
+    json_t *const required = json_array();
+    for (const struct parameter *const *each = tool->parameters; *each != NULL; each++) {
+        json_t *const schema = type_schema(*each);
+        json_object_set_new(schema, "description", json_string(parameter_description(*each)));
+        json_object_set_new(properties, (*each)->name, schema);
+        if (parameter_is_required(*each)) {
+            json_array_append_new(required, json_string((*each)->name));
+        }
+    }
+    return json_pack("{s:s,s:o,s:o,s:b}", "type", "object", "properties", properties, "required",
+                     required, "additionalProperties", false);
+}
+
+static json_t *output_schema(const struct tool *tool)
+{
+    char *const text =
+        text_format("{'type':'object','required':['status'],'properties':{%s,%s%s%s}}",
+                    FIELD_TEXT("status"), FIELD_TEXT("message") ",'notes':{'type':'array'}",
+                    tool->fields[0] != '\0' ? "," : "", tool->fields);
+    for (char *quote = text; (quote = strchr(quote, '\'')) != NULL;) {
+        *quote = '"';
+    }
+    json_t *const schema = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
+    assert(schema != NULL);
+    free(text);
+    return schema;
+}
+
+static json_t *describe(const struct tool *tool)
+{
+    return json_pack(
+        "{s:s,s:s,s:s,s:o,s:o,s:{s:b,s:b,s:b},s:{s:i}}", "name", tool->name, "title", tool->title,
+        "description", choose_description(tool->description, tool->locked_description),
+        "inputSchema", input_schema(tool), "outputSchema", output_schema(tool), "annotations",
+        "readOnlyHint", tool->effect == TOOL_READS, "destructiveHint",
+        tool->effect >= TOOL_DESTROYS, "openWorldHint", tool->effect == TOOL_RUNS_ANYTHING, "_meta",
+        "anthropic/maxResultSizeChars", CLIENT_RESULT_CHARACTERS);
+}
+
+struct bytes tools_list(void)
+{
+    static struct buffer text;
+    if (text.length == 0) {
+        json_t *const list = json_array();
+        for (const struct tool *const *tool = tools; *tool != NULL; tool++) {
+            json_array_append_new(list, describe(*tool));
+        }
+        value_append(&text, list);
+        json_decref(list);
+    }
+    return buffer_bytes(&text);
+}

@@ -1,0 +1,16 @@
+host_sources += files(
+  'call.c',
+  'cancel_process.c',
+  'cursor.c',
+  'file.c',
+  'launch.c',
+  'list.c',
+  'pacing.c',
+  'ping.c',
+  'poll_process.c',
+  'read_file.c',
+  'rotate_workspace_token.c',
+  'run_process.c',
+  'start_process.c',
+  'unread.c',
+)

@@ -1,0 +1,118 @@
+/* A tool: one description, from which come both the schema that a client sees and the check that
+ * its arguments get. */
+#ifndef HOST_CORE_TOOLS_TOOL_H
+#define HOST_CORE_TOOLS_TOOL_H
+
+#include "host/core/work/budget.h"
+
+enum parameter_type {
+    PARAMETER_TEXT,    /* A string without NUL, of `minimum` to `maximum` bytes. */
+    PARAMETER_DATA,    /* The same, but it may hold NUL. */
+    PARAMETER_INTEGER, /* From `minimum` to `maximum`. */
+    PARAMETER_BOOLEAN, /* False if absent. */
+    PARAMETER_CHOICE,  /* One of `choices`; the first if absent. */
+    PARAMETER_ARGV,    /* 1 to ARGV_COUNT_MAX strings without NUL, `maximum` bytes in all. */
+};
+
+enum { ARGV_COUNT_MAX = 4096, PATH_BYTES_MAX = 4096, HANDLE_BYTES_MAX = 256 };
+
+/* The largest integer that every JSON reader keeps exactly. As a maximum it is not shown. */
+#define INTEGER_MAX INT64_C(9007199254740991)
+
+enum presence { PRESENCE_OPTIONAL, PRESENCE_REQUIRED, PRESENCE_REQUIRED_UNLESS_LOCKED };
+
+struct parameter {
+    const char *name;
+    const char *description;
+    const char *locked_description; /* If not NULL, it is used in a locked workspace. */
+    enum parameter_type type;
+    enum presence presence;
+    int64_t minimum;
+    int64_t maximum;
+    int64_t fallback;           /* An absent integer's value; shown unless it is out of range. */
+    const char *const *choices; /* Ends with NULL. */
+    /* This integer is a size in bytes. A call that asks for more than result_budget with it has no
+     * budget. A size that is `per_stream` asks for that much of both stdout and stderr. */
+    bool sets_size;
+    bool per_stream;
+};
+
+enum tool_effect { TOOL_READS, TOOL_ADDS, TOOL_DESTROYS, TOOL_RUNS_ANYTHING };
+
+struct call;
+
+struct tool {
+    const char *name;
+    const char *title;
+    const char *description;
+    const char *locked_description; /* If not NULL, it is used in a locked workspace. */
+    enum tool_effect effect;
+    const struct parameter *const *parameters; /* Ends with NULL. */
+    /* The schemas of its result's fields, besides `status`, `message` and `notes`: the members of a
+     * JSON object, with ' for each ". */
+    const char *fields;
+    /* Gets checked arguments. Ends with call_finish, or with call_defer and later call_finish. */
+    void (*handle)(struct call *call);
+};
+
+#define FIELD_TEXT(name) "'" name "':{'type':'string'}"
+#define FIELD_INTEGER(name) "'" name "':{'type':'integer'}"
+#define FIELD_BOOLEAN(name) "'" name "':{'type':'boolean'}"
+
+/* Embedded in what a tool keeps while a call waits. */
+struct pending {
+    /* Nobody wants the answer. Call call_finish all the same, now or once its processes are gone.
+     */
+    void (*cancel)(struct pending *pending);
+};
+
+/* Embedded in the request that made it. */
+struct call {
+    const struct tool *tool;
+    json_t *arguments; /* NULL or an object, until `handle` returns. */
+    /* On io_now_ms's clock, when the transport gives up on the answer; 0 for never. A tool that
+     * waits ends its wait in time to answer with what it has. */
+    uint64_t deadline_ms;
+    size_t budget; /* call_start sets it; tools read it through call_budget. */
+    struct pending *pending;
+    /* Optional. Whether a large answer should wait, because the client is not reading. */
+    bool (*is_paused)(const struct call *call);
+    void (*on_finished)(struct call *call, const struct result *result);
+};
+
+/* Lists another tool after the seven. Only before the first message is served. */
+void tools_add(const struct tool *tool);
+
+/* The JSON array for tools/list. It stays valid. */
+struct bytes tools_list(void);
+
+const struct tool *tools_find(const char *name);
+
+bool parameter_is_required(const struct parameter *parameter);
+const char *parameter_description(const struct parameter *parameter);
+
+/* Checks the arguments, and hands the call to its tool. First, an optional argument that is empty
+ * is removed, and a string that is the JSON text of the declared type is replaced by its value. */
+void call_start(struct call *call);
+
+void call_defer(struct call *call, struct pending *pending);
+
+/* How long from now a tool may wait and still have its answer delivered before the call's deadline;
+ * UINT64_MAX if there is no deadline. */
+uint64_t call_time_left_ms(const struct call *call);
+
+/* For budget_fit: the call's budget, which is small while many replies are unread. */
+size_t call_budget(const struct call *call);
+
+/* Answers within the call's budget, and frees the result. The call is not valid afterwards. */
+void call_finish(struct call *call, struct result result);
+
+/* An argument's value. call_text gives NULL if it is absent, and call_choice gives an index. */
+const char *call_text(const struct call *call, const struct parameter *parameter);
+struct bytes call_data(const struct call *call, const struct parameter *parameter);
+uint64_t call_integer(const struct call *call, const struct parameter *parameter);
+bool call_boolean(const struct call *call, const struct parameter *parameter);
+size_t call_choice(const struct call *call, const struct parameter *parameter);
+void call_argv(const struct call *call, const struct parameter *parameter, struct strings *argv);
+
+#endif

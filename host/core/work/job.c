@@ -1,0 +1,176 @@
+#include "host/core/work/job.h"
+
+#include "runtime/base/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* An id is "job_", this server's mark, "_", a serial number, "_" and a secret. The first parts only
+ * tell why an id is not known. */
+enum { MARK_LENGTH = 10, HEAD_BYTES = 64 * 1024, TAIL_BYTES = 1024 * 1024 };
+
+TAILQ_HEAD(job_list, job);
+
+/* The latest JOBS_FINISHED_KEPT settled jobs of one kind, oldest first. */
+struct kept_jobs {
+    struct job_list list;
+    unsigned count;
+};
+
+static struct {
+    struct job_list running;
+    struct kept_jobs finished;
+    /* These have no output, and are kept apart so that they never evict a job that has some. */
+    struct kept_jobs never_started;
+    uint64_t last_serial;
+    char mark[MARK_LENGTH + 1];
+} jobs = {
+    .running = TAILQ_HEAD_INITIALIZER(jobs.running),
+    .finished.list = TAILQ_HEAD_INITIALIZER(jobs.finished.list),
+    .never_started.list = TAILQ_HEAD_INITIALIZER(jobs.never_started.list),
+};
+
+static void tell(const struct job *job, enum job_event event)
+{
+    struct job_watcher *next = NULL;
+    for (struct job_watcher *each = TAILQ_FIRST(&job->watchers); each != NULL; each = next) {
+        next = TAILQ_NEXT(each, link);
+        each->on_event(each, event);
+    }
+}
+
+static void on_started(struct work_observer *observer)
+{
+    struct job *const job = CONTAINER_OF(observer, struct job, observer);
+    job->started = true;
+    tell(job, JOB_STARTED);
+}
+
+static void on_output(struct work_observer *observer, enum stream stream, struct bytes data)
+{
+    (void)stream;
+    (void)data;
+    tell(CONTAINER_OF(observer, struct job, observer), JOB_OUTPUT);
+}
+
+void job_hold(struct job *job)
+{
+    job->holds++;
+}
+
+void job_release(struct job *job)
+{
+    if (--job->holds == 0) {
+        work_release(job->work);
+        free(job);
+    }
+}
+
+static void on_settled(struct work_observer *observer)
+{
+    struct job *const job = CONTAINER_OF(observer, struct job, observer);
+    TAILQ_REMOVE(&jobs.running, job, link);
+    tell(job, JOB_SETTLED);
+    if (work_was_refused(job->work)) {
+        job_release(job);
+        return;
+    }
+    struct kept_jobs *const kept = job->started ? &jobs.finished : &jobs.never_started;
+    TAILQ_INSERT_TAIL(&kept->list, job, link);
+    if (++kept->count > JOBS_FINISHED_KEPT) {
+        struct job *const oldest = TAILQ_FIRST(&kept->list);
+        TAILQ_REMOVE(&kept->list, oldest, link);
+        kept->count--;
+        job_release(oldest);
+    }
+}
+
+struct job *job_create(struct work *work)
+{
+    if (jobs.mark[0] == '\0') {
+        memcpy(jobs.mark, secret_make("job_").text, MARK_LENGTH);
+    }
+    struct job *const job = memory_zeroed(sizeof *job);
+    job->serial = ++jobs.last_serial;
+    char *const prefix = text_format("%s_%" PRIu64 "_", jobs.mark, job->serial);
+    job->id = secret_make(prefix);
+    free(prefix);
+    job->work = work;
+    job->holds = 1;
+    job->observer = (struct work_observer){on_started, on_output, on_settled};
+    for (size_t stream = 0; stream < STREAM_COUNT; stream++) {
+        work->captures[stream] =
+            (struct capture){.head_limit = HEAD_BYTES, .tail_limit = TAIL_BYTES};
+    }
+    TAILQ_INIT(&job->watchers);
+    TAILQ_INSERT_TAIL(&jobs.running, job, link);
+    return job;
+}
+
+void job_start(struct job *job, const char *token)
+{
+    work_start(job->work, token, &job->observer);
+}
+
+void job_watch(struct job *job, struct job_watcher *watcher)
+{
+    TAILQ_INSERT_TAIL(&job->watchers, watcher, link);
+}
+
+void job_unwatch(struct job *job, struct job_watcher *watcher)
+{
+    TAILQ_REMOVE(&job->watchers, watcher, link);
+}
+
+static struct job *find_serial(const struct job_list *list, uint64_t serial)
+{
+    struct job *job = NULL;
+    TAILQ_FOREACH (job, list, link) {
+        if (job->serial == serial) {
+            break;
+        }
+    }
+    return job;
+}
+
+static bool read_serial(const char *id, uint64_t *serial)
+{
+    if (!text_starts_with(id, "job_") || strlen(id) <= MARK_LENGTH || id[MARK_LENGTH] != '_') {
+        return false;
+    }
+    const char *rest = id + MARK_LENGTH + 1;
+    return text_read_number(&rest, serial) && rest[0] == '_' && strlen(rest) == SECRET_DIGITS + 1;
+}
+
+struct job *job_find(const char *id, struct result *failure)
+{
+    uint64_t serial = 0;
+    const bool shaped = read_serial(id, &serial);
+    struct job *job = find_serial(&jobs.running, serial);
+    job = job != NULL ? job : find_serial(&jobs.finished.list, serial);
+    job = job != NULL ? job : find_serial(&jobs.never_started.list, serial);
+    if (job != NULL && secret_matches(&job->id, id)) {
+        return job;
+    }
+    if (shaped && strncmp(id, jobs.mark, MARK_LENGTH) != 0) {
+        *failure = result_error("stale_instance",
+                                "this job belongs to another server, or ended when the server "
+                                "restarted; take a new token and start it again");
+    } else if (shaped && job == NULL && serial > 0 && serial <= jobs.last_serial) {
+        *failure = result_error("expired",
+                                "this job has ended, and only the %d latest finished jobs are "
+                                "kept; start it again if you need its output",
+                                JOBS_FINISHED_KEPT);
+    } else {
+        *failure = result_error("not_found", "no job has this id; copy job_id exactly as "
+                                             "start_process or rotate_workspace_token gave it");
+    }
+    return NULL;
+}
+
+struct job *job_first_running(void)
+{
+    return TAILQ_FIRST(&jobs.running);
+}

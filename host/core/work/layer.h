@@ -1,0 +1,27 @@
+/* An opt-in layer on the launch path. Every member is optional, and all run on the loop thread. */
+#ifndef HOST_CORE_WORK_LAYER_H
+#define HOST_CORE_WORK_LAYER_H
+
+#include "host/core/work/work.h"
+
+struct layer {
+    /* Once, after the settings are read; it may block. Returns NULL, or the cause and the cure,
+     * which the caller frees. */
+    char *(*open)(void);
+    /* Returns NULL if the real path may be a root; otherwise why not, which the caller frees. */
+    char *(*check_root)(const char *path);
+    /* Gets work that has passed the fence and holds a slot. Calls work_continue or work_refuse,
+     * once, now or after a bounded wait, also if the work is cancelled meanwhile. */
+    void (*admit)(struct work *work);
+    /* Sees all work that settles, after its owner, also if it was refused before this layer. */
+    void (*settle)(const struct work *work);
+    /* Adds to the answer to `ping`. */
+    void (*describe_server)(struct result *result);
+    /* Once, if `open` succeeded, when no work is live. */
+    void (*close)(void);
+};
+
+/* In the order in which they admit. It ends with NULL. */
+extern const struct layer *const layers[];
+
+#endif

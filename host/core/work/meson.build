@@ -1,0 +1,11 @@
+host_sources += files(
+  'budget.c',
+  'ending.c',
+  'foreground.c',
+  'job.c',
+  'result.c',
+  'rotation.c',
+  'turn.c',
+  'work.c',
+  'workspace.c',
+)

@@ -1,0 +1,121 @@
+/* The one path by which a process starts: fence, slot, layers, launch, settle. */
+#ifndef HOST_CORE_WORK_WORK_H
+#define HOST_CORE_WORK_WORK_H
+
+#include "host/core/work/result.h"
+#include "host/core/work/workspace.h"
+#include "runtime/execution/capture.h"
+#include "runtime/execution/execution.h"
+
+#include <sys/queue.h>
+
+struct work;
+
+/* Embedded in the work's owner. Each of these can be called before work_start returns. */
+struct work_observer {
+    /* Optional. The main process runs. */
+    void (*on_started)(struct work_observer *observer);
+    /* Optional. The bytes are already in the capture. */
+    void (*on_output)(struct work_observer *observer, enum stream stream, struct bytes data);
+    /* Once, and last. The work was refused, or has an ending. */
+    void (*on_settled)(struct work_observer *observer);
+};
+
+/* What a layer keeps for one work, embedded in the layer's own struct. */
+struct attachment {
+    /* Optional. Adds fields and lines to a result. A job is described at each poll. */
+    void (*describe)(const struct attachment *attachment, struct result *result);
+    /* Optional. Nothing of the work runs any more, or it never started. */
+    void (*on_gone)(struct attachment *attachment);
+    /* After that, when the work is freed, which for a job can be much later. */
+    void (*release)(struct attachment *attachment);
+    struct attachment *next;
+};
+
+enum work_purpose {
+    WORK_FOR_CLIENT, /* Also what the command line runs in a client's place. */
+    /* A granted host tool. Its caller holds the slot, and bounds how many there are. */
+    WORK_FOR_HOST,
+};
+
+enum work_state {
+    WORK_NEW,
+    WORK_ADMITTING, /* A layer has it. */
+    WORK_RUNNING,
+    WORK_STUCK, /* Settled as ENDING_CLEANUP_INCOMPLETE, and it still holds its slot. */
+    WORK_REFUSED,
+    WORK_ENDED,
+};
+
+struct work {
+    /* The owner sets these before work_start, and a layer may change them. */
+    const char *tool; /* The tool or command that asked; a literal. */
+    enum work_purpose purpose;
+    struct task_options options;
+    struct strings arguments;
+    struct strings environment; /* Starts as the configured one. */
+    char *cwd;                  /* NULL for the root. */
+    struct buffer input;
+    const struct confinement *confinement; /* These two are as in struct task. */
+    const struct task_streams *streams;
+    struct capture captures[STREAM_COUNT]; /* With no limits set, nothing is kept. */
+
+    /* The rest is only read outside work.c. */
+    enum work_state state;
+    struct workspace *workspace; /* From the fence until the tree is gone; otherwise NULL. */
+    char *root;                  /* Its path, which stays; NULL if the fence refused. */
+    const char *refusal;         /* The status, in WORK_REFUSED. */
+    char *message;               /* With it, the cause and the next step. */
+    struct ending ending;        /* In WORK_STUCK and WORK_ENDED. */
+    bool cancelled;
+
+    TAILQ_ENTRY(work) link;
+    struct work_observer *observer; /* NULL once it is released. */
+    struct execution_observer execution_observer;
+    struct execution *execution;
+    struct attachment *attachments;
+    size_t next_layer;
+    bool settled;
+    bool settling; /* The layers have yet to see it, so a release must wait. */
+};
+
+struct work *work_create(const char *tool);
+
+/* Starts work for the holder of `token`, which may be NULL; see workspace_of_token. */
+void work_start(struct work *work, const char *token, struct work_observer *observer);
+
+/* Starts work that needs no token, because the operator or a layer asked for it. */
+void work_start_in(struct work *work, struct workspace *workspace, struct work_observer *observer);
+
+/* Begins to end it, unless it has settled. Nothing is called back before this returns. */
+void work_cancel(struct work *work);
+
+/* See execution_pause_output. It does nothing unless the work runs. */
+void work_pause_output(struct work *work, bool paused);
+
+/* The owner is done with work that has settled or never started. */
+void work_release(struct work *work);
+
+/* For the layer that has the work: passes it to the next, or refuses it. `status` is a literal. */
+void work_continue(struct work *work);
+void work_refuse(struct work *work, const char *status, const char *format, ...) PRINTF_LIKE(3, 4);
+void work_attach(struct work *work, struct attachment *attachment);
+
+/* Whether settled work was turned away, here or by its keeper, before anything ran. */
+bool work_was_refused(const struct work *work);
+
+/* Adds what the layers have to say about it. */
+void work_describe(const struct work *work, struct result *result);
+
+unsigned work_slots_used(void);
+
+/* All work between the fence and the end of its tree, oldest first; follow `link`. */
+struct work *work_first_live(void);
+
+/* For a shutdown: cancels all work, refuses any more, and calls `idle` once none is live. */
+void work_stop_all(void (*idle)(void));
+
+/* When that takes too long: settles whatever is left, as stuck. */
+void work_give_up_all(void);
+
+#endif

@@ -1,0 +1,168 @@
+#include "host/core/work/workspace.h"
+
+#include "host/base/config/settings.h"
+#include "host/core/work/layer.h"
+#include "runtime/base/io.h"
+#include "runtime/base/path.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct workspace table[WORKSPACES_MAX];
+static size_t count;
+static struct workspace *locked;
+
+/* Pairs of a root's real path and another spelling of it. */
+static struct strings spellings;
+
+static char *check_allowed(const char *path)
+{
+    const struct strings *const roots = &settings()->allowed_roots;
+    if (locked != NULL && strcmp(locked->root.path, path) != 0) {
+        return text_format("this server is locked to %s; use that root", locked->root.path);
+    }
+    for (size_t index = 0; index < roots->count; index++) {
+        if (path_beneath(roots->items[index], path) != NULL) {
+            return NULL;
+        }
+    }
+    return settings()->any_root
+               ? NULL
+               : text_format("%s is not under allowed_roots in %s; choose a root that ping lists, "
+                             "or have the operator add this one",
+                             path, settings()->document.path);
+}
+
+char *workspace_check_root(const char *path)
+{
+    char *problem = check_allowed(path);
+    for (const struct layer *const *layer = layers; problem == NULL && *layer != NULL; layer++) {
+        problem = (*layer)->check_root != NULL ? (*layer)->check_root(path) : NULL;
+    }
+    return problem;
+}
+
+struct workspace *workspace_find(const struct root *root)
+{
+    for (size_t index = 0; index < count; index++) {
+        if (file_identity_equal(table[index].root.identity, root->identity)) {
+            return &table[index];
+        }
+    }
+    return NULL;
+}
+
+/* The entry that a new workspace can take, which is the idlest once the table is full. */
+static struct workspace *find_room(void)
+{
+    if (count < WORKSPACES_MAX) {
+        return &table[count++];
+    }
+    struct workspace *idlest = NULL;
+    for (size_t index = 0; index < count; index++) {
+        struct workspace *const workspace = &table[index];
+        if (workspace->live_work == 0 && (idlest == NULL || workspace->used_ms < idlest->used_ms)) {
+            idlest = workspace;
+        }
+    }
+    if (idlest != NULL) {
+        *idlest = (struct workspace){.root.path = idlest->root.path, .alias = idlest->alias};
+    }
+    return idlest;
+}
+
+struct workspace *workspace_obtain(const struct root *root, const char *alias)
+{
+    struct workspace *workspace = workspace_find(root);
+    workspace = workspace != NULL ? workspace : find_room();
+    if (workspace == NULL) {
+        return NULL;
+    }
+    /* A folder keeps its identity when it is renamed. Layers may hold an unchanged path. */
+    if (workspace->root.path == NULL || strcmp(workspace->root.path, root->path) != 0) {
+        free((char *)workspace->root.path);
+        workspace->root.path = memory_copy_text(root->path);
+    }
+    workspace->root.identity = root->identity;
+    free(workspace->alias);
+    workspace->alias = memory_copy_text(alias);
+    workspace->used_ms = io_now_ms();
+    return workspace;
+}
+
+struct workspace *workspace_open(const char *folder, char **problem)
+{
+    struct root root = {0};
+    char *const path = root_resolve(folder, &root.identity);
+    if (path == NULL) {
+        *problem =
+            text_format("%s: %s; name a folder that this user can enter", folder, strerror(errno));
+        return NULL;
+    }
+    root.path = path;
+    *problem = workspace_check_root(path);
+    struct workspace *const workspace = *problem == NULL ? workspace_obtain(&root, path) : NULL;
+    if (workspace != NULL) {
+        workspace->live_work++;
+    } else if (*problem == NULL) {
+        *problem = text_format("%d roots have live work; let some of it end", WORKSPACES_MAX);
+    }
+    free(path);
+    return workspace;
+}
+
+void workspace_rotate(struct workspace *workspace, const struct secret *operation, uint64_t now_ms)
+{
+    /* A folder that was replaced has the same path, and its tokens are as stale. */
+    for (size_t index = 0; index < count; index++) {
+        if (strcmp(table[index].root.path, workspace->root.path) == 0) {
+            table[index].token = table[index].operation = (struct secret){{0}};
+            table[index].rotated_ms = now_ms;
+        }
+    }
+    workspace->token = secret_make("ws_");
+    workspace->operation = *operation;
+}
+
+struct workspace *workspace_of_token(const char *token)
+{
+    if (token == NULL) {
+        return locked != NULL && locked->rotated_ms == 0 ? locked : NULL;
+    }
+    for (size_t index = 0; index < count; index++) {
+        if (secret_matches(&table[index].token, token)) {
+            table[index].used_ms = io_now_ms();
+            return &table[index];
+        }
+    }
+    return NULL;
+}
+
+void workspace_lock(struct workspace *workspace)
+{
+    locked = workspace;
+}
+
+struct workspace *workspace_locked(void)
+{
+    return locked;
+}
+
+void workspace_add_spelling(const char *root, const char *spelling)
+{
+    strings_add(&spellings, root);
+    strings_add(&spellings, spelling);
+}
+
+const char *workspace_relative(const struct workspace *workspace, const char *path)
+{
+    const char *rest = path[0] == '/' ? path_beneath(workspace->root.path, path) : path;
+    rest = rest != NULL ? rest : path_beneath(workspace->alias, path);
+    for (size_t index = 0; rest == NULL && index < spellings.count; index += 2) {
+        if (strcmp(spellings.items[index], workspace->root.path) == 0) {
+            rest = path_beneath(spellings.items[index + 1], path);
+        }
+    }
+    return rest != NULL ? rest : path;
+}

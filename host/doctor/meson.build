@@ -1,6 +1,0 @@
-host_sources += files(
-  'diagnosis.c',
-  'installation.c',
-  'toolchains.c',
-  'workspace.c',
-)

@@ -1,9 +1,0 @@
-host_sources += files(
-  'events.c',
-  'journal.c',
-  'layer.c',
-  'names.c',
-  'options.c',
-  'quote.c',
-  'redact.c',
-)

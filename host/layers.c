@@ -1,0 +1,13 @@
+#include "host/core/work/layer.h"
+
+#include "host/core/work/turn.h"
+#include "host/layers/events/events.h"
+#include "host/layers/host_tools/gh/authorship.h"
+#include "host/layers/host_tools/relay/relay.h"
+#include "host/layers/project/layer.h"
+#include "host/layers/sandbox/sandbox.h"
+
+const struct layer *const layers[] = {
+    &turn_layer,   &sandbox_layer, &authorship_layer, &project_layer, &host_tools_layer,
+    &events_layer, NULL,
+};

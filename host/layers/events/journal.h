@@ -1,0 +1,16 @@
+/* The event log's files. Both functions block. */
+#ifndef HOST_LAYERS_EVENTS_JOURNAL_H
+#define HOST_LAYERS_EVENTS_JOURNAL_H
+
+#include "runtime/base/buffer.h"
+
+enum { JOURNAL_BYTES_MAX = 16 * 1024 * 1024, JOURNAL_OLDER_FILES = 3 };
+
+/* The path of the current file (age 0) or an older one. The caller frees it. */
+char *journal_path(unsigned age);
+
+/* Appends whole lines, all or none, and first rotates a file that they would overfill. Returns
+ * false and sets errno. */
+bool journal_append(struct bytes lines);
+
+#endif

@@ -1,0 +1,127 @@
+#include "host/layers/host_tools/gh/git_config.h"
+
+#include "runtime/base/io.h"
+#include "runtime/base/text.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+static const char blanks[] = " \t\r";
+
+bool git_config_read(const char *path, struct buffer *text)
+{
+    int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat status;
+    const bool whole = file >= 0 && fstat(file, &status) == 0 && S_ISREG(status.st_mode) &&
+                       io_read_all(file, GIT_CONFIG_BYTES_MAX, text);
+    io_close(&file);
+    return whole;
+}
+
+/* Each reader returns where it stopped, or NULL after a syntax error. */
+static const char *read_name(const char *cursor, struct buffer *name)
+{
+    for (; isalnum((unsigned char)*cursor) || *cursor == '-' || *cursor == '.'; cursor++) {
+        buffer_printf(name, "%c", tolower((unsigned char)*cursor));
+    }
+    return cursor + strspn(cursor, blanks);
+}
+
+static const char *read_section(const char *cursor, struct buffer *section)
+{
+    buffer_free(section);
+    cursor = read_name(cursor, section);
+    if (*cursor == '"') {
+        buffer_append_text(section, ".");
+        for (cursor++; *cursor != '"'; cursor++) {
+            cursor += *cursor == '\\';
+            if (*cursor == '\0' || *cursor == '\n') {
+                return NULL;
+            }
+            buffer_append(section, cursor, 1);
+        }
+        cursor++;
+    }
+    return *cursor == ']' ? cursor + 1 : NULL;
+}
+
+static const char *read_value(const char *cursor, struct buffer *value)
+{
+    static const char escapes[] = "ntb\"\\";
+    static const char meanings[] = "\n\t\b\"\\";
+    bool quoted = false;
+    size_t spaces = 0; /* Those outside quotes count only if more of the value follows. */
+    for (; *cursor != '\0' && *cursor != '\n' && (quoted || !strchr("#;", *cursor)); cursor++) {
+        if (!quoted && strchr(blanks, *cursor) != NULL) {
+            spaces += value->length > 0;
+            continue;
+        }
+        buffer_printf(value, "%*s", (int)spaces, "");
+        spaces = 0;
+        if (*cursor == '"') {
+            quoted = !quoted;
+        } else if (*cursor != '\\') {
+            buffer_append(value, cursor, 1);
+        } else if (text_starts_with(cursor, "\\\n") || text_starts_with(cursor, "\\\r\n")) {
+            cursor = strchr(cursor, '\n');
+        } else if (cursor[1] != '\0') {
+            const char *const escape = strchr(escapes, *++cursor);
+            if (escape == NULL) {
+                return NULL;
+            }
+            buffer_append(value, &meanings[escape - escapes], 1);
+        }
+    }
+    return quoted ? NULL : cursor;
+}
+
+static const char *read_setting(const char *cursor, const char *section, struct strings *pairs)
+{
+    struct buffer name = {0};
+    struct buffer value = {0};
+    cursor = read_name(cursor, &name);
+    if (*cursor == '=') {
+        cursor = read_value(cursor + 1, &value);
+    }
+    if (cursor != NULL) {
+        strings_take(pairs, text_format("%s.%s", section, buffer_text(&name)));
+        strings_add(pairs, buffer_text(&value));
+    }
+    buffer_free(&name);
+    buffer_free(&value);
+    return cursor;
+}
+
+void git_config_parse(const char *text, struct strings *pairs)
+{
+    static const char byte_order_mark[] = "\xEF\xBB\xBF";
+    enum { SECTION_BYTES_MAX = 1024 }; /* Every key holds a copy of its section. */
+    struct buffer section = {0};
+    const char *cursor = text + (text_starts_with(text, byte_order_mark) ? 3 : 0);
+    while (cursor != NULL && *cursor != '\0' && section.length <= SECTION_BYTES_MAX &&
+           pairs->count < 2 * (size_t)GIT_CONFIG_SETTINGS_MAX) {
+        if (isspace((unsigned char)*cursor)) {
+            cursor++;
+        } else if (*cursor == '#' || *cursor == ';') {
+            cursor += strcspn(cursor, "\n");
+        } else if (*cursor == '[') {
+            cursor = read_section(cursor + 1, &section);
+        } else {
+            cursor = isalpha((unsigned char)*cursor)
+                         ? read_setting(cursor, buffer_text(&section), pairs)
+                         : NULL;
+        }
+    }
+    buffer_free(&section);
+}
+
+struct bytes git_config_subsection(const char *key, const char *section, const char *name)
+{
+    const char *const first = strchr(key, '.');
+    const char *const last = strrchr(key, '.');
+    const bool fits = first != last && text_starts_with(key, section) &&
+                      key + strlen(section) == first && strcmp(last + 1, name) == 0;
+    return fits ? (struct bytes){first + 1, (size_t)(last - first - 1)} : (struct bytes){0};
+}

@@ -1,0 +1,26 @@
+/* The host's programs, and the environment that they get. All but the first function block. */
+#ifndef HOST_LAYERS_HOST_TOOLS_GRANTS_PROGRAM_H
+#define HOST_LAYERS_HOST_TOOLS_GRANTS_PROGRAM_H
+
+#include "host/layers/host_tools/grants/grant.h"
+
+/* From now on, treats an absolute path that a sandbox can write as a workspace. It is copied. */
+void program_distrust(const char *path);
+
+/* Finds `name` in the user's PATH and then in Sonbal's, outside any workspace. Returns its path, or
+ * NULL and a problem. The caller frees either. */
+char *program_find(const char *name, const char *root, char **problem);
+
+/* Checks that the absolute `path` can be run, and that neither it nor a link on the way to it is in
+ * `root` or another workspace. Returns NULL, or the cause and the cure, which the caller frees. */
+char *program_check(const char *path, const char *root);
+
+/* Adds all that a call's environment holds, and the values that its output must not show. */
+void program_environment(const struct grant *grant, const char *root, struct strings *environment,
+                         struct strings *secrets);
+
+/* Whether the way to the absolute `path` is known to enter no place that an agent can write.
+ * Blocks. */
+bool program_way_is_trusted(const char *path, const char *root);
+
+#endif

@@ -1,0 +1,70 @@
+#include "host/layers/host_tools/guards/guard.h"
+
+#include "host/layers/host_tools/grants/patterns.h"
+#include "host/layers/host_tools/guards/gh.h"
+
+#include <fnmatch.h>
+#include <regex.h>
+#include <stdlib.h>
+#include <string.h>
+
+const char guards_credential_reason[] =
+    "it prints or moves a credential, which is never allowed; run the command that needs the "
+    "credential instead, which gets it on the host";
+
+bool guards_word_matches(struct bytes patterns, const char *word)
+{
+    char *const copy = text_format("%.*s", (int)patterns.length, patterns.data);
+    char *rest = copy;
+    bool found = false;
+    for (const char *pattern = NULL; !found && (pattern = strsep(&rest, "|")) != NULL;) {
+        found = fnmatch(pattern, word, 0) == 0;
+    }
+    free(copy);
+    return found;
+}
+
+bool guards_text_matches(const char *expression, const char *text, bool if_unsure)
+{
+    regex_t compiled;
+    if (regcomp(&compiled, expression, REG_EXTENDED | REG_NOSUB) != 0) {
+        return if_unsure;
+    }
+    const int result = regexec(&compiled, text, 0, NULL, 0);
+    regfree(&compiled);
+    return result == 0 || (result != REG_NOMATCH && if_unsure);
+}
+
+static const struct verdict denials[] = {
+    [DENIAL_NONE] = {VERDICT_RUN, NULL},
+    [DENIAL_UNSURE] = {VERDICT_REFUSE,
+                       "it has too many flags to tell whether a deny pattern of its "
+                       "grant matches; write each value as --flag=value"},
+    [DENIAL_WITHOUT_FLAGS] = {VERDICT_REFUSE, "a deny pattern of its grant matches once flags are "
+                                              "set aside; `sonbal tools list` shows them"},
+    [DENIAL_AS_WRITTEN] = {VERDICT_REFUSE, "a deny pattern of its grant matches; `sonbal tools "
+                                           "list` shows them"},
+};
+
+struct verdict guards_judge(const struct grant *grant, const struct strings *arguments,
+                            const struct host_tool_options *options, const char *gh_host)
+{
+    struct verdict verdict = {VERDICT_RUN, NULL};
+    if (strcmp(grant->name, GH_NAME) == 0) {
+        verdict = gh_judge(arguments, options->gh_pr_checkout, gh_host);
+    } else if (guards_exposes_credential(grant->name, arguments)) {
+        verdict = (struct verdict){VERDICT_REFUSE, guards_credential_reason};
+    }
+    const struct verdict denial = denials[patterns_deny(&grant->deny, arguments)];
+    verdict_raise(&verdict, denial.kind, denial.reason);
+    if (verdict.kind >= VERDICT_ALWAYS_ASK) {
+        return verdict;
+    }
+    if (patterns_allow(&grant->allow, arguments)) {
+        return (struct verdict){VERDICT_RUN, NULL};
+    }
+    if (grant_asks(grant) || !options->auto_approve) {
+        verdict_raise(&verdict, VERDICT_ASK, "no allow pattern of its grant matches");
+    }
+    return verdict;
+}

@@ -1,0 +1,26 @@
+/* Decides whether a call of a granted tool runs. These are pure functions. */
+#ifndef HOST_LAYERS_HOST_TOOLS_GUARDS_GUARD_H
+#define HOST_LAYERS_HOST_TOOLS_GUARDS_GUARD_H
+
+#include "host/base/config/options.h"
+#include "host/layers/host_tools/grants/grant.h"
+#include "host/layers/host_tools/guards/verdict.h"
+
+/* `arguments` are those after the program's name; gh's aliases are already expanded. `gh_host` is
+ * the server's GH_HOST, or NULL. The order is: built-in refusals, `deny`, what always asks,
+ * `allow`, and then `auto_approve`. */
+struct verdict guards_judge(const struct grant *grant, const struct strings *arguments,
+                            const struct host_tool_options *options, const char *gh_host);
+
+/* Whether the table of commands that print or move a credential has this one. */
+bool guards_exposes_credential(const char *tool, const struct strings *arguments);
+
+/* Whether `word` fits one of the shell patterns, which are separated by '|'. */
+bool guards_word_matches(struct bytes patterns, const char *word);
+
+/* Whether the POSIX extended expression matches. One that cannot be judged gives `if_unsure`. */
+bool guards_text_matches(const char *expression, const char *text, bool if_unsure);
+
+extern const char guards_credential_reason[];
+
+#endif

@@ -1,0 +1,5 @@
+host_sources += files(
+  'frame.c',
+  'handover.c',
+  'socket.c',
+)

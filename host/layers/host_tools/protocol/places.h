@@ -1,0 +1,16 @@
+/* Where a caller finds the relay. */
+#ifndef HOST_LAYERS_HOST_TOOLS_PROTOCOL_PLACES_H
+#define HOST_LAYERS_HOST_TOOLS_PROTOCOL_PLACES_H
+
+#include "runtime/sandbox/places.h"
+
+#define RELAY_VARIABLE "SONBAL_RELAY"
+#define RELAY_ROOT_VARIABLE "SONBAL_RELAY_ROOT"
+
+/* Inside a sandbox: the running executable, and a station's shared folder. */
+#define INSIDE_IMAGE SANDBOX_FOLDER "/bin/sonbal"
+#define INSIDE_SHARED SANDBOX_FOLDER "/host"
+#define INSIDE_SHIMS INSIDE_SHARED "/bin"
+#define INSIDE_SOCKET INSIDE_SHARED "/socket"
+
+#endif

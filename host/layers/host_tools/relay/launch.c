@@ -1,0 +1,166 @@
+#include "host/layers/host_tools/relay/launch.h"
+
+#include "host/layers/host_tools/gh/helper.h"
+#include "host/layers/host_tools/guards/gh.h"
+#include "host/layers/host_tools/protocol/handover.h"
+#include "runtime/base/io.h"
+#include "runtime/base/offload.h"
+#include "runtime/base/removal.h"
+#include "runtime/base/secret.h"
+#include "runtime/system/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    ALIASES_BYTES_MAX = 256 * 1024,
+    ALIASES_MS = 20 * 1000,
+    CLEARING_MS = 60 * 1000,
+};
+
+struct clearing {
+    struct offload offload;
+    char *folder;
+};
+
+static void clear(struct offload *offload)
+{
+    removal_remove(AT_FDCWD, CONTAINER_OF(offload, struct clearing, offload)->folder);
+}
+
+/* What is left goes with the station. */
+static void on_cleared(struct offload *offload, bool timed_out)
+{
+    (void)offload;
+    (void)timed_out;
+}
+
+static void release_clearing(struct offload *offload)
+{
+    struct clearing *const clearing = CONTAINER_OF(offload, struct clearing, offload);
+    free(clearing->folder);
+    free(clearing);
+}
+
+static void forward(struct host_launch *launch, enum stream stream, struct bytes masked)
+{
+    if (masked.length > 0) {
+        caller_send(launch->caller, stream == STREAM_OUTPUT ? FRAME_OUTPUT : FRAME_ERROR, masked);
+    }
+}
+
+static void on_output(struct work_observer *observer, enum stream stream, struct bytes data)
+{
+    struct host_launch *const launch = CONTAINER_OF(observer, struct host_launch, observer);
+    struct buffer masked = {0};
+    const struct bytes rest = mask_pass(&launch->masks[stream], data, &masked);
+    forward(launch, stream, buffer_bytes(&masked));
+    forward(launch, stream, rest);
+    buffer_free(&masked);
+    work_pause_output(launch->work, caller_backlog(launch->caller) > 0);
+}
+
+static void on_settled(struct work_observer *observer)
+{
+    struct host_launch *const launch = CONTAINER_OF(observer, struct host_launch, observer);
+    struct work *const work = launch->work;
+    if (launch->feed != NULL) {
+        feed_close(launch->feed);
+        launch->feed = NULL;
+    }
+    for (enum stream stream = STREAM_OUTPUT; stream < STREAM_COUNT; stream++) {
+        struct buffer masked = {0};
+        mask_finish(&launch->masks[stream], &masked);
+        forward(launch, stream, buffer_bytes(&masked));
+        buffer_free(&masked);
+    }
+    if (launch->stage != NULL) {
+        struct clearing *const clearing = memory_allocate(sizeof *clearing);
+        *clearing = (struct clearing){
+            {.run = clear, .done = on_cleared, .release = release_clearing}, launch->stage};
+        offload_perform(&clearing->offload, CLEARING_MS);
+    }
+    io_close(&launch->handover);
+    launch->stage = NULL;
+    launch->work = NULL;
+    launch->on_end(launch, work);
+    work_release(work);
+}
+
+static struct work *prepare(struct host_launch *launch, struct caller *caller,
+                            const struct plan *plan)
+{
+    struct work *const work = work_create("host_tool");
+    *launch = (struct host_launch){
+        .on_end = launch->on_end,
+        .work = work,
+        .observer = {.on_settled = on_settled},
+        .streams = {.input = -1, .output = -1},
+        .handover = -1,
+        .caller = caller,
+        .masks = {{.secrets = &plan->secrets}, {.secrets = &plan->secrets}},
+    };
+    work->purpose = WORK_FOR_HOST;
+    work->options.resolution = RESOLUTION_EXACT_PATH;
+    work->streams = &launch->streams;
+    strings_free(&work->environment);
+    strings_add_all(&work->environment, (const char *const *)plan->environment.items);
+    if (strcmp(plan->grant.name, GH_NAME) == 0) {
+        char *const image = system_image_path(0);
+        launch->stage = text_format("%s/%s", caller->relay->station, secret_make("call-").text);
+        strings_add(&work->arguments, image != NULL ? image : "/nonexistent/sonbal");
+        strings_add(&work->arguments, GH_HELPER_FLAG);
+        strings_add(&work->arguments, launch->stage);
+        free(image);
+    }
+    strings_add(&work->arguments, plan->grant.path);
+    return work;
+}
+
+/* Takes `errands`. */
+static void start(struct host_launch *launch, bool has_input, int errands)
+{
+    struct work *const work = launch->work;
+    struct workspace *const workspace = workspace_find(&launch->caller->relay->root);
+    launch->feed = has_input ? feed_open(launch->caller, &launch->streams) : NULL;
+    bool connected = !has_input || launch->feed != NULL;
+    if (connected && launch->stage != NULL) {
+        launch->streams.input = launch->handover = handover_give(errands, launch->streams.input);
+        connected = launch->handover >= 0;
+    }
+    io_close(&errands);
+    work->observer = &launch->observer;
+    if (!connected) {
+        work_refuse(work, "execution_failed",
+                    "the server cannot connect its input: %s; let other work end and try again",
+                    strerror(errno));
+    } else if (workspace == NULL) {
+        work_refuse(work, "execution_failed", "its project is no longer served; start it again");
+    } else {
+        work_start_in(work, workspace, &launch->observer);
+    }
+}
+
+void host_launch_start(struct host_launch *launch, struct caller *caller, const struct plan *plan,
+                       const char *folder, int errands)
+{
+    struct work *const work = prepare(launch, caller, plan);
+    strings_add_all(&work->arguments, (const char *const *)plan->arguments.items);
+    /* gh reaches the project only through its caller, whose folder the host need not have. */
+    work->cwd = launch->stage == NULL ? memory_copy_text(folder) : NULL;
+    work->options.timeout_ms = (uint64_t)plan->grant.timeout_ms;
+    launch->observer.on_output = on_output;
+    start(launch, caller->has_input, errands);
+}
+
+void host_launch_aliases(struct host_launch *launch, struct caller *caller, const struct plan *plan)
+{
+    struct work *const work = prepare(launch, caller, plan);
+    strings_add(&work->arguments, "alias");
+    strings_add(&work->arguments, "list");
+    work->options.timeout_ms = ALIASES_MS;
+    work->captures[STREAM_OUTPUT].head_limit = ALIASES_BYTES_MAX;
+    start(launch, false, -1);
+}

@@ -1,0 +1,35 @@
+/* Runs a call that was allowed, with its caller's input, and sends back the output, masked, as fast
+ * as the caller takes it. */
+#ifndef HOST_LAYERS_HOST_TOOLS_RELAY_LAUNCH_H
+#define HOST_LAYERS_HOST_TOOLS_RELAY_LAUNCH_H
+
+#include "host/base/text/mask.h"
+#include "host/layers/host_tools/relay/caller.h"
+#include "host/layers/host_tools/relay/feed.h"
+#include "host/layers/host_tools/relay/plan.h"
+
+/* Embedded in its owner, who sets the first member in a zeroed one. */
+struct host_launch {
+    /* Once, and possibly before the start returns. The work is released after it. */
+    void (*on_end)(struct host_launch *launch, const struct work *work);
+
+    struct work *work; /* NULL unless it runs. */
+    struct feed *feed; /* NULL unless it runs, and its caller has input. */
+    struct work_observer observer;
+    struct task_streams streams;
+    struct caller *caller;
+    struct mask masks[STREAM_COUNT];
+    int handover; /* For gh: the socket in which its helper finds its descriptors. */
+    char *stage;
+};
+
+/* `folder` is relative to the root. `errands` is the caller's second connection, which this takes;
+ * -1 for a tool other than gh. The plan must stay until the end. */
+void host_launch_start(struct host_launch *launch, struct caller *caller, const struct plan *plan,
+                       const char *folder, int errands);
+
+/* Runs `gh alias list` instead, whose output stays in the work's capture. */
+void host_launch_aliases(struct host_launch *launch, struct caller *caller,
+                         const struct plan *plan);
+
+#endif

@@ -1,0 +1,273 @@
+/* Before a sandboxed command starts, brings its project's station up to date, and shares it. */
+#include "host/base/config/folders.h"
+#include "host/base/config/settings.h"
+#include "host/base/json/value.h"
+#include "host/layers/events/events.h"
+#include "host/layers/host_tools/grants/program.h"
+#include "host/layers/host_tools/grants/station.h"
+#include "host/layers/host_tools/grants/store.h"
+#include "host/layers/host_tools/protocol/places.h"
+#include "host/layers/host_tools/protocol/socket.h"
+#include "host/layers/host_tools/relay/relay.h"
+#include "host/layers/sandbox/sandbox.h"
+#include "runtime/base/io.h"
+#include "runtime/base/log.h"
+#include "runtime/base/offload.h"
+#include "runtime/base/path.h"
+#include "runtime/base/shared.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { DISK_MS = 10 * 1000, SHIM_PASSES_MAX = 8 };
+
+/* Install scripts and wrapped servers are strangers' code, and get no host tools. */
+static const char *const served_tools[] = {"run_process", "start_process", "run_command", "exec"};
+
+struct refresh {
+    struct offload offload;
+    struct work *work;
+    struct relay *relay;
+
+    /* The worker's. */
+    char *root;
+    char *station;
+    struct buffer own_folders; /* The part of PATH that is in the project. */
+    int held;
+    int listener;
+    bool ready;
+    char *problem;
+    struct strings hidden_tools; /* Each with the path of the project's own program beside it. */
+    struct strings own_programs;
+};
+
+struct use {
+    struct attachment attachment;
+    struct relay *relay;
+};
+
+/* A socket's path is short, and the state folder's need not be. Only Linux has a sandbox. */
+static int listen_in(const char *station)
+{
+    int folder = open(station, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    char *const path = text_format("/proc/self/fd/%d/" STATION_SHARED "/" STATION_SOCKET, folder);
+    const int listener = folder >= 0 ? relay_socket_listen(path) : -1;
+    free(path);
+    io_close(&folder);
+    return listener;
+}
+
+static bool set_shims(struct refresh *refresh, bool *changed)
+{
+    free(refresh->problem);
+    strings_free(&refresh->hidden_tools);
+    strings_free(&refresh->own_programs);
+    struct grants grants = {0};
+    struct strings names = {0};
+    refresh->problem = grants_in_force(refresh->root, NULL, &grants);
+    for (size_t index = 0; index < grants.count; index++) {
+        const char *const name = grants.items[index].name;
+        char *const own = path_search(buffer_text(&refresh->own_folders), name);
+        strings_add(own != NULL ? &refresh->hidden_tools : &names, name);
+        if (own != NULL) {
+            strings_take(&refresh->own_programs, own);
+        }
+    }
+    const bool set = station_set_shims(refresh->station, &names, changed);
+    strings_free(&names);
+    grants_free(&grants);
+    return set;
+}
+
+static void run(struct offload *offload)
+{
+    struct refresh *const refresh = CONTAINER_OF(offload, struct refresh, offload);
+    /* Two of this server's threads must not both open the station. No other process can hold it. */
+    static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&opening);
+    refresh->ready = station_is_open(refresh->station);
+    if (!refresh->ready) {
+        refresh->held = station_open(refresh->station, refresh->root, events_agent());
+        refresh->listener = refresh->held >= 0 ? listen_in(refresh->station) : -1;
+        refresh->ready = refresh->listener >= 0;
+    }
+    pthread_mutex_unlock(&opening);
+    bool changed = true;
+    for (unsigned pass = 0; refresh->ready && changed && pass < SHIM_PASSES_MAX; pass++) {
+        changed = false;
+        refresh->ready = set_shims(refresh, &changed);
+    }
+    if (!refresh->ready && refresh->problem == NULL) {
+        refresh->problem = text_format("%s: %s; make room there, or name another state folder",
+                                       folders()->state, strerror(errno));
+    }
+}
+
+static void report_conflicts(const struct refresh *refresh)
+{
+    struct relay *const relay = refresh->relay;
+    for (size_t index = 0; index < refresh->hidden_tools.count; index++) {
+        const char *const name = refresh->hidden_tools.items[index];
+        const char *const own = refresh->own_programs.items[index];
+        if (!strings_contain(&relay->conflicts, name)) {
+            strings_add(&relay->conflicts, name);
+            log_warning("%s is the project's own, and runs in place of the host's %s", own, name);
+            events_record("shim_conflict", relay->root.path,
+                          json_pack("{s:s,s:o}", "name", name, "path", value_of_text(own)));
+        }
+    }
+}
+
+/* Appends the folders of the work's PATH that are in its project, and returns how long the part is
+ * that they lead. */
+static size_t find_own_folders(const struct work *work, struct buffer *own)
+{
+    const char *const path = environment_value(work->environment.items, "PATH");
+    char *const copy = memory_copy_text(path);
+    char *rest = copy;
+    size_t leading = 0;
+    for (const char *folder = NULL; (folder = strsep(&rest, ":")) != NULL;) {
+        if (folder[0] == '/' && path_beneath(work->root, folder) != NULL) {
+            buffer_printf(own, "%s:", folder);
+            leading = folder == copy + leading ? own->length : leading;
+        }
+    }
+    free(copy);
+    return leading;
+}
+
+static void share(struct work *work, const struct relay *relay)
+{
+    struct buffer path = {0};
+    const char *const before = environment_value(work->environment.items, "PATH");
+    const size_t leading = find_own_folders(work, &path);
+    path.length = leading;
+    buffer_printf(&path, INSIDE_SHIMS "%s%s", leading < strlen(before) ? ":" : "",
+                  before + size_min(leading, strlen(before)));
+    environment_set(&work->environment, "PATH", path.data);
+    environment_set(&work->environment, RELAY_VARIABLE, INSIDE_SOCKET);
+    char *const shared = text_format("%s/" STATION_SHARED, relay->station);
+    sandbox_share(work, shared, INSIDE_SHARED);
+    sandbox_share_executable(work, INSIDE_IMAGE);
+    free(shared);
+    buffer_free(&path);
+}
+
+static void adopt_socket(struct refresh *refresh)
+{
+    if (refresh->listener >= 0) {
+        relay_listen(refresh->relay, refresh->held, refresh->listener);
+        refresh->held = refresh->listener = -1;
+    }
+}
+
+/* A command that cannot have host tools still runs, with less than it could have had. */
+static void on_refreshed(struct offload *offload, bool timed_out)
+{
+    struct refresh *const refresh = CONTAINER_OF(offload, struct refresh, offload);
+    struct relay *const relay = refresh->relay;
+    const char *const problem = timed_out ? "the state folder's disk is slow" : refresh->problem;
+    if (problem != NULL && !relay->warned) {
+        log_warning("commands in %s get no host tools: %s", relay->root.path, problem);
+    }
+    relay->warned = problem != NULL;
+    if (!timed_out) {
+        adopt_socket(refresh);
+    }
+    if (!timed_out && refresh->ready) {
+        report_conflicts(refresh);
+        share(refresh->work, relay);
+    }
+    work_continue(refresh->work);
+}
+
+static void release(struct offload *offload)
+{
+    struct refresh *const refresh = CONTAINER_OF(offload, struct refresh, offload);
+    io_close(&refresh->held);
+    io_close(&refresh->listener);
+    strings_free(&refresh->hidden_tools);
+    strings_free(&refresh->own_programs);
+    buffer_free(&refresh->own_folders);
+    free(refresh->problem);
+    free(refresh->station);
+    free(refresh->root);
+    free(refresh);
+}
+
+static struct refresh *refresh_create(struct relay *relay)
+{
+    struct refresh *const refresh = memory_allocate(sizeof *refresh);
+    *refresh = (struct refresh){
+        .offload = {.run = run, .done = on_refreshed, .release = release},
+        .relay = relay,
+        .root = memory_copy_text(relay->root.path),
+        .station = memory_copy_text(relay->station),
+        .held = -1,
+        .listener = -1,
+    };
+    return refresh;
+}
+
+void host_tools_prepare(const struct workspace *workspace)
+{
+    struct refresh *const refresh = refresh_create(relay_obtain(&workspace->root));
+    run(&refresh->offload);
+    adopt_socket(refresh);
+    release(&refresh->offload);
+}
+
+static void on_gone(struct attachment *attachment)
+{
+    CONTAINER_OF(attachment, struct use, attachment)->relay->users--;
+}
+
+static void release_use(struct attachment *attachment)
+{
+    free(CONTAINER_OF(attachment, struct use, attachment));
+}
+
+static bool is_served(const struct work *work)
+{
+    for (size_t index = 0; sandbox_covers(work) && index < COUNT_OF(served_tools); index++) {
+        if (strcmp(work->tool, served_tools[index]) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Before the work can write there. Roots are known by their private homes. */
+static void distrust_writable(const struct work *work)
+{
+    const struct policy *const policy = sandbox_covers(work) ? sandbox_policy(work) : NULL;
+    for (size_t index = 0; policy != NULL && index < policy->rules.count; index++) {
+        const struct policy_rule *const rule = &policy->rules.items[index];
+        if (rule->capability == CAPABILITY_WRITE && rule->allow) {
+            program_distrust(rule->match);
+        }
+    }
+}
+
+static void admit(struct work *work)
+{
+    distrust_writable(work);
+    if (!is_served(work)) {
+        work_continue(work);
+        return;
+    }
+    struct relay *const relay = relay_obtain(&work->workspace->root);
+    struct use *const use = memory_allocate(sizeof *use);
+    *use = (struct use){{.on_gone = on_gone, .release = release_use}, relay};
+    relay->users++;
+    work_attach(work, &use->attachment);
+    struct refresh *const refresh = refresh_create(relay);
+    refresh->work = work;
+    find_own_folders(work, &refresh->own_folders);
+    offload_perform(&refresh->offload, DISK_MS);
+}
+
+const struct layer host_tools_layer = {.admit = admit, .close = relays_close};

@@ -1,0 +1,115 @@
+#include "host/layers/host_tools/relay/relay.h"
+
+#include "host/layers/events/events.h"
+#include "host/layers/host_tools/grants/station.h"
+#include "host/layers/host_tools/relay/caller.h"
+#include "runtime/base/io.h"
+#include "runtime/base/log.h"
+#include "runtime/base/removal.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+struct doorway {
+    uv_pipe_t pipe;
+};
+
+static LIST_HEAD(, relay) relays;
+
+static void free_doorway(uv_handle_t *handle)
+{
+    free(CONTAINER_OF(handle, struct doorway, pipe));
+}
+
+static void stop_listening(struct relay *relay)
+{
+    if (relay->doorway != NULL) {
+        uv_close((uv_handle_t *)&relay->doorway->pipe, free_doorway);
+        relay->doorway = NULL;
+    }
+}
+
+/* Its station is no longer held, so the next one that opens clears it away. */
+static void relay_free(struct relay *relay)
+{
+    stop_listening(relay);
+    io_close(&relay->held);
+    LIST_REMOVE(relay, link);
+    strings_free(&relay->conflicts);
+    free((char *)relay->root.path);
+    free(relay->station);
+    free(relay);
+}
+
+struct relay *relay_obtain(const struct root *root)
+{
+    struct relay *relay = NULL;
+    struct relay *idle = NULL;
+    size_t count = 0;
+    LIST_FOREACH(relay, &relays, link)
+    {
+        if (strcmp(relay->root.path, root->path) == 0) {
+            relay->root.identity = root->identity;
+            return relay;
+        }
+        idle = relay->users == 0 && relay->connections == 0 ? relay : idle;
+        count++;
+    }
+    if (count >= WORKSPACES_MAX && idle != NULL) {
+        relay_free(idle);
+    }
+    relay = memory_allocate(sizeof *relay);
+    *relay = (struct relay){
+        .root = {memory_copy_text(root->path), root->identity},
+        .station = station_name(),
+        .held = -1,
+    };
+    LIST_INSERT_HEAD(&relays, relay, link);
+    return relay;
+}
+
+static void on_connection(uv_stream_t *listener, int status)
+{
+    if (status == 0) {
+        caller_accept(listener->data, listener);
+    }
+}
+
+void relay_listen(struct relay *relay, int held, int listener)
+{
+    stop_listening(relay);
+    io_close(&relay->held);
+    relay->held = held;
+    relay->doorway = memory_zeroed(sizeof *relay->doorway);
+    uv_pipe_t *const pipe = &relay->doorway->pipe;
+    uv_pipe_init(uv_default_loop(), pipe, 0);
+    pipe->data = relay;
+    int error = uv_pipe_open(pipe, listener);
+    error = error != 0 ? error : uv_listen((uv_stream_t *)pipe, SOMAXCONN, on_connection);
+    if (error != 0) {
+        log_warning("cannot serve host tools in %s: %s; restart the server", relay->root.path,
+                    uv_strerror(error));
+    }
+}
+
+void relays_close(void)
+{
+    struct relay *relay = NULL;
+    LIST_FOREACH(relay, &relays, link)
+    {
+        stop_listening(relay);
+        callers_hang_up(relay);
+    }
+    LIST_FOREACH(relay, &relays, link)
+    {
+        /* Each wait of a call has its bound, even if something in it cannot be killed. */
+        while (relay->calls > 0) {
+            uv_run(uv_default_loop(), UV_RUN_ONCE);
+        }
+        removal_remove(AT_FDCWD, relay->station);
+        io_close(&relay->held);
+    }
+    events_flush();
+}

@@ -1,0 +1,150 @@
+#include "host/layers/project/layer.h"
+
+#include "host/base/config/settings.h"
+#include "host/base/json/value.h"
+#include "host/core/tools/core_tools.h"
+#include "host/layers/events/events.h"
+#include "host/layers/project/environment.h"
+#include "host/layers/project/registry.h"
+#include "host/layers/project/verdict.h"
+#include "host/layers/sandbox/sandbox.h"
+#include "runtime/base/log.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static struct {
+    struct live_file *rules; /* NULL while the layer is off. */
+    struct strings variables;
+} project;
+
+void project_enforce(const char *root, struct live_file *rules)
+{
+    project.rules = rules;
+    project.variables = environment_of_project(root);
+    sandbox_follow(rules);
+}
+
+static void add_terms(struct work *work, enum guard_term kind, const struct strings *items)
+{
+    for (size_t index = 0; index < items->count; index++) {
+        strings_take(&work->arguments, text_format("%c%s", (char)kind, items->items[index]));
+    }
+}
+
+static void admit_file(struct work *work, const struct rules *rules)
+{
+    struct file_request *const request = &work->options.file;
+    const char *const path = work->arguments.items[0];
+    const bool writing = request->operation == FILE_WRITE || request->operation == FILE_EDIT;
+    const struct policy_rule *const denial =
+        verdict_on_path(sandbox_policy(work), work->root, path, writing);
+    if (denial != NULL) {
+        work_refuse(work, "path_refused",
+                    "%s is under an %s deny rule (%s); ask the user if you need it", path,
+                    capability_names[denial->capability], denial->source);
+        return;
+    }
+    /* Only the helper can see where links lead, so it is handed the project's rules. */
+    request->guarded = true;
+    request->limits[LIMIT_READ] = (uint64_t)rules->limits[RULES_READ_BYTES];
+    request->limits[LIMIT_WRITE] = (uint64_t)rules->limits[RULES_WRITE_BYTES];
+    add_terms(work, GUARD_TERM_EXTENSION, &rules->lists[RULES_EXTENSIONS]);
+    add_terms(work, GUARD_TERM_NAME, &rules->lists[RULES_NAMES]);
+    work_continue(work);
+}
+
+static void limit_output(struct work *work, uint64_t limit)
+{
+    for (size_t stream = 0; stream < STREAM_COUNT; stream++) {
+        struct capture *const capture = &work->captures[stream];
+        if (capture->head_limit + capture->tail_limit > limit) {
+            capture->head_limit = size_min(capture->head_limit, (size_t)(limit - limit / 2));
+            capture->tail_limit = (size_t)limit - capture->head_limit;
+        }
+    }
+}
+
+static void warn(const struct work *work, const struct rules *rules)
+{
+    struct strings patterns = {0};
+    verdict_warnings(rules, &work->arguments, &patterns);
+    for (size_t index = 0; index < patterns.count; index++) {
+        log_warning("a command matches \"%s\" in commands.warn_patterns (%s)",
+                    patterns.items[index], rules->list_sources[RULES_WARN_PATTERNS]);
+        events_record("warning", work->root,
+                      json_pack("{s:o,s:o}", "pattern", value_of_text(patterns.items[index]),
+                                "argv", events_arguments(&work->arguments)));
+    }
+    strings_free(&patterns);
+}
+
+static void admit_command(struct work *work, const struct rules *rules)
+{
+    char *const why = verdict_on_command(rules, &work->arguments, work->options.resolution);
+    if (why != NULL) {
+        work_refuse(work, "command_refused", "%s", why);
+        free(why);
+        return;
+    }
+    warn(work, rules);
+    limit_output(work, (uint64_t)rules->limits[RULES_OUTPUT_BYTES]);
+    environment_apply(&work->environment, &project.variables);
+    if (strcmp(work->tool, tool_start_process.name) == 0) {
+        registry_add_job(work);
+    }
+    work_continue(work);
+}
+
+static void say_if_stale(struct result *result)
+{
+    if (project.rules->problem != NULL) {
+        result_note(result, "The earlier rules stay in force: %s", project.rules->problem);
+    } else if (project.rules->unverified.warning != NULL) {
+        result_note(result, "%s", project.rules->unverified.warning);
+    }
+}
+
+static void describe_stale(const struct attachment *attachment, struct result *result)
+{
+    (void)attachment;
+    say_if_stale(result);
+}
+
+static void release_stale(struct attachment *attachment)
+{
+    free(attachment);
+}
+
+static void admit(struct work *work)
+{
+    if (project.rules == NULL || work->purpose != WORK_FOR_CLIENT) {
+        work_continue(work);
+        return;
+    }
+    /* Whoever has just tried to allow something must learn why it is still refused. */
+    if (project.rules->problem != NULL || project.rules->unverified.warning != NULL) {
+        struct attachment *const note = memory_allocate(sizeof *note);
+        *note = (struct attachment){.describe = describe_stale, .release = release_stale};
+        work_attach(work, note);
+    }
+    if (work->options.kind == TASK_FILE) {
+        admit_file(work, rules_in(project.rules));
+    } else {
+        admit_command(work, rules_in(project.rules));
+    }
+}
+
+static void describe_server(struct result *result)
+{
+    if (project.rules != NULL) {
+        result_note(result, "rules: read " RULES_FILE " to see what is allowed");
+        say_if_stale(result);
+    }
+}
+
+const struct layer project_layer = {
+    .admit = admit,
+    .describe_server = describe_server,
+    .close = registry_leave,
+};

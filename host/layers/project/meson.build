@@ -1,0 +1,17 @@
+host_sources += files(
+  'environment.c',
+  'executable.c',
+  'home.c',
+  'installer.c',
+  'interpreter.c',
+  'kind.c',
+  'layer.c',
+  'lock.c',
+  'openings.c',
+  'refusal.c',
+  'registry.c',
+  'rules.c',
+  'split.c',
+  'toolchain.c',
+  'verdict.c',
+)

@@ -1,0 +1,46 @@
+#include "host/layers/project/refusal.h"
+
+#include "host/layers/project/rules.h"
+
+#include <inttypes.h>
+
+static struct result too_large(const struct work *work, const struct file_answer *answer)
+{
+    const char *const path = work->arguments.items[0];
+    if (answer->limit != LIMIT_READ && answer->limit != LIMIT_WRITE) {
+        return result_error("file_too_large",
+                            "%s has %" PRIu64 " bytes, and edit_file takes up to %" PRIu64
+                            "; change it with a command",
+                            path, answer->file_size, work->options.file.limits[LIMIT_EDIT]);
+    }
+    const bool reading = answer->limit == LIMIT_READ;
+    return result_error("file_too_large",
+                        "%s %s %" PRIu64 " bytes, and limits.%s (%s/" RULES_FILE ") is %" PRIu64
+                        "; use a command, or ask the user to raise it",
+                        path, reading ? "has" : "would have", answer->file_size,
+                        rules_limit_keys[reading ? RULES_READ_BYTES : RULES_WRITE_BYTES].name,
+                        work->root, work->options.file.limits[answer->limit]);
+}
+
+struct result refusal_of_file(const struct work *work, const struct file_answer *answer)
+{
+    if (answer->status == FILE_TOO_LARGE) {
+        return too_large(work, answer);
+    }
+    const char *cause =
+        "is named like a file of secrets, which a built-in rule refuses whatever is";
+    const char *cure = "ask the user for what you need from it";
+    if (answer->verdict == GUARD_PROTECTED) {
+        cause = "is in .git or .sonbal, where a built-in rule refuses writes whatever is";
+        cure = "use git itself, or ask the user to make the change";
+    } else if (answer->verdict == GUARD_DOTFILE) {
+        cause = "is a dotfile that is not in files.allowed_names";
+        cure = "ask the user to add its name";
+    } else if (answer->verdict == GUARD_EXTENSION) {
+        cause = "is in neither files.allowed_extensions nor files.allowed_names";
+        cure = "ask the user to add it";
+    }
+    return result_error(
+        "path_refused", "%s %s%s in %s/" RULES_FILE "; %s", work->arguments.items[0],
+        answer->through_link ? "links to a file that " : "", cause, work->root, cure);
+}

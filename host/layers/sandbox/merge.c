@@ -1,0 +1,166 @@
+#include "host/layers/sandbox/merge.h"
+
+#include "runtime/base/path.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { WARNINGS_MAX = 64 };
+
+static void warn(struct policy *policy, const char *format, ...) PRINTF_LIKE(2, 3);
+
+static void warn(struct policy *policy, const char *format, ...)
+{
+    struct buffer text = {0};
+    va_list arguments;
+    va_start(arguments, format);
+    buffer_vprintf(&text, format, arguments);
+    va_end(arguments);
+    if (policy->warnings.count < WARNINGS_MAX && !strings_contain(&policy->warnings, text.data)) {
+        strings_add(&policy->warnings, text.data);
+    }
+    buffer_free(&text);
+}
+
+static void warn_looser(struct policy *policy, const char *source, const char *what)
+{
+    warn(policy,
+         "%s: %s is ignored, because a project can only tighten the sandbox; put it in the global "
+         "sandbox.json",
+         source, what);
+}
+
+static void copy_warnings(struct policy *policy, const struct sandbox_file *file)
+{
+    for (size_t index = 0; index < file->warnings.count; index++) {
+        warn(policy, "%s", file->warnings.items[index]);
+    }
+}
+
+static void add_rule(struct policy *policy, struct policy_rule rule, const char *base,
+                     const char *home)
+{
+    const char *const match = rule.match;
+    const bool plain = rule.capability == CAPABILITY_NETWORK || match[0] == '/';
+    rule.match = plain             ? memory_copy_text(match)
+                 : match[0] == '~' ? text_format("%s%s", home, match + 1)
+                                   : text_format("%s/%s", base, match);
+    policy_rules_add(&policy->rules, &rule);
+    free(rule.match);
+}
+
+static void choose_network(struct policy *policy, const struct section *section)
+{
+    free(policy->network_source);
+    policy->network = section->network;
+    policy->network_source = memory_copy_text(section->network_source);
+}
+
+static void add_project_rules(struct policy *policy, const struct sandbox_file *file,
+                              const char *home)
+{
+    const size_t length = strlen(file->path) - strlen("/.sonbal/sandbox.json");
+    char *const base = text_format("%.*s", (int)length, file->path);
+    for (size_t index = 0; index < file->top.rules.count; index++) {
+        const struct policy_rule *const rule = &file->top.rules.items[index];
+        if (rule->allow) {
+            warn_looser(policy, rule->source, "an allow rule");
+        } else {
+            add_rule(policy, *rule, base, home);
+        }
+    }
+    free(base);
+}
+
+/* An earlier section's mode stands. */
+static void add_section(struct policy *policy, const struct section *section,
+                        const struct merge_input *input)
+{
+    if (policy->network_source == NULL && section->network_source != NULL) {
+        choose_network(policy, section);
+    }
+    if (policy->published.count == 0) {
+        policy->published = section->published;
+    }
+    for (size_t index = 0; index < section->rules.count; index++) {
+        add_rule(policy, section->rules.items[index],
+                 section->root != NULL ? section->root : input->root, input->home);
+    }
+}
+
+static void add_global(struct policy *policy, const struct merge_input *input)
+{
+    const struct sandbox_file *const file = input->global;
+    policy->enabled = file->enabled;
+    policy->mcp_sandboxing = !file->mentions_mcp || file->mcp_sandboxing;
+    policy->run_if_unavailable = file->run_if_unavailable;
+    policy->bubblewrap = file->bubblewrap != NULL ? memory_copy_text(file->bubblewrap) : NULL;
+    copy_warnings(policy, file);
+    for (size_t index = 0; index < file->workspace_count; index++) {
+        if (file->workspaces[index].missing) {
+            strings_add(&policy->missing_workspaces, file->workspaces[index].root);
+        }
+    }
+    /* Entries for folders above the root count too, or a subfolder would shed their deny rules. */
+    for (size_t length = strlen(input->root) + 1; length > 0; length--) {
+        for (size_t index = 0; index < file->workspace_count; index++) {
+            const struct section *const section = &file->workspaces[index];
+            if (strlen(section->root) == length && path_beneath(section->root, input->root)) {
+                add_section(policy, section, input);
+            }
+        }
+    }
+    add_section(policy, &file->top, input);
+}
+
+static void tighten(struct policy *policy, const struct sandbox_file *file)
+{
+    policy->enabled |= file->enabled;
+    policy->mcp_sandboxing |= file->mcp_sandboxing;
+    if (file->top.network_source != NULL && file->top.network < policy->network) {
+        choose_network(policy, &file->top);
+    }
+}
+
+static void warn_of_looser(struct policy *policy, const struct sandbox_file *file)
+{
+    const struct {
+        bool present;
+        const char *what;
+    } settings[] = {
+        {policy->enabled && !file->enabled, "\"enabled\": false"},
+        {policy->mcp_sandboxing && file->mentions_mcp && !file->mcp_sandboxing,
+         "\"mcpSandboxing\": false"},
+        {file->run_if_unavailable, "\"ifUnavailable\""},
+        {file->bubblewrap != NULL, "\"bubblewrap\""},
+        {file->top.published.count > 0, "\"publishPorts\""},
+        {file->workspace_count > 0, "\"workspaces\""},
+    };
+    copy_warnings(policy, file);
+    for (size_t index = 0; index < COUNT_OF(settings); index++) {
+        if (settings[index].present) {
+            warn_looser(policy, file->path, settings[index].what);
+        }
+    }
+    if (file->top.network_source != NULL && file->top.network > policy->network) {
+        warn_looser(policy, file->top.network_source, network_access_names[file->top.network]);
+    }
+}
+
+struct policy policy_merge(const struct merge_input *input)
+{
+    struct policy policy = {.mcp_sandboxing = true, .network = NETWORK_BLOCKED};
+    for (size_t index = 0; index < input->project_count; index++) {
+        add_project_rules(&policy, input->projects[index], input->home);
+    }
+    if (input->global != NULL) {
+        add_global(&policy, input);
+    }
+    for (size_t index = 0; index < input->project_count; index++) {
+        tighten(&policy, input->projects[index]);
+    }
+    for (size_t index = 0; index < input->project_count; index++) {
+        warn_of_looser(&policy, input->projects[index]);
+    }
+    return policy;
+}

@@ -1,0 +1,18 @@
+host_sources += files(
+  'beacon.c',
+  'file.c',
+  'hints.c',
+  'layer.c',
+  'live.c',
+  'merge.c',
+  'policy.c',
+  'policy_watch.c',
+  'reading.c',
+  'section.c',
+  'site.c',
+  'sites.c',
+  'stack.c',
+  'stay.c',
+  'terms.c',
+  'trusted_copy.c',
+)

@@ -1,0 +1,74 @@
+#include "host/layers/sandbox/policy.h"
+
+#include <stdlib.h>
+
+const char *const network_access_names[] = {
+    [NETWORK_BLOCKED] = "DEFAULT_BLOCKED",
+    [NETWORK_DEPENDENCIES] = "COMMON_DEPENDENCIES",
+    [NETWORK_ALLOWED] = "DEFAULT_ALLOWED",
+    NULL,
+};
+
+const char *const capability_names[] = {
+    [CAPABILITY_NETWORK] = "sandbox_network",
+    [CAPABILITY_READ] = "fs_read",
+    [CAPABILITY_WRITE] = "fs_write",
+    NULL,
+};
+
+void policy_rules_add(struct policy_rules *rules, const struct policy_rule *rule)
+{
+    rules->items = memory_resize(rules->items, (rules->count + 1) * sizeof *rules->items);
+    rules->items[rules->count++] = (struct policy_rule){
+        .capability = rule->capability,
+        .allow = rule->allow,
+        .match = memory_copy_text(rule->match),
+        .source = memory_copy_text(rule->source),
+    };
+}
+
+void policy_rules_free(struct policy_rules *rules)
+{
+    for (size_t index = 0; index < rules->count; index++) {
+        free(rules->items[index].match);
+        free(rules->items[index].source);
+    }
+    free(rules->items);
+    *rules = (struct policy_rules){0};
+}
+
+bool policy_isolates_network(const struct policy *policy)
+{
+    /* Only the proxy can enforce a deny rule. */
+    bool isolates = policy->network != NETWORK_ALLOWED;
+    for (size_t index = 0; !isolates && index < policy->rules.count; index++) {
+        const struct policy_rule *const rule = &policy->rules.items[index];
+        isolates = rule->capability == CAPABILITY_NETWORK && !rule->allow;
+    }
+    return isolates;
+}
+
+struct host_rules policy_host_rules(const struct policy *policy)
+{
+    struct host_rules hosts = {
+        .common_dependencies = policy->network == NETWORK_DEPENDENCIES,
+        .everything = policy->network == NETWORK_ALLOWED,
+    };
+    for (size_t index = 0; index < policy->rules.count; index++) {
+        const struct policy_rule *const rule = &policy->rules.items[index];
+        if (rule->capability == CAPABILITY_NETWORK) {
+            host_rules_add(&hosts, rule->match, rule->allow ? HOST_ALLOW : HOST_DENY, rule->source);
+        }
+    }
+    return hosts;
+}
+
+void policy_free(struct policy *policy)
+{
+    free(policy->network_source);
+    free(policy->bubblewrap);
+    policy_rules_free(&policy->rules);
+    strings_free(&policy->warnings);
+    strings_free(&policy->missing_workspaces);
+    *policy = (struct policy){0};
+}

@@ -1,0 +1,54 @@
+/* The sandbox settings in force for one root. */
+#ifndef HOST_LAYERS_SANDBOX_POLICY_H
+#define HOST_LAYERS_SANDBOX_POLICY_H
+
+#include "runtime/egress/network.h"
+
+/* From the tightest to the loosest. */
+enum network_access { NETWORK_BLOCKED, NETWORK_DEPENDENCIES, NETWORK_ALLOWED };
+
+enum capability { CAPABILITY_NETWORK, CAPABILITY_READ, CAPABILITY_WRITE };
+
+/* Each value as sandbox.json spells it. Both end with NULL. */
+extern const char *const network_access_names[];
+extern const char *const capability_names[];
+
+/* One entry of a rule's `match`. */
+struct policy_rule {
+    enum capability capability;
+    bool allow;
+    char *match;  /* In a policy, a path is absolute. */
+    char *source; /* FILE:LINE */
+};
+
+struct policy_rules {
+    struct policy_rule *items;
+    size_t count;
+};
+
+struct policy {
+    bool enabled;
+    bool mcp_sandboxing;
+    bool run_if_unavailable;
+    enum network_access network;
+    char *network_source; /* FILE:LINE, or NULL if no file chose the mode. */
+    char *bubblewrap;     /* NULL for the system's. */
+    struct policy_rules rules;
+    struct port_list published;
+    struct strings warnings;           /* What the files say that has no effect. */
+    struct strings missing_workspaces; /* Entries of `workspaces` that name no folder. */
+};
+
+/* Appends a copy of the rule. */
+void policy_rules_add(struct policy_rules *rules, const struct policy_rule *rule);
+void policy_rules_free(struct policy_rules *rules);
+
+/* Whether commands get a network namespace of their own, whose only way out is the proxy. */
+bool policy_isolates_network(const struct policy *policy);
+
+/* Its mode and network rules, as the proxy takes them. The caller frees them. */
+struct host_rules policy_host_rules(const struct policy *policy);
+
+void policy_free(struct policy *policy);
+
+#endif

@@ -1,0 +1,194 @@
+#include "host/layers/sandbox/reading.h"
+
+#include "runtime/base/io.h"
+#include "runtime/base/path.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* What is at the file's path now. With neither text nor a fault, it is missing. */
+struct contents {
+    struct buffer text;
+    bool has_text;
+    const char *fault;
+    struct policy_origin origin;
+};
+
+static const char not_plain[] = "it is a link or not a regular file, or its folder is a link";
+
+static const char *fault_of_errno(void)
+{
+    return errno == ELOOP || errno == EMLINK || errno == ENOTDIR ? not_plain
+           : errno == EFBIG                                      ? "it is larger than 1 MiB"
+                                                                 : strerror(errno);
+}
+
+static void read_at(int folder, const char *name, int flags, struct contents *contents)
+{
+    int file = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | flags);
+    struct stat status;
+    const bool opened = file >= 0 && fstat(file, &status) == 0;
+    contents->has_text =
+        opened && S_ISREG(status.st_mode) && io_read_all(file, DOCUMENT_BYTES_MAX, &contents->text);
+    contents->fault = contents->has_text                   ? NULL
+                      : opened && !S_ISREG(status.st_mode) ? not_plain
+                                                           : fault_of_errno();
+    io_close(&file);
+}
+
+/* Returns whether anything is at `path`, and records a failure to find that out. */
+static bool look(const char *path, struct stat *status, struct contents *contents)
+{
+    const bool found = lstat(path, status) == 0;
+    if (!found && errno != ENOENT && errno != ENOTDIR) {
+        contents->fault = strerror(errno);
+    }
+    return found;
+}
+
+/* No link is followed: one could show a command a piece of any file, in a message, and its target
+ * is not protected. */
+static void read_project_file(struct reading *reading, struct contents *contents)
+{
+    const char *const path = reading->file->path;
+    char *const copy = memory_copy_text(path);
+    char *const folder_path = dirname(copy);
+    struct stat status;
+    if (look(folder_path, &status, contents)) {
+        const bool is_folder = S_ISDIR(status.st_mode);
+        reading->owner = status.st_uid;
+        const bool is_there = look(path, &status, contents);
+        reading->owner = is_there && is_folder ? status.st_uid : reading->owner;
+        int folder = open(folder_path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (folder >= 0 && policy_origin_find(folder, &contents->origin)) {
+            reading->found_folder = true;
+        } else if (is_there || is_folder) {
+            contents->fault = fault_of_errno();
+        }
+        if (is_there && reading->found_folder) {
+            read_at(folder, path_last_name(path), O_NOFOLLOW, contents);
+        }
+        io_close(&folder);
+    }
+    if (stat(dirname(folder_path), &status) == 0) {
+        reading->project_owner = status.st_uid;
+    }
+    free(copy);
+}
+
+static bool texts_are_equal(const struct buffer *first, const struct buffer *second)
+{
+    return first->length == second->length &&
+           memcmp(buffer_text(first), buffer_text(second), first->length) == 0;
+}
+
+static struct live_value *parse(const struct live_file *file, const struct buffer *text,
+                                char **problem)
+{
+    struct document document;
+    struct live_value *const value = document_parse(&document, file->path, buffer_bytes(text))
+                                         ? file->format->parse(&document)
+                                         : NULL;
+    *problem = document.problem != NULL ? memory_copy_text(document.problem) : NULL;
+    document_free(&document);
+    return value;
+}
+
+/* Puts the trusted text in place of what was found, and keeps that as unverified if it differs. */
+static void substitute_trusted_text(struct reading *reading, struct contents *contents)
+{
+    struct unverified *const unverified = &reading->unverified;
+    if (!contents->has_text || !texts_are_equal(&contents->text, &reading->trusted.text)) {
+        char *problem = NULL;
+        unverified->value =
+            contents->has_text ? parse(reading->file, &contents->text, &problem) : NULL;
+        unverified->warning = text_format(
+            "%s: its earlier settings stay in force, because .sonbal was removed, and a command "
+            "could have written what is there now; run `sonbal init` to put them back, and then "
+            "edit them%s%s",
+            reading->file->path, problem != NULL ? ". Also, " : "", problem != NULL ? problem : "");
+        free(problem);
+    }
+    unverified->text = contents->text;
+    contents->text = (struct buffer){0};
+    buffer_append(&contents->text, buffer_text(&reading->trusted.text),
+                  reading->trusted.text.length);
+    contents->has_text = true;
+}
+
+static bool is_from_trusted_folder(const struct reading *reading, const struct contents *contents)
+{
+    return memcmp(&reading->trusted.origin, &contents->origin, sizeof contents->origin) == 0;
+}
+
+/* A record that cannot be saved is tried again at the next reading. This process goes by its own
+ * copy meanwhile. */
+static void update_trusted_copy(struct reading *reading, const struct contents *contents)
+{
+    const char *const path = reading->file->path;
+    struct trusted_copy *const trusted = &reading->trusted;
+    if (reading->value != NULL) {
+        const bool is_new = !is_from_trusted_folder(reading, contents) ||
+                            !texts_are_equal(&trusted->text, &reading->text);
+        trusted->origin = contents->origin;
+        buffer_free(&trusted->text);
+        buffer_append(&trusted->text, reading->text.data, reading->text.length);
+        if (is_new && !trusted_copy_save(path, &trusted->origin, buffer_bytes(&trusted->text))) {
+            trusted_copy_forget(path);
+        }
+    } else if (is_from_trusted_folder(reading, contents)) {
+        if (!contents->has_text && !reading->had_value) {
+            /* The user deleted the file and restarted. */
+            trusted->origin = (struct policy_origin){0};
+            trusted_copy_forget(path);
+        } else if (!trusted_copy_is_saved(path)) {
+            trusted_copy_save(path, &trusted->origin, buffer_bytes(&trusted->text));
+        }
+    }
+}
+
+void reading_perform(struct reading *reading)
+{
+    const struct live_file *const file = reading->file;
+    struct contents contents = {0};
+    struct stat status;
+    reading->owner = reading->project_owner = geteuid();
+    if (file->format->is_project) {
+        read_project_file(reading, &contents);
+    } else if (look(file->path, &status, &contents)) {
+        read_at(AT_FDCWD, file->path, 0, &contents);
+    }
+    /* A stranger's file in a shared folder must not become the copy that outranks the user's. */
+    const bool checked = reading->found_folder && contents.fault == NULL &&
+                         live_owner_counts(reading->owner, reading->project_owner);
+    if (checked && !is_from_trusted_folder(reading, &contents)) {
+        reading->problem = trusted_copy_load(file->path, &reading->trusted);
+    }
+    const bool overridden = checked && trusted_copy_overrides(&reading->trusted, &contents.origin);
+    if (overridden) {
+        substitute_trusted_text(reading, &contents);
+    }
+    contents.has_text &= reading->problem == NULL;
+    reading->unchanged = contents.has_text && reading->has_text &&
+                         texts_are_equal(&contents.text, &reading->text) &&
+                         (!checked || overridden || is_from_trusted_folder(reading, &contents));
+    buffer_free(&reading->text);
+    reading->text = contents.text;
+    reading->has_text = contents.has_text;
+    const bool was_read = reading->problem == NULL;
+    if (contents.fault != NULL) {
+        reading->problem = text_format("%s: cannot be read: %s; make it a plain JSON file that "
+                                       "this user can read",
+                                       file->path, contents.fault);
+    } else if (contents.has_text && !reading->unchanged) {
+        reading->value = parse(file, &reading->text, &reading->problem);
+    }
+    if (checked && was_read && !overridden) {
+        update_trusted_copy(reading, &contents);
+    }
+}

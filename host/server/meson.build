@@ -1,6 +1,0 @@
-host_sources += files(
-  'core.c',
-  'notify.c',
-  'server.c',
-  'watchdog.c',
-)

@@ -1,0 +1,5 @@
+runtime_sources += files(
+  'payload.c',
+  'supervise.c',
+  'tree.c',
+)

@@ -1,0 +1,72 @@
+#include "runtime/supervise/supervise.h"
+
+#include "runtime/base/io.h"
+#include "runtime/keeper/keeper.h"
+#include "runtime/supervise/payload.h"
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+/* How long SIGKILL may take before the server hears that something lingers. */
+enum { LINGER_MS = 1000 };
+
+void supervise_report(enum report_kind kind, const struct ending *ending)
+{
+    const struct report report = {.kind = kind, .ending = *ending};
+    if (!io_write_all(KEEPER_SOCKET, &report, sizeof report)) {
+        shutdown(KEEPER_SOCKET, SHUT_RDWR);
+    }
+}
+
+/* Returns when the main process has ended, or when there is a reason to end it. */
+static void supervise(struct tree *tree, uint64_t deadline, struct ending *ending)
+{
+    const bool watched = tree->must_die != NULL;
+    while (!watched || !tree->must_die()) {
+        const uint64_t next_look = watched ? io_now_ms() + SUPERVISE_LOOK_MS : UINT64_MAX;
+        const bool cancelled =
+            tree_wait(KEEPER_SOCKET, next_look < deadline ? next_look : deadline);
+        tree_reap(tree);
+        if (tree->main_ended) {
+            const bool exited = WIFEXITED(tree->main_status);
+            ending->kind = exited ? ENDING_EXITED : ENDING_SIGNALED;
+            ending->code = exited ? WEXITSTATUS(tree->main_status) : WTERMSIG(tree->main_status);
+            return;
+        }
+        /* Whatever arrives now is a cancel or the server's end. The main loop then reads it. */
+        if (cancelled || io_now_ms() >= deadline) {
+            ending->kind = cancelled ? ENDING_CANCELLED : ENDING_TIMED_OUT;
+            return;
+        }
+    }
+    ending->kind = ENDING_CANCELLED;
+}
+
+void supervise_kill_rest(struct tree *tree, const struct ending *ending)
+{
+    if (!tree_kill(tree, io_now_ms() + LINGER_MS)) {
+        supervise_report(REPORT_LINGERING, ending);
+        tree_kill(tree, UINT64_MAX);
+    }
+}
+
+void supervise_task(struct received_order *received, bool (*must_die)(void), struct ending *ending)
+{
+    const uint64_t deadline = io_now_ms() + received->task.options.timeout_ms;
+    struct tree tree = {.main = payload_start(&received->task, &received->descriptors, ending)};
+    tree.must_die = must_die;
+    /* Only the peer of a task with an input waits for an end of stream. Otherwise the pipes stay
+     * open until the report, so that the server wakes once for both. */
+    if (received->descriptors.count > 2) {
+        wire_close_descriptors(&received->descriptors);
+    }
+    if (tree.main > 0) {
+        if (received->order.report_start) {
+            supervise_report(REPORT_STARTED, ending);
+        }
+        supervise(&tree, deadline, ending);
+        tree_terminate(&tree);
+        supervise_kill_rest(&tree, ending);
+        ending->descendants_killed = tree_finish(&tree);
+    }
+}

@@ -1,0 +1,19 @@
+/* Seeing a task through to the end of its tree, in a keeper or in a sandbox's first process. */
+#ifndef RUNTIME_SUPERVISE_SUPERVISE_H
+#define RUNTIME_SUPERVISE_SUPERVISE_H
+
+#include "runtime/supervise/tree.h"
+#include "runtime/task/wire.h"
+
+/* Writes to KEEPER_SOCKET. If that fails, both sides next read it as closed. */
+void supervise_report(enum report_kind kind, const struct ending *ending);
+
+/* Starts the task, and returns once nothing of it is left. `must_die` is as in struct tree, and is
+ * also asked every SUPERVISE_LOOK_MS. It may leave descriptors for the caller to close. */
+enum { SUPERVISE_LOOK_MS = 100 };
+void supervise_task(struct received_order *received, bool (*must_die)(void), struct ending *ending);
+
+/* Kills what is left, and reports it if that is slow. */
+void supervise_kill_rest(struct tree *tree, const struct ending *ending);
+
+#endif

@@ -1,0 +1,40 @@
+/* Waiting for, ending and reaping all of a keeper's descendants. Deadlines are io_now_ms() times.
+ */
+#ifndef RUNTIME_SUPERVISE_TREE_H
+#define RUNTIME_SUPERVISE_TREE_H
+
+#include "runtime/system/census.h"
+
+struct tree {
+    pid_t main;
+    bool main_ended;
+    int main_status;
+    bool empty; /* The kernel has said that this process has no child. */
+    struct census signalled;
+    bool (*must_die)(void); /* Optional. Asked at each wake; once it says yes, no grace is given. */
+};
+
+/* Blocks every signal, so that only SIGKILL and SIGSTOP affect a keeper. */
+void tree_prepare_signals(void);
+
+/* Sleeps until a child changes state, the deadline passes, or `descriptor` (which may be -1) is
+ * readable. Returns true for the last of these. */
+bool tree_wait(int descriptor, uint64_t deadline);
+
+/* Collects children that have ended. */
+void tree_reap(struct tree *tree);
+
+/* Sends SIGTERM to whatever is left, and gives it a second to go. */
+void tree_terminate(struct tree *tree);
+
+/* Sends SIGKILL until nothing is left. Returns false if the deadline passes first. */
+bool tree_kill(struct tree *tree, uint64_t deadline);
+
+/* Frees the tree, and returns how many processes besides the main one were signalled. */
+uint32_t tree_finish(struct tree *tree);
+
+/* Reaps the zombie `pid`, first killing its process group. The zombie holds the group's number, and
+ * a signal to a group also reaches a chain that forks faster than it can be listed. */
+void tree_reap_with_group(pid_t pid, int *status);
+
+#endif

@@ -1,0 +1,4 @@
+runtime_sources += files(
+  'confinement.c',
+  'wire.c',
+)

@@ -1,0 +1,78 @@
+/* What a keeper is asked to do, and how it turned out. */
+#ifndef RUNTIME_TASK_TASK_H
+#define RUNTIME_TASK_TASK_H
+
+#include "runtime/files/request.h"
+#include "runtime/files/root.h"
+#include "runtime/task/confinement.h"
+
+#include <stdint.h>
+
+/* A probe starts nothing; it shows that its sandbox can be built. */
+enum task_kind { TASK_COMMAND, TASK_FILE, TASK_PROBE };
+
+enum resolution { RESOLUTION_SEARCH_PATH, RESOLUTION_EXACT_PATH };
+
+/* The part of a task that holds no pointer, and so crosses to the keeper as it is. */
+struct task_options {
+    enum task_kind kind;
+    enum resolution resolution;
+    uint64_t timeout_ms;
+    struct file_request file; /* For TASK_FILE. */
+};
+
+/* Descriptors, or -1, that a task gets in place of its usual standard input and output. They stay
+ * the caller's. An output comes only with an input. */
+struct task_streams {
+    int input;
+    int output;
+    /* Optional. The keeper holds it open until the tree is gone, and the task never gets it. */
+    const int *retained;
+};
+
+struct task {
+    struct task_options options;
+    struct root root;
+    const char *cwd; /* Absolute, or relative to the root. */
+    /* Both end with NULL. A file task's first argument is its path. */
+    char *const *arguments;
+    char *const *environment;
+    const struct confinement *confinement; /* NULL outside the sandbox. */
+    const struct task_streams *streams;    /* Optional. */
+};
+
+/* A read by offset is a few system calls, and a child for it would cost more than they do. The
+ * keeper makes them itself. If the disk hangs, the server kills that keeper in the child's place.
+ */
+static inline bool task_needs_no_child(const struct task *task)
+{
+    const struct task_options *const options = &task->options;
+    return options->kind == TASK_FILE && options->file.operation == FILE_READ &&
+           options->file.start_line == 0 && task->confinement == NULL;
+}
+
+enum ending_kind {
+    ENDING_EXITED,   /* `code` is the exit code. */
+    ENDING_SIGNALED, /* `code` is the signal. */
+    ENDING_TIMED_OUT,
+    ENDING_CANCELLED,
+    ENDING_LAUNCH_FAILED,  /* `code` is an errno, from `stage`. */
+    ENDING_OUTSIDE_ROOT,   /* The working folder is not under the root; nothing ran. */
+    ENDING_ROOT_REPLACED,  /* The root is gone, or is now another folder; nothing ran. */
+    ENDING_SANDBOX_FAILED, /* `detail` has the cause; nothing ran. */
+    ENDING_KEEPER_LOST,
+    ENDING_CLEANUP_INCOMPLETE, /* A keeper never reports this; the server does. */
+};
+
+enum launch_stage { LAUNCH_CWD, LAUNCH_RESOLVE, LAUNCH_FORK, LAUNCH_EXEC };
+
+struct ending {
+    enum ending_kind kind;
+    enum launch_stage stage;
+    int code;
+    uint32_t descendants_killed;
+    uint64_t duration_ms;
+    char detail[512]; /* What the sandbox has to say, if anything. */
+};
+
+#endif

@@ -1,0 +1,193 @@
+#include "runtime/task/wire.h"
+
+#include "runtime/base/io.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+
+union rights {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(WIRE_DESCRIPTORS_MAX * sizeof(int))];
+};
+
+static void append_string(struct buffer *message, const char *text)
+{
+    buffer_append(message, text, strlen(text) + 1);
+}
+
+static uint32_t append_list(struct buffer *message, char *const *list)
+{
+    uint32_t count = 0;
+    for (; list != NULL && list[count] != NULL; count++) {
+        append_string(message, list[count]);
+    }
+    return count;
+}
+
+void wire_append_run(struct buffer *message, const struct task *task, bool report_start)
+{
+    /* Zeroed whole, so that no padding carries the server's memory across. */
+    struct order order;
+    memset(&order, 0, sizeof order);
+    const size_t start = message->length;
+    buffer_append(message, &order, sizeof order);
+    append_string(message, task->root.path);
+    append_string(message, task->cwd);
+    order.argument_count = append_list(message, task->arguments);
+    order.environment_count = append_list(message, task->environment);
+    if (task->confinement != NULL) {
+        order.confined = true;
+        order.term_count = append_list(message, task->confinement->terms.items);
+        order.namespace_count = (uint32_t)task->confinement->namespace_count;
+    }
+    order.strings_length = (uint32_t)(message->length - start - sizeof order);
+    order.kind = ORDER_RUN;
+    order.report_start = report_start;
+    order.retains = task->streams != NULL && task->streams->retained != NULL;
+    order.options = task->options;
+    order.root = task->root.identity;
+    memcpy(message->data + start, &order, sizeof order);
+}
+
+void wire_append_cancel(struct buffer *message)
+{
+    static const struct order cancel = {.kind = ORDER_CANCEL};
+    buffer_append(message, &cancel, sizeof cancel);
+}
+
+ssize_t wire_send(int socket, struct bytes data, const struct descriptors *descriptors)
+{
+    struct iovec part = {(char *)data.data, data.length};
+    struct msghdr message = {.msg_iov = &part, .msg_iovlen = 1};
+    union rights rights;
+    if (descriptors != NULL && descriptors->count > 0) {
+        const unsigned size = (unsigned)(descriptors->count * sizeof(int));
+        memset(&rights, 0, sizeof rights);
+        rights.header.cmsg_len = (socklen_t)CMSG_LEN(size);
+        rights.header.cmsg_level = SOL_SOCKET;
+        rights.header.cmsg_type = SCM_RIGHTS;
+        memcpy(CMSG_DATA(&rights.header), descriptors->items, size);
+        message.msg_control = &rights;
+        message.msg_controllen = (socklen_t)CMSG_SPACE(size);
+    }
+    return sendmsg(socket, &message, MSG_NOSIGNAL);
+}
+
+ssize_t wire_receive(int socket, void *data, size_t size, struct descriptors *descriptors)
+{
+    struct iovec part = {data, size};
+    union rights rights;
+    struct msghdr message = {
+        .msg_iov = &part, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
+    descriptors->count = 0;
+    const ssize_t count = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+    const struct cmsghdr *const header = count >= 0 ? CMSG_FIRSTHDR(&message) : NULL;
+    if (header != NULL && header->cmsg_level == SOL_SOCKET && header->cmsg_type == SCM_RIGHTS) {
+        descriptors->count = (header->cmsg_len - CMSG_LEN(0)) / sizeof(int);
+        memcpy(descriptors->items, CMSG_DATA(&rights.header), descriptors->count * sizeof(int));
+    }
+    if (count >= 0 && (message.msg_flags & MSG_CTRUNC) != 0) {
+        wire_close_descriptors(descriptors);
+        errno = EMFILE;
+        return -1;
+    }
+    return count;
+}
+
+void wire_close_descriptors(struct descriptors *descriptors)
+{
+    while (descriptors->count > 0) {
+        io_close(&descriptors->items[--descriptors->count]);
+    }
+}
+
+/* Points `count` entries of `list` at the strings from *cursor on, and ends it with NULL. */
+static bool take_list(char **list, size_t count, char **cursor, const char *end)
+{
+    for (size_t index = 0; index < count; index++) {
+        char *const terminator = memchr(*cursor, '\0', (size_t)(end - *cursor));
+        if (terminator == NULL) {
+            return false;
+        }
+        list[index] = *cursor;
+        *cursor = terminator + 1;
+    }
+    list[count] = NULL;
+    return true;
+}
+
+static bool receive_task(int socket, struct received_order *received)
+{
+    const struct order *const order = &received->order;
+    const size_t length = order->strings_length;
+    if (length > WIRE_STRINGS_MAX || order->argument_count == 0 || order->argument_count > length ||
+        order->environment_count > length || order->term_count > length ||
+        order->namespace_count > NAMESPACE_COUNT ||
+        received->descriptors.count < 2 + order->namespace_count) {
+        return false;
+    }
+    struct confinement *const confinement = &received->confinement;
+    confinement->namespace_count = order->namespace_count;
+    for (size_t index = order->namespace_count; index-- > 0;) {
+        confinement->namespaces[index] = received->descriptors.items[--received->descriptors.count];
+    }
+    received->strings = memory_allocate(length);
+    received->pointers =
+        memory_allocate((order->argument_count + order->environment_count + order->term_count + 3) *
+                        sizeof(char *));
+    char *folders[3];
+    char **const environment = received->pointers + order->argument_count + 1;
+    confinement->terms =
+        (struct strings){environment + order->environment_count + 1, order->term_count};
+    char *cursor = received->strings;
+    const char *const end = cursor + length;
+    if (!io_read_exactly(socket, cursor, length) || !take_list(folders, 2, &cursor, end) ||
+        !take_list(received->pointers, order->argument_count, &cursor, end) ||
+        !take_list(environment, order->environment_count, &cursor, end) ||
+        !take_list(confinement->terms.items, order->term_count, &cursor, end)) {
+        return false;
+    }
+    received->task = (struct task){
+        .options = order->options,
+        .root = {.path = folders[0], .identity = order->root},
+        .cwd = folders[1],
+        .arguments = received->pointers,
+        .environment = environment,
+        .confinement = order->confined ? confinement : NULL,
+    };
+    return true;
+}
+
+bool wire_receive_order(int socket, struct received_order *received)
+{
+    *received = (struct received_order){0};
+    struct order *const order = &received->order;
+    /* Asleep in recvmsg, a keeper would also be woken when the server takes its report. */
+    poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, -1);
+    const ssize_t count = wire_receive(socket, order, sizeof *order, &received->descriptors);
+    return count > 0 &&
+           io_read_exactly(socket, (char *)order + count, sizeof *order - (size_t)count) &&
+           (order->kind == ORDER_CANCEL ||
+            (order->kind == ORDER_RUN && receive_task(socket, received)));
+}
+
+void wire_free_order(struct received_order *received)
+{
+    wire_close_descriptors(&received->descriptors);
+    for (size_t index = 0; index < received->confinement.namespace_count; index++) {
+        io_close(&received->confinement.namespaces[index]);
+    }
+    free(received->strings);
+    free(received->pointers);
+}
+
+bool wire_report_is_valid(const struct report *report)
+{
+    return (unsigned)report->kind <= REPORT_ENDED &&
+           (unsigned)report->ending.kind < ENDING_CLEANUP_INCOMPLETE &&
+           report->ending.detail[sizeof report->ending.detail - 1] == '\0' &&
+           (unsigned)report->ending.stage <= LAUNCH_EXEC;
+}

@@ -1,0 +1,82 @@
+/* Messages between the server and a keeper, on a stream socket. Both ends run the same image, so
+ * structs cross as they are. */
+#ifndef RUNTIME_TASK_WIRE_H
+#define RUNTIME_TASK_WIRE_H
+
+#include "runtime/base/buffer.h"
+#include "runtime/task/task.h"
+
+#include <sys/types.h>
+
+enum { WIRE_STRINGS_MAX = 2 * 1024 * 1024, WIRE_DESCRIPTORS_MAX = 8 };
+
+enum order_kind {
+    /* The task's strings follow. Its standard output, standard error and, if it has any, standard
+     * input come along as descriptors, then any that the keeper retains, and then its
+     * confinement's namespaces. */
+    ORDER_RUN,
+    /* A keeper that has already reported the ending ignores it. */
+    ORDER_CANCEL,
+};
+
+struct order {
+    enum order_kind kind;
+    bool report_start;
+    bool retains;
+    uint32_t argument_count;
+    uint32_t environment_count;
+    bool confined;
+    uint32_t term_count;
+    uint32_t namespace_count;
+    uint32_t strings_length;
+    struct task_options options;
+    struct file_identity root;
+};
+
+enum report_kind {
+    REPORT_STARTED,   /* Only if the order asked for it. */
+    REPORT_ENTERED,   /* From inside a sandbox to its outer keeper. */
+    REPORT_LINGERING, /* Something has outlived SIGKILL, and the keeper goes on trying. */
+    REPORT_ENDED,     /* The whole tree is gone, and the keeper is free. */
+};
+
+struct report {
+    enum report_kind kind;
+    struct ending ending;
+};
+
+struct descriptors {
+    int items[WIRE_DESCRIPTORS_MAX];
+    size_t count;
+};
+
+/* An order as a keeper holds it. The task points into `strings` and `pointers`. */
+struct received_order {
+    struct order order;
+    struct task task;
+    struct descriptors descriptors;
+    struct confinement confinement;
+    char *strings;
+    char **pointers;
+};
+
+void wire_append_run(struct buffer *message, const struct task *task, bool report_start);
+void wire_append_cancel(struct buffer *message);
+
+/* One sendmsg that raises no SIGPIPE. The descriptors stay the caller's. */
+ssize_t wire_send(int socket, struct bytes data, const struct descriptors *descriptors);
+
+/* One recvmsg. The descriptors, which are close-on-exec, become the caller's. */
+ssize_t wire_receive(int socket, void *data, size_t size, struct descriptors *descriptors);
+
+void wire_close_descriptors(struct descriptors *descriptors);
+
+/* Blocks for the next order. Returns false at the end of the stream or on a malformed order. Call
+ * wire_free_order in either case. */
+bool wire_receive_order(int socket, struct received_order *received);
+void wire_free_order(struct received_order *received);
+
+/* Whether every enum in the report has a value that a keeper sends. */
+bool wire_report_is_valid(const struct report *report);
+
+#endif
