@@ -49,6 +49,14 @@ connector_dir = 'lib/sonbal/connectors'
 
 top = include_directories('.', 'sdk/support')
 
+# The folders of runtime/ and host/, lowest first.
+tiers = []
+foreach line : import('fs').read('tiers.txt').split('\n')
+  if line.strip() != '' and not line.startswith('#')
+    tiers += line.strip()
+  endif
+endforeach
+
 subdir('sdk')
 subdir('sdk/support')
 subdir('runtime')

@@ -1,4 +1,4 @@
-#include "host/core/work/layer.h"
+#include "host/layers.h"
 
 #include "host/core/work/turn.h"
 #include "host/layers/events/events.h"
@@ -7,7 +7,7 @@
 #include "host/layers/project/layer.h"
 #include "host/layers/sandbox/sandbox.h"
 
-const struct layer *const layers[] = {
+const struct layer *const all_layers[] = {
     &turn_layer,   &sandbox_layer, &authorship_layer, &project_layer, &host_tools_layer,
     &events_layer, NULL,
 };

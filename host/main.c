@@ -1,6 +1,7 @@
 #include "host/base/text/terminal.h"
-#include "host/cli/arguments/command.h"
+#include "host/cli/commands/table.h"
 #include "host/core/connectors/credential.h"
+#include "host/layers.h"
 #include "host/layers/host_tools/shim/shim.h"
 #include "host/layers/project/executable.h"
 #include "runtime/base/memory.h"
@@ -8,6 +9,7 @@
 #include "runtime/base/signals.h"
 #include "runtime/egress/lookup.h"
 #include "runtime/keeper/keeper.h"
+#include "runtime/task/wire.h"
 
 #include <fcntl.h>
 #include <jansson.h>
@@ -42,7 +44,8 @@ int main(int count, char **arguments)
     executable_note_name(arguments[0]);
     signals_prepare();
     json_set_alloc_funcs(memory_allocate, free);
-    int status = command_main(count, arguments);
+    layers_use(all_layers);
+    int status = command_main(all_commands, count, arguments);
     if (!terminal_finish()) {
         status = EXIT_FAILURE;
     }

@@ -1,30 +1,17 @@
-host_sources = files('layers.c')
-subdir('base/config')
-subdir('base/json')
-subdir('base/text')
-subdir('cli/arguments')
-subdir('cli/check')
-subdir('cli/commands')
-subdir('cli/doctor')
-subdir('cli/init')
-subdir('cli/service')
-subdir('cli/wrap')
-subdir('core/connectors')
-subdir('core/mcp')
-subdir('core/server')
-subdir('core/tools')
-subdir('core/work')
-subdir('layers/approvals')
-subdir('layers/events')
-subdir('layers/host_tools/gh')
-subdir('layers/host_tools/grants')
-subdir('layers/host_tools/guards')
-subdir('layers/host_tools/protocol')
-subdir('layers/host_tools/relay')
-subdir('layers/host_tools/shim')
-subdir('layers/project')
-subdir('layers/project/tools')
-subdir('layers/sandbox')
+core_sources = []
+upper_sources = files('layers.c')
+foreach folder : tiers
+  if folder.startswith('host/')
+    host_sources = []
+    subdir(folder.substring(5))
+    if folder.split('/')[1] in ['base', 'core']
+      core_sources += host_sources
+    else
+      upper_sources += host_sources
+    endif
+  endif
+endforeach
+
 host_dependencies = [runtime, sdk, jansson, dependency('dl')]
 if system == 'linux'
   # For base64, which FreeBSD has in libc.
@@ -35,13 +22,11 @@ host_arguments = [
   '-DCONNECTOR_FOLDER="@0@"'.format(connector_dir),
 ]
 
+# Base and core are a library of their own, so that a test can link them without the rest.
+core_library = static_library('core', core_sources, c_args: host_arguments, dependencies: host_dependencies)
+upper_library = static_library('host', upper_sources, c_args: host_arguments, dependencies: host_dependencies)
 host = declare_dependency(
-  link_with: static_library(
-    'host',
-    host_sources,
-    c_args: host_arguments,
-    dependencies: host_dependencies,
-  ),
+  link_with: [upper_library, core_library],
   compile_args: host_arguments,
   dependencies: host_dependencies,
 )

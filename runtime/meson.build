@@ -1,13 +1,9 @@
 runtime_sources = []
-subdir('base')
-subdir('egress')
-subdir('execution')
-subdir('files')
-subdir('keeper')
-subdir('sandbox')
-subdir('supervise')
-subdir('system')
-subdir('task')
+foreach folder : tiers
+  if folder.startswith('runtime/')
+    subdir(folder.substring(8))
+  endif
+endforeach
 runtime_dependencies = [libuv, threads, http_parser]
 
 if system == 'linux'

@@ -126,6 +126,24 @@ char *path_search(const char *folders, const char *name)
     return NULL;
 }
 
+char *path_nearest_with(const char *folder, const char *name)
+{
+    char *const above = memory_copy_text(folder);
+    int error = 0;
+    for (; above[0] != '\0' && error == 0; *strrchr(above, '/') = '\0') {
+        char *const path = text_format("%s/%s", above, name);
+        const bool found = access(path, F_OK) == 0;
+        error = found || shared_is_out_of_reach(errno) ? 0 : errno;
+        free(path);
+        if (found) {
+            return above;
+        }
+    }
+    free(above);
+    errno = error;
+    return NULL;
+}
+
 const char *environment_value(char *const *environment, const char *name)
 {
     const size_t length = strlen(name);

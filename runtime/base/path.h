@@ -31,6 +31,10 @@ char *path_resolve_partly(const char *path);
  * of a failure to look. Blocks. */
 char *path_search(const char *folders, const char *name);
 
+/* The real path `folder`, or the nearest above it short of "/", that has an entry `name`; or NULL,
+ * with errno 0 if there is none. The caller frees it. Blocks. */
+char *path_nearest_with(const char *folder, const char *name);
+
 /* The value of `name` in a NULL-terminated list of NAME=value, or NULL. */
 const char *environment_value(char *const *environment, const char *name);
 

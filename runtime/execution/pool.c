@@ -2,9 +2,9 @@
 
 #include "runtime/base/io.h"
 #include "runtime/execution/sweep.h"
-#include "runtime/keeper/keeper.h"
 #include "runtime/system/spawn.h"
 #include "runtime/system/system.h"
+#include "runtime/task/wire.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -6,6 +6,7 @@
 #include "runtime/supervise/payload.h"
 #include "runtime/supervise/supervise.h"
 #include "runtime/system/system.h"
+#include "runtime/task/wire.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -3,10 +3,6 @@
 #ifndef RUNTIME_KEEPER_KEEPER_H
 #define RUNTIME_KEEPER_KEEPER_H
 
-/* A keeper is started with this as argv[0], and with its socket at this descriptor. */
-#define KEEPER_NAME "sonbal-keeper"
-enum { KEEPER_SOCKET = 3 };
-
 /* Serves orders until the socket closes. Returns the exit status. */
 int keeper_main(void);
 

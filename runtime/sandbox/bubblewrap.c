@@ -2,7 +2,6 @@
 
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
-#include "runtime/keeper/keeper.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/filter.h"
 #include "runtime/sandbox/git.h"
@@ -14,6 +13,7 @@
 #include "runtime/sandbox/points.h"
 #include "runtime/sandbox/resolve.h"
 #include "runtime/sandbox/scratch.h"
+#include "runtime/task/wire.h"
 
 #include <errno.h>
 #include <sched.h>

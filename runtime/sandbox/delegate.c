@@ -1,10 +1,10 @@
 #include "runtime/sandbox/delegate.h"
 
 #include "runtime/base/io.h"
-#include "runtime/keeper/keeper.h"
 #include "runtime/sandbox/bubblewrap.h"
 #include "runtime/sandbox/filter.h"
 #include "runtime/supervise/supervise.h"
+#include "runtime/task/wire.h"
 
 #include <errno.h>
 #include <fcntl.h>

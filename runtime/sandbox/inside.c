@@ -2,13 +2,13 @@
  * own so that a command's start does not wait for the server's libraries to load. */
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
-#include "runtime/keeper/keeper.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/landlock.h"
 #include "runtime/sandbox/notes.h"
 #include "runtime/sandbox/watch.h"
 #include "runtime/supervise/supervise.h"
 #include "runtime/system/system.h"
+#include "runtime/task/wire.h"
 
 #include <fcntl.h>
 #include <signal.h>

@@ -3,8 +3,8 @@
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
 #include "runtime/files/helper.h"
-#include "runtime/keeper/keeper.h"
 #include "runtime/system/spawn.h"
+#include "runtime/task/wire.h"
 
 #include <errno.h>
 #include <libgen.h>

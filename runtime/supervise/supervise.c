@@ -1,8 +1,8 @@
 #include "runtime/supervise/supervise.h"
 
 #include "runtime/base/io.h"
-#include "runtime/keeper/keeper.h"
 #include "runtime/supervise/payload.h"
+#include "runtime/task/wire.h"
 
 #include <sys/socket.h>
 #include <sys/wait.h>

@@ -8,6 +8,10 @@
 
 #include <sys/types.h>
 
+/* A keeper is started with this as argv[0], and with its socket at this descriptor. */
+#define KEEPER_NAME "sonbal-keeper"
+enum { KEEPER_SOCKET = 3 };
+
 enum { WIRE_STRINGS_MAX = 2 * 1024 * 1024, WIRE_DESCRIPTORS_MAX = 8 };
 
 enum order_kind {

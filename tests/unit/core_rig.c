@@ -12,7 +12,7 @@
 
 struct core_rig core_rig = {.executions = TAILQ_HEAD_INITIALIZER(core_rig.executions)};
 
-const struct layer *const layers[] = {&core_rig.layer, NULL};
+static const struct layer *const layers[] = {&core_rig.layer, NULL};
 
 struct execution *execution_start(const struct task *task, struct bytes input,
                                   struct execution_observer *observer)
@@ -71,6 +71,7 @@ static void remove_folder(void)
 void core_rig_open(void)
 {
     static char pattern[] = "/tmp/sonbal-rig-XXXXXX";
+    layers_use(layers);
     core_rig.folder = mkdtemp(pattern);
     if (core_rig.folder == NULL || atexit(remove_folder) != 0 ||
         setenv("HOME", core_rig.folder, 1) != 0 ||
@@ -86,10 +87,7 @@ void core_rig_lock(void)
     if (problem != NULL) {
         abort();
     }
-    tools_add(&tool_write_file);
-    tools_add(&tool_edit_file);
-    tools_add(&tool_list_directory);
-    tools_add(&tool_run_command);
+    tools_add(project_tools);
 }
 
 void execution_pause_output(struct execution *execution, bool paused)

@@ -1,5 +1,4 @@
-/* The real core over executions that start no process. Linking this replaces execution.c and the
- * table of layers. */
+/* The real core over executions that start no process. Linking this replaces execution.c. */
 #ifndef TESTS_UNIT_CORE_RIG_H
 #define TESTS_UNIT_CORE_RIG_H
 

@@ -1,10 +1,13 @@
 core_rig = declare_dependency(sources: files('core_rig.c'), dependencies: host)
+# Every object of base and core is linked, so one that needs a layer or the command line fails here.
+core_alone = declare_dependency(link_whole: core_library, dependencies: host_dependencies)
 
 # 'NAME': [dependencies] builds test_NAME.c and runs it. Sources that are in no library go in as
 # declare_dependency(sources: files(...)).
 unit_tests = {
   'admission': [core_rig],
   'capture': [runtime],
+  'core_alone': [core_alone],
   'guards': [host],
   'host_rules': [runtime],
   'live': [host],

@@ -1,5 +1,6 @@
 #include "tests/unit/unit.h"
 
+#include "host/base/text/pattern.h"
 #include "host/base/text/quote.h"
 #include "host/layers/host_tools/guards/gh.h"
 #include "host/layers/host_tools/guards/guard.h"
@@ -285,7 +286,7 @@ static void checking_out_is_opt_in(void **state)
 
 static bool takes_value(const char *word)
 {
-    return guards_word_matches(bytes_of_text("-[XcfqF]|-Ao|--input"), word);
+    return pattern_word_matches(bytes_of_text("-[XcfqF]|-Ao|--input"), word);
 }
 
 static void no_placing_of_flags_hides_a_refused_command(void **state)

@@ -5,6 +5,7 @@ host_sources += files(
   'known_folders.c',
   'notify.c',
   'options.c',
+  'secret_paths.c',
   'settings.c',
   'zone.c',
 )

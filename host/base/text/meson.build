@@ -1,6 +1,7 @@
 host_sources += files(
   'columns.c',
   'mask.c',
+  'pattern.c',
   'quote.c',
   'terminal.c',
 )

@@ -105,7 +105,8 @@ static int skip_folder_options(int count, char *const *arguments)
 }
 
 /* Finds the command with the longest name that fits, and takes its words out of the arguments. */
-static const struct command *take_command(int *count, char **arguments)
+static const struct command *take_command(const struct command *const *commands, int *count,
+                                          char **arguments)
 {
     const int start = skip_folder_options(*count, arguments);
     const struct command *best = commands[0];
@@ -231,7 +232,7 @@ static int reject_operand(const struct invocation *invocation, char *word)
         return invocation_reject(invocation, "\"%s\" was not expected", word);
     }
     struct buffer longer = {0};
-    for (const struct command *const *each = commands + 1; *each != NULL; each++) {
+    for (const struct command *const *each = invocation->commands + 1; *each != NULL; each++) {
         bool whole = false;
         if (match_words((*each)->name, &word, 1, &whole) == 1) {
             buffer_printf(&longer, "%s`sonbal %s`", longer.length > 0 ? " or " : "", (*each)->name);
@@ -249,7 +250,7 @@ static int run(const struct invocation *invocation)
     const struct command *const command = invocation->command;
     const struct strings *const operands = &invocation->operands;
     if (invocation_value(invocation, "help") != NULL) {
-        command_print_help(command);
+        command_print_help(invocation);
         return EXIT_SUCCESS;
     }
     if (invocation_value(invocation, "version") != NULL) {
@@ -268,7 +269,7 @@ static int run(const struct invocation *invocation)
                : EXIT_FAILURE;
 }
 
-int command_main(int count, char **arguments)
+int command_main(const struct command *const *commands, int count, char **arguments)
 {
     /* getopt reorders the list, and the original is what ps shows. */
     const size_t size = (size_t)(count + 1) * sizeof(char *);
@@ -278,7 +279,8 @@ int command_main(int count, char **arguments)
         memmove(words + 1, words + 2, (size_t)(count - 2) * sizeof(char *));
         words[count - 1] = help;
     }
-    struct invocation invocation = {.command = take_command(&count, words)};
+    struct invocation invocation = {.commands = commands,
+                                    .command = take_command(commands, &count, words)};
     int status = read_arguments(&invocation, count, words);
     status = status == EXIT_SUCCESS ? run(&invocation) : status;
     strings_free(&invocation.operands);

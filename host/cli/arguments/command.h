@@ -31,6 +31,7 @@ struct command {
 };
 
 struct invocation {
+    const struct command *const *commands; /* As command_main got them. */
     const struct command *command;
     struct strings operands;
     /* The options that were given, in order, and beside each its value or "". */
@@ -38,14 +39,13 @@ struct invocation {
     struct strings values;
 };
 
-/* Every command, in the order of the help, with plain `sonbal` first. It ends with NULL. */
-extern const struct command *const commands[];
 extern const struct command_option common_options[];
 
-/* Finds the command that the arguments name, and runs it. Returns the exit status. */
-int command_main(int count, char **arguments);
+/* Finds the command that the arguments name, and runs it. `commands` is in the order of the help,
+ * starts with plain `sonbal`, and ends with NULL. Returns the exit status. */
+int command_main(const struct command *const *commands, int count, char **arguments);
 
-void command_print_help(const struct command *command);
+void command_print_help(const struct invocation *invocation);
 
 /* The option's value ("" if it takes none), or NULL if it was not given. */
 const char *invocation_value(const struct invocation *invocation, const char *name);

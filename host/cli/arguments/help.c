@@ -23,7 +23,7 @@ static void print_options(const struct command_option *option)
 }
 
 /* Plain `sonbal` lists every command, and another lists those that extend its name. */
-static void print_commands(const char *parent)
+static void print_commands(const struct command *const *commands, const char *parent)
 {
     const size_t length = strlen(parent);
     const char *heading = "\nCommands:\n";
@@ -38,8 +38,9 @@ static void print_commands(const char *parent)
     }
 }
 
-void command_print_help(const struct command *command)
+void command_print_help(const struct invocation *invocation)
 {
+    const struct command *const command = invocation->command;
     printf("Usage: sonbal %s%s[OPTION]...%s%s\n\n", command->name,
            command->name[0] != '\0' ? " " : "", command->operands != NULL ? " " : "",
            command->operands != NULL ? command->operands : "");
@@ -48,7 +49,7 @@ void command_print_help(const struct command *command)
     if (command->details != NULL) {
         printf("\n%s\n", command->details);
     }
-    print_commands(command->name);
+    print_commands(invocation->commands, command->name);
     puts("\nOptions:");
     print_options(command->options[0]);
     print_options(command->options[1]);

@@ -5,6 +5,7 @@
 #include "host/layers/project/rules.h"
 #include "host/layers/sandbox/sandbox.h"
 #include "runtime/base/log.h"
+#include "runtime/base/path.h"
 #include "runtime/base/shared.h"
 
 #include <errno.h>
@@ -19,24 +20,6 @@ const struct command_option project_report_options[] = {
     {"json", NULL, "print JSON", false},
     {0},
 };
-
-char *project_nearest(const char *folder, const char *name)
-{
-    char *const above = memory_copy_text(folder);
-    int error = 0;
-    for (; above[0] != '\0' && error == 0; *strrchr(above, '/') = '\0') {
-        char *const path = text_format("%s/%s", above, name);
-        const bool found = access(path, F_OK) == 0;
-        error = found || shared_is_out_of_reach(errno) ? 0 : errno;
-        free(path);
-        if (found) {
-            return above;
-        }
-    }
-    free(above);
-    errno = error;
-    return NULL;
-}
 
 /* Resolves "." and ".." in an absolute path by its spelling alone, as a shell's cd does. */
 static void append_tidied(struct buffer *tidy, const char *path)
@@ -89,14 +72,14 @@ static bool is_trusted(const char *folder, const char *start)
     return !foreign;
 }
 
-/* As project_nearest, but anyone can make a project in a shared parent such as /tmp. */
+/* As path_nearest_with, but anyone can make a project in a shared parent such as /tmp. */
 static char *nearest_trusted(const char *start)
 {
-    char *nearest = project_nearest(start, RULES_FILE);
+    char *nearest = path_nearest_with(start, RULES_FILE);
     while (nearest != NULL && strcmp(nearest, start) != 0 && !is_trusted(nearest, start)) {
         char *const skipped = nearest;
         *strrchr(skipped, '/') = '\0';
-        nearest = project_nearest(skipped, RULES_FILE);
+        nearest = path_nearest_with(skipped, RULES_FILE);
         free(skipped);
     }
     return nearest;

@@ -23,10 +23,6 @@ enum project_search {
     PROJECT_NOT_BELOW,     /* As PROJECT_HERE, but a mere subfolder of a project is a mistake. */
 };
 
-/* The real path `folder`, or the nearest above it short of "/", that has an entry `name`; or NULL,
- * with errno 0 if there is none. The caller frees it. */
-char *project_nearest(const char *folder, const char *name);
-
 /* The real path of the invocation's project, which the caller frees, or NULL after logging. */
 char *project_locate(const struct invocation *invocation, enum project_search search);
 

@@ -21,6 +21,7 @@ static int run(const struct invocation *invocation)
     if (workspace != NULL) {
         struct work *const work =
             foreground_create("exec", (const char *const *)invocation->operands.items, TIMEOUT_MS);
+        work->may_call_host_tools = true;
         hints_prepare(work);
         status = foreground_run_with_input(work, workspace);
         work_release(work);

@@ -33,10 +33,7 @@ static bool lock(struct workspace *workspace)
         return false;
     }
     workspace_lock(workspace);
-    tools_add(&tool_write_file);
-    tools_add(&tool_edit_file);
-    tools_add(&tool_list_directory);
-    tools_add(&tool_run_command);
+    tools_add(project_tools);
     host_tools_prepare(workspace);
     return registry_join(root);
 }

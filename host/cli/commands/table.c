@@ -1,6 +1,6 @@
 #include "host/cli/commands/table.h"
 
-const struct command *const commands[] = {
+const struct command *const all_commands[] = {
     &command_serve,
     &command_init,
     &command_run,

@@ -27,4 +27,7 @@ extern const struct command command_deny;
 extern const struct command command_relay;
 extern const struct command command_log;
 
+/* All of those, for command_main. */
+extern const struct command *const all_commands[];
+
 #endif

@@ -4,6 +4,7 @@
 #include "host/core/work/foreground.h"
 #include "host/layers/project/kind.h"
 #include "runtime/base/log.h"
+#include "runtime/base/path.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -33,7 +34,7 @@ static bool git_finds_none(struct workspace *workspace)
 void repository_warn_if_outside(struct workspace *workspace)
 {
     const char *const root = workspace->root.path;
-    char *const top = project_nearest(root, ".git");
+    char *const top = path_nearest_with(root, ".git");
     if (top != NULL && strcmp(top, root) != 0) {
         log_warning("git will not work for commands, because the repository's top, %s, is outside "
                     "the sandbox; if they need it, run `sonbal init` there instead",

@@ -1,7 +1,7 @@
 #include "host/core/connectors/credential.h"
 
 #include "host/base/config/folders.h"
-#include "host/layers/sandbox/sandbox.h"
+#include "host/base/config/secret_paths.h"
 #include "net/key_file.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
@@ -73,7 +73,7 @@ int credential_take(void)
     char *const name = text_format("/dev/fd/%d", taken);
     char *const path = realpath(name, NULL);
     if (path != NULL) {
-        sandbox_hide(path);
+        secret_paths_add(path);
     }
     free(path);
     free(name);

@@ -43,9 +43,10 @@ char *core_open(void)
             "FreeBSD 14 or later",
             strerror(errno));
     }
-    for (; layers[open_layers] != NULL; open_layers++) {
-        char *const problem =
-            layers[open_layers]->open != NULL ? layers[open_layers]->open() : NULL;
+    for (; layers_in_use()[open_layers] != NULL; open_layers++) {
+        char *const problem = layers_in_use()[open_layers]->open != NULL
+                                  ? layers_in_use()[open_layers]->open()
+                                  : NULL;
         if (problem != NULL) {
             return problem;
         }
@@ -68,7 +69,7 @@ static void on_impatient(uv_timer_t *timer)
 void core_close(void)
 {
     while (open_layers > 0) {
-        const struct layer *const layer = layers[--open_layers];
+        const struct layer *const layer = layers_in_use()[--open_layers];
         if (layer->close != NULL) {
             layer->close();
         }

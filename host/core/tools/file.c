@@ -4,7 +4,6 @@
 #include "host/core/tools/launch.h"
 #include "host/core/work/budget.h"
 #include "host/core/work/ending.h"
-#include "host/layers/project/refusal.h"
 #include "runtime/base/name.h"
 #include "runtime/files/ahead.h"
 #include "runtime/files/helper.h"
@@ -84,8 +83,7 @@ struct work *file_create(const struct call *call, enum file_operation operation,
 
 static const char *failed_status(const struct work *work)
 {
-    const enum file_operation operation = work->options.file.operation;
-    return operation == FILE_READ || operation == FILE_LIST ? "read_failed" : "write_failed";
+    return work_only_reads(work) ? "read_failed" : "write_failed";
 }
 
 static struct result mismatch(const char *path, const struct file_answer *answer)
@@ -182,7 +180,10 @@ struct result file_failure(const struct work *work, const struct file_answer *an
         return mismatch(path, answer);
     case FILE_GUARDED:
     case FILE_TOO_LARGE:
-        return refusal_of_file(work, answer);
+        if (work->explain_file_refusal != NULL) {
+            return work->explain_file_refusal(work, answer);
+        }
+        break;
     case FILE_CHANGED:
         return result_error("file_changed",
                             "%s kept changing meanwhile; try again once it is still", path);
@@ -208,9 +209,10 @@ struct result file_failure(const struct work *work, const struct file_answer *an
                                 ? "is on a file system that can only replace it"
                                 : "is a running program");
     default:
-        return result_error(failed_status(work), "%s: %s; try again, or tell the user", path,
-                            strerror(answer->error));
+        break;
     }
+    return result_error(failed_status(work), "%s: %s; try again, or tell the user", path,
+                        strerror(answer->error));
 }
 
 static bool ended_in_order(const struct work *work)

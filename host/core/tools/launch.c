@@ -79,6 +79,7 @@ struct work *launch_create(const struct call *call, const struct parameter *time
     struct work *const work = work_create(call->tool->name);
     const char *const cwd = call_text(call, &parameter_cwd);
     const struct bytes input = call_data(call, &parameter_stdin);
+    work->may_call_host_tools = true;
     work->options.resolution = (enum resolution)call_choice(call, &parameter_resolution);
     work->options.timeout_ms = call_integer(call, timeout);
     work->cwd = cwd != NULL ? folders_expand(cwd) : NULL;

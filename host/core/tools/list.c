@@ -19,14 +19,16 @@ static const struct tool *tools[TOOLS_MAX + 1] = {
     &tool_poll_process, &tool_cancel_process,         &tool_read_file,
 };
 
-void tools_add(const struct tool *tool)
+void tools_add(const struct tool *const *list)
 {
     size_t count = 0;
     while (tools[count] != NULL) {
         count++;
     }
-    assert(count < TOOLS_MAX);
-    tools[count] = tool;
+    for (; *list != NULL; list++) {
+        assert(count < TOOLS_MAX);
+        tools[count++] = *list;
+    }
 }
 
 const struct tool *tools_find(const char *name)

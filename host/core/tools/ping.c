@@ -36,7 +36,7 @@ static void handle(struct call *call)
     result_set_text(&result, "sandbox", "off");
     result_say(&result, "ok: sonbal %s, %u of %u work slots in use", SONBAL_VERSION, used, total);
     describe_roots(&result);
-    for (const struct layer *const *layer = layers; *layer != NULL; layer++) {
+    for (const struct layer *const *layer = layers_in_use(); *layer != NULL; layer++) {
         if ((*layer)->describe_server != NULL) {
             (*layer)->describe_server(&result);
         }

@@ -80,8 +80,9 @@ struct call {
     void (*on_finished)(struct call *call, const struct result *result);
 };
 
-/* Lists another tool after the seven. Only before the first message is served. */
-void tools_add(const struct tool *tool);
+/* Lists more tools after the seven. `list` ends with NULL. Call it before the first message is
+ * served. */
+void tools_add(const struct tool *const *list);
 
 /* The JSON array for tools/list. It stays valid. */
 struct bytes tools_list(void);

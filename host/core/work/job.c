@@ -89,6 +89,7 @@ static void on_settled(struct work_observer *observer)
 
 struct job *job_create(struct work *work)
 {
+    work->is_job = true;
     if (jobs.mark[0] == '\0') {
         memcpy(jobs.mark, secret_make("job_").text, MARK_LENGTH);
     }

@@ -21,7 +21,10 @@ struct layer {
     void (*close)(void);
 };
 
-/* In the order in which they admit. It ends with NULL. */
-extern const struct layer *const layers[];
+/* Sets the layers, in the order in which they admit, before the core is opened. The list ends with
+ * NULL, and must stay valid. Until this is called there are none. */
+void layers_use(const struct layer *const *list);
+
+const struct layer *const *layers_in_use(void);
 
 #endif

@@ -3,6 +3,7 @@ host_sources += files(
   'ending.c',
   'foreground.c',
   'job.c',
+  'layer.c',
   'result.c',
   'rotation.c',
   'turn.c',

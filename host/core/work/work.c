@@ -54,7 +54,7 @@ static void settle(struct work *work)
 {
     work->settled = work->settling = true;
     work->observer->on_settled(work->observer);
-    for (const struct layer *const *layer = layers; *layer != NULL; layer++) {
+    for (const struct layer *const *layer = layers_in_use(); *layer != NULL; layer++) {
         if ((*layer)->settle != NULL) {
             (*layer)->settle(work);
         }
@@ -187,8 +187,8 @@ void work_continue(struct work *work)
         conclude(work, WORK_ENDED);
         return;
     }
-    while (layers[work->next_layer] != NULL) {
-        const struct layer *const layer = layers[work->next_layer++];
+    while (layers_in_use()[work->next_layer] != NULL) {
+        const struct layer *const layer = layers_in_use()[work->next_layer++];
         if (layer->admit != NULL) {
             layer->admit(work);
             return;
@@ -261,6 +261,12 @@ void work_attach(struct work *work, struct attachment *attachment)
 {
     attachment->next = work->attachments;
     work->attachments = attachment;
+}
+
+bool work_only_reads(const struct work *work)
+{
+    const enum file_operation operation = work->options.file.operation;
+    return work->options.kind == TASK_FILE && (operation == FILE_READ || operation == FILE_LIST);
 }
 
 bool work_was_refused(const struct work *work)

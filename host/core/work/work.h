@@ -49,8 +49,10 @@ enum work_state {
 
 struct work {
     /* The owner sets these before work_start, and a layer may change them. */
-    const char *tool; /* The tool or command that asked; a literal. */
+    const char *tool; /* The tool or command that asked; a literal. It is only ever shown. */
     enum work_purpose purpose;
+    bool is_job;              /* It outlives the request that started it; job_create sets this. */
+    bool may_call_host_tools; /* In a sandbox, it gets the shims of the granted host tools. */
     struct task_options options;
     struct strings arguments;
     struct strings environment; /* Starts as the configured one. */
@@ -59,6 +61,13 @@ struct work {
     const struct confinement *confinement; /* These two are as in struct task. */
     const struct task_streams *streams;
     struct capture captures[STREAM_COUNT]; /* With no limits set, nothing is kept. */
+
+    /* A layer sets these, for the owner and the other layers to read. */
+    bool sandboxed;
+    const struct strings *denied_hosts; /* Each host:port that it was refused so far, or NULL. */
+    /* Words FILE_GUARDED and FILE_TOO_LARGE, for the layer whose rules the file helper applied. */
+    struct result (*explain_file_refusal)(const struct work *work,
+                                          const struct file_answer *answer);
 
     /* The rest is only read outside work.c. */
     enum work_state state;
@@ -100,6 +109,9 @@ void work_release(struct work *work);
 void work_continue(struct work *work);
 void work_refuse(struct work *work, const char *status, const char *format, ...) PRINTF_LIKE(3, 4);
 void work_attach(struct work *work, struct attachment *attachment);
+
+/* Whether it is a file operation that changes nothing. */
+bool work_only_reads(const struct work *work);
 
 /* Whether settled work was turned away, here or by its keeper, before anything ran. */
 bool work_was_refused(const struct work *work);

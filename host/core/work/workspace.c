@@ -37,7 +37,8 @@ static char *check_allowed(const char *path)
 char *workspace_check_root(const char *path)
 {
     char *problem = check_allowed(path);
-    for (const struct layer *const *layer = layers; problem == NULL && *layer != NULL; layer++) {
+    for (const struct layer *const *layer = layers_in_use(); problem == NULL && *layer != NULL;
+         layer++) {
         problem = (*layer)->check_root != NULL ? (*layer)->check_root(path) : NULL;
     }
     return problem;

@@ -4,11 +4,9 @@
 #include "host/core/work/ending.h"
 #include "host/layers/events/events.h"
 #include "host/layers/events/redact.h"
-#include "host/layers/sandbox/sandbox.h"
 #include "runtime/files/helper.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static char *open_layer(void)
 {
@@ -33,7 +31,7 @@ static json_t *describe(const struct work *work)
     if (work->cwd != NULL) {
         json_object_set_new(fields, "cwd", redact_text(work->cwd));
     }
-    json_object_set_new(fields, "sandboxed", json_boolean(sandbox_covers(work)));
+    json_object_set_new(fields, "sandboxed", json_boolean(work->sandboxed));
     return fields;
 }
 
@@ -46,7 +44,7 @@ static bool is_recorded(const struct work *work)
 /* A job can outlast a server that is killed, so its start has a line of its own. */
 static void admit(struct work *work)
 {
-    if (is_recorded(work) && strcmp(work->tool, "start_process") == 0) {
+    if (is_recorded(work) && work->is_job) {
         events_record("job_started", work->root, describe(work));
     }
     work_continue(work);
@@ -107,7 +105,7 @@ static void settle(const struct work *work)
     if (!is_recorded(work)) {
         return;
     }
-    const struct strings *const denied = sandbox_denied(work);
+    const struct strings *const denied = work->denied_hosts;
     for (size_t index = 0; denied != NULL && index < denied->count; index++) {
         json_t *const fields = describe(work);
         json_object_set_new(fields, "target", value_of_text(denied->items[index]));

@@ -2,16 +2,15 @@
 
 #include "host/base/config/settings.h"
 #include "host/base/json/value.h"
-#include "host/core/tools/core_tools.h"
 #include "host/layers/events/events.h"
 #include "host/layers/project/environment.h"
+#include "host/layers/project/refusal.h"
 #include "host/layers/project/registry.h"
 #include "host/layers/project/verdict.h"
 #include "host/layers/sandbox/sandbox.h"
 #include "runtime/base/log.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 static struct {
     struct live_file *rules; /* NULL while the layer is off. */
@@ -47,6 +46,7 @@ static void admit_file(struct work *work, const struct rules *rules)
     }
     /* Only the helper can see where links lead, so it is handed the project's rules. */
     request->guarded = true;
+    work->explain_file_refusal = refusal_of_file;
     request->limits[LIMIT_READ] = (uint64_t)rules->limits[RULES_READ_BYTES];
     request->limits[LIMIT_WRITE] = (uint64_t)rules->limits[RULES_WRITE_BYTES];
     add_terms(work, GUARD_TERM_EXTENSION, &rules->lists[RULES_EXTENSIONS]);
@@ -90,7 +90,7 @@ static void admit_command(struct work *work, const struct rules *rules)
     warn(work, rules);
     limit_output(work, (uint64_t)rules->limits[RULES_OUTPUT_BYTES]);
     environment_apply(&work->environment, &project.variables);
-    if (strcmp(work->tool, tool_start_process.name) == 0) {
+    if (work->is_job) {
         registry_add_job(work);
     }
     work_continue(work);

@@ -1,9 +1,9 @@
 #include "host/layers/project/lock.h"
 
 #include "host/base/config/document.h"
-#include "host/cli/arguments/project.h"
 #include "host/layers/project/environment.h"
 #include "runtime/base/io.h"
+#include "runtime/base/path.h"
 #include "runtime/base/shared.h"
 #include "runtime/files/helper.h"
 
@@ -136,7 +136,7 @@ struct lock lock_find(enum kind kind, const char *folder)
 
 char *lock_find_above(enum kind kind, const char *root)
 {
-    char *const top = project_nearest(root, ".git");
+    char *const top = path_nearest_with(root, ".git");
     char *const folder = memory_copy_text(root);
     char *path = NULL;
     /* Each Go module has its own sums. */

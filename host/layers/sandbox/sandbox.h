@@ -55,9 +55,6 @@ void sandbox_demand(struct sandbox_demands demands);
  * it must stay open. */
 void sandbox_follow(struct live_file *file);
 
-/* Makes an absolute path, such as that of a credential, absent from every sandbox. */
-void sandbox_hide(const char *path);
-
 /* Hides the files that a connector's settings name as its token or key. */
 void sandbox_hide_named(const json_t *settings);
 
@@ -73,9 +70,6 @@ bool sandbox_covers(const struct work *work);
 
 /* For a later layer's `admit`, if the sandbox covers the work: the policy that it does so with. */
 const struct policy *sandbox_policy(const struct work *work);
-
-/* The host:port of each connection that the work was refused so far, or NULL. */
-const struct strings *sandbox_denied(const struct work *work);
 
 /* For a later layer's `admit`, if the sandbox covers the work; that layer sets PATH itself. The
  * first shows the host's `source` read-only at `target`, even from Sonbal's own folders: a folder

@@ -39,11 +39,6 @@ const struct policy *sandbox_policy(const struct work *work)
     return site_status(stay_of(work)->site).policy;
 }
 
-const struct strings *sandbox_denied(const struct work *work)
-{
-    return sandbox_covers(work) ? &stay_of(work)->refusals.targets : NULL;
-}
-
 void sandbox_share(struct work *work, const char *source, const char *target)
 {
     confinement_add(&stay_of(work)->confinement, TERM_SOURCE, source);
@@ -147,6 +142,8 @@ static void confine(struct stay *stay, struct site *site)
     sites_poll();
     space_lend(&site->space, own_network, &stay->confinement);
     work->confinement = &stay->confinement;
+    work->sandboxed = true;
+    work->denied_hosts = &stay->refusals.targets;
     environment_set(&work->environment, "HOME", terms_home());
     stack_keep_folders(&site->stack, &stay->confinement);
     if (!terms_add(site, &stay->confinement)) {

@@ -1,6 +1,7 @@
 #include "host/layers/sandbox/terms.h"
 
 #include "host/base/config/folders.h"
+#include "host/base/config/secret_paths.h"
 #include "host/base/config/settings.h"
 #include "host/base/config/zone.h"
 #include "runtime/base/path.h"
@@ -19,9 +20,8 @@ enum { TERMS_BYTES_MAX = WIRE_STRINGS_MAX / 2 };
 /* All are real, as far as they existed at the start. */
 static struct {
     struct strings homes;
-    struct strings own;         /* Sonbal's folders. */
-    struct strings credentials; /* These may be links, which each launch follows. */
-    struct strings logins;      /* Where this user's really are. */
+    struct strings own;    /* Sonbal's folders. */
+    struct strings logins; /* Where this user's really are. */
     char *private_homes;
     char *zone_file; /* NULL if the system folders show it. */
 } known;
@@ -75,7 +75,7 @@ static void hide_setting(const char *file, const json_t *value)
     const char *const name = json_string_value(value);
     if (name != NULL && name[0] != '\0') {
         char *const path = folders_resolve_setting(file, name);
-        sandbox_hide(path);
+        secret_paths_add(path);
         free(path);
     }
 }
@@ -145,16 +145,9 @@ void terms_open(void)
     for (size_t index = 0; index < folders()->all_state.count; index++) {
         strings_take(&known.own, path_resolve_partly(folders()->all_state.items[index]));
     }
-    sandbox_hide(system_credential_dir);
+    secret_paths_add(system_credential_dir);
     find_logins();
     known.zone_file = zone_file_to_show(&settings()->environment);
-}
-
-void sandbox_hide(const char *path)
-{
-    if (!strings_contain(&known.credentials, path)) {
-        strings_add(&known.credentials, path);
-    }
 }
 
 /* What a connector's own file names is hidden already, from that file's folder. This adds what
@@ -288,7 +281,7 @@ bool terms_add(const struct site *site, struct confinement *confinement)
         add_taken(confinement, TERM_DENY_READ,
                   text_format("%s/*", folders()->all_config.items[index]));
     }
-    add_each(confinement, TERM_DENY_READ, &known.credentials);
+    add_each(confinement, TERM_DENY_READ, secret_paths());
     confinement_add(confinement, TERM_HOMES, known.private_homes);
     add_taken(confinement, TERM_SOURCE, sandbox_home(site->root));
     confinement_add(confinement, TERM_HOME, terms_home());

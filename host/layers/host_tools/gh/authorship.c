@@ -234,8 +234,7 @@ static void release_offload(struct offload *offload)
 
 static void admit(struct work *work)
 {
-    if (!sandbox_covers(work) || strcmp(work->tool, "read_file") == 0 ||
-        strcmp(work->tool, "list_directory") == 0) {
+    if (!sandbox_covers(work) || work_only_reads(work)) {
         work_continue(work);
         return;
     }

@@ -1,5 +1,6 @@
 /* gh's git runs where the caller is, so the host loads nothing from the agent's repository. Only a
  * fetch that needs the user's login runs here, into an empty repository of our own. */
+#include "host/base/text/pattern.h"
 #include "host/layers/host_tools/gh/helper.h"
 #include "host/layers/host_tools/guards/gh.h"
 #include "host/layers/host_tools/guards/guard.h"
@@ -100,8 +101,8 @@ static char *trusted_address(const char *remote)
     buffer_free(&answer);
     free(key);
     const char *const at = strchr(address, '@');
-    const char *const host = !guards_text_matches(plain_address, address, false) ? ""
-                             : at != NULL                                        ? at + 1
+    const char *const host = !pattern_text_matches(plain_address, address, false) ? ""
+                             : at != NULL                                         ? at + 1
                                           : address + strlen("https://");
     if (gh_host_is_trusted((struct bytes){host, strcspn(host, ":/")}, getenv("GH_HOST"))) {
         return address;

@@ -1,5 +1,6 @@
 #include "host/layers/host_tools/gh/helper.h"
 
+#include "host/base/text/pattern.h"
 #include "host/layers/host_tools/guards/gh.h"
 #include "host/layers/host_tools/guards/guard.h"
 #include "host/layers/host_tools/protocol/frame.h"
@@ -48,7 +49,7 @@ static int receive_status(void)
 static char *place_of_copy(const struct gh_item *item, const char *path)
 {
     const bool keeps_path =
-        item->role == GH_ATTACHMENT && !guards_text_matches("^/|(^|/)\\.\\.(/|$)", path, true);
+        item->role == GH_ATTACHMENT && !pattern_text_matches("^/|(^|/)\\.\\.(/|$)", path, true);
     return keeps_path ? text_format("./%s", path)
                       : text_format(UP "files/%zu/%s", item->index, path_last_name(path));
 }

@@ -1,7 +1,6 @@
 #include "host/layers/host_tools/gh/remotes.h"
 
 #include "host/base/config/folders.h"
-#include "host/cli/arguments/project.h"
 #include "host/layers/host_tools/gh/authorship.h"
 #include "host/layers/host_tools/gh/git_config.h"
 #include "host/layers/host_tools/grants/program.h"
@@ -100,7 +99,7 @@ static char *follow_git_file(const char *top, struct reading *reading)
 
 static char *find_git_folder(struct reading *reading)
 {
-    char *const top = project_nearest(reading->root, ".git");
+    char *const top = path_nearest_with(reading->root, ".git");
     char *folder = top != NULL ? text_format("%s/.git", top) : NULL;
     struct stat status;
     const bool trusted = top != NULL && has_projects_owner(folder, reading->root) &&

@@ -4,6 +4,9 @@
 
 #include "host/base/config/document.h"
 
+/* The one tool whose command line Sonbal understands. */
+#define GH_NAME "gh"
+
 enum {
     GRANT_NAME_MAX = 64,
     GRANT_LIST_MAX = 64, /* Patterns of one kind, or variables. */

@@ -3,7 +3,7 @@
 #include "host/base/config/folders.h"
 #include "host/base/config/settings.h"
 #include "host/base/config/zone.h"
-#include "host/layers/host_tools/guards/gh.h"
+#include "host/layers/host_tools/grants/grant.h"
 #include "runtime/base/path.h"
 #include "runtime/base/shared.h"
 #include "runtime/base/walk.h"

@@ -4,7 +4,6 @@
 #include "host/layers/host_tools/grants/program.h"
 #include "host/layers/host_tools/grants/report.h"
 #include "host/layers/host_tools/grants/variables.h"
-#include "host/layers/host_tools/guards/gh.h"
 #include "runtime/base/log.h"
 
 #include <inttypes.h>

@@ -1,8 +1,8 @@
 #include "host/layers/host_tools/grants/reach.h"
 
 #include "host/base/config/folders.h"
+#include "host/base/text/pattern.h"
 #include "host/layers/host_tools/grants/mentions.h"
-#include "host/layers/host_tools/guards/guard.h"
 #include "runtime/base/path.h"
 #include "runtime/base/shared.h"
 #include "runtime/base/text.h"
@@ -241,7 +241,7 @@ static char *expand_home(const char *path)
     const size_t length = strcspn(path, "/");
     char *const first = text_format("%.*s", (int)length, path);
     char *expanded = NULL;
-    if (guards_word_matches(bytes_of_text("~|$HOME|${HOME}"), first)) {
+    if (pattern_word_matches(bytes_of_text("~|$HOME|${HOME}"), first)) {
         expanded = text_format("%s%s", folders()->home, path + length);
     } else if (first[0] == '~') {
         char room[ACCOUNT_BYTES];
@@ -281,7 +281,7 @@ static struct discovery judge(struct survey *survey, const char *path, struct st
 {
     struct discovery discovery = {FINDS_NOTHING, false};
     if (path[0] == '/') {
-        const bool is_stream = guards_word_matches(
+        const bool is_stream = pattern_word_matches(
             bytes_of_text("/dev/null|/dev/stdin|/dev/stdout|/dev/stderr|/dev/fd/[012]"), path);
         return is_stream ? discovery : judge_absolute(survey, path, bases);
     }

@@ -2,7 +2,6 @@
 
 #include "host/base/config/folders.h"
 #include "host/base/json/value.h"
-#include "host/layers/host_tools/guards/gh.h"
 #include "host/layers/host_tools/protocol/places.h"
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"

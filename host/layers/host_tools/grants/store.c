@@ -5,7 +5,6 @@
 #include "host/layers/events/events.h"
 #include "host/layers/host_tools/grants/program.h"
 #include "host/layers/host_tools/grants/station.h"
-#include "host/layers/host_tools/guards/gh.h"
 #include "runtime/base/io.h"
 #include "runtime/base/shared.h"
 

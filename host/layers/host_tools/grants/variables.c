@@ -1,7 +1,7 @@
 #include "host/layers/host_tools/grants/variables.h"
 
 #include "host/base/config/settings.h"
-#include "host/layers/host_tools/guards/guard.h"
+#include "host/base/text/pattern.h"
 #include "runtime/base/path.h"
 
 #include <ctype.h>
@@ -66,7 +66,7 @@ static char *as_variable(const char *text, size_t length)
 static bool is_among(const char *patterns, const char *name)
 {
     char *const upper = as_variable(name, strlen(name));
-    const bool found = guards_word_matches(bytes_of_text(patterns), upper);
+    const bool found = pattern_word_matches(bytes_of_text(patterns), upper);
     free(upper);
     return found;
 }
@@ -92,7 +92,7 @@ static bool belongs_to(const struct grant *grant, const char *name)
     bool found = strings_contain(&grant->pass_env, name) || has_prefix(name, tool, stem) ||
                  has_prefix(name, tool, strcspn(tool, "."));
     for (size_t index = 0; !found && index < COUNT_OF(families); index++) {
-        found = guards_word_matches(bytes_of_text(families[index].tools), tool) &&
+        found = pattern_word_matches(bytes_of_text(families[index].tools), tool) &&
                 is_among(families[index].names, name);
     }
     return found;
@@ -121,7 +121,7 @@ static bool is_open_to_callers(const struct grant *grant, const char *name)
 {
     bool found = false;
     for (size_t index = 0; !found && index < grant->caller_env.count; index++) {
-        found = guards_word_matches(bytes_of_text(grant->caller_env.items[index]), name);
+        found = pattern_word_matches(bytes_of_text(grant->caller_env.items[index]), name);
     }
     return found;
 }

@@ -1,6 +1,8 @@
 /* Commands that print a credential, or send or store one elsewhere. */
 #include "host/layers/host_tools/guards/guard.h"
 
+#include "host/base/text/pattern.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -100,7 +102,7 @@ static bool has_words(const char *words, const struct strings *arguments)
     for (size_t index = 0; *words != '\0' && index < arguments->count; index++) {
         const char *const argument = arguments->items[index];
         const size_t length = strcspn(words, " ");
-        if (guards_word_matches((struct bytes){words, length}, argument)) {
+        if (pattern_word_matches((struct bytes){words, length}, argument)) {
             words += length + (words[length] == ' ');
             anchored = false;
         } else if (anchored && argument[0] != '-' && argument[0] != '\0' && !may_be_value) {
@@ -136,7 +138,7 @@ static bool is_flag(struct bytes flag, const char *argument)
  * not, unless the "--" before them could be a flag's value. */
 static size_t count_own(const char *tool, const struct strings *arguments)
 {
-    const bool passes_on = guards_word_matches(bytes_of_text("kubectl|oc"), tool) &&
+    const bool passes_on = pattern_word_matches(bytes_of_text("kubectl|oc"), tool) &&
                            has_words("^exec|run|debug", arguments);
     for (size_t index = 1; passes_on && index < arguments->count; index++) {
         const char *const before = arguments->items[index - 1];
@@ -176,7 +178,7 @@ bool guards_exposes_credential(const char *tool, const struct strings *arguments
     const struct strings own = {lowered.items, count_own(tool, &lowered)};
     bool found = false;
     for (const struct row *row = rows; !found && row < rows + COUNT_OF(rows); row++) {
-        found = guards_word_matches(bytes_of_text(row->tools), tool) &&
+        found = pattern_word_matches(bytes_of_text(row->tools), tool) &&
                 has_words(row->words, &lowered) &&
                 (row->flags == NULL || has_flag(row->flags, &own));
     }

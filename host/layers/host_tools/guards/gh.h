@@ -5,8 +5,6 @@
 #include "host/layers/host_tools/guards/verdict.h"
 #include "runtime/base/buffer.h"
 
-#define GH_NAME "gh"
-
 /* What a flag's value or an operand is. Each is the mark that the table uses for it. */
 enum gh_role {
     GH_SWITCH = ' ', /* It takes no value. */

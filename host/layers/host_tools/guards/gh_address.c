@@ -1,4 +1,5 @@
 /* Reads the ways in which git and gh spell a repository. */
+#include "host/base/text/pattern.h"
 #include "host/layers/host_tools/guards/gh_target.h"
 #include "host/layers/host_tools/guards/guard.h"
 #include "runtime/base/text.h"
@@ -33,7 +34,7 @@ char *gh_repository_of_remote(const char *address)
     static const char form[] =
         "^((https?|ssh|git|git\\+ssh|ssh\\+git|git\\+https)://"
         "([^/@?#]*@)?" NAME "(:[0-9]*)?/|(" NAME "@)?" NAME ":/?)" NAME "/" NAME "/?$";
-    if (!guards_text_matches(form, address, false)) {
+    if (!pattern_text_matches(form, address, false)) {
         return NULL;
     }
     const char *const scheme_end = strstr(address, "://");
@@ -51,10 +52,10 @@ char *gh_repository_of_remote(const char *address)
 
 char *gh_repository_of_name(const char *text, const char *host)
 {
-    if (guards_text_matches("^" NAME "/" NAME "$", text, false)) {
+    if (pattern_text_matches("^" NAME "/" NAME "$", text, false)) {
         return join(bytes_of_text(host), text);
     }
-    if (guards_text_matches("^" NAME "/" NAME "/" NAME "$", text, false)) {
+    if (pattern_text_matches("^" NAME "/" NAME "/" NAME "$", text, false)) {
         return join((struct bytes){text, strcspn(text, "/")}, strchr(text, '/') + 1);
     }
     return gh_repository_of_remote(text);
@@ -62,7 +63,7 @@ char *gh_repository_of_name(const char *text, const char *host)
 
 char *gh_repository_of_page(const char *address)
 {
-    if (!guards_text_matches("^https?://" NAME "/" NAME "/" NAME "/", address, false) ||
+    if (!pattern_text_matches("^https?://" NAME "/" NAME "/" NAME "/", address, false) ||
         strstr(address, "/..") != NULL) {
         return NULL;
     }

@@ -1,4 +1,5 @@
 /* gh is then run with the expansion, so what was judged is what runs. */
+#include "host/layers/host_tools/grants/grant.h"
 #include "host/layers/host_tools/guards/gh.h"
 #include "host/layers/host_tools/guards/guard.h"
 #include "runtime/base/text.h"

@@ -1,4 +1,5 @@
 /* Holds `gh api` to the rules that gh's other commands have. */
+#include "host/base/text/pattern.h"
 #include "host/layers/host_tools/guards/gh.h"
 #include "host/layers/host_tools/guards/guard.h"
 #include "runtime/base/text.h"
@@ -85,9 +86,9 @@ static void judge_placeholders(const char *endpoint, bool writes, struct verdict
         regfree(&compiled);
     }
     /* A request that only reads can do harm only if it becomes the address of another host. */
-    const bool hidden = writes ? guards_text_matches(PLACEHOLDER, endpoint + start.rm_eo, true) ||
-                                     guards_text_matches("[{:]branch", endpoint, true)
-                               : guards_text_matches("^[^/?]*" PLACEHOLDER, endpoint, true);
+    const bool hidden = writes ? pattern_text_matches(PLACEHOLDER, endpoint + start.rm_eo, true) ||
+                                     pattern_text_matches("[{:]branch", endpoint, true)
+                               : pattern_text_matches("^[^/?]*" PLACEHOLDER, endpoint, true);
     if (hidden) {
         verdict_raise(verdict, VERDICT_REFUSE,
                       "a placeholder hides where its path leads; spell out all of it but a leading "
@@ -106,14 +107,14 @@ static void judge_graphql(const struct gh_line *line, struct verdict *verdict)
         const bool is_query = is_field(item) && text_starts_with(item->value, "query");
         if (strcmp(item->name, "input") == 0 ||
             (is_query && item->role == GH_FIELD &&
-             guards_text_matches("^[^=]*=@|" PLACEHOLDER, item->value, true)) ||
+             pattern_text_matches("^[^=]*=@|" PLACEHOLDER, item->value, true)) ||
             (item->name[0] == '\0' && strchr(item->value, '?') != NULL)) {
             verdict_raise(verdict, VERDICT_ALWAYS_ASK,
                           "its GraphQL query is not in the arguments; -f query=... would be read");
         }
         /* A mutation names its target by an opaque ID, which could be in any repository. */
         if (is_query &&
-            guards_text_matches("(^|[^[:alpha:]_])mutation([^[:alnum:]_]|$)", item->value, true)) {
+            pattern_text_matches("(^|[^[:alpha:]_])mutation([^[:alnum:]_]|$)", item->value, true)) {
             verdict_raise(verdict, VERDICT_ALWAYS_ASK,
                           "it is a GraphQL mutation, which can write to any repository");
         }
@@ -128,7 +129,7 @@ static bool overrides_method(const struct gh_item *item)
                strcasestr(item->value, "urlencoded") != NULL ||
                strcasestr(item->value, "multipart") != NULL;
     }
-    return item->name[0] == '\0' ? guards_text_matches("[?&](_|%5[fF])[mM%]", item->value, true)
+    return item->name[0] == '\0' ? pattern_text_matches("[?&](_|%5[fF])[mM%]", item->value, true)
                                  : is_field(item) && strncasecmp(item->value, "_method", 7) == 0;
 }
 
@@ -163,7 +164,7 @@ static bool may_force(const struct gh_line *line)
         if (strcmp(item->name, "input") == 0 ||
             (item->name[0] == '\0' && strchr(item->value, '?') != NULL) ||
             (is_field(item) && !is_off &&
-             !guards_text_matches("^(sha|ref)=", item->value, false))) {
+             !pattern_text_matches("^(sha|ref)=", item->value, false))) {
             return true;
         }
     }
@@ -173,16 +174,16 @@ static bool may_force(const struct gh_line *line)
 static void judge_write(const struct gh_line *line, const char *path, struct verdict *verdict)
 {
     for (size_t rule = 0; rule < COUNT_OF(write_rules); rule++) {
-        if (guards_text_matches(write_rules[rule].expression, path, true)) {
+        if (pattern_text_matches(write_rules[rule].expression, path, true)) {
             verdict_raise(verdict, write_rules[rule].kind, write_rules[rule].reason);
         }
     }
-    if (guards_text_matches(REPOSITORY_PATH "git/refs/.", path, true) && may_force(line)) {
+    if (pattern_text_matches(REPOSITORY_PATH "git/refs/.", path, true) && may_force(line)) {
         verdict_raise(verdict, VERDICT_ALWAYS_ASK,
                       "it could force a ref, which overwrites history");
     }
-    if (guards_text_matches(REPOSITORY_PATH, path, true) &&
-        !guards_text_matches(ordinary_write, path, false)) {
+    if (pattern_text_matches(REPOSITORY_PATH, path, true) &&
+        !pattern_text_matches(ordinary_write, path, false)) {
         verdict_raise(verdict, VERDICT_ALWAYS_ASK,
                       "it could change a repository's settings, or who has access to it");
     }
@@ -196,12 +197,12 @@ enum gh_effect gh_api_effect(const struct gh_line *line, char **repository)
     }
     char *const path = normal_path(endpoint->value);
     enum gh_effect effect = GH_WRITES_ACCOUNT;
-    if (guards_text_matches(REPOSITORY_PATH, path, false)) {
+    if (pattern_text_matches(REPOSITORY_PATH, path, false)) {
         const char *const owner = strstr(path, "/repos/") + strlen("/repos/");
         const char *const name = strchr(owner, '/') + 1;
         *repository = text_format("%.*s", (int)(strchr(name, '/') - owner), owner);
         effect = GH_WRITES_REPOSITORY;
-    } else if (guards_text_matches("^(/api(/v3)?)?/(graphql|markdown(/raw)?)/$", path, false)) {
+    } else if (pattern_text_matches("^(/api(/v3)?)?/(graphql|markdown(/raw)?)/$", path, false)) {
         /* These take POST to read. judge_graphql finds the queries that write. */
         effect = GH_READS;
     }
@@ -213,7 +214,7 @@ void gh_judge_api(const struct gh_line *line, struct verdict *verdict)
 {
     for (const struct gh_item *item = line->items; item < line->items + line->count; item++) {
         if (strcmp(item->name, "header") == 0 &&
-            guards_text_matches("^ *[hH][oO][sS][tT] *:", item->value, true)) {
+            pattern_text_matches("^ *[hH][oO][sS][tT] *:", item->value, true)) {
             verdict_raise(verdict, VERDICT_ALWAYS_ASK, "it names another host in a header");
         }
     }

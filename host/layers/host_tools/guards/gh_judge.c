@@ -1,3 +1,5 @@
+#include "host/base/text/pattern.h"
+#include "host/layers/host_tools/grants/grant.h"
 #include "host/layers/host_tools/guards/gh.h"
 #include "host/layers/host_tools/guards/guard.h"
 #include "runtime/base/text.h"
@@ -31,8 +33,8 @@ bool gh_host_is_trusted(struct bytes host, const char *own_host)
 
 bool gh_repository_is_plain(const char *text)
 {
-    return guards_text_matches("^[A-Za-z0-9._/:@+~-]*$", text, false) &&
-           !guards_text_matches("(^|[/:])\\.+(git)?(/|$)|(^|//|@)-", text, true);
+    return pattern_text_matches("^[A-Za-z0-9._/:@+~-]*$", text, false) &&
+           !pattern_text_matches("(^|[/:])\\.+(git)?(/|$)|(^|//|@)-", text, true);
 }
 
 static bool is_repository(const struct gh_item *item)
@@ -65,7 +67,8 @@ static bool names_another_host(const struct gh_item *item, const char *own_host)
 static bool reads_environment(const struct gh_item *item)
 {
     return item->role == GH_QUERY &&
-           guards_text_matches("(^|[^.\"[:alnum:]_])(env|ENV)([^[:alnum:]_]|$)", item->value, true);
+           pattern_text_matches("(^|[^.\"[:alnum:]_])(env|ENV)([^[:alnum:]_]|$)", item->value,
+                                true);
 }
 
 static void judge_item(const struct gh_item *item, const char *own_host, struct verdict *verdict)
@@ -81,7 +84,7 @@ static void judge_item(const struct gh_item *item, const char *own_host, struct 
     }
     /* gh may try a path with its label on, where ".." would lead out of the private folder. */
     if ((item->role == GH_ASSET || item->role == GH_ATTACHMENT) &&
-        guards_text_matches("#.*/\\.\\./", item->value, true)) {
+        pattern_text_matches("#.*/\\.\\./", item->value, true)) {
         verdict_raise(verdict, VERDICT_REFUSE,
                       "the label after a # has /../ in it; leave that out");
     }
@@ -110,7 +113,7 @@ static bool has_in_order(const struct strings *arguments, const char *words)
 {
     for (size_t index = 0; *words != '\0' && index < arguments->count; index++) {
         const size_t length = strcspn(words, " ");
-        if (guards_word_matches((struct bytes){words, length}, arguments->items[index])) {
+        if (pattern_word_matches((struct bytes){words, length}, arguments->items[index])) {
             words += length + (words[length] == ' ');
         }
     }
@@ -148,7 +151,7 @@ static void judge_common_flags(const char *argument, const char *next, const cha
         {"--hostname|--hostname=*", '\0', {.name = "hostname", .role = GH_TEXT}},
     };
     for (size_t index = 0; index < COUNT_OF(flags); index++) {
-        if (guards_word_matches(bytes_of_text(flags[index].patterns), argument)) {
+        if (pattern_word_matches(bytes_of_text(flags[index].patterns), argument)) {
             const char *const rest = argument[1] == '-' ? argument + strcspn(argument, "=")
                                                         : strchr(argument, flags[index].letter) + 1;
             struct gh_item item = flags[index].item;

@@ -1,4 +1,5 @@
 /* Reads a command line as gh's own parser does. */
+#include "host/base/text/pattern.h"
 #include "host/layers/host_tools/guards/gh.h"
 #include "host/layers/host_tools/guards/guard.h"
 #include "runtime/base/text.h"
@@ -122,7 +123,7 @@ static bool row_fits(const struct gh_command *row, const struct strings *argumen
     for (const char *word = row->words; *word != '\0'; word += *word == ' ') {
         const struct bytes patterns = {word, strcspn(word, " ")};
         const size_t place = *count < WORDS_MAX ? places[(*count)++] : arguments->count;
-        if (place >= arguments->count || !guards_word_matches(patterns, arguments->items[place])) {
+        if (place >= arguments->count || !pattern_word_matches(patterns, arguments->items[place])) {
             return false;
         }
         word += patterns.length;

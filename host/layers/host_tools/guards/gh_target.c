@@ -1,5 +1,6 @@
 #include "host/layers/host_tools/guards/gh_target.h"
 
+#include "host/base/text/pattern.h"
 #include "host/layers/host_tools/guards/guard.h"
 #include "runtime/base/text.h"
 
@@ -30,8 +31,8 @@ static bool add_selector(const struct gh_line *line, const char *selector, struc
 {
     const bool is_branch = text_starts_with(line->command->words, "pr ") ||
                            text_starts_with(line->command->words, "issue|pr ");
-    if (guards_text_matches("^#?[0-9]*$", selector, false) ||
-        (is_branch && !guards_text_matches("^[hH][tT][tT][pP][sS]?:|://|/.*#", selector, true))) {
+    if (pattern_text_matches("^#?[0-9]*$", selector, false) ||
+        (is_branch && !pattern_text_matches("^[hH][tT][tT][pP][sS]?:|://|/.*#", selector, true))) {
         return false;
     }
     add(targets, gh_repository_of_page(selector), selector);
@@ -81,7 +82,7 @@ static char *fill_placeholders(const char *pair, const char *repository)
 {
     const char *const name = strchr(pair, '/') + 1;
     struct bytes parts[] = {{pair, strcspn(pair, "/")}, bytes_of_text(name)};
-    if (repository != NULL && guards_text_matches("^(\\{owner\\}|:owner)/", pair, false)) {
+    if (repository != NULL && pattern_text_matches("^(\\{owner\\}|:owner)/", pair, false)) {
         const char *const owner = strchr(repository, '/') + 1;
         parts[0] = (struct bytes){owner, strcspn(owner, "/")};
     }

@@ -3,37 +3,11 @@
 #include "host/layers/host_tools/grants/patterns.h"
 #include "host/layers/host_tools/guards/gh.h"
 
-#include <fnmatch.h>
-#include <regex.h>
-#include <stdlib.h>
 #include <string.h>
 
 const char guards_credential_reason[] =
     "it prints or moves a credential, which is never allowed; run the command that needs the "
     "credential instead, which gets it on the host";
-
-bool guards_word_matches(struct bytes patterns, const char *word)
-{
-    char *const copy = text_format("%.*s", (int)patterns.length, patterns.data);
-    char *rest = copy;
-    bool found = false;
-    for (const char *pattern = NULL; !found && (pattern = strsep(&rest, "|")) != NULL;) {
-        found = fnmatch(pattern, word, 0) == 0;
-    }
-    free(copy);
-    return found;
-}
-
-bool guards_text_matches(const char *expression, const char *text, bool if_unsure)
-{
-    regex_t compiled;
-    if (regcomp(&compiled, expression, REG_EXTENDED | REG_NOSUB) != 0) {
-        return if_unsure;
-    }
-    const int result = regexec(&compiled, text, 0, NULL, 0);
-    regfree(&compiled);
-    return result == 0 || (result != REG_NOMATCH && if_unsure);
-}
 
 static const struct verdict denials[] = {
     [DENIAL_NONE] = {VERDICT_RUN, NULL},

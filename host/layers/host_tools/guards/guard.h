@@ -15,12 +15,6 @@ struct verdict guards_judge(const struct grant *grant, const struct strings *arg
 /* Whether the table of commands that print or move a credential has this one. */
 bool guards_exposes_credential(const char *tool, const struct strings *arguments);
 
-/* Whether `word` fits one of the shell patterns, which are separated by '|'. */
-bool guards_word_matches(struct bytes patterns, const char *word);
-
-/* Whether the POSIX extended expression matches. One that cannot be judged gives `if_unsure`. */
-bool guards_text_matches(const char *expression, const char *text, bool if_unsure);
-
 extern const char guards_credential_reason[];
 
 #endif

@@ -4,6 +4,7 @@
 #include "host/layers/approvals/approval.h"
 #include "host/layers/events/events.h"
 #include "host/layers/events/redact.h"
+#include "host/layers/host_tools/grants/grant.h"
 #include "host/layers/host_tools/guards/gh.h"
 #include "host/layers/host_tools/relay/launch.h"
 #include "runtime/base/io.h"

@@ -1,6 +1,7 @@
 #include "host/layers/host_tools/relay/launch.h"
 
 #include "host/layers/host_tools/gh/helper.h"
+#include "host/layers/host_tools/grants/grant.h"
 #include "host/layers/host_tools/guards/gh.h"
 #include "host/layers/host_tools/protocol/handover.h"
 #include "runtime/base/io.h"

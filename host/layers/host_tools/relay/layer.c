@@ -24,9 +24,6 @@
 
 enum { DISK_MS = 10 * 1000, SHIM_PASSES_MAX = 8 };
 
-/* Install scripts and wrapped servers are strangers' code, and get no host tools. */
-static const char *const served_tools[] = {"run_process", "start_process", "run_command", "exec"};
-
 struct refresh {
     struct offload offload;
     struct work *work;
@@ -230,16 +227,6 @@ static void release_use(struct attachment *attachment)
     free(CONTAINER_OF(attachment, struct use, attachment));
 }
 
-static bool is_served(const struct work *work)
-{
-    for (size_t index = 0; sandbox_covers(work) && index < COUNT_OF(served_tools); index++) {
-        if (strcmp(work->tool, served_tools[index]) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
 /* Before the work can write there. Roots are known by their private homes. */
 static void distrust_writable(const struct work *work)
 {
@@ -255,7 +242,7 @@ static void distrust_writable(const struct work *work)
 static void admit(struct work *work)
 {
     distrust_writable(work);
-    if (!is_served(work)) {
+    if (!sandbox_covers(work) || !work->may_call_host_tools) {
         work_continue(work);
         return;
     }

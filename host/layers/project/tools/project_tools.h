@@ -12,4 +12,7 @@ extern const struct tool tool_edit_file;
 extern const struct tool tool_list_directory;
 extern const struct tool tool_run_command;
 
+/* Those four, for tools_add. */
+extern const struct tool *const project_tools[];
+
 #endif
