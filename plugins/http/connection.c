@@ -1,7 +1,7 @@
 #include "http/connection.h"
 
+#include "http/admission.h"
 #include "http/exchange.h"
-#include "http/gate.h"
 #include "http/request.h"
 
 #include <stdlib.h>
@@ -23,13 +23,13 @@ static enum rank rank_of(const struct connection *connection)
     switch (connection->state) {
     case CONNECTION_IDLE:
     case CONNECTION_HEAD:
-        return connection->standing;
+        return connection->priority;
     case CONNECTION_CLOSING:
         return RANK_LEAVING;
     default:
         return connection->answer == ANSWER_NONE && connection->presence != PEER_GONE
                    ? RANK_WORKING
-                   : connection->standing;
+                   : connection->priority;
     }
 }
 
@@ -85,7 +85,7 @@ void connection_enter(struct connection *connection, enum connection_state state
 {
     struct server *const server = connection->server;
     connection->state = state;
-    roster_move(&server->roster, &connection->place, rank_of(connection));
+    connection_table_move(&server->connection_table, &connection->place, rank_of(connection));
     /* A request passes five states, so a timer that is only early is left to run. */
     const uint64_t now = net_now();
     connection->deadline = now + time_limit(connection);
@@ -112,8 +112,8 @@ static void finish(struct connection *connection)
 
 void connection_refuse(struct connection *connection, enum answer answer)
 {
-    connection->manner.keep_alive = false;
-    response_answer(connection->stream, &connection->manner, answer);
+    connection->response_options.keep_alive = false;
+    response_answer(connection->stream, &connection->response_options, answer);
     finish(connection);
 }
 
@@ -130,7 +130,7 @@ void connection_close(struct connection *connection)
     net_buffer_free(&connection->early);
     net_timer_stop(&connection->timer);
     net_stream_close(connection->stream);
-    roster_move(&server->roster, &connection->place, RANK_NONE);
+    connection_table_move(&server->connection_table, &connection->place, RANK_NONE);
     if (is_with_host(connection)) {
         exchange_abandon(connection);
         connection->state = CONNECTION_ORPHANED;
@@ -199,7 +199,7 @@ static void on_ended(void *owner)
 static void read_next(struct connection *connection)
 {
     struct net_buffer *const early = &connection->early;
-    connection->manner = (struct manner){0};
+    connection->response_options = (struct response_options){0};
     connection_enter(connection, CONNECTION_IDLE);
     net_buffer_drop(early, consume(connection, net_buffer_bytes(early), early->length));
     net_stream_resume(connection->stream);
@@ -222,7 +222,7 @@ static void on_sent(void *owner)
     } else if (connection->state == CONNECTION_SENDING) {
         if (!drained) {
             connection_enter(connection, CONNECTION_SENDING);
-        } else if (connection->manner.keep_alive && connection->presence != PEER_GONE) {
+        } else if (connection->response_options.keep_alive && connection->presence != PEER_GONE) {
             read_next(connection);
         } else {
             finish(connection);
@@ -252,7 +252,7 @@ void connection_open(struct server *server, int descriptor, const struct in6_add
         .stream = net_stream_adopt(server->loop, descriptor, &events, connection),
         .peer = *peer,
         /* An address that is not allowed gets its 403 without taking anyone's place. */
-        .standing = gate_lists(&server->config, peer) ? RANK_STRANGER : RANK_LEAVING,
+        .priority = admission_lists(&server->config, peer) ? RANK_STRANGER : RANK_LEAVING,
         .place = {.connection = connection},
         .early = {.limit = EARLY_MAX},
     };

@@ -32,15 +32,15 @@ struct connection {
     struct in6_addr peer;
     enum connection_state state;
     enum presence presence;
-    enum rank standing; /* Its rank while it has no request under way. */
+    enum rank priority; /* Its rank while it has no request under way. */
     struct place place;
     struct net_timer timer;
     uint64_t deadline;       /* Of its state. */
     uint64_t next_look;      /* When the timer will expire, which is no later. */
     struct net_buffer early; /* Pipelined bytes. Taking them lets a close behind them be seen. */
     struct net_http request;
-    struct manner manner;
-    enum answer answer; /* The gate's verdict, kept until the request has been read. */
+    struct response_options response_options;
+    enum answer answer; /* admission_judge's verdict, kept until the request has been read. */
     size_t body_bytes;  /* Its share of the server's. */
     size_t reply_bytes; /* What the host has been told is unread. */
     sonbal_request handle;

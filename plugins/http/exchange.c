@@ -57,11 +57,11 @@ void exchange_abandon(struct connection *connection)
 static void send_event(struct connection *connection, const char *message, size_t length)
 {
     if (connection->state == CONNECTION_WAITING) {
-        response_open_events(connection->stream, &connection->manner, NULL);
+        response_open_events(connection->stream, &connection->response_options, NULL);
         connection_enter(connection, CONNECTION_STREAMING);
     }
     if (net_stream_backlog(connection->stream) < NOTIFICATION_BACKLOG_MAX) {
-        response_event(connection->stream, &connection->manner, message, length);
+        response_event(connection->stream, &connection->response_options, message, length);
     }
 }
 
@@ -69,7 +69,8 @@ void exchange_on_delay(struct connection *connection)
 {
     if (connection->presence == PEER_SILENT) {
         exchange_abandon(connection);
-    } else if (connection->manner.names_events || connection->state == CONNECTION_STREAMING) {
+    } else if (connection->response_options.names_events ||
+               connection->state == CONNECTION_STREAMING) {
         send_event(connection, "", 0); /* A proxy gives up on a response that stays silent. */
     }
     connection_enter(connection, connection->state);
@@ -79,7 +80,7 @@ void exchange_on_notification(void *owner, const struct sonbal_output *notificat
 {
     struct connection *const connection = notification->context;
     (void)owner;
-    if (connection->state != CONNECTION_ORPHANED && connection->manner.takes_events) {
+    if (connection->state != CONNECTION_ORPHANED && connection->response_options.takes_events) {
         send_event(connection, notification->body, notification->body_length);
     }
 }
@@ -94,10 +95,11 @@ void exchange_on_reply(void *owner, const struct sonbal_output *reply)
     }
     if (connection->state == CONNECTION_STREAMING) {
         /* Even an empty reply writes something, so that the stream reports it sent. */
-        response_event(connection->stream, &connection->manner, reply->body, reply->body_length);
-        response_close_events(connection->stream, &connection->manner);
+        response_event(connection->stream, &connection->response_options, reply->body,
+                       reply->body_length);
+        response_close_events(connection->stream, &connection->response_options);
     } else {
-        response_reply(connection->stream, &connection->manner, reply);
+        response_reply(connection->stream, &connection->response_options, reply);
     }
     connection_count_reply(connection, reply->body_length);
     connection_enter(connection, CONNECTION_SENDING);

@@ -2,16 +2,16 @@ connector_parts += {
   'http': {
     'sources': files(
       'address.c',
+      'admission.c',
       'certificate.c',
       'config.c',
       'connection.c',
+      'connection_table.c',
       'exchange.c',
       'finding.c',
-      'gate.c',
       'http.c',
       'request.c',
       'response.c',
-      'roster.c',
       'server.c',
       'token.c',
     ),

@@ -1,7 +1,7 @@
 #include "http/request.h"
 
+#include "http/admission.h"
 #include "http/exchange.h"
-#include "http/gate.h"
 
 #include <limits.h>
 
@@ -38,8 +38,8 @@ static void on_head(struct connection *connection)
 {
     struct server *const server = connection->server;
     const struct net_http *const request = &connection->request;
-    connection->answer = gate_judge(&server->config, &server->token, &connection->peer, request,
-                                    &connection->manner);
+    connection->answer = admission_judge(&server->config, &server->token, &connection->peer,
+                                         request, &connection->response_options);
     if (connection->answer != ANSWER_NONE) {
         const char *const denial = response_denial(connection->answer);
         if (denial != NULL) {
@@ -50,12 +50,12 @@ static void on_head(struct connection *connection)
         }
         return;
     }
-    connection->standing = RANK_RESTING;
-    if (!roster_can_work(&server->roster)) {
+    connection->priority = RANK_RESTING;
+    if (!connection_table_can_work(&server->connection_table)) {
         connection_refuse(connection, ANSWER_CROWDED);
         return;
     }
-    if (!connection->manner.is_old && net_http_header(request, "Expect", NULL) != NULL) {
+    if (!connection->response_options.is_old && net_http_header(request, "Expect", NULL) != NULL) {
         response_continue(connection->stream);
     }
     connection_enter(connection, CONNECTION_BODY);
@@ -79,7 +79,7 @@ static void on_whole(struct connection *connection)
     if (connection->answer == ANSWER_NONE) {
         exchange_submit(connection);
     } else {
-        response_answer(connection->stream, &connection->manner, connection->answer);
+        response_answer(connection->stream, &connection->response_options, connection->answer);
         request_forget(connection);
         connection_enter(connection, CONNECTION_SENDING);
     }

@@ -1,4 +1,5 @@
-/* Reading one request from a connection. Its body is kept only after the gate has passed it. */
+/* Reading one request from a connection. Its body is kept only after admission_judge has passed it.
+ */
 #ifndef SONBAL_HTTP_REQUEST_H
 #define SONBAL_HTTP_REQUEST_H
 

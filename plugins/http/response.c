@@ -100,8 +100,8 @@ static void put_header(struct net_stream *stream, const char *start, const char 
 }
 
 /* The status line, and the headers that every response has. */
-static void put_start(struct net_stream *stream, const struct manner *manner, unsigned status,
-                      const char *session_id)
+static void put_start(struct net_stream *stream, const struct response_options *response_options,
+                      unsigned status, const char *session_id)
 {
     char line[128];
     snprintf(line, sizeof line, "HTTP/1.1 %u %s\r\n", status,
@@ -112,18 +112,18 @@ static void put_start(struct net_stream *stream, const struct manner *manner, un
     strftime(line, sizeof line, "Date: %a, %d %b %Y %H:%M:%S GMT\r\nCache-Control: no-store\r\n",
              gmtime_r(&now, &parts));
     put(stream, line);
-    if (!manner->keep_alive || manner->is_old) {
-        put_header(stream, "Connection: ", manner->keep_alive ? "keep-alive" : "close");
+    if (!response_options->keep_alive || response_options->is_old) {
+        put_header(stream, "Connection: ", response_options->keep_alive ? "keep-alive" : "close");
     }
     put_header(stream, "Mcp-Session-Id: ", session_id);
     put_header(stream,
                "Access-Control-Expose-Headers: Mcp-Session-Id, WWW-Authenticate\r\n"
                "Access-Control-Allow-Origin: ",
-               manner->origin);
+               response_options->origin);
 }
 
-static void put_json(struct net_stream *stream, const struct manner *manner, unsigned status,
-                     const char *body, size_t length)
+static void put_json(struct net_stream *stream, const struct response_options *response_options,
+                     unsigned status, const char *body, size_t length)
 {
     char lines[128] = "\r\n";
     if (status != 204) {
@@ -131,10 +131,11 @@ static void put_json(struct net_stream *stream, const struct manner *manner, uns
                  length > 0 ? "Content-Type: application/json\r\n" : "", length);
     }
     put(stream, lines);
-    net_stream_write(stream, body, manner->head_only || status == 204 ? 0 : length);
+    net_stream_write(stream, body, response_options->head_only || status == 204 ? 0 : length);
 }
 
-void response_answer(struct net_stream *stream, const struct manner *manner, enum answer answer)
+void response_answer(struct net_stream *stream, const struct response_options *response_options,
+                     enum answer answer)
 {
     const unsigned status = answers[answer].status;
     char body[512] = "{\"status\":\"ok\"}";
@@ -143,11 +144,11 @@ void response_answer(struct net_stream *stream, const struct manner *manner, enu
                  "{\"jsonrpc\":\"2.0\",\"error\":{\"code\":%d,\"message\":\"%s\"}}",
                  status == 503 ? -32603 : -32600, answers[answer].message);
     }
-    put_start(stream, manner, status, NULL);
+    put_start(stream, response_options, status, NULL);
     if (answers[answer].headers != NULL) {
         put(stream, answers[answer].headers);
     }
-    put_json(stream, manner, status, body, strlen(body));
+    put_json(stream, response_options, status, body, strlen(body));
 }
 
 void response_continue(struct net_stream *stream)
@@ -155,51 +156,54 @@ void response_continue(struct net_stream *stream)
     put(stream, "HTTP/1.1 100 Continue\r\n\r\n");
 }
 
-void response_reply(struct net_stream *stream, struct manner *manner,
+void response_reply(struct net_stream *stream, struct response_options *response_options,
                     const struct sonbal_output *reply)
 {
     if (reply->status == answers[ANSWER_STOPPING].status && reply->body_length == 0) {
-        manner->keep_alive = false;
-        response_answer(stream, manner, ANSWER_STOPPING);
+        response_options->keep_alive = false;
+        response_answer(stream, response_options, ANSWER_STOPPING);
         return;
     }
     /* A cancelled request gets no JSON-RPC response, which an empty stream is the way to say. */
     const bool cancelled = reply->status == SONBAL_STATUS_CANCELLED;
-    if (cancelled ? manner->takes_events : reply->status == 200 && !manner->takes_json) {
-        response_open_events(stream, manner, reply->session_id);
-        response_event(stream, manner, reply->body, reply->body_length);
-        response_close_events(stream, manner);
+    if (cancelled ? response_options->takes_events
+                  : reply->status == 200 && !response_options->takes_json) {
+        response_open_events(stream, response_options, reply->session_id);
+        response_event(stream, response_options, reply->body, reply->body_length);
+        response_close_events(stream, response_options);
         return;
     }
     const unsigned status = cancelled ? 204 : reply->status;
-    put_start(stream, manner, status, reply->session_id);
+    put_start(stream, response_options, status, reply->session_id);
     put_header(stream, "Allow: ", status == 405 ? "POST" : NULL);
-    put_json(stream, manner, status, reply->body, reply->body_length);
+    put_json(stream, response_options, status, reply->body, reply->body_length);
 }
 
-void response_open_events(struct net_stream *stream, struct manner *manner, const char *session_id)
+void response_open_events(struct net_stream *stream, struct response_options *response_options,
+                          const char *session_id)
 {
-    manner->keep_alive = manner->keep_alive && !manner->is_old;
-    put_start(stream, manner, 200, session_id);
+    response_options->keep_alive = response_options->keep_alive && !response_options->is_old;
+    put_start(stream, response_options, 200, session_id);
     put(stream, "Content-Type: text/event-stream\r\nX-Accel-Buffering: no\r\n");
-    put(stream, manner->is_old ? "\r\n" : "Transfer-Encoding: chunked\r\n\r\n");
+    put(stream, response_options->is_old ? "\r\n" : "Transfer-Encoding: chunked\r\n\r\n");
 }
 
-void response_event(struct net_stream *stream, const struct manner *manner, const char *message,
-                    size_t length)
+void response_event(struct net_stream *stream, const struct response_options *response_options,
+                    const char *message, size_t length)
 {
     const char *const field = length > 0 ? "data: " : ":";
-    if (!manner->is_old) {
+    if (!response_options->is_old) {
         char size[32];
         snprintf(size, sizeof size, "%zx\r\n", strlen(field) + length + 2);
         put(stream, size);
     }
     put(stream, field);
     net_stream_write(stream, message, length);
-    put(stream, manner->is_old ? "\n\n" : "\n\n\r\n");
+    put(stream, response_options->is_old ? "\n\n" : "\n\n\r\n");
 }
 
-void response_close_events(struct net_stream *stream, const struct manner *manner)
+void response_close_events(struct net_stream *stream,
+                           const struct response_options *response_options)
 {
-    put(stream, manner->is_old ? "" : "0\r\n\r\n");
+    put(stream, response_options->is_old ? "" : "0\r\n\r\n");
 }

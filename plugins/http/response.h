@@ -35,7 +35,7 @@ enum answer {
 };
 
 /* How a request is to be answered. All zero suits one that could not be read. */
-struct manner {
+struct response_options {
     const char *origin; /* The entry of allowed_origins that may read the answer, or NULL. */
     bool keep_alive;
     bool is_old; /* HTTP/1.0, which has no chunks. nginx speaks it unless told otherwise. */
@@ -48,20 +48,23 @@ struct manner {
 /* Why a peer is refused, if the answer is a 401 or a 403; otherwise NULL. */
 const char *response_denial(enum answer answer);
 
-void response_answer(struct net_stream *stream, const struct manner *manner, enum answer answer);
+void response_answer(struct net_stream *stream, const struct response_options *response_options,
+                     enum answer answer);
 
 /* The interim answer to "Expect: 100-continue". */
 void response_continue(struct net_stream *stream);
 
 /* A whole response that holds the host's reply. It may clear `keep_alive`. */
-void response_reply(struct net_stream *stream, struct manner *manner,
+void response_reply(struct net_stream *stream, struct response_options *response_options,
                     const struct sonbal_output *reply);
 
 /* An event stream: its head, which may clear `keep_alive`; one message, or a comment if `length` is
  * 0; and its end. */
-void response_open_events(struct net_stream *stream, struct manner *manner, const char *session_id);
-void response_event(struct net_stream *stream, const struct manner *manner, const char *message,
-                    size_t length);
-void response_close_events(struct net_stream *stream, const struct manner *manner);
+void response_open_events(struct net_stream *stream, struct response_options *response_options,
+                          const char *session_id);
+void response_event(struct net_stream *stream, const struct response_options *response_options,
+                    const char *message, size_t length);
+void response_close_events(struct net_stream *stream,
+                           const struct response_options *response_options);
 
 #endif

@@ -16,7 +16,7 @@ static void on_accepted(void *owner, int descriptor, const struct sockaddr_stora
     const struct in6_addr address = address_from_socket(peer);
     connection_open(server, descriptor, &address);
     struct connection *surplus;
-    while ((surplus = roster_surplus(&server->roster)) != NULL) {
+    while ((surplus = connection_table_surplus(&server->connection_table)) != NULL) {
         connection_displace(surplus);
     }
 }
@@ -25,13 +25,13 @@ static void on_ready(void *owner, sonbal_client client)
 {
     const struct server *const server = owner;
     (void)client;
-    roster_visit(&server->roster, RANK_WORKING, exchange_retry);
+    connection_table_visit(&server->connection_table, RANK_WORKING, exchange_retry);
 }
 
 static void visit_all(const struct server *server, void (*visit)(struct connection *connection))
 {
     for (int rank = RANK_LEAVING; rank < RANK_COUNT; rank++) {
-        roster_visit(&server->roster, (enum rank)rank, visit);
+        connection_table_visit(&server->connection_table, (enum rank)rank, visit);
     }
 }
 
@@ -73,7 +73,7 @@ struct finding server_listen(struct server *server)
     const struct address_text name = address_format(&config->address);
     struct sockaddr_storage address;
     const socklen_t length = address_to_socket(&config->address, config->port, &address);
-    roster_init(&server->roster, config->max_connections);
+    connection_table_init(&server->connection_table, config->max_connections);
     server->loop = net_loop_create(&events, server);
     if (server->loop != NULL) {
         net_loop_count_mail(server->loop, server->host);
@@ -119,7 +119,7 @@ void server_log_lost_reply(const struct server *server, const struct in6_addr *p
 
 void server_settle(struct server *server)
 {
-    if (server->state == SERVER_STOPPING && roster_is_empty(&server->roster)) {
+    if (server->state == SERVER_STOPPING && connection_table_is_empty(&server->connection_table)) {
         server->state = SERVER_STOPPED;
         server->host->stopped(server->host);
     }

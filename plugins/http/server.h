@@ -4,7 +4,7 @@
 #define SONBAL_HTTP_SERVER_H
 
 #include "http/config.h"
-#include "http/roster.h"
+#include "http/connection_table.h"
 #include "http/token.h"
 #include "net/listener.h"
 #include "net/tls.h"
@@ -20,7 +20,7 @@ struct server {
     struct net_listener *listener;
     sonbal_client client; /* One for all, since a session may use many connections. */
     enum server_state state;
-    struct roster roster;
+    struct connection_table connection_table;
     size_t body_bytes;    /* Held by all connections together. */
     uint64_t quiet_until; /* When the next denial may be logged. */
 };

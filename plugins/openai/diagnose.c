@@ -1,7 +1,7 @@
 #include "diagnose.h"
 
-#include "span.h"
-#include "trouble.h"
+#include "error_text.h"
+#include "json_scan.h"
 
 #include <stdio.h>
 
@@ -22,7 +22,7 @@ struct diagnosis {
 static void pass(const struct sonbal_host *host, const char *step, const char *what,
                  const char *which)
 {
-    char detail[TROUBLE_MAX];
+    char detail[ERROR_TEXT_MAX];
     snprintf(detail, sizeof detail, "%s %.400s", what, which);
     host->report(host, step, SONBAL_CHECK_OK, detail, NULL);
 }
@@ -51,17 +51,17 @@ static void on_outcome(void *owner, const struct outcome *outcome)
     const struct sonbal_host *const host = diagnosis->host;
     const struct config *const config = diagnosis->lookup.config;
     pass_stages(host, config, outcome->stage);
-    json_t *const record =
-        outcome->status == 200
-            ? span_parse((struct span){net_buffer_bytes(outcome->body), outcome->body->length})
-            : NULL;
+    json_t *const record = outcome->status == 200
+                               ? json_scan_parse((struct json_span){net_buffer_bytes(outcome->body),
+                                                                    outcome->body->length})
+                               : NULL;
     const char *const id = json_string_value(json_object_get(record, "id"));
     if (id != NULL) {
         pass(host, steps[STAGE_HTTP], "the key can read", id);
     } else {
-        const struct trouble trouble = trouble_explain(config, outcome);
-        host->report(host, steps[outcome->stage], SONBAL_CHECK_FAILED, trouble.problem,
-                     trouble.cure);
+        const struct error_text error_text = error_text_explain(config, outcome);
+        host->report(host, steps[outcome->stage], SONBAL_CHECK_FAILED, error_text.problem,
+                     error_text.cure);
     }
     json_decref(record);
     net_loop_quit(diagnosis->lookup.loop);
@@ -78,10 +78,10 @@ static void fetch_record(const struct sonbal_host *host, const struct config *co
     }
     struct diagnosis diagnosis = {.host = host, .lookup = {.loop = loop, .config = config}};
     link_init(&diagnosis.link, &diagnosis.lookup, on_outcome, &diagnosis);
-    link_call(&diagnosis.link, &(struct call){.suffix = "",
-                                              .reply_limit = REPLY_LIMIT,
-                                              .quiet_ms = QUIET_MS,
-                                              .total_ms = TOTAL_MS});
+    link_call(&diagnosis.link, &(struct service_request){.suffix = "",
+                                                         .reply_limit = REPLY_LIMIT,
+                                                         .quiet_ms = QUIET_MS,
+                                                         .total_ms = TOTAL_MS});
     net_loop_run(loop);
     link_close(&diagnosis.link);
     lookup_close(&diagnosis.lookup);

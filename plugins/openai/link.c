@@ -154,7 +154,7 @@ void link_init(struct link *link, struct lookup *lookup, link_fn *finished, void
 }
 
 static void write_request(struct net_buffer *request, const struct config *config,
-                          const struct call *call)
+                          const struct service_request *call)
 {
     net_buffer_format(request, "%s %s%s HTTP/1.1\r\n", call->body != NULL ? "POST" : "GET",
                       net_buffer_bytes(&config->path), call->suffix);
@@ -171,7 +171,7 @@ static void write_request(struct net_buffer *request, const struct config *confi
     net_buffer_add(request, net_buffer_bytes(call->body), call->body->length);
 }
 
-void link_call(struct link *link, const struct call *call)
+void link_call(struct link *link, const struct service_request *call)
 {
     const uint64_t now = net_now();
     if (link->state == LINK_IDLE && now - link->idle_since > IDLE_MAX_MS) {

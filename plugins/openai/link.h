@@ -17,7 +17,7 @@ struct outcome {
     struct net_buffer *body; /* The callee may take it, and leave a zeroed one. */
 };
 
-struct call {
+struct service_request {
     const char *suffix;      /* What follows the tunnel's path. */
     const char *shard_token; /* With `body`, makes it a POST. */
     const struct net_buffer *body;
@@ -51,7 +51,7 @@ struct link {
 void link_init(struct link *link, struct lookup *lookup, link_fn *finished, void *owner);
 
 /* Copies and sends a call on a closed or idle link. `finished` follows, not from inside this. */
-void link_call(struct link *link, const struct call *call);
+void link_call(struct link *link, const struct service_request *call);
 
 /* Drops the connection and any call, without `finished`. The link can be used again, or freed. */
 void link_close(struct link *link);

@@ -33,12 +33,12 @@ static void dispatch(void *owner)
         delivery->state = DELIVERY_SENDING;
         delivery->lane = lane;
         lane->delivery = delivery;
-        link_call(&lane->link, &(struct call){.suffix = "/response",
-                                              .shard_token = delivery->to->shard_token,
-                                              .body = &delivery->posts[0],
-                                              .reply_limit = REPLY_LIMIT,
-                                              .quiet_ms = QUIET_MS,
-                                              .total_ms = GIVE_UP_MS});
+        link_call(&lane->link, &(struct service_request){.suffix = "/response",
+                                                         .shard_token = delivery->to->shard_token,
+                                                         .body = &delivery->posts[0],
+                                                         .reply_limit = REPLY_LIMIT,
+                                                         .quiet_ms = QUIET_MS,
+                                                         .total_ms = GIVE_UP_MS});
     }
 }
 
@@ -108,8 +108,8 @@ static void retry(struct delivery *delivery, const struct outcome *outcome)
         enqueue(delivery);
         return;
     }
-    const struct trouble trouble = trouble_explain(outbox->lookup->config, outcome);
-    if (state_line_set(&outbox->state, "retrying answers: %s", trouble.problem)) {
+    const struct error_text error_text = error_text_explain(outbox->lookup->config, outcome);
+    if (state_line_set(&outbox->state, "retrying answers: %s", error_text.problem)) {
         outbox->host->log(outbox->host, SONBAL_LOG_WARNING, outbox->state.text);
     }
     delivery->state = DELIVERY_BACKING_OFF;
@@ -122,7 +122,7 @@ static void drop_answer(struct delivery *delivery, const struct outcome *outcome
     struct outbox *const outbox = delivery->outbox;
     say(outbox->host, SONBAL_LOG_WARNING, "dropped the answer to %s: %s", delivery->to->request_id,
         outcome->status == 404 ? "it is no longer awaited (HTTP 404)"
-                               : trouble_explain(outbox->lookup->config, outcome).problem);
+                               : error_text_explain(outbox->lookup->config, outcome).problem);
     drop_first(delivery);
     /* A client that hears nothing waits out its deadline, and then runs the command again. */
     if (outcome->status == 413 && !delivery->replaced &&

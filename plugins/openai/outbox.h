@@ -3,8 +3,8 @@
 #ifndef SONBAL_OPENAI_OUTBOX_H
 #define SONBAL_OPENAI_OUTBOX_H
 
+#include "error_text.h"
 #include "post.h"
-#include "trouble.h"
 
 #define OUTBOX_LANES 8U
 #define OUTBOX_NOTIFICATIONS_MAX 8U

@@ -31,10 +31,11 @@ static void call(void *owner)
              config->poll_timeout_ms);
     poller->state = POLLER_CALLING;
     poller->called_at = net_now();
-    link_call(&poller->link, &(struct call){.suffix = suffix,
-                                            .reply_limit = BATCH_MAX,
-                                            .quiet_ms = 2 * config->poll_timeout_ms + GRACE_MS,
-                                            .total_ms = TOTAL_MS});
+    link_call(&poller->link,
+              &(struct service_request){.suffix = suffix,
+                                        .reply_limit = BATCH_MAX,
+                                        .quiet_ms = 2 * config->poll_timeout_ms + GRACE_MS,
+                                        .total_ms = TOTAL_MS});
 }
 
 static void rest(struct poller *poller, uint64_t milliseconds)
@@ -46,9 +47,9 @@ static void rest(struct poller *poller, uint64_t milliseconds)
 void poller_resume(struct poller *poller)
 {
     while (poller->state == POLLER_HANDING_OVER && commands_have_room(poller->commands)) {
-        struct span after = poller->rest;
-        struct span command;
-        if (span_next(&after, &command)) {
+        struct json_span after = poller->rest;
+        struct json_span command;
+        if (json_scan_next(&after, &command)) {
             if (!commands_admit(poller->commands, command, poller->received_at)) {
                 return;
             }
@@ -63,15 +64,15 @@ void poller_resume(struct poller *poller)
 }
 
 /* Returns whether the line has changed. */
-static bool describe(struct state_line *line, const struct trouble *trouble, unsigned status)
+static bool describe(struct state_line *line, const struct error_text *error_text, unsigned status)
 {
-    if (!trouble->passing) {
-        return state_line_set(line, "%s; %s", trouble->problem, trouble->cure);
+    if (!error_text->passing) {
+        return state_line_set(line, "%s; %s", error_text->problem, error_text->cure);
     }
     /* When the service itself says that it is failing, the operator can do nothing. */
-    return status >= 400 ? state_line_set(line, "retrying: %s", trouble->problem)
-                         : state_line_set(line, "retrying: %s; if it lasts, %s", trouble->problem,
-                                          trouble->cure);
+    return status >= 400 ? state_line_set(line, "retrying: %s", error_text->problem)
+                         : state_line_set(line, "retrying: %s; if it lasts, %s",
+                                          error_text->problem, error_text->cure);
 }
 
 static void on_failure(struct poller *poller, const struct outcome *outcome)
@@ -81,20 +82,21 @@ static void on_failure(struct poller *poller, const struct outcome *outcome)
         call(poller);
         return;
     }
-    const struct trouble trouble = trouble_explain(poller->lookup->config, outcome);
-    if (describe(&poller->line, &trouble, outcome->status)) {
-        announce(poller, trouble.passing ? SONBAL_LOG_WARNING : SONBAL_LOG_ERROR);
+    const struct error_text error_text = error_text_explain(poller->lookup->config, outcome);
+    if (describe(&poller->line, &error_text, outcome->status)) {
+        announce(poller, error_text.passing ? SONBAL_LOG_WARNING : SONBAL_LOG_ERROR);
     }
-    rest(poller, retry_delay(trouble.passing ? &after_failure : &after_refusal, earlier, outcome));
+    rest(poller,
+         retry_delay(error_text.passing ? &after_failure : &after_refusal, earlier, outcome));
 }
 
 static void on_outcome(void *owner, const struct outcome *outcome)
 {
     struct poller *const poller = owner;
-    struct span commands = {"", 0};
+    struct json_span commands = {"", 0};
     if (outcome->status != 204 &&
         (outcome->status != 200 ||
-         !batch_open((struct span){net_buffer_bytes(outcome->body), outcome->body->length},
+         !batch_open((struct json_span){net_buffer_bytes(outcome->body), outcome->body->length},
                      &commands))) {
         on_failure(poller, outcome);
         return;
@@ -105,9 +107,9 @@ static void on_outcome(void *owner, const struct outcome *outcome)
         announce(poller, SONBAL_LOG_INFO);
     }
     const uint64_t took = net_now() - poller->called_at;
-    struct span first;
+    struct json_span first;
     poller->rest = commands;
-    if (took < PACE_MS && !span_next(&commands, &first)) {
+    if (took < PACE_MS && !json_scan_next(&commands, &first)) {
         rest(poller, PACE_MS - took);
         return;
     }

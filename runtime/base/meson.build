@@ -1,6 +1,8 @@
 runtime_sources += files(
+  'abort_guard.c',
   'buffer.c',
   'io.c',
+  'locked_file.c',
   'log.c',
   'memory.c',
   'name.c',
@@ -8,8 +10,6 @@ runtime_sources += files(
   'path.c',
   'removal.c',
   'secret.c',
-  'shared.c',
-  'shortage.c',
   'signals.c',
   'text.c',
   'walk.c',

@@ -1,7 +1,7 @@
 #include "runtime/base/offload.h"
 
+#include "runtime/base/abort_guard.h"
 #include "runtime/base/memory.h"
-#include "runtime/base/shortage.h"
 
 enum { RETRY_PAUSE_MS = 20 };
 
@@ -74,8 +74,8 @@ void offload_prepare(void)
     static bool prepared;
     if (!prepared) {
         prepared = true;
-        shortage_guard(start_threads, "sonbal: cannot start threads; end some of this user's "
-                                      "processes, or raise the limits on processes and memory\n");
+        abort_guard_run(start_threads, "sonbal: cannot start threads; end some of this user's "
+                                       "processes, or raise the limits on processes and memory\n");
     }
 }
 

@@ -1,8 +1,8 @@
 #include "runtime/base/path.h"
 
 #include "runtime/base/buffer.h"
+#include "runtime/base/locked_file.h"
 #include "runtime/base/name.h"
-#include "runtime/base/shared.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -116,7 +116,7 @@ char *path_search(const char *folders, const char *name)
                 return path;
             }
             error = errno;
-        } else if (length > 0 && !is_there && !shared_is_out_of_reach(errno)) {
+        } else if (length > 0 && !is_there && !error_is_out_of_reach(errno)) {
             error = errno;
         }
         free(path);
@@ -133,7 +133,7 @@ char *path_nearest_with(const char *folder, const char *name)
     for (; above[0] != '\0' && error == 0; *strrchr(above, '/') = '\0') {
         char *const path = text_format("%s/%s", above, name);
         const bool found = access(path, F_OK) == 0;
-        error = found || shared_is_out_of_reach(errno) ? 0 : errno;
+        error = found || error_is_out_of_reach(errno) ? 0 : errno;
         free(path);
         if (found) {
             return above;

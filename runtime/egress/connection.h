@@ -10,7 +10,7 @@
 
 enum { CONNECTIONS_PER_NETWORK = 512, CONNECTIONS_IN_ALL = 1024 };
 
-/* The most that is read at once, and so the most that a relay keeps for each direction. */
+/* The most that is read at once, and so the most that a stream copy keeps for each direction. */
 enum { TCP_CHUNK_BYTES = 256 * 1024 };
 
 struct connection;

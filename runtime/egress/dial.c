@@ -11,8 +11,8 @@ enum { ATTEMPT_MS = 4000, PATIENCE_MS = 30000 };
 
 struct dial {
     struct dial_observer *observer;
-    struct socket_source *source;   /* Set while the dial tries the sandbox's own loopback. */
-    const struct host_rules *rules; /* Set if the dial may go outside. */
+    struct socket_source *source;       /* Set while the dial tries the sandbox's own loopback. */
+    const struct hostname_rules *rules; /* Set if the dial may go outside. */
     struct endpoint target;
     struct address_list addresses;
     size_t tried;
@@ -106,7 +106,7 @@ static void connect_to(struct dial *dial, const struct address *address)
  * is reported, so it is put into words now. */
 static bool is_allowed(struct dial *dial, const struct address *address)
 {
-    const struct host_ruling ruling = host_rules_judge(dial->rules, &dial->target, address);
+    const struct host_ruling ruling = hostname_rules_judge(dial->rules, &dial->target, address);
     if (ruling.verdict == HOST_ALLOWED) {
         free(dial->result.refusal);
         dial->result.refusal = NULL;
@@ -176,7 +176,7 @@ static void go_outside(struct dial *dial)
     }
 }
 
-struct dial *dial_outside(const struct host_rules *rules, const struct endpoint *target,
+struct dial *dial_outside(const struct hostname_rules *rules, const struct endpoint *target,
                           struct dial_observer *observer)
 {
     struct dial *const dial = create(observer);
@@ -186,7 +186,7 @@ struct dial *dial_outside(const struct host_rules *rules, const struct endpoint 
     return dial;
 }
 
-struct dial *dial_for_proxy(const struct host_rules *rules, struct socket_source *source,
+struct dial *dial_for_proxy(const struct hostname_rules *rules, struct socket_source *source,
                             const struct endpoint *target, struct dial_observer *observer)
 {
     if (!rules->everything || !host_is_local(target)) {

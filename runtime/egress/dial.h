@@ -23,12 +23,12 @@ struct dial_observer {
 
 /* The only way out of a sandbox. The name is looked up once, and each address is judged just
  * before that same address is dialled. `rules` may change, but must outlast the dial. */
-struct dial *dial_outside(const struct host_rules *rules, const struct endpoint *target,
+struct dial *dial_outside(const struct hostname_rules *rules, const struct endpoint *target,
                           struct dial_observer *observer);
 
 /* As dial_outside. But where the rules allow everything that they do not deny, commands expect one
  * localhost for their own servers and the host's, so the sandbox's loopback is tried first. */
-struct dial *dial_for_proxy(const struct host_rules *rules, struct socket_source *source,
+struct dial *dial_for_proxy(const struct hostname_rules *rules, struct socket_source *source,
                             const struct endpoint *target, struct dial_observer *observer);
 
 /* Dials a port on a sandbox's own loopback. */

@@ -10,7 +10,7 @@ enum { NETWORK_FORWARDS_MAX = 3 * NETWORK_PORTS_MAX };
 
 struct network {
     struct socket_source *source;
-    struct host_rules rules;
+    struct hostname_rules rules;
     struct connections relayed;
     struct forward *forwards[NETWORK_FORWARDS_MAX];
     size_t forward_count;

@@ -2,7 +2,7 @@
 
 #include "runtime/base/log.h"
 #include "runtime/egress/dial.h"
-#include "runtime/egress/relay.h"
+#include "runtime/egress/stream_copy.h"
 
 #include <stdlib.h>
 
@@ -15,7 +15,7 @@ struct forward {
 };
 
 /* A client that waits for the other side to be dialled. */
-struct crossing {
+struct forward_client {
     struct connection connection;
     struct network *network;
     uv_tcp_t *client;
@@ -23,27 +23,30 @@ struct crossing {
     struct dial_observer observer;
 };
 
-static void end_crossing(struct connection *connection)
+static void end_forward_client(struct connection *connection)
 {
-    struct crossing *const crossing = CONTAINER_OF(connection, struct crossing, connection);
-    if (crossing->dial != NULL) {
-        dial_cancel(crossing->dial);
+    struct forward_client *const forward_client =
+        CONTAINER_OF(connection, struct forward_client, connection);
+    if (forward_client->dial != NULL) {
+        dial_cancel(forward_client->dial);
     }
-    tcp_close(&crossing->client);
+    tcp_close(&forward_client->client);
     connections_leave(connection);
-    free(crossing);
+    free(forward_client);
 }
 
 static void on_dialled(struct dial_observer *observer, const struct dial_result *result)
 {
-    struct crossing *const crossing = CONTAINER_OF(observer, struct crossing, observer);
-    crossing->dial = NULL;
+    struct forward_client *const forward_client =
+        CONTAINER_OF(observer, struct forward_client, observer);
+    forward_client->dial = NULL;
     if (result->socket != NULL) {
-        const struct relay_plan plan = {.client = crossing->client, .server = result->socket};
-        relay_start(&plan, &crossing->network->relayed);
-        crossing->client = NULL;
+        const struct stream_copy_spec spec = {.client = forward_client->client,
+                                              .server = result->socket};
+        stream_copy_start(&spec, &forward_client->network->relayed);
+        forward_client->client = NULL;
     }
-    end_crossing(&crossing->connection);
+    end_forward_client(&forward_client->connection);
 }
 
 static void on_connection(uv_stream_t *listener, int status)
@@ -55,18 +58,19 @@ static void on_connection(uv_stream_t *listener, int status)
         tcp_close(&client);
         return;
     }
-    struct crossing *const crossing = memory_allocate(sizeof *crossing);
-    *crossing = (struct crossing){
-        .connection.end = end_crossing,
+    struct forward_client *const forward_client = memory_allocate(sizeof *forward_client);
+    *forward_client = (struct forward_client){
+        .connection.end = end_forward_client,
         .network = network,
         .client = client,
         .observer = {on_dialled},
     };
-    connections_join(&forward->waiting, &crossing->connection);
+    connections_join(&forward->waiting, &forward_client->connection);
     const struct endpoint *const target = &forward->route.target;
-    crossing->dial = forward->route.kind == FORWARD_PUBLISHED
-                         ? dial_inside(network->source, target->port, &crossing->observer)
-                         : dial_outside(&network->rules, target, &crossing->observer);
+    forward_client->dial =
+        forward->route.kind == FORWARD_PUBLISHED
+            ? dial_inside(network->source, target->port, &forward_client->observer)
+            : dial_outside(&network->rules, target, &forward_client->observer);
 }
 
 static void note_outcome(struct forward *forward, int error)

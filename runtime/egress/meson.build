@@ -10,8 +10,8 @@ runtime_sources += files(
   'lookup.c',
   'network.c',
   'proxy.c',
+  'proxy_client.c',
   'refusals.c',
-  'relay.c',
   'rules.c',
-  'visit.c',
+  'stream_copy.c',
 )

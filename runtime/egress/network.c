@@ -28,19 +28,19 @@ static void add_route(struct routes *routes, const struct forward_route *route)
     }
 }
 
-static void add_host_address(struct routes *routes, const struct host_rules *rules,
+static void add_host_address(struct routes *routes, const struct hostname_rules *rules,
                              const struct endpoint *pattern, const struct address *address)
 {
     struct forward_route route = {FORWARD_HOST_PORT, *address, *pattern};
     for (size_t index = 0; index < COUNT_OF(web_ports); index++) {
         route.target.port = pattern->port != 0 ? pattern->port : web_ports[index];
-        if (host_rules_judge(rules, &route.target, address).verdict == HOST_ALLOWED) {
+        if (hostname_rules_judge(rules, &route.target, address).verdict == HOST_ALLOWED) {
             add_route(routes, &route);
         }
     }
 }
 
-static void plan_routes(struct routes *routes, const struct host_rules *rules,
+static void plan_routes(struct routes *routes, const struct hostname_rules *rules,
                         const struct port_list *published)
 {
     for (size_t index = 0; index < published->count; index++) {
@@ -81,11 +81,11 @@ struct network *network_open(struct socket_source *source)
     return network;
 }
 
-void network_configure(struct network *network, const struct host_rules *rules,
+void network_configure(struct network *network, const struct hostname_rules *rules,
                        const struct port_list *published)
 {
-    host_rules_free(&network->rules);
-    network->rules = host_rules_copy(rules);
+    hostname_rules_free(&network->rules);
+    network->rules = hostname_rules_copy(rules);
 
     struct routes *const routes = memory_allocate(sizeof *routes);
     routes->count = 0;
@@ -127,6 +127,6 @@ void network_close(struct network *network)
         forward_close(network->forwards[index]);
     }
     connections_end(&network->relayed);
-    host_rules_free(&network->rules);
+    hostname_rules_free(&network->rules);
     free(network);
 }

@@ -20,7 +20,7 @@ struct network *network_open(struct socket_source *source);
 /* Copies both. New connections follow the rules at once. Each of the host's loopback ports that a
  * rule allows is forwarded inside, and each `published` port inside opens on the host's loopback.
  * A port that is in use is logged once, and tried again for each later command. */
-void network_configure(struct network *network, const struct host_rules *rules,
+void network_configure(struct network *network, const struct hostname_rules *rules,
                        const struct port_list *published);
 
 /* Ends every connection. Close its proxies first. */

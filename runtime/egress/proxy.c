@@ -1,12 +1,12 @@
 #include "runtime/egress/proxy.h"
 
-#include "runtime/egress/visit.h"
+#include "runtime/egress/proxy_client.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
 struct proxy {
-    struct reception reception;
+    struct proxy_listener proxy_listener;
     struct refusals logged; /* So that a program that retries does not fill the log. */
     uv_tcp_t *listener;
 };
@@ -16,16 +16,16 @@ static void on_connection(uv_stream_t *listener, int status)
     struct proxy *const proxy = listener->data;
     uv_tcp_t *const client = tcp_accept(listener, status);
     if (client != NULL) {
-        visit_start(&proxy->reception, client);
+        proxy_client_start(&proxy->proxy_listener, client);
     }
 }
 
 struct proxy *proxy_open(struct network *network, struct refusals *refusals, uint16_t *port)
 {
     struct proxy *const proxy = memory_zeroed(sizeof *proxy);
-    proxy->reception.network = network;
-    proxy->reception.refusals = refusals != NULL ? refusals : &proxy->logged;
-    proxy->reception.logs_refusals = refusals == NULL;
+    proxy->proxy_listener.network = network;
+    proxy->proxy_listener.refusals = refusals != NULL ? refusals : &proxy->logged;
+    proxy->proxy_listener.logs_refusals = refusals == NULL;
     network_retry_ports(network);
 
     union socket_address name = address_to_socket(&address_loopback4, 0);
@@ -47,7 +47,7 @@ struct proxy *proxy_open(struct network *network, struct refusals *refusals, uin
 void proxy_close(struct proxy *proxy)
 {
     tcp_close(&proxy->listener);
-    connections_end(&proxy->reception.waiting);
+    connections_end(&proxy->proxy_listener.waiting);
     refusals_free(&proxy->logged);
     free(proxy);
 }

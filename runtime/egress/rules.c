@@ -15,8 +15,8 @@ static bool is_unspecified(const struct address *address)
     return address_equal(address, &unspecified4) || address_equal(address, &unspecified6);
 }
 
-const char *host_rules_add(struct host_rules *rules, const char *pattern, enum host_effect effect,
-                           const char *origin)
+const char *hostname_rules_add(struct hostname_rules *rules, const char *pattern,
+                               enum host_effect effect, const char *origin)
 {
     struct host_rule rule = {.effect = effect, .is_wildcard = text_starts_with(pattern, "*.")};
     const char *const host = rule.is_wildcard ? pattern + 2 : pattern;
@@ -34,7 +34,8 @@ const char *host_rules_add(struct host_rules *rules, const char *pattern, enum h
     if (rule.pattern.is_address && host[0] != '[' && !text_starts_with(host, rule.pattern.host)) {
         return "this address is ambiguous; write four decimal numbers with no leading zeros";
     }
-    if (effect == HOST_DENY && rule.pattern.is_address && is_unspecified(&rule.pattern.address)) {
+    if (effect == HOSTNAME_DENY && rule.pattern.is_address &&
+        is_unspecified(&rule.pattern.address)) {
         return "this address does not stand for every host; name each host, or choose "
                "DEFAULT_BLOCKED";
     }
@@ -44,9 +45,9 @@ const char *host_rules_add(struct host_rules *rules, const char *pattern, enum h
     return NULL;
 }
 
-struct host_rules host_rules_copy(const struct host_rules *rules)
+struct hostname_rules hostname_rules_copy(const struct hostname_rules *rules)
 {
-    struct host_rules copy = *rules;
+    struct hostname_rules copy = *rules;
     copy.items = memory_allocate(rules->count * sizeof *copy.items);
     for (size_t index = 0; index < rules->count; index++) {
         copy.items[index] = rules->items[index];
@@ -55,13 +56,13 @@ struct host_rules host_rules_copy(const struct host_rules *rules)
     return copy;
 }
 
-void host_rules_free(struct host_rules *rules)
+void hostname_rules_free(struct hostname_rules *rules)
 {
     for (size_t index = 0; index < rules->count; index++) {
         free(rules->items[index].origin);
     }
     free(rules->items);
-    *rules = (struct host_rules){0};
+    *rules = (struct hostname_rules){0};
 }
 
 static bool is_web_port(uint16_t port)
@@ -72,7 +73,7 @@ static bool is_web_port(uint16_t port)
 static bool covers_port(const struct host_rule *rule, uint16_t port)
 {
     return rule->pattern.port != 0 ? rule->pattern.port == port
-                                   : rule->effect == HOST_DENY || is_web_port(port);
+                                   : rule->effect == HOSTNAME_DENY || is_web_port(port);
 }
 
 static bool is_loopback(const struct address *address)
@@ -96,7 +97,7 @@ static bool matches(const struct host_rule *rule, const struct endpoint *target)
         return endpoint_is_under(target, pattern->host);
     }
     /* The kernel takes a connection to 0.0.0.0 or :: to the loopback address. */
-    if (rule->effect == HOST_DENY && target->is_address && is_unspecified(&target->address)) {
+    if (rule->effect == HOSTNAME_DENY && target->is_address && is_unspecified(&target->address)) {
         return pattern->is_address ? is_loopback(&pattern->address)
                                    : strcmp(pattern->host, "localhost") == 0;
     }
@@ -119,11 +120,12 @@ static bool is_common_dependency(const struct endpoint *target)
 
 static struct host_ruling ruling_of(const struct host_rule *rule)
 {
-    return (struct host_ruling){rule->effect == HOST_ALLOW ? HOST_ALLOWED : HOST_DENIED,
+    return (struct host_ruling){rule->effect == HOSTNAME_ALLOW ? HOST_ALLOWED : HOST_DENIED,
                                 rule->origin};
 }
 
-static struct host_ruling judge_name(const struct host_rules *rules, const struct endpoint *target)
+static struct host_ruling judge_name(const struct hostname_rules *rules,
+                                     const struct endpoint *target)
 {
     for (size_t index = 0; index < rules->count; index++) {
         if (matches(&rules->items[index], target)) {
@@ -135,8 +137,9 @@ static struct host_ruling judge_name(const struct host_rules *rules, const struc
     return (struct host_ruling){.verdict = listed ? HOST_ALLOWED : HOST_UNLISTED};
 }
 
-struct host_ruling host_rules_judge(const struct host_rules *rules, const struct endpoint *target,
-                                    const struct address *address)
+struct host_ruling hostname_rules_judge(const struct hostname_rules *rules,
+                                        const struct endpoint *target,
+                                        const struct address *address)
 {
     const struct host_ruling by_name = judge_name(rules, target);
     if (by_name.verdict != HOST_ALLOWED || address == NULL) {
@@ -147,7 +150,7 @@ struct host_ruling host_rules_judge(const struct host_rules *rules, const struct
     for (size_t index = 0; index < rules->count; index++) {
         const struct host_rule *const rule = &rules->items[index];
         if ((matches(rule, target) || matches(rule, &resolved)) &&
-            (rule->effect == HOST_DENY || is_open || !rule->is_wildcard)) {
+            (rule->effect == HOSTNAME_DENY || is_open || !rule->is_wildcard)) {
             return ruling_of(rule);
         }
     }

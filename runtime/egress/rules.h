@@ -7,7 +7,7 @@
 /* The ports of an allow rule that names none. */
 extern const uint16_t web_ports[2];
 
-enum host_effect { HOST_DENY, HOST_ALLOW };
+enum host_effect { HOSTNAME_DENY, HOSTNAME_ALLOW };
 
 struct host_rule {
     enum host_effect effect;
@@ -17,7 +17,7 @@ struct host_rule {
 };
 
 /* A zeroed one allows nothing. Whoever fills it bounds the number of rules. */
-struct host_rules {
+struct hostname_rules {
     struct host_rule *items; /* The first that matches decides. */
     size_t count;
     bool common_dependencies; /* Whether the built-in list follows them. */
@@ -26,11 +26,11 @@ struct host_rules {
 
 /* Appends a rule for HOST or *.SUFFIX, with an optional :PORT. Returns NULL, or static text that
  * says what is wrong with the pattern and what to do. */
-const char *host_rules_add(struct host_rules *rules, const char *pattern, enum host_effect effect,
-                           const char *origin);
+const char *hostname_rules_add(struct hostname_rules *rules, const char *pattern,
+                               enum host_effect effect, const char *origin);
 
-struct host_rules host_rules_copy(const struct host_rules *rules);
-void host_rules_free(struct host_rules *rules);
+struct hostname_rules hostname_rules_copy(const struct hostname_rules *rules);
+void hostname_rules_free(struct hostname_rules *rules);
 
 enum host_verdict {
     HOST_ALLOWED,
@@ -46,8 +46,9 @@ struct host_ruling {
 
 /* Decides before any lookup, so that a refused name never reaches a name server. `address` is NULL
  * for that, and the call is repeated with each address that the target turns out to have. */
-struct host_ruling host_rules_judge(const struct host_rules *rules, const struct endpoint *target,
-                                    const struct address *address);
+struct host_ruling hostname_rules_judge(const struct hostname_rules *rules,
+                                        const struct endpoint *target,
+                                        const struct address *address);
 
 /* Whether a program that asks for `target` means the machine that it runs on. */
 bool host_is_local(const struct endpoint *target);

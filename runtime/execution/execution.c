@@ -47,7 +47,7 @@ struct pipe_end {
 struct execution {
     enum execution_state state;
     struct execution_observer *observer;
-    struct borrower borrower;
+    struct keeper_user user;
     struct keeper *keeper;
     enum ending_kind ending_if_lost;
     uint64_t start_ms;
@@ -205,18 +205,18 @@ static void on_deadline(uv_timer_t *timer)
     uv_timer_start(timer, on_timer, LAST_LOOK_MS, 0);
 }
 
-static void linger(struct borrower *borrower)
+static void linger(struct keeper_user *user)
 {
-    struct execution *const execution = CONTAINER_OF(borrower, struct execution, borrower);
+    struct execution *const execution = CONTAINER_OF(user, struct execution, user);
     if (execution->state < EXECUTION_LINGERING) {
         execution->state = EXECUTION_LINGERING;
         uv_timer_start(&execution->timer, on_deadline, LINGER_MS, 0);
     }
 }
 
-static void on_report(struct borrower *borrower, const struct report *report)
+static void on_report(struct keeper_user *user, const struct report *report)
 {
-    struct execution *const execution = CONTAINER_OF(borrower, struct execution, borrower);
+    struct execution *const execution = CONTAINER_OF(user, struct execution, user);
     switch (report->kind) {
     case REPORT_STARTED:
         if (execution->observer->on_started != NULL) {
@@ -226,7 +226,7 @@ static void on_report(struct borrower *borrower, const struct report *report)
     case REPORT_ENTERED:
         break;
     case REPORT_LINGERING:
-        linger(borrower);
+        linger(user);
         break;
     case REPORT_ENDED:
         finish(execution, &report->ending);
@@ -234,9 +234,9 @@ static void on_report(struct borrower *borrower, const struct report *report)
     }
 }
 
-static void on_swept(struct borrower *borrower, uint32_t killed)
+static void on_swept(struct keeper_user *user, uint32_t killed)
 {
-    struct execution *const execution = CONTAINER_OF(borrower, struct execution, borrower);
+    struct execution *const execution = CONTAINER_OF(user, struct execution, user);
     struct ending ending = ending_now(execution, execution->ending_if_lost);
     ending.descendants_killed = killed;
     finish(execution, &ending);
@@ -305,9 +305,9 @@ static struct descriptors descriptors_for(const struct task *task, struct descri
     if (task->streams != NULL && task->streams->retained != NULL) {
         pipes.items[pipes.count++] = *task->streams->retained;
     }
-    const struct confinement *const confinement = task->confinement;
-    for (size_t index = 0; confinement != NULL && index < confinement->namespace_count; index++) {
-        pipes.items[pipes.count++] = confinement->namespaces[index];
+    const struct sandbox_spec *const sandbox_spec = task->sandbox_spec;
+    for (size_t index = 0; sandbox_spec != NULL && index < sandbox_spec->namespace_count; index++) {
+        pipes.items[pipes.count++] = sandbox_spec->namespaces[index];
     }
     return pipes;
 }
@@ -317,18 +317,18 @@ struct execution *execution_start(const struct task *task, struct bytes input,
 {
     struct execution *const execution = memory_zeroed(sizeof *execution);
     execution->observer = observer;
-    execution->borrower = (struct borrower){on_report, linger, on_swept};
+    execution->user = (struct keeper_user){on_report, linger, on_swept};
     execution->ending_if_lost = ENDING_KEEPER_LOST;
     execution->start_ms = io_now_ms();
 
     struct descriptors ours = {0};
     struct descriptors theirs = {0};
     if (make_pipes(input.length > 0 ? PIPE_COUNT : STREAM_COUNT, &ours, &theirs)) {
-        struct buffer order = {0};
-        wire_append_run(&order, task, observer->on_started != NULL);
+        struct buffer task_message = {0};
+        wire_append_run(&task_message, task, observer->on_started != NULL);
         const struct descriptors sent = descriptors_for(task, theirs);
-        execution->keeper = pool_lend(&execution->borrower, buffer_bytes(&order), &sent);
-        buffer_free(&order);
+        execution->keeper = pool_lend(&execution->user, buffer_bytes(&task_message), &sent);
+        buffer_free(&task_message);
     }
     wire_close_descriptors(&theirs);
     if (execution->keeper == NULL) {

@@ -20,7 +20,7 @@ enum keeper_state {
     KEEPER_IDLE,
     KEEPER_LENT,
     KEEPER_LEAVING, /* Its socket is shut down, and it has yet to be reaped. */
-    KEEPER_DEAD,    /* Reaped; its borrower waits for the sweep. */
+    KEEPER_DEAD,    /* Reaped; its user waits for the sweep. */
 };
 
 struct keeper {
@@ -29,7 +29,7 @@ struct keeper {
     pid_t pid;
     int socket;
     uv_poll_t poll;
-    struct borrower *borrower;
+    struct keeper_user *user;
     struct buffer unsent;
     struct report report;
     size_t report_length;
@@ -72,8 +72,8 @@ static void lose(struct keeper *keeper)
 {
     if (keeper->state == KEEPER_IDLE || keeper->state == KEEPER_LENT) {
         send_away(keeper);
-        if (keeper->borrower != NULL) {
-            keeper->borrower->on_lost(keeper->borrower);
+        if (keeper->user != NULL) {
+            keeper->user->on_lost(keeper->user);
         }
     }
 }
@@ -112,7 +112,7 @@ static void on_keeper_reaped(pid_t pid)
     struct keeper *const keeper = find_living(pid);
     lose(keeper);
     keeper->state = KEEPER_DEAD;
-    if (keeper->borrower != NULL) {
+    if (keeper->user != NULL) {
         sweep_start();
     } else {
         uv_close((uv_handle_t *)&keeper->poll, on_closed);
@@ -123,11 +123,11 @@ static void on_swept(uint32_t killed)
 {
     struct keeper *keeper = NULL;
     TAILQ_FOREACH (keeper, &pool.keepers, link) {
-        struct borrower *const borrower = keeper->borrower;
-        if (keeper->state == KEEPER_DEAD && borrower != NULL) {
-            keeper->borrower = NULL;
+        struct keeper_user *const user = keeper->user;
+        if (keeper->state == KEEPER_DEAD && user != NULL) {
+            keeper->user = NULL;
             uv_close((uv_handle_t *)&keeper->poll, on_closed);
-            borrower->on_swept(borrower, killed);
+            user->on_swept(user, killed);
         }
     }
 }
@@ -151,7 +151,7 @@ static void on_idle(uv_timer_t *timer)
 
 static void take_back(struct keeper *keeper)
 {
-    keeper->borrower = NULL;
+    keeper->user = NULL;
     keeper->state = KEEPER_IDLE;
     TAILQ_REMOVE(&pool.keepers, keeper, link);
     TAILQ_INSERT_HEAD(&pool.keepers, keeper, link);
@@ -174,16 +174,16 @@ static void receive(struct keeper *keeper)
         return;
     }
     const struct report report = keeper->report;
-    struct borrower *const borrower = keeper->borrower;
+    struct keeper_user *const user = keeper->user;
     keeper->report_length = 0;
-    if (count <= 0 || borrower == NULL || !wire_report_is_valid(&report)) {
+    if (count <= 0 || user == NULL || !wire_report_is_valid(&report)) {
         pool_dismiss(keeper);
         return;
     }
     if (report.kind == REPORT_ENDED) {
         take_back(keeper);
     }
-    borrower->on_report(borrower, &report);
+    user->on_report(user, &report);
 }
 
 static void watch_socket(struct keeper *keeper)
@@ -221,7 +221,7 @@ static pid_t spawn_keeper(int socket)
     char *const arguments[] = {name, NULL};
     char *const no_variables[] = {NULL};
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    const struct spawn_plan plan = {
+    const struct spawn_spec spec = {
         .image = pool.image,
         .arguments = arguments,
         .environment = no_variables,
@@ -230,7 +230,7 @@ static pid_t spawn_keeper(int socket)
         .open_files = &pool.inherited_open_files,
     };
     pid_t pid = -1;
-    const bool started = null >= 0 && spawn(&plan, &pid) == SPAWN_STARTED;
+    const bool started = null >= 0 && spawn(&spec, &pid) == SPAWN_STARTED;
     io_close(&null);
     return started ? pid : -1;
 }
@@ -256,10 +256,10 @@ static struct keeper *start_keeper(void)
     return keeper;
 }
 
-static bool lend(struct keeper *keeper, struct borrower *borrower, struct bytes order,
+static bool lend(struct keeper *keeper, struct keeper_user *user, struct bytes task_message,
                  const struct descriptors *descriptors)
 {
-    const ssize_t count = wire_send(keeper->socket, order, descriptors);
+    const ssize_t count = wire_send(keeper->socket, task_message, descriptors);
     if (count < 0) {
         const int error = errno;
         pool_dismiss(keeper);
@@ -267,25 +267,26 @@ static bool lend(struct keeper *keeper, struct borrower *borrower, struct bytes 
         return false;
     }
     keeper->state = KEEPER_LENT;
-    keeper->borrower = borrower;
-    if ((size_t)count < order.length) {
-        buffer_append(&keeper->unsent, order.data + count, order.length - (size_t)count);
+    keeper->user = user;
+    if ((size_t)count < task_message.length) {
+        buffer_append(&keeper->unsent, task_message.data + count,
+                      task_message.length - (size_t)count);
         watch_socket(keeper);
     }
     return true;
 }
 
-struct keeper *pool_lend(struct borrower *borrower, struct bytes order,
+struct keeper *pool_lend(struct keeper_user *user, struct bytes task_message,
                          const struct descriptors *descriptors)
 {
     struct keeper *keeper = NULL;
     TAILQ_FOREACH (keeper, &pool.keepers, link) {
-        if (keeper->state == KEEPER_IDLE && lend(keeper, borrower, order, descriptors)) {
+        if (keeper->state == KEEPER_IDLE && lend(keeper, user, task_message, descriptors)) {
             return keeper;
         }
     }
     keeper = start_keeper();
-    return keeper != NULL && lend(keeper, borrower, order, descriptors) ? keeper : NULL;
+    return keeper != NULL && lend(keeper, user, task_message, descriptors) ? keeper : NULL;
 }
 
 void pool_cancel(struct keeper *keeper)

@@ -16,16 +16,16 @@ static struct {
     uv_timer_t timer;
     bool active;
     uint64_t pause_ms;
-    struct census killed;
+    struct pid_set killed;
     /* Children from before the first keeper, as when a script ends with `exec sonbal`. */
-    struct census inherited;
+    struct pid_set inherited;
 } sweep;
 
 /* A keeper has its own session, so no descendant of one can be in the server's. */
 static bool is_orphan(pid_t pid)
 {
     return !sweep.observer->is_keeper(pid) && getsid(pid) != getsid(0) &&
-           !census_has(&sweep.inherited, pid);
+           !pid_set_has(&sweep.inherited, pid);
 }
 
 /* Returns false when no child has anything to report. */
@@ -47,7 +47,7 @@ static bool collect_one(void)
         tree_reap_with_group(pid, NULL);
     } else {
         waitpid(pid, NULL, 0);
-        census_remove(&sweep.inherited, pid);
+        pid_set_remove(&sweep.inherited, pid);
         if (keeper) {
             system_kill_heirs(pid);
             sweep.observer->on_keeper_reaped(pid);
@@ -64,7 +64,7 @@ static bool kill_orphans(void)
     for (size_t index = 0; index < children.count; index++) {
         if (is_orphan(children.pids[index])) {
             kill(children.pids[index], SIGKILL);
-            census_add(&sweep.killed, children.pids[index]);
+            pid_set_add(&sweep.killed, children.pids[index]);
             found = true;
         }
     }
@@ -80,7 +80,7 @@ static void look(uv_timer_t *timer)
     if (sweep.active && !kill_orphans()) {
         const uint32_t killed = sweep.killed.count;
         sweep.active = false;
-        census_free(&sweep.killed);
+        pid_set_free(&sweep.killed);
         sweep.observer->on_swept(killed);
     }
     if (sweep.active || collected == REAP_BATCH) {
@@ -104,7 +104,7 @@ bool sweep_open(const struct sweep_observer *observer)
     if (waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT) == 0 &&
         system_list_children(&children)) {
         for (size_t index = 0; index < children.count; index++) {
-            census_add(&sweep.inherited, children.pids[index]);
+            pid_set_add(&sweep.inherited, children.pids[index]);
         }
     }
     uv_timer_init(uv_default_loop(), &sweep.timer);

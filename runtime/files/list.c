@@ -2,7 +2,7 @@
  *
  * Finding a page means reading the whole folder. So that a long listing does not do that for every
  * page, the helper hands the server the names that follow, and the server hands them back. */
-#include "runtime/files/spot.h"
+#include "runtime/files/resolved_path.h"
 
 #include "runtime/base/io.h"
 #include "runtime/base/name.h"
@@ -178,17 +178,18 @@ static void list_page(DIR *folder, const struct file_request *request, struct by
 
 static DIR *open_folder(const struct file_call *call, int root, struct file_answer *answer)
 {
-    struct spot spot;
+    struct resolved_path resolved;
     DIR *folder = NULL;
-    if (spot_find(&spot, call, root, answer)) {
-        int descriptor = system_open_beneath(root, spot_path(&spot), O_RDONLY | O_DIRECTORY, 0);
+    if (resolved_path_find(&resolved, call, root, answer)) {
+        int descriptor =
+            system_open_beneath(root, resolved_path_text(&resolved), O_RDONLY | O_DIRECTORY, 0);
         folder = descriptor >= 0 ? fdopendir(descriptor) : NULL;
         if (folder == NULL) {
             file_fail(answer);
             io_close(&descriptor);
         }
     }
-    spot_free(&spot);
+    resolved_path_free(&resolved);
     return folder;
 }
 

@@ -1,5 +1,5 @@
 /* Reads part of a file, by offset or by line. */
-#include "runtime/files/spot.h"
+#include "runtime/files/resolved_path.h"
 
 #include "runtime/base/io.h"
 
@@ -118,18 +118,18 @@ static bool page_stands(int file, const struct file_request *request, struct fil
 static int open_file(const struct file_call *call, int root, struct stat *status,
                      struct file_answer *answer)
 {
-    if (!call->request->guarded) {
+    if (!call->request->has_rules) {
         const int file = file_open_regular(root, call->arguments[0], status, answer);
         if (answer->error != EXDEV && answer->error != ENOENT && answer->error != ENAMETOOLONG) {
             return file;
         }
         *answer = (struct file_answer){0};
     }
-    struct spot spot;
-    const int file = spot_find(&spot, call, root, answer)
-                         ? file_open_regular(root, spot_path(&spot), status, answer)
+    struct resolved_path resolved;
+    const int file = resolved_path_find(&resolved, call, root, answer)
+                         ? file_open_regular(root, resolved_path_text(&resolved), status, answer)
                          : -1;
-    spot_free(&spot);
+    resolved_path_free(&resolved);
     return file;
 }
 

@@ -21,26 +21,27 @@ static const char draft_name[] = ".sonbal-draft";
 
 static int open_old(const struct replacement *replacement, int access)
 {
-    return file_open_leased(replacement->spot.folder, spot_rest(&replacement->spot),
-                            access | O_NOFOLLOW);
+    return file_open_leased(replacement->resolved.folder,
+                            resolved_path_rest(&replacement->resolved), access | O_NOFOLLOW);
 }
 
 bool replace_begin(struct replacement *replacement, const struct file_call *call, int root,
                    bool may_create, struct file_answer *answer)
 {
     const struct file_request *const request = call->request;
-    struct spot *const spot = &replacement->spot;
+    struct resolved_path *const resolved = &replacement->resolved;
     *replacement = (struct replacement){.file = -1};
-    if (!spot_find(spot, call, root, answer)) {
+    if (!resolved_path_find(resolved, call, root, answer)) {
         return false;
     }
     may_create = may_create && !request->check_revision;
-    if (!spot_reach(spot, may_create)) {
+    if (!resolved_path_reach(resolved, may_create)) {
         file_fail(answer);
         return false;
     }
-    const char *const name = spot_rest(spot);
-    replacement->exists = fstatat(spot->folder, name, &replacement->old, AT_SYMLINK_NOFOLLOW) == 0;
+    const char *const name = resolved_path_rest(resolved);
+    replacement->exists =
+        fstatat(resolved->folder, name, &replacement->old, AT_SYMLINK_NOFOLLOW) == 0;
     if (!replacement->exists) {
         if (errno != ENOENT || !may_create) {
             file_fail(answer);
@@ -53,7 +54,7 @@ bool replace_begin(struct replacement *replacement, const struct file_call *call
         answer->status = FILE_NOT_REGULAR;
     } else if (request->check_revision && request->expected_revision != answer->revision) {
         answer->status = FILE_REVISION_MISMATCH;
-    } else if (faccessat(spot->folder, name, W_OK, AT_EACCESS) != 0 ||
+    } else if (faccessat(resolved->folder, name, W_OK, AT_EACCESS) != 0 ||
                ((replacement->file = open_old(replacement, O_RDONLY)) < 0 &&
                 (errno != EACCES || request->operation == FILE_EDIT))) {
         file_fail(answer);
@@ -132,7 +133,7 @@ static bool copy_metadata(const struct replacement *replacement, int file, struc
 /* Returns false and sets errno. */
 static bool make_draft(const struct replacement *replacement, struct draft *draft)
 {
-    const int folder = replacement->spot.folder;
+    const int folder = replacement->resolved.folder;
     const mode_t mode = replacement->exists ? 0600 : 0666;
     int file = system_open_unnamed(folder, mode);
     const bool unnamed = file >= 0;
@@ -173,8 +174,8 @@ void replace_commit(struct replacement *replacement, struct bytes content, bool 
     sigfillset(&all);
     sigprocmask(SIG_BLOCK, &all, NULL);
 
-    const int folder = replacement->spot.folder;
-    const char *const name = spot_rest(&replacement->spot);
+    const int folder = replacement->resolved.folder;
+    const char *const name = resolved_path_rest(&replacement->resolved);
     struct draft draft = {.file = -1, .content = content};
     choose_name(folder, &draft);
     if (!make_draft(replacement, &draft) ||
@@ -202,5 +203,5 @@ void replace_commit(struct replacement *replacement, struct bytes content, bool 
 void replace_end(struct replacement *replacement)
 {
     io_close(&replacement->file);
-    spot_free(&replacement->spot);
+    resolved_path_free(&replacement->resolved);
 }

@@ -2,7 +2,7 @@
 #ifndef RUNTIME_FILES_REPLACE_H
 #define RUNTIME_FILES_REPLACE_H
 
-#include "runtime/files/spot.h"
+#include "runtime/files/resolved_path.h"
 
 /* Who else had a file open at the end of a short wait for it to be closed. */
 enum other_users {
@@ -13,7 +13,7 @@ enum other_users {
 };
 
 struct replacement {
-    struct spot spot;
+    struct resolved_path resolved;
     bool exists;
     struct stat old;
     int file;  /* The old file; -1 if there is none, or if it may not be read and is not held. */

@@ -3,7 +3,7 @@
 #define RUNTIME_FILES_REQUEST_H
 
 #include "runtime/files/encoding.h"
-#include "runtime/files/guard.h"
+#include "runtime/files/file_rules.h"
 #include "runtime/files/match.h"
 
 #include <stdbool.h>
@@ -36,7 +36,7 @@ struct file_request {
      * NUL, as they were at `expected_revision`. This says that the folder had no more than those.
      */
     bool names_are_all;
-    bool guarded;                 /* The arguments after the path are terms for guard_judge. */
+    bool has_rules;               /* The arguments after the path are rules for file_rules_judge. */
     uint64_t limits[LIMIT_COUNT]; /* 0 is no limit. */
 };
 
@@ -50,7 +50,7 @@ enum file_status {
     FILE_OUT_OF_RANGE,
     FILE_REVISION_MISMATCH,
     FILE_CHANGED,
-    FILE_GUARDED,
+    FILE_AGAINST_RULES,
     FILE_TOO_LARGE,
     FILE_NO_MATCH,
     FILE_AMBIGUOUS,
@@ -84,9 +84,9 @@ struct file_answer {
     /* When reading by line: the line that holds the next byte, or for FILE_OUT_OF_RANGE, how many
      * lines there are. */
     uint64_t line;
-    enum guard_verdict verdict; /* For FILE_GUARDED. */
-    uint32_t through_link;      /* The verdict is on where the path leads, not on its spelling. */
-    enum file_limit limit;      /* For FILE_TOO_LARGE, with the size in `file_size`. */
+    enum file_verdict verdict; /* For FILE_AGAINST_RULES. */
+    uint32_t through_link;     /* The verdict is on where the path leads, not on its spelling. */
+    enum file_limit limit;     /* For FILE_TOO_LARGE, with the size in `file_size`. */
     /* For an edit. With FILE_NO_MATCH, those of the old text's first line alone. */
     struct matches matches;
     enum file_encoding encoding; /* What the file declared before the operation. */

@@ -175,8 +175,9 @@ static enum file_inode choose_inode(struct replacement *replacement, const struc
         return INODE_NEW_FOR_READERS;
     }
     io_close(&replacement->file);
-    replacement->file = file_open_leased(replacement->spot.folder, spot_rest(&replacement->spot),
-                                         O_WRONLY | O_NOFOLLOW);
+    replacement->file =
+        file_open_leased(replacement->resolved.folder, resolved_path_rest(&replacement->resolved),
+                         O_WRONLY | O_NOFOLLOW);
     return replacement->file >= 0 ? INODE_KEPT : INODE_NEW_FOR_READERS;
 }
 
@@ -207,8 +208,8 @@ static bool reserve_space(const struct swap *swap)
 
 void swap_in(struct replacement *replacement, const struct draft *draft, struct file_answer *answer)
 {
-    const struct swap swap = {replacement, draft, answer, replacement->spot.folder,
-                              spot_rest(&replacement->spot)};
+    const struct swap swap = {replacement, draft, answer, replacement->resolved.folder,
+                              resolved_path_rest(&replacement->resolved)};
     answer->inode = choose_inode(replacement, draft);
     if (answer->inode != INODE_KEPT && !may_discard_old(&swap)) {
         return;

@@ -3,7 +3,7 @@
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
 #include "runtime/sandbox/delegate.h"
-#include "runtime/supervise/payload.h"
+#include "runtime/supervise/main_process.h"
 #include "runtime/supervise/supervise.h"
 #include "runtime/system/system.h"
 #include "runtime/task/wire.h"
@@ -15,20 +15,20 @@
 
 /* With no tree to end and no eye on the socket, the right answer to the server's death is to die.
  */
-static void run_without_child(struct received_order *received, struct ending *ending)
+static void run_without_child(struct received_task *received, struct ending *ending)
 {
     system_signal_when_orphaned(SIGKILL);
     ending->kind = ENDING_EXITED;
-    ending->code = payload_serve_file(&received->task, &received->descriptors);
+    ending->code = main_process_serve_file(&received->task, &received->descriptors);
     system_signal_when_orphaned(SIGCONT);
 }
 
-static void run(struct received_order *received)
+static void run(struct received_task *received)
 {
     const uint64_t start = io_now_ms();
     struct ending ending = {0};
     struct tree sandbox = {0};
-    if (received->task.confinement != NULL) {
+    if (received->task.sandbox_spec != NULL) {
         delegate_run(received, &sandbox, &ending);
     } else if (task_needs_no_child(&received->task)) {
         run_without_child(received, &ending);
@@ -55,15 +55,15 @@ int keeper_main(void)
     tree_prepare_signals();
     bool open = true;
     while (open) {
-        struct received_order received;
-        open = wire_receive_order(KEEPER_SOCKET, &received);
-        if (open && received.order.kind == ORDER_RUN) {
+        struct received_task received;
+        open = wire_receive_task(KEEPER_SOCKET, &received);
+        if (open && received.task_message.kind == TASK_MESSAGE_RUN) {
             struct descriptors *const sent = &received.descriptors;
-            int retained = received.order.retains ? sent->items[--sent->count] : -1;
+            int retained = received.task_message.retains ? sent->items[--sent->count] : -1;
             run(&received);
             io_close(&retained);
         }
-        wire_free_order(&received);
+        wire_free_task(&received);
     }
     /* A SIGCONT would undo the stop that LeakSanitizer waits for, for ever, at exit. */
     system_signal_when_orphaned(0);

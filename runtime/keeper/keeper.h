@@ -3,7 +3,7 @@
 #ifndef RUNTIME_KEEPER_KEEPER_H
 #define RUNTIME_KEEPER_KEEPER_H
 
-/* Serves orders until the socket closes. Returns the exit status. */
+/* Serves task messages until the socket closes. Returns the exit status. */
 int keeper_main(void);
 
 #endif

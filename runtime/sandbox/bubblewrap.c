@@ -85,7 +85,7 @@ static void add_mount(const struct mount *mount)
 
 static char *find_bubblewrap(const struct task *task)
 {
-    struct strings named = confinement_paths(task->confinement, TERM_BUBBLEWRAP);
+    struct strings named = sandbox_spec_paths(task->sandbox_spec, MOUNT_RULE_BUBBLEWRAP);
     char *const path =
         named.count > 0 ? memory_copy_text(named.items[0]) : path_search(SYSTEM_PATH, "bwrap");
     char *const real = path != NULL ? realpath(path, NULL) : NULL;
@@ -139,7 +139,7 @@ static void describe_sandbox(const struct task *task, struct buffer *notes)
     add_descriptor("--seccomp", make_file("filter", filter_program()));
     notes_add_each(notes, NOTE_FORBIDDEN, &layout.forbidden);
     notes_add_each(notes, NOTE_SOCKETS, &layout.sockets);
-    if (task->confinement->namespace_count < NAMESPACE_COUNT) {
+    if (task->sandbox_spec->namespace_count < NAMESPACE_COUNT) {
         notes_add(notes, NOTE_HOST_NETWORK, "");
     }
 }
@@ -148,7 +148,7 @@ static void describe_sandbox(const struct task *task, struct buffer *notes)
  */
 static void describe_space(const struct task *task)
 {
-    struct strings homes = confinement_paths(task->confinement, TERM_SOURCE);
+    struct strings homes = sandbox_spec_paths(task->sandbox_spec, MOUNT_RULE_SOURCE);
     if (homes.count > 0 && io_make_folders(homes.items[0], 0700)) {
         git_seed_identity(homes.items[0], task->root.path, task->environment);
     }
@@ -161,12 +161,12 @@ static void describe_space(const struct task *task)
 
 void bubblewrap_become(const struct task *task, int socket, int errors)
 {
-    const struct confinement *const confinement = task->confinement;
+    const struct sandbox_spec *const sandbox_spec = task->sandbox_spec;
     if (dup2(errors, STDERR_FILENO) < 0 || dup2(socket, KEEPER_SOCKET) < 0) {
         _exit(EXIT_FAILURE);
     }
-    for (size_t index = 0; index < confinement->namespace_count; index++) {
-        if (setns(confinement->namespaces[index], 0) != 0) {
+    for (size_t index = 0; index < sandbox_spec->namespace_count; index++) {
+        if (setns(sandbox_spec->namespaces[index], 0) != 0) {
             sandbox_fail_to("join", "the sandbox's namespaces");
         }
     }
@@ -174,11 +174,11 @@ void bubblewrap_become(const struct task *task, int socket, int errors)
     const int notes_file = memfd_create("notes", 0);
     struct buffer notes = {0};
     ADD("bwrap", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--chdir", "/");
-    if (confinement->namespace_count > 0) {
+    if (sandbox_spec->namespace_count > 0) {
         plan_sandbox(task);
     }
     char *const program = find_bubblewrap(task);
-    if (confinement->namespace_count == 0) {
+    if (sandbox_spec->namespace_count == 0) {
         describe_space(task);
     } else {
         points_prepare(&layout);

@@ -22,17 +22,18 @@ enum { PATIENCE_MS = 1500, EXIT_MS = 200, LOOK_MS = 100 };
 enum outcome { OUTCOME_NEVER_STARTED, OUTCOME_LOST, OUTCOME_STUCK, OUTCOME_ENDED };
 
 /* If this fails, the other side reads the socket as closed, and exits. */
-static void pass_order(int socket, const struct received_order *received)
+static void pass_task(int socket, const struct received_task *received)
 {
     struct task task = received->task;
-    task.confinement = NULL;
-    struct buffer order = {0};
-    wire_append_run(&order, &task, received->order.report_start);
-    const ssize_t sent = wire_send(socket, buffer_bytes(&order), &received->descriptors);
-    if (sent <= 0 || !io_write_all(socket, order.data + sent, order.length - (size_t)sent)) {
+    task.sandbox_spec = NULL;
+    struct buffer task_message = {0};
+    wire_append_run(&task_message, &task, received->task_message.report_start);
+    const ssize_t sent = wire_send(socket, buffer_bytes(&task_message), &received->descriptors);
+    if (sent <= 0 ||
+        !io_write_all(socket, task_message.data + sent, task_message.length - (size_t)sent)) {
         shutdown(socket, SHUT_WR);
     }
-    buffer_free(&order);
+    buffer_free(&task_message);
 }
 
 static enum outcome follow(int socket, struct tree *tree, uint64_t deadline, struct ending *ending)
@@ -98,7 +99,7 @@ static void wait_for_exit(struct tree *tree)
     }
 }
 
-void delegate_run(struct received_order *received, struct tree *tree, struct ending *ending)
+void delegate_run(struct received_task *received, struct tree *tree, struct ending *ending)
 {
     const uint64_t deadline = io_now_ms() + received->task.options.timeout_ms + PATIENCE_MS;
     int sockets[2] = {-1, -1};
@@ -117,7 +118,7 @@ void delegate_run(struct received_order *received, struct tree *tree, struct end
         *ending =
             (struct ending){.kind = ENDING_LAUNCH_FAILED, .stage = LAUNCH_FORK, .code = errno};
     } else {
-        pass_order(sockets[0], received);
+        pass_task(sockets[0], received);
         wire_close_descriptors(&received->descriptors);
         const enum outcome outcome = follow(sockets[0], tree, deadline, ending);
         if (outcome == OUTCOME_NEVER_STARTED) {

@@ -8,7 +8,7 @@
 
 /* Returns with the ending once every process of the task is gone. What may be left in `tree` is
  * bubblewrap and the inner keeper, whose exit waits for the kernel to remove the mounts. */
-void delegate_run(struct received_order *received, struct tree *tree, struct ending *ending);
+void delegate_run(struct received_task *received, struct tree *tree, struct ending *ending);
 
 /* After the ending has been reported: waits for those two, and frees the tree. */
 void delegate_finish(struct tree *tree);

@@ -165,7 +165,7 @@ static void ask_git(const char *root, char *const *environment, const char *key,
                                                       "--includes", "-z", key, NULL});
     int ends[2];
     if (git != NULL && pipe2(ends, O_CLOEXEC) == 0) {
-        const struct spawn_plan plan = {
+        const struct spawn_spec plan = {
             .path = git,
             .arguments = arguments.items,
             .environment = environment,

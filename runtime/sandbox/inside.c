@@ -63,7 +63,7 @@ static void remark_if_hidden(const struct task *task, struct ending *ending)
     free(spelled);
 }
 
-static void run(struct received_order *received, struct ending *ending)
+static void run(struct received_task *received, struct ending *ending)
 {
     finish_sandbox();
     supervise_report(REPORT_ENTERED, ending);
@@ -81,11 +81,11 @@ static void run(struct received_order *received, struct ending *ending)
 
 int main(void)
 {
-    struct received_order received;
+    struct received_task received;
     struct ending ending = {0};
     /* In place of bubblewrap's SIGKILL, which would leave no time to tidy up. */
     if (!system_hide_process() || !system_signal_when_orphaned(SIGCONT) ||
-        !wire_receive_order(KEEPER_SOCKET, &received)) {
+        !wire_receive_task(KEEPER_SOCKET, &received)) {
         sandbox_fail_to("take over", "the task");
     }
     tree_prepare_signals();

@@ -16,7 +16,7 @@
 #include <unistd.h>
 
 struct plan {
-    const struct confinement *confinement;
+    const struct sandbox_spec *sandbox_spec;
     struct layout *layout;
     struct git_needs git;
     struct strings homes;     /* One folder, or none for a probe. */
@@ -102,27 +102,27 @@ static void open_each(struct plan *plan, const struct strings *paths, enum mount
 
 static void add_own(struct plan *plan)
 {
-    const struct strings *const terms = &plan->confinement->terms;
+    const struct strings *const mount_rules = &plan->sandbox_spec->mount_rules;
     const char *source = "";
     layout_put(plan->layout, MOUNT_PRIVATE, "/tmp", scratch_tmp());
-    for (size_t index = 0; index < terms->count; index++) {
-        const char kind = terms->items[index][0];
-        const char *const path = terms->items[index] + 1;
-        if (kind == TERM_SOURCE) {
+    for (size_t index = 0; index < mount_rules->count; index++) {
+        const char kind = mount_rules->items[index][0];
+        const char *const path = mount_rules->items[index] + 1;
+        if (kind == MOUNT_RULE_SOURCE) {
             source = path;
-        } else if (kind == TERM_EXECUTABLE) {
+        } else if (kind == MOUNT_RULE_EXECUTABLE) {
             layout_put(plan->layout, MOUNT_SHARED, path, scratch_executable());
-        } else if (kind == TERM_HOME || kind == TERM_SHARED) {
-            char *const real = kind == TERM_SHARED || io_make_folders(source, 0700)
+        } else if (kind == MOUNT_RULE_HOME || kind == MOUNT_RULE_SHARED) {
+            char *const real = kind == MOUNT_RULE_SHARED || io_make_folders(source, 0700)
                                    ? realpath(source, NULL)
                                    : NULL;
             if (real == NULL) {
                 sandbox_fail_to("open", source);
             }
-            char *const home = kind == TERM_HOME ? find_trusted(plan, path, BY_USER) : NULL;
-            layout_put(plan->layout, kind == TERM_HOME ? MOUNT_PRIVATE : MOUNT_SHARED,
+            char *const home = kind == MOUNT_RULE_HOME ? find_trusted(plan, path, BY_USER) : NULL;
+            layout_put(plan->layout, kind == MOUNT_RULE_HOME ? MOUNT_PRIVATE : MOUNT_SHARED,
                        home != NULL ? home : path, real);
-            if (kind == TERM_SHARED) {
+            if (kind == MOUNT_RULE_SHARED) {
                 strings_add(&plan->layout->sockets, path);
             }
             free(home);
@@ -222,7 +222,7 @@ static void finish_tmp(struct layout *layout)
 /* Only a folder that exists can be hidden, so one that commands could make is made first. */
 static void make_own_folders(const struct plan *plan)
 {
-    struct strings own = confinement_paths(plan->confinement, TERM_OWN);
+    struct strings own = sandbox_spec_paths(plan->sandbox_spec, MOUNT_RULE_OWN);
     for (size_t index = 0; plan->writable.found.count > 0 && index < own.count; index++) {
         char *const real = path_resolve_partly(own.items[index]);
         if (beneath_any(&plan->writable.found, real) && !io_make_folders(real, 0700)) {
@@ -235,9 +235,9 @@ static void make_own_folders(const struct plan *plan)
 
 static void find_limits(struct plan *plan, const char *root)
 {
-    struct strings hidden = confinement_paths(plan->confinement, TERM_DENY_READ);
-    struct strings denied = confinement_paths(plan->confinement, TERM_DENY_WRITE);
-    struct strings projects = confinement_paths(plan->confinement, TERM_PROJECT);
+    struct strings hidden = sandbox_spec_paths(plan->sandbox_spec, MOUNT_RULE_DENY_READ);
+    struct strings denied = sandbox_spec_paths(plan->sandbox_spec, MOUNT_RULE_DENY_WRITE);
+    struct strings projects = sandbox_spec_paths(plan->sandbox_spec, MOUNT_RULE_PROJECT);
     scratch_list_secrets(&hidden);
     resolve_each(&hidden, PATH_PATTERN, &plan->hidden);
     resolve_each(&denied, PATH_PATTERN, &plan->denied);
@@ -260,11 +260,11 @@ void plan_layout(const struct task *task, struct layout *layout)
 {
     /* Static, since exec frees it. A probe has no workspace, so that no workspace can fail it. */
     static struct plan plan;
-    plan = (struct plan){.confinement = task->confinement, .layout = layout};
+    plan = (struct plan){.sandbox_spec = task->sandbox_spec, .layout = layout};
     const char *const root = task->options.kind != TASK_PROBE ? task->root.path : NULL;
-    struct strings readable = confinement_paths(plan.confinement, TERM_READ);
-    struct strings writable = confinement_paths(plan.confinement, TERM_WRITE);
-    plan.homes = confinement_paths(plan.confinement, TERM_HOMES);
+    struct strings readable = sandbox_spec_paths(plan.sandbox_spec, MOUNT_RULE_READ);
+    struct strings writable = sandbox_spec_paths(plan.sandbox_spec, MOUNT_RULE_WRITE);
+    plan.homes = sandbox_spec_paths(plan.sandbox_spec, MOUNT_RULE_HOMES);
     resolve_each(&writable, PATH_LITERAL, &plan.writable);
     if (root != NULL) {
         strings_add(&plan.writable.found, root);
@@ -283,7 +283,7 @@ void plan_layout(const struct task *task, struct layout *layout)
     open_each(&plan, &plan.git.writable, MOUNT_WRITE, BY_WORKSPACE);
     open_each(&plan, &readable, MOUNT_READ, BY_USER);
     open_each(&plan, &plan.git.readable, MOUNT_READ, BY_WORKSPACE);
-    if (plan.confinement->namespace_count < NAMESPACE_COUNT) {
+    if (plan.sandbox_spec->namespace_count < NAMESPACE_COUNT) {
         open_path(&plan, "/etc/resolv.conf", MOUNT_READ, BY_USER);
     }
     add_links(&plan);

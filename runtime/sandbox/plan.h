@@ -1,5 +1,5 @@
-/* Decides a sandbox's mounts from its terms and from the files as they are now. Its work does not
- * grow with the workspace. */
+/* Decides a sandbox's mounts from its mount rules and from the files as they are now. Its work does
+ * not grow with the workspace. */
 #ifndef RUNTIME_SANDBOX_PLAN_H
 #define RUNTIME_SANDBOX_PLAN_H
 

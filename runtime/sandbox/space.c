@@ -78,7 +78,7 @@ static bool start(struct space *space, const struct task *task)
 static void finish(struct space *space, char *problem)
 {
     io_close(&space->channel);
-    strings_free(&space->confinement.terms);
+    strings_free(&space->sandbox_spec.mount_rules);
     if (problem != NULL) {
         space_close(space);
     }
@@ -98,7 +98,7 @@ static void on_gone(struct execution_observer *observer, const struct ending *en
                space->namespaces.count != NAMESPACE_COUNT) {
         finish(space, out_of_resources());
     } else {
-        space_lend(space, true, &space->confinement);
+        space_lend(space, true, &space->sandbox_spec);
         if (!start(space, &space->task)) {
             finish(space, out_of_resources());
         }
@@ -115,12 +115,12 @@ char *space_build(struct space *space, const struct space_request *request)
     }
     space->channel = sockets[0];
     space->observer = (struct execution_observer){NULL, on_output, on_gone, on_stuck};
-    space->confinement = (struct confinement){0};
+    space->sandbox_spec = (struct sandbox_spec){0};
     if (request->home != NULL) {
-        confinement_add(&space->confinement, TERM_SOURCE, request->home);
+        sandbox_spec_add(&space->sandbox_spec, MOUNT_RULE_SOURCE, request->home);
     }
     if (request->bubblewrap != NULL) {
-        confinement_add(&space->confinement, TERM_BUBBLEWRAP, request->bubblewrap);
+        sandbox_spec_add(&space->sandbox_spec, MOUNT_RULE_BUBBLEWRAP, request->bubblewrap);
     }
     space->task = (struct task){
         .options = {.kind = TASK_PROBE, .timeout_ms = BUILD_MS},
@@ -128,7 +128,7 @@ char *space_build(struct space *space, const struct space_request *request)
         .cwd = ".",
         .arguments = arguments,
         .environment = &arguments[1],
-        .confinement = &space->confinement,
+        .sandbox_spec = &space->sandbox_spec,
     };
     struct task first = space->task;
     first.root.path = request->root;
@@ -138,7 +138,7 @@ char *space_build(struct space *space, const struct space_request *request)
     io_close(&sockets[1]);
     if (problem != NULL) {
         io_close(&space->channel);
-        strings_free(&space->confinement.terms);
+        strings_free(&space->sandbox_spec.mount_rules);
     }
     return problem;
 }
@@ -155,8 +155,8 @@ void space_close(struct space *space)
     wire_close_descriptors(&space->namespaces);
 }
 
-void space_lend(const struct space *space, bool network, struct confinement *confinement)
+void space_lend(const struct space *space, bool network, struct sandbox_spec *sandbox_spec)
 {
-    memcpy(confinement->namespaces, space->namespaces.items, sizeof confinement->namespaces);
-    confinement->namespace_count = network ? NAMESPACE_COUNT : NAMESPACE_NETWORK;
+    memcpy(sandbox_spec->namespaces, space->namespaces.items, sizeof sandbox_spec->namespaces);
+    sandbox_spec->namespace_count = network ? NAMESPACE_COUNT : NAMESPACE_NETWORK;
 }

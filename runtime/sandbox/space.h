@@ -14,7 +14,7 @@ struct space {
 
     struct descriptors namespaces; /* Empty unless it is built, or being tried. */
     struct task task;
-    struct confinement confinement;
+    struct sandbox_spec sandbox_spec;
     struct execution_observer observer;
     struct execution *execution;
     int channel;
@@ -38,7 +38,7 @@ void space_cancel(struct space *space);
 void space_close(struct space *space);
 
 /* Puts a task in the space, with or without its network. */
-void space_lend(const struct space *space, bool network, struct confinement *confinement);
+void space_lend(const struct space *space, bool network, struct sandbox_spec *sandbox_spec);
 
 /* A new TCP socket in the space's network, non-blocking and close-on-exec; or -1 with errno. */
 int space_socket(const struct space *space, int family);

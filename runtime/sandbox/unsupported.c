@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <stdio.h>
 
-void delegate_run(struct received_order *received, struct tree *tree, struct ending *ending)
+void delegate_run(struct received_task *received, struct tree *tree, struct ending *ending)
 {
     (void)received;
     (void)tree;

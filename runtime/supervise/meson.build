@@ -1,5 +1,5 @@
 runtime_sources += files(
-  'payload.c',
+  'main_process.c',
   'supervise.c',
   'tree.c',
 )

@@ -1,7 +1,7 @@
 #include "runtime/supervise/supervise.h"
 
 #include "runtime/base/io.h"
-#include "runtime/supervise/payload.h"
+#include "runtime/supervise/main_process.h"
 #include "runtime/task/wire.h"
 
 #include <sys/socket.h>
@@ -50,10 +50,11 @@ void supervise_kill_rest(struct tree *tree, const struct ending *ending)
     }
 }
 
-void supervise_task(struct received_order *received, bool (*must_die)(void), struct ending *ending)
+void supervise_task(struct received_task *received, bool (*must_die)(void), struct ending *ending)
 {
     const uint64_t deadline = io_now_ms() + received->task.options.timeout_ms;
-    struct tree tree = {.main = payload_start(&received->task, &received->descriptors, ending)};
+    struct tree tree = {.main =
+                            main_process_start(&received->task, &received->descriptors, ending)};
     tree.must_die = must_die;
     /* Only the peer of a task with an input waits for an end of stream. Otherwise the pipes stay
      * open until the report, so that the server wakes once for both. */
@@ -61,7 +62,7 @@ void supervise_task(struct received_order *received, bool (*must_die)(void), str
         wire_close_descriptors(&received->descriptors);
     }
     if (tree.main > 0) {
-        if (received->order.report_start) {
+        if (received->task_message.report_start) {
             supervise_report(REPORT_STARTED, ending);
         }
         supervise(&tree, deadline, ending);

@@ -160,7 +160,7 @@ bool tree_kill(struct tree *tree, uint64_t deadline)
 
 uint32_t tree_finish(struct tree *tree)
 {
-    const uint32_t count = tree->signalled.count - census_has(&tree->signalled, tree->main);
-    census_free(&tree->signalled);
+    const uint32_t count = tree->signalled.count - pid_set_has(&tree->signalled, tree->main);
+    pid_set_free(&tree->signalled);
     return count;
 }

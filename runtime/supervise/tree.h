@@ -3,14 +3,14 @@
 #ifndef RUNTIME_SUPERVISE_TREE_H
 #define RUNTIME_SUPERVISE_TREE_H
 
-#include "runtime/system/census.h"
+#include "runtime/system/pid_set.h"
 
 struct tree {
     pid_t main;
     bool main_ended;
     int main_status;
     bool empty; /* The kernel has said that this process has no child. */
-    struct census signalled;
+    struct pid_set signalled;
     bool (*must_die)(void); /* Optional. Asked at each wake; once it says yes, no grace is given. */
 };
 

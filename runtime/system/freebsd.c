@@ -183,12 +183,12 @@ bool system_list_children(struct children *children)
     return listed;
 }
 
-static void count_descendants(struct census *census)
+static void count_descendants(struct pid_set *pid_set)
 {
     struct procctl_reaper_pidinfo *const list = list_descendants();
     for (const struct procctl_reaper_pidinfo *entry = list; is_valid(entry); entry++) {
         if ((entry->pi_flags & REAPER_PIDINFO_ZOMBIE) == 0) {
-            census_add(census, entry->pi_pid);
+            pid_set_add(pid_set, entry->pi_pid);
         }
     }
     free(list);
@@ -200,19 +200,19 @@ static void signal_descendants(int signal)
     control(PROC_REAP_KILL, &request);
 }
 
-void system_terminate_descendants(struct census *census)
+void system_terminate_descendants(struct pid_set *pid_set)
 {
     /* The kernel reaches the whole tree in one call, so a later one has nothing to add. */
-    if (census->count == 0) {
-        count_descendants(census);
+    if (pid_set->count == 0) {
+        count_descendants(pid_set);
         signal_descendants(SIGTERM);
         signal_descendants(SIGCONT);
     }
 }
 
-void system_kill_descendants(struct census *census)
+void system_kill_descendants(struct pid_set *pid_set)
 {
-    count_descendants(census);
+    count_descendants(pid_set);
     signal_descendants(SIGKILL);
 }
 

@@ -24,7 +24,7 @@ struct process {
 
 struct walk {
     int signal;
-    struct census *census;
+    struct pid_set *pid_set;
     pid_t self;
 };
 
@@ -133,7 +133,7 @@ static void signal_subtree(const struct walk *walk, pid_t pid, const struct proc
         }
         /* A process whose first thread has left looks like a zombie, so those are signalled too. */
         if (send_signal(&process, walk->signal) && !zombie) {
-            census_add(walk->census, pid);
+            pid_set_add(walk->pid_set, pid);
         }
         if (walk->signal != SIGKILL) {
             send_signal(&process, SIGCONT);
@@ -150,29 +150,29 @@ static void signal_each(const struct walk *walk, const struct buffer *list,
     const char *cursor = buffer_text(list);
     pid_t pid = 0;
     while (next_pid(&cursor, &pid)) {
-        if (walk->signal == SIGKILL || !census_has(walk->census, pid)) {
+        if (walk->signal == SIGKILL || !pid_set_has(walk->pid_set, pid)) {
             signal_subtree(walk, pid, parent, depth);
         }
     }
 }
 
-static void signal_descendants(int signal, struct census *census)
+static void signal_descendants(int signal, struct pid_set *pid_set)
 {
-    const struct walk walk = {.signal = signal, .census = census, .self = getpid()};
+    const struct walk walk = {.signal = signal, .pid_set = pid_set, .self = getpid()};
     struct buffer list = {0};
     read_own_children(&list);
     signal_each(&walk, &list, NULL, 0);
     buffer_free(&list);
 }
 
-void system_terminate_descendants(struct census *census)
+void system_terminate_descendants(struct pid_set *pid_set)
 {
-    signal_descendants(SIGTERM, census);
+    signal_descendants(SIGTERM, pid_set);
 }
 
-void system_kill_descendants(struct census *census)
+void system_kill_descendants(struct pid_set *pid_set)
 {
-    signal_descendants(SIGKILL, census);
+    signal_descendants(SIGKILL, pid_set);
 }
 
 void system_kill_heirs(pid_t child)

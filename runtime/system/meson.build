@@ -1,4 +1,4 @@
 runtime_sources += files(
-  'census.c',
+  'pid_set.c',
   'spawn.c',
 )

@@ -33,30 +33,30 @@ static bool place_descriptors(int *sources, int count)
 }
 
 /* Runs in the parent's memory, so it only makes system calls. It returns only if one failed. */
-static void become(const struct spawn_plan *plan)
+static void become(const struct spawn_spec *spec)
 {
     int sources[SPAWN_DESCRIPTORS_MAX + 1];
-    const int count = (int)plan->descriptor_count;
+    const int count = (int)spec->descriptor_count;
     for (int index = 0; index < count; index++) {
-        sources[index] = plan->descriptors[index];
+        sources[index] = spec->descriptors[index];
     }
-    sources[count] = plan->image;
-    if (setsid() < 0 || !place_descriptors(sources, count + (plan->path == NULL)) ||
-        (plan->open_files != NULL && setrlimit(RLIMIT_NOFILE, plan->open_files) != 0)) {
+    sources[count] = spec->image;
+    if (setsid() < 0 || !place_descriptors(sources, count + (spec->path == NULL)) ||
+        (spec->open_files != NULL && setrlimit(RLIMIT_NOFILE, spec->open_files) != 0)) {
         return;
     }
-    if (plan->path != NULL) {
+    if (spec->path != NULL) {
         sigset_t none;
         sigemptyset(&none);
         sigprocmask(SIG_SETMASK, &none, NULL);
-        execve(plan->path, plan->arguments, plan->environment);
+        execve(spec->path, spec->arguments, spec->environment);
     } else if (fcntl(count, F_SETFD, FD_CLOEXEC) == 0) {
-        fexecve(count, plan->arguments, plan->environment);
+        fexecve(count, spec->arguments, spec->environment);
     }
 }
 
 /* posix_spawn cannot start a session on FreeBSD, nor run a descriptor, and costs more. */
-enum spawn_result spawn(const struct spawn_plan *plan, pid_t *pid)
+enum spawn_result spawn(const struct spawn_spec *spec, pid_t *pid)
 {
     sigset_t all;
     sigset_t previous;
@@ -66,7 +66,7 @@ enum spawn_result spawn(const struct spawn_plan *plan, pid_t *pid)
     /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
     const pid_t child = vfork();
     if (child == 0) {
-        become(plan);
+        become(spec);
         exec_error = errno;
         _exit(127);
     }
@@ -81,13 +81,13 @@ enum spawn_result spawn(const struct spawn_plan *plan, pid_t *pid)
     return child < 0 ? SPAWN_FORK_FAILED : error != 0 ? SPAWN_EXEC_FAILED : SPAWN_STARTED;
 }
 
-int spawn_and_wait(struct spawn_plan plan)
+int spawn_and_wait(struct spawn_spec spec)
 {
     pid_t pid = -1;
     int status = 0;
-    plan.environment = environ;
+    spec.environment = environ;
     signal(SIGCHLD, SIG_DFL);
-    if (spawn(&plan, &pid) != SPAWN_STARTED || waitpid(pid, &status, 0) != pid) {
+    if (spawn(&spec, &pid) != SPAWN_STARTED || waitpid(pid, &status, 0) != pid) {
         return -1;
     }
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);

@@ -9,7 +9,7 @@
 
 enum { SPAWN_DESCRIPTORS_MAX = 8 };
 
-struct spawn_plan {
+struct spawn_spec {
     /* The program at `path` starts with no signal blocked. The caller must have no handler that is
      * unsafe in a vfork child, which holds for a keeper. When `path` is NULL, `image` (from
      * system_open_executable) starts with every signal blocked. */
@@ -26,10 +26,10 @@ struct spawn_plan {
 enum spawn_result { SPAWN_STARTED, SPAWN_FORK_FAILED, SPAWN_EXEC_FAILED };
 
 /* Returns once the program runs. After a failure errno has the cause, and no child is left. */
-enum spawn_result spawn(const struct spawn_plan *plan, pid_t *pid);
+enum spawn_result spawn(const struct spawn_spec *spec, pid_t *pid);
 
-/* For a helper with no other children: runs the plan in this process's environment. Returns the
+/* For a helper with no other children: runs the program in this process's environment. Returns the
  * status that a shell would give, or -1 with errno set if it did not start. Blocks. */
-int spawn_and_wait(struct spawn_plan plan);
+int spawn_and_wait(struct spawn_spec spec);
 
 #endif

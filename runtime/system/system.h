@@ -4,7 +4,7 @@
 #define RUNTIME_SYSTEM_SYSTEM_H
 
 #include "runtime/base/buffer.h"
-#include "runtime/system/census.h"
+#include "runtime/system/pid_set.h"
 
 #include <stdbool.h>
 #include <sys/types.h>
@@ -84,12 +84,12 @@ struct children {
  * number cannot be given to another process. */
 bool system_list_children(struct children *children);
 
-/* Sends SIGTERM and then SIGCONT to descendants that are not in the census, and adds them. A later
+/* Sends SIGTERM and then SIGCONT to descendants that are not in the set, and adds them. A later
  * call reaches new orphans, but leaves alone what a signalled process has started to clean up. */
-void system_terminate_descendants(struct census *census);
+void system_terminate_descendants(struct pid_set *pid_set);
 
-/* Sends SIGKILL to every descendant, and adds each to the census. */
-void system_kill_descendants(struct census *census);
+/* Sends SIGKILL to every descendant, and adds each to the set. */
+void system_kill_descendants(struct pid_set *pid_set);
 
 /* Call it straight after reaping `child`, a reaper. Sends SIGKILL to all that it left, in one step,
  * where the kernel remembers whose they were. */

@@ -1,4 +1,4 @@
 runtime_sources += files(
-  'confinement.c',
+  'sandbox_spec.c',
   'wire.c',
 )

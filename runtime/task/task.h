@@ -4,7 +4,7 @@
 
 #include "runtime/files/request.h"
 #include "runtime/files/root.h"
-#include "runtime/task/confinement.h"
+#include "runtime/task/sandbox_spec.h"
 
 #include <stdint.h>
 
@@ -37,8 +37,8 @@ struct task {
     /* Both end with NULL. A file task's first argument is its path. */
     char *const *arguments;
     char *const *environment;
-    const struct confinement *confinement; /* NULL outside the sandbox. */
-    const struct task_streams *streams;    /* Optional. */
+    const struct sandbox_spec *sandbox_spec; /* NULL outside the sandbox. */
+    const struct task_streams *streams;      /* Optional. */
 };
 
 /* A read by offset is a few system calls, and a child for it would cost more than they do. The
@@ -48,7 +48,7 @@ static inline bool task_needs_no_child(const struct task *task)
 {
     const struct task_options *const options = &task->options;
     return options->kind == TASK_FILE && options->file.operation == FILE_READ &&
-           options->file.start_line == 0 && task->confinement == NULL;
+           options->file.start_line == 0 && task->sandbox_spec == NULL;
 }
 
 enum ending_kind {

@@ -30,31 +30,31 @@ static uint32_t append_list(struct buffer *message, char *const *list)
 void wire_append_run(struct buffer *message, const struct task *task, bool report_start)
 {
     /* Zeroed whole, so that no padding carries the server's memory across. */
-    struct order order;
-    memset(&order, 0, sizeof order);
+    struct task_message task_message;
+    memset(&task_message, 0, sizeof task_message);
     const size_t start = message->length;
-    buffer_append(message, &order, sizeof order);
+    buffer_append(message, &task_message, sizeof task_message);
     append_string(message, task->root.path);
     append_string(message, task->cwd);
-    order.argument_count = append_list(message, task->arguments);
-    order.environment_count = append_list(message, task->environment);
-    if (task->confinement != NULL) {
-        order.confined = true;
-        order.term_count = append_list(message, task->confinement->terms.items);
-        order.namespace_count = (uint32_t)task->confinement->namespace_count;
+    task_message.argument_count = append_list(message, task->arguments);
+    task_message.environment_count = append_list(message, task->environment);
+    if (task->sandbox_spec != NULL) {
+        task_message.confined = true;
+        task_message.mount_rule_count = append_list(message, task->sandbox_spec->mount_rules.items);
+        task_message.namespace_count = (uint32_t)task->sandbox_spec->namespace_count;
     }
-    order.strings_length = (uint32_t)(message->length - start - sizeof order);
-    order.kind = ORDER_RUN;
-    order.report_start = report_start;
-    order.retains = task->streams != NULL && task->streams->retained != NULL;
-    order.options = task->options;
-    order.root = task->root.identity;
-    memcpy(message->data + start, &order, sizeof order);
+    task_message.strings_length = (uint32_t)(message->length - start - sizeof task_message);
+    task_message.kind = TASK_MESSAGE_RUN;
+    task_message.report_start = report_start;
+    task_message.retains = task->streams != NULL && task->streams->retained != NULL;
+    task_message.options = task->options;
+    task_message.root = task->root.identity;
+    memcpy(message->data + start, &task_message, sizeof task_message);
 }
 
 void wire_append_cancel(struct buffer *message)
 {
-    static const struct order cancel = {.kind = ORDER_CANCEL};
+    static const struct task_message cancel = {.kind = TASK_MESSAGE_CANCEL};
     buffer_append(message, &cancel, sizeof cancel);
 }
 
@@ -119,66 +119,71 @@ static bool take_list(char **list, size_t count, char **cursor, const char *end)
     return true;
 }
 
-static bool receive_task(int socket, struct received_order *received)
+static bool receive_task(int socket, struct received_task *received)
 {
-    const struct order *const order = &received->order;
-    const size_t length = order->strings_length;
-    if (length > WIRE_STRINGS_MAX || order->argument_count == 0 || order->argument_count > length ||
-        order->environment_count > length || order->term_count > length ||
-        order->namespace_count > NAMESPACE_COUNT ||
-        received->descriptors.count < 2 + order->namespace_count) {
+    const struct task_message *const task_message = &received->task_message;
+    const size_t length = task_message->strings_length;
+    if (length > WIRE_STRINGS_MAX || task_message->argument_count == 0 ||
+        task_message->argument_count > length || task_message->environment_count > length ||
+        task_message->mount_rule_count > length ||
+        task_message->namespace_count > NAMESPACE_COUNT ||
+        received->descriptors.count < 2 + task_message->namespace_count) {
         return false;
     }
-    struct confinement *const confinement = &received->confinement;
-    confinement->namespace_count = order->namespace_count;
-    for (size_t index = order->namespace_count; index-- > 0;) {
-        confinement->namespaces[index] = received->descriptors.items[--received->descriptors.count];
+    struct sandbox_spec *const sandbox_spec = &received->sandbox_spec;
+    sandbox_spec->namespace_count = task_message->namespace_count;
+    for (size_t index = task_message->namespace_count; index-- > 0;) {
+        sandbox_spec->namespaces[index] =
+            received->descriptors.items[--received->descriptors.count];
     }
     received->strings = memory_allocate(length);
     received->pointers =
-        memory_allocate((order->argument_count + order->environment_count + order->term_count + 3) *
+        memory_allocate((task_message->argument_count + task_message->environment_count +
+                         task_message->mount_rule_count + 3) *
                         sizeof(char *));
     char *folders[3];
-    char **const environment = received->pointers + order->argument_count + 1;
-    confinement->terms =
-        (struct strings){environment + order->environment_count + 1, order->term_count};
+    char **const environment = received->pointers + task_message->argument_count + 1;
+    sandbox_spec->mount_rules = (struct strings){environment + task_message->environment_count + 1,
+                                                 task_message->mount_rule_count};
     char *cursor = received->strings;
     const char *const end = cursor + length;
     if (!io_read_exactly(socket, cursor, length) || !take_list(folders, 2, &cursor, end) ||
-        !take_list(received->pointers, order->argument_count, &cursor, end) ||
-        !take_list(environment, order->environment_count, &cursor, end) ||
-        !take_list(confinement->terms.items, order->term_count, &cursor, end)) {
+        !take_list(received->pointers, task_message->argument_count, &cursor, end) ||
+        !take_list(environment, task_message->environment_count, &cursor, end) ||
+        !take_list(sandbox_spec->mount_rules.items, task_message->mount_rule_count, &cursor, end)) {
         return false;
     }
     received->task = (struct task){
-        .options = order->options,
-        .root = {.path = folders[0], .identity = order->root},
+        .options = task_message->options,
+        .root = {.path = folders[0], .identity = task_message->root},
         .cwd = folders[1],
         .arguments = received->pointers,
         .environment = environment,
-        .confinement = order->confined ? confinement : NULL,
+        .sandbox_spec = task_message->confined ? sandbox_spec : NULL,
     };
     return true;
 }
 
-bool wire_receive_order(int socket, struct received_order *received)
+bool wire_receive_task(int socket, struct received_task *received)
 {
-    *received = (struct received_order){0};
-    struct order *const order = &received->order;
+    *received = (struct received_task){0};
+    struct task_message *const task_message = &received->task_message;
     /* Asleep in recvmsg, a keeper would also be woken when the server takes its report. */
     poll(&(struct pollfd){.fd = socket, .events = POLLIN}, 1, -1);
-    const ssize_t count = wire_receive(socket, order, sizeof *order, &received->descriptors);
+    const ssize_t count =
+        wire_receive(socket, task_message, sizeof *task_message, &received->descriptors);
     return count > 0 &&
-           io_read_exactly(socket, (char *)order + count, sizeof *order - (size_t)count) &&
-           (order->kind == ORDER_CANCEL ||
-            (order->kind == ORDER_RUN && receive_task(socket, received)));
+           io_read_exactly(socket, (char *)task_message + count,
+                           sizeof *task_message - (size_t)count) &&
+           (task_message->kind == TASK_MESSAGE_CANCEL ||
+            (task_message->kind == TASK_MESSAGE_RUN && receive_task(socket, received)));
 }
 
-void wire_free_order(struct received_order *received)
+void wire_free_task(struct received_task *received)
 {
     wire_close_descriptors(&received->descriptors);
-    for (size_t index = 0; index < received->confinement.namespace_count; index++) {
-        io_close(&received->confinement.namespaces[index]);
+    for (size_t index = 0; index < received->sandbox_spec.namespace_count; index++) {
+        io_close(&received->sandbox_spec.namespaces[index]);
     }
     free(received->strings);
     free(received->pointers);

@@ -14,23 +14,23 @@ enum { KEEPER_SOCKET = 3 };
 
 enum { WIRE_STRINGS_MAX = 2 * 1024 * 1024, WIRE_DESCRIPTORS_MAX = 8 };
 
-enum order_kind {
+enum task_message_kind {
     /* The task's strings follow. Its standard output, standard error and, if it has any, standard
      * input come along as descriptors, then any that the keeper retains, and then its
-     * confinement's namespaces. */
-    ORDER_RUN,
+     * sandbox_spec's namespaces. */
+    TASK_MESSAGE_RUN,
     /* A keeper that has already reported the ending ignores it. */
-    ORDER_CANCEL,
+    TASK_MESSAGE_CANCEL,
 };
 
-struct order {
-    enum order_kind kind;
+struct task_message {
+    enum task_message_kind kind;
     bool report_start;
     bool retains;
     uint32_t argument_count;
     uint32_t environment_count;
     bool confined;
-    uint32_t term_count;
+    uint32_t mount_rule_count;
     uint32_t namespace_count;
     uint32_t strings_length;
     struct task_options options;
@@ -38,7 +38,7 @@ struct order {
 };
 
 enum report_kind {
-    REPORT_STARTED,   /* Only if the order asked for it. */
+    REPORT_STARTED,   /* Only if the task message asked for it. */
     REPORT_ENTERED,   /* From inside a sandbox to its outer keeper. */
     REPORT_LINGERING, /* Something has outlived SIGKILL, and the keeper goes on trying. */
     REPORT_ENDED,     /* The whole tree is gone, and the keeper is free. */
@@ -54,12 +54,12 @@ struct descriptors {
     size_t count;
 };
 
-/* An order as a keeper holds it. The task points into `strings` and `pointers`. */
-struct received_order {
-    struct order order;
+/* A task message as a keeper holds it. The task points into `strings` and `pointers`. */
+struct received_task {
+    struct task_message task_message;
     struct task task;
     struct descriptors descriptors;
-    struct confinement confinement;
+    struct sandbox_spec sandbox_spec;
     char *strings;
     char **pointers;
 };
@@ -75,10 +75,10 @@ ssize_t wire_receive(int socket, void *data, size_t size, struct descriptors *de
 
 void wire_close_descriptors(struct descriptors *descriptors);
 
-/* Blocks for the next order. Returns false at the end of the stream or on a malformed order. Call
- * wire_free_order in either case. */
-bool wire_receive_order(int socket, struct received_order *received);
-void wire_free_order(struct received_order *received);
+/* Blocks for the next task message. Returns false at the end of the stream or on a malformed task
+ * message. Call wire_free_task in either case. */
+bool wire_receive_task(int socket, struct received_task *received);
+void wire_free_task(struct received_task *received);
 
 /* Whether every enum in the report has a value that a keeper sends. */
 bool wire_report_is_valid(const struct report *report);

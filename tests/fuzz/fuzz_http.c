@@ -3,7 +3,7 @@
  * or means the same, whether it is read whole or in pieces. */
 #include "tests/fuzz/fuzz.h"
 
-#include "http/gate.h"
+#include "http/admission.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -24,12 +24,13 @@ void fuzz_prepare(void)
 
 static enum answer judge(const struct net_http *request)
 {
-    struct manner manner;
-    const enum answer answer = gate_judge(&config, &token, &config.address, request, &manner);
+    struct response_options response_options;
+    const enum answer answer =
+        admission_judge(&config, &token, &config.address, request, &response_options);
     size_t count = 0;
     const char *const offered = net_http_header(request, "Authorization", &count);
     REQUIRE(answer != ANSWER_NONE || (count == 1 && strstr(offered, TOKEN) != NULL));
-    REQUIRE(manner.origin == NULL || manner.origin == origins[0]);
+    REQUIRE(response_options.origin == NULL || response_options.origin == origins[0]);
     return answer;
 }
 

@@ -1,6 +1,6 @@
-/* An order as a keeper reads it. The input is a count of descriptors, a line that is XORed over the
- * order's head, and a line for each word. An order that is taken is whole, one that was not damaged
- * arrives as it was sent, and no descriptor stays open. */
+/* A task message as a keeper reads it. The input is a count of descriptors, a line that is XORed
+ * over the order's head, and a line for each word. A task message that is taken is whole, one that
+ * was not damaged arrives as it was sent, and no descriptor stays open. */
 #include "tests/fuzz/fuzz.h"
 
 #include "runtime/task/wire.h"
@@ -28,8 +28,8 @@ void fuzz_one(struct bytes input)
 {
     struct descriptors descriptors = {.count = fuzz_byte(&input) % (WIRE_DESCRIPTORS_MAX + 1)};
     const struct bytes damage = fuzz_line(&input);
-    struct confinement confinement = {0};
-    struct strings *const words = &confinement.terms;
+    struct sandbox_spec sandbox_spec = {0};
+    struct strings *const words = &sandbox_spec.mount_rules;
     do {
         strings_take(words, fuzz_text(&input));
     } while (input.length > 0);
@@ -37,13 +37,13 @@ void fuzz_one(struct bytes input)
                               .cwd = ".",
                               .arguments = words->items,
                               .environment = words->items,
-                              .confinement = &confinement};
+                              .sandbox_spec = &sandbox_spec};
     struct buffer message = {0};
     wire_append_run(&message, &task, true);
-    for (size_t index = 0; index < size_min(damage.length, sizeof(struct order)); index++) {
+    for (size_t index = 0; index < size_min(damage.length, sizeof(struct task_message)); index++) {
         /* A bool that is neither 0 nor 1 is undefined, and only the server writes these. */
-        if (index != offsetof(struct order, report_start) &&
-            index != offsetof(struct order, confined)) {
+        if (index != offsetof(struct task_message, report_start) &&
+            index != offsetof(struct task_message, confined)) {
             message.data[index] = (char)(message.data[index] ^ damage.data[index] ^ '.');
         }
     }
@@ -62,14 +62,14 @@ void fuzz_one(struct bytes input)
     for (size_t index = 0; index < descriptors.count; index++) {
         close(landings[index]);
     }
-    struct received_order received;
-    const bool taken = wire_receive_order(ends[0], &received);
+    struct received_task received;
+    const bool taken = wire_receive_task(ends[0], &received);
     REQUIRE(taken || damage.length > 0 || descriptors.count < 2);
-    if (taken && received.order.kind == ORDER_RUN) {
+    if (taken && received.task_message.kind == TASK_MESSAGE_RUN) {
         REQUIRE(received.descriptors.count >= 2);
         check_task(&received.task, words, damage.length == 0);
     }
-    wire_free_order(&received);
+    wire_free_task(&received);
     for (size_t index = 0; index < descriptors.count; index++) {
         REQUIRE(fcntl(landings[index], F_GETFD) < 0);
     }

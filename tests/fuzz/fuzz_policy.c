@@ -41,16 +41,16 @@ static void check_merges(const struct sandbox_file *file)
     policy_free(&policy);
     input.global = file;
     policy = policy_merge(&input);
-    struct host_rules hosts = policy_host_rules(&policy);
+    struct hostname_rules hosts = policy_hostname_rules(&policy);
     verdict_on_path(&policy, input.root, "src/main.c", true);
-    host_rules_free(&hosts);
+    hostname_rules_free(&hosts);
     policy_free(&policy);
 }
 
 static void try_sandbox(struct bytes input)
 {
     struct document document = {0};
-    struct live_value *const value =
+    struct reload_value *const value =
         document_parse(&document, PROJECT_FILE, input) ? sandbox_file_parse(&document) : NULL;
     if (value != NULL) {
         check_merges(CONTAINER_OF(value, struct sandbox_file, value));
@@ -80,14 +80,14 @@ static void try_grant(struct bytes input)
 static void try_rules(void)
 {
     char *problem = NULL;
-    struct live_file *const file = rules_open(core_rig.folder, &problem);
+    struct reload_file *const file = rules_open(core_rig.folder, &problem);
     if (file != NULL) {
         struct strings command = {0};
         strings_add(&command, "git");
         strings_add(&command, "status");
         free(verdict_on_command(rules_in(file), &command, RESOLUTION_SEARCH_PATH));
         strings_free(&command);
-        live_close(file);
+        reload_close(file);
     }
     REQUIRE(file != NULL || text_starts_with(problem, core_rig.folder));
     free(problem);

@@ -43,15 +43,15 @@ static void check_target(const struct endpoint *target, const char *pattern)
     struct endpoint again;
     REQUIRE(target->port != 0 && endpoint_parse(bytes_of_text(target->host), &again) == NULL);
     REQUIRE(strcmp(again.host, target->host) == 0 && again.is_address == target->is_address);
-    struct host_rules rules = {0};
-    REQUIRE(host_rules_judge(&rules, target, NULL).verdict == HOST_UNLISTED);
-    if (host_rules_add(&rules, pattern, HOST_DENY, "file:1") == NULL) {
-        const enum host_verdict verdict = host_rules_judge(&rules, target, NULL).verdict;
-        REQUIRE(host_rules_add(&rules, pattern, HOST_ALLOW, "file:1") == NULL);
+    struct hostname_rules rules = {0};
+    REQUIRE(hostname_rules_judge(&rules, target, NULL).verdict == HOST_UNLISTED);
+    if (hostname_rules_add(&rules, pattern, HOSTNAME_DENY, "file:1") == NULL) {
+        const enum host_verdict verdict = hostname_rules_judge(&rules, target, NULL).verdict;
+        REQUIRE(hostname_rules_add(&rules, pattern, HOSTNAME_ALLOW, "file:1") == NULL);
         REQUIRE(verdict != HOST_ALLOWED &&
-                host_rules_judge(&rules, target, NULL).verdict == verdict);
+                hostname_rules_judge(&rules, target, NULL).verdict == verdict);
     }
-    host_rules_free(&rules);
+    hostname_rules_free(&rules);
 }
 
 void fuzz_one(struct bytes input)

@@ -7,7 +7,7 @@ fuzz_targets = {
   'http': [net, declare_dependency(sources: files(
     '../../plugins/http/address.c',
     '../../plugins/http/finding.c',
-    '../../plugins/http/gate.c',
+    '../../plugins/http/admission.c',
     '../../plugins/http/token.c',
   ))],
   'keeper': [],
@@ -19,7 +19,7 @@ fuzz_targets = {
   'tools': [core_rig],
   'tunnel': [net, declare_dependency(sources: files(
     '../../plugins/openai/batch.c',
-    '../../plugins/openai/span.c',
+    '../../plugins/openai/json_scan.c',
     '../../plugins/openai/url.c',
   ))],
   'wrap': [host],

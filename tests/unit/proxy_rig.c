@@ -80,14 +80,14 @@ int rig_close(void **state)
 
 void rig_allow(const char *host)
 {
-    struct host_rules rules = {0};
+    struct hostname_rules rules = {0};
     if (host != NULL) {
         char *const pattern = text_format("%s:%u", host, rig.port);
-        assert_null(host_rules_add(&rules, pattern, HOST_ALLOW, "file:1"));
+        assert_null(hostname_rules_add(&rules, pattern, HOSTNAME_ALLOW, "file:1"));
         free(pattern);
     }
     network_configure(rig.network, &rules, &(struct port_list){0});
-    host_rules_free(&rules);
+    hostname_rules_free(&rules);
 }
 
 static void wait_for(int socket, short events)

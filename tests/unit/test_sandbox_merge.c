@@ -39,7 +39,7 @@ static struct sandbox_file *parse(const char *path, struct bytes text)
 {
     struct document document;
     assert_true(document_parse(&document, path, text));
-    struct live_value *const value = sandbox_file_parse(&document);
+    struct reload_value *const value = sandbox_file_parse(&document);
     assert_non_null(value);
     document_free(&document);
     return CONTAINER_OF(value, struct sandbox_file, value);
@@ -71,9 +71,9 @@ static bool reaches(const struct policy *policy, const char *target)
 {
     struct endpoint endpoint;
     assert_null(endpoint_parse(bytes_of_text(target), &endpoint));
-    struct host_rules rules = policy_host_rules(policy);
-    const bool allowed = host_rules_judge(&rules, &endpoint, NULL).verdict == HOST_ALLOWED;
-    host_rules_free(&rules);
+    struct hostname_rules rules = policy_hostname_rules(policy);
+    const bool allowed = hostname_rules_judge(&rules, &endpoint, NULL).verdict == HOST_ALLOWED;
+    hostname_rules_free(&rules);
     return allowed;
 }
 

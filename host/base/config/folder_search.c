@@ -1,9 +1,9 @@
 #include "host/base/config/folder_search.h"
 
 #include "host/base/config/known_folders.h"
+#include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
-#include "runtime/base/shared.h"
 #include "runtime/system/system.h"
 
 #include <errno.h>
@@ -64,7 +64,7 @@ static bool holds(const char *folder, const char *name)
 {
     char *const path = text_format("%s/%s", folder, name);
     struct stat status;
-    const bool present = lstat(path, &status) == 0 || !shared_is_out_of_reach(errno);
+    const bool present = lstat(path, &status) == 0 || !error_is_out_of_reach(errno);
     free(path);
     return present;
 }
@@ -192,7 +192,7 @@ static bool check_unambiguous(const struct search *search, const struct strings 
     bool clear = true;
     for (size_t index = search->xdg_config != NULL; clear && index + 1 < personal->count; index++) {
         struct strings names = {0};
-        shared_list(personal->items[index], &names);
+        locked_file_list(personal->items[index], &names);
         for (size_t each = 0; clear && each < names.count; each++) {
             const char *const name = names.items[each];
             const char *const other = find_holder(personal, index + 1, name);
@@ -219,7 +219,7 @@ static bool add_searched(struct folders *found, const char *folder)
                   folder);
         return false;
     }
-    if (error != 0 && !shared_is_out_of_reach(error)) {
+    if (error != 0 && !error_is_out_of_reach(error)) {
         log_error("%s: cannot tell whether this configuration folder is there: %s; try again, or "
                   "name one with --config-dir",
                   folder, strerror(error));

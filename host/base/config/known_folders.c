@@ -2,8 +2,8 @@
 
 #include "host/base/config/document.h"
 #include "runtime/base/io.h"
+#include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
-#include "runtime/base/shared.h"
 #include "runtime/base/text.h"
 
 #include <errno.h>
@@ -45,7 +45,7 @@ char *known_folders_read(const char *record, struct known_folders *known)
 {
     struct stat status;
     known->count = 0;
-    if (lstat(record, &status) != 0 && shared_is_out_of_reach(errno)) {
+    if (lstat(record, &status) != 0 && error_is_out_of_reach(errno)) {
         return NULL;
     }
     struct document document;
@@ -130,7 +130,7 @@ static const char *save(const char *record, json_t *list)
     char *const json = json_dumps(root, JSON_INDENT(2));
     char *const text = text_format("%s\n", json);
     const char *const fault =
-        shared_replace(record, bytes_of_text(text), 0600) ? NULL : strerror(errno);
+        locked_file_replace(record, bytes_of_text(text), 0600) ? NULL : strerror(errno);
     free(text);
     free(json);
     json_decref(root);
@@ -142,7 +142,7 @@ static const char *update(const char *record, const struct known_folder *seen)
 {
     char *const copy = memory_copy_text(record);
     char *const lock_path = text_format("%s.lock", record);
-    int lock = io_make_folders(dirname(copy), 0700) ? shared_lock(lock_path) : -1;
+    int lock = io_make_folders(dirname(copy), 0700) ? locked_file_lock(lock_path) : -1;
     const char *fault = lock < 0 ? strerror(errno) : NULL;
     json_t *const list = lock >= 0 ? revise(record, seen) : NULL;
     if (list != NULL) {

@@ -1,6 +1,6 @@
 host_sources += files(
-  'choice.c',
   'command.c',
+  'connector_flags.c',
   'help.c',
   'project.c',
 )

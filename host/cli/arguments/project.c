@@ -4,9 +4,9 @@
 #include "host/base/text/terminal.h"
 #include "host/layers/project/rules.h"
 #include "host/layers/sandbox/sandbox.h"
+#include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
-#include "runtime/base/shared.h"
 
 #include <errno.h>
 #include <stdio.h>

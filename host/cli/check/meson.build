@@ -1,5 +1,5 @@
 host_sources += files(
-  'footprint.c',
+  'lifecycle_check.c',
+  'process_snapshot.c',
   'symbols.c',
-  'trial.c',
 )

@@ -2,7 +2,7 @@
 
 #include "host/base/text/terminal.h"
 #include "host/cli/arguments/project.h"
-#include "host/layers/approvals/desk.h"
+#include "host/layers/approvals/approval_store.h"
 #include "host/layers/host_tools/shim/shim.h"
 #include "runtime/base/log.h"
 
@@ -64,7 +64,7 @@ static void show(const json_t *question)
 
 static bool answer(const char *id, bool approve)
 {
-    const bool answered = desk_answer(id, approve);
+    const bool answered = approval_store_answer(id, approve);
     if (answered) {
         terminal_say(TONE_PLAIN, "%s %s.", approve ? "Approved" : "Denied", id);
     } else if (errno == ENOENT) {
@@ -83,7 +83,7 @@ static enum reply await_reply(const char *id)
     for (char letter = '\0'; letter != '\n';) {
         struct pollfd input = {STDIN_FILENO, POLLIN, 0};
         if (poll(&input, 1, LOOK_MS) <= 0) {
-            if (!desk_is_open(id)) {
+            if (!approval_store_is_open(id)) {
                 return REPLY_OVERTAKEN;
             }
         } else if (read(STDIN_FILENO, &letter, 1) != 1) {
@@ -128,7 +128,7 @@ static int watch(void)
     terminal_say(TONE_PLAIN, "Waiting for requests; Ctrl-C ends this.");
     bool attended = true;
     while (attended && terminal_flush()) {
-        json_t *const questions = desk_list();
+        json_t *const questions = approval_store_list();
         if (questions == NULL) {
             return EXIT_FAILURE;
         }
@@ -148,7 +148,8 @@ static int watch(void)
 static int stream(void)
 {
     json_t *shown = json_object();
-    for (json_t *questions = NULL; terminal_flush() && (questions = desk_list()) != NULL;) {
+    for (json_t *questions = NULL;
+         terminal_flush() && (questions = approval_store_list()) != NULL;) {
         json_t *const open = json_object();
         for (size_t index = 0; index < json_array_size(questions); index++) {
             const json_t *const question = json_array_get(questions, index);
@@ -176,7 +177,7 @@ static int list(const struct invocation *invocation)
     if (invocation_value(invocation, "watch") != NULL) {
         return as_json ? stream() : watch();
     }
-    json_t *const questions = desk_list();
+    json_t *const questions = approval_store_list();
     if (questions == NULL) {
         return EXIT_FAILURE;
     }

@@ -1,7 +1,7 @@
 /* Watches a connector's trial from outside, to name a crash or a hang and to end what it leaves. */
 #include "host/cli/commands/table.h"
 
-#include "host/cli/check/trial.h"
+#include "host/cli/check/lifecycle_check.h"
 #include "host/cli/doctor/diagnosis.h"
 #include "host/core/connectors/credential.h"
 #include "runtime/base/io.h"
@@ -20,9 +20,9 @@
 enum { STEP_MS = 5000, LOOK_MS = 100, LEFTOVERS_MS = 1000 };
 
 /* Returns when the trial ends, or when one of its steps has taken too long. */
-static void await_trial(struct tree *tree, const struct trial_progress *progress)
+static void await_trial(struct tree *tree, const struct lifecycle_progress *progress)
 {
-    enum trial_step step = TRIAL_LOAD;
+    enum lifecycle_step step = LIFECYCLE_LOAD;
     uint64_t deadline = io_now_ms() + STEP_MS;
     for (tree_reap(tree); !tree->main_ended && io_now_ms() < deadline; tree_reap(tree)) {
         tree_wait(-1, io_now_ms() + LOOK_MS);
@@ -33,9 +33,10 @@ static void await_trial(struct tree *tree, const struct trial_progress *progress
     }
 }
 
-static void judge_ending(struct diagnosis *diagnosis, const struct tree *tree, enum trial_step step)
+static void judge_ending(struct diagnosis *diagnosis, const struct tree *tree,
+                         enum lifecycle_step step)
 {
-    const char *const name = trial_step_names[step];
+    const char *const name = lifecycle_step_names[step];
     if (!tree->main_ended) {
         diagnosis_report(diagnosis, name, SONBAL_CHECK_FAILED,
                          "never block the loop thread; wait with a watch, a timer or a thread",
@@ -45,10 +46,10 @@ static void judge_ending(struct diagnosis *diagnosis, const struct tree *tree, e
         diagnosis_report(diagnosis, name, SONBAL_CHECK_FAILED,
                          "load it with `sonbal --connector` under a debugger",
                          "it crashed with SIG%s", signal != NULL ? signal : "RT");
-    } else if (step != TRIAL_OVER) {
+    } else if (step != LIFECYCLE_OVER) {
         diagnosis_report(diagnosis, name, SONBAL_CHECK_FAILED,
                          "return promptly from every callback, and never call exit", "%s",
-                         step == TRIAL_STOP || step == TRIAL_DESTROY
+                         step == LIFECYCLE_STOP || step == LIFECYCLE_DESTROY
                              ? "it blocked until the shutdown's 2 s were up, or called exit"
                              : "it ended the process");
     } else {
@@ -56,7 +57,7 @@ static void judge_ending(struct diagnosis *diagnosis, const struct tree *tree, e
     }
 }
 
-static int watch(pid_t child, const struct trial_progress *progress)
+static int watch(pid_t child, const struct lifecycle_progress *progress)
 {
     struct diagnosis diagnosis = {0};
     struct tree tree = {.main = child};
@@ -69,7 +70,7 @@ static int watch(pid_t child, const struct trial_progress *progress)
         tree_wait(-1, deadline);
     }
     if (tree.main_ended && !tree.empty) {
-        diagnosis_report_problem(&diagnosis, trial_step_names[TRIAL_OVER],
+        diagnosis_report_problem(&diagnosis, lifecycle_step_names[LIFECYCLE_OVER],
                                  "a process was left running; end each in destroy");
     }
     tree_kill(&tree, io_now_ms() + STEP_MS);
@@ -79,7 +80,7 @@ static int watch(pid_t child, const struct trial_progress *progress)
 
 static int run(const struct invocation *invocation)
 {
-    struct trial_progress *const progress =
+    struct lifecycle_progress *const progress =
         mmap(NULL, sizeof *progress, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     /* A connector that reads standard input must not take what the user types next. */
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -91,7 +92,8 @@ static int run(const struct invocation *invocation)
         log_error("cannot start the check: %s; run `sonbal doctor`", strerror(errno));
         return EXIT_FAILURE;
     }
-    return child == 0 ? trial_run(invocation->operands.items[0], progress) : watch(child, progress);
+    return child == 0 ? lifecycle_check_run(invocation->operands.items[0], progress)
+                      : watch(child, progress);
 }
 
 const struct command command_connectors_check = {

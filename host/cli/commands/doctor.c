@@ -1,7 +1,7 @@
 #include "host/cli/commands/table.h"
 
 #include "host/base/config/folders.h"
-#include "host/cli/arguments/choice.h"
+#include "host/cli/arguments/connector_flags.h"
 #include "host/cli/arguments/project.h"
 #include "host/cli/doctor/checks.h"
 #include "host/core/server/core.h"
@@ -48,7 +48,7 @@ static int run(const struct invocation *invocation)
     /* A connector reads its key here too, also when the configuration is too bad to open the core.
      */
     system_hide_process();
-    int status = choice_read(invocation, &connectors);
+    int status = connector_flags_read(invocation, &connectors);
     if (connectors.count == 0) {
         strings_add(&connectors, "stdio");
     }

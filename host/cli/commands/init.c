@@ -6,9 +6,9 @@
 #include "host/cli/arguments/project.h"
 #include "host/cli/init/dotenv.h"
 #include "host/cli/init/install.h"
-#include "host/cli/init/offer.h"
 #include "host/cli/init/repository.h"
 #include "host/cli/init/scaffold.h"
+#include "host/cli/init/suggest_settings.h"
 #include "host/core/server/core.h"
 #include "host/layers/host_tools/grants/project.h"
 #include "host/layers/project/executable.h"
@@ -23,10 +23,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool offer_tools(const char *root)
+static bool suggest_tools(const char *root)
 {
     char *problem = NULL;
-    struct live_file *const file = rules_open(root, &problem);
+    struct reload_file *const file = rules_open(root, &problem);
     if (file == NULL) {
         return project_check(problem);
     }
@@ -35,7 +35,7 @@ static bool offer_tools(const char *root)
                          grants_offer_requests(root, &document);
     grants_print_summary(root);
     document_free(&document);
-    live_close(file);
+    reload_close(file);
     return offered;
 }
 
@@ -87,7 +87,7 @@ static const struct policy *write_files(struct workspace *workspace, struct kind
     }
     struct strings hidden = {0};
     const bool written = dotenv_choose(workspace, &hidden) &&
-                         scaffold_project(&workspace->root, kinds, &hidden) && offer_tools(root);
+                         scaffold_project(&workspace->root, kinds, &hidden) && suggest_tools(root);
     const struct policy *const policy = written ? working_policy(root) : NULL;
     if (policy != NULL) {
         dotenv_warn_of_exposed(root, &hidden, policy);
@@ -124,7 +124,7 @@ static int set_up(const struct invocation *invocation, struct workspace *workspa
     repository_warn_if_outside(workspace);
     warn_of_versions(root, kinds);
     const bool offered =
-        offer_settings(root, kinds, policy, invocation_value(invocation, "yes") != NULL);
+        suggest_settings(root, kinds, policy, invocation_value(invocation, "yes") != NULL);
     const int installed = invocation_value(invocation, "no-install") == NULL
                               ? install_project(workspace, kinds)
                               : EXIT_SUCCESS;

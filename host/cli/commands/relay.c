@@ -4,7 +4,7 @@
 #include "host/cli/arguments/project.h"
 #include "host/core/server/core.h"
 #include "host/layers/events/events.h"
-#include "host/layers/host_tools/grants/station.h"
+#include "host/layers/host_tools/grants/shim_folder.h"
 #include "host/layers/host_tools/protocol/socket.h"
 #include "host/layers/host_tools/relay/relay.h"
 #include "host/layers/project/registry.h"
@@ -82,7 +82,7 @@ static int serve_box(struct workspace *workspace, const char *path)
     struct relay *const relay = relay_obtain(&workspace->root);
     uv_async_init(uv_default_loop(), &stop, on_stop);
     signals_catch(on_signal);
-    int held = station_open(relay->station, root, events_agent());
+    int held = shim_folder_open(relay->shim_folder, root, events_agent());
     if (held < 0) {
         log_error("%s: cannot use the state folder: %s; name another with --state-dir",
                   folders()->state, strerror(errno));

@@ -128,7 +128,7 @@ static void print_rules(const char *root, const json_t *list)
 static bool show(const char *root, bool as_json)
 {
     char *problem = NULL;
-    struct live_file *const file = rules_open(root, &problem);
+    struct reload_file *const file = rules_open(root, &problem);
     if (file == NULL) {
         return project_check(problem);
     }
@@ -136,7 +136,7 @@ static bool show(const char *root, bool as_json)
     const struct sandbox_status sandbox = sandbox_inspect(root);
     if (sandbox.policy == NULL) {
         log_error("%s", sandbox.problem);
-        live_close(file);
+        reload_close(file);
         return false;
     }
     json_t *const list = json_array();
@@ -149,7 +149,7 @@ static bool show(const char *root, bool as_json)
         print_rules(root, list);
     }
     json_decref(list);
-    live_close(file);
+    reload_close(file);
     return true;
 }
 

@@ -1,6 +1,6 @@
 #include "host/cli/commands/table.h"
 
-#include "host/cli/arguments/choice.h"
+#include "host/cli/arguments/connector_flags.h"
 #include "host/cli/arguments/project.h"
 #include "host/cli/commands/serve.h"
 #include "host/layers/events/events.h"
@@ -22,7 +22,7 @@ static bool lock(struct workspace *workspace)
 {
     const char *const root = workspace->root.path;
     char *problem = NULL;
-    struct live_file *const rules = rules_open(root, &problem);
+    struct reload_file *const rules = rules_open(root, &problem);
     if (rules == NULL) {
         return project_check(problem);
     }

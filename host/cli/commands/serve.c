@@ -1,7 +1,7 @@
 #include "host/cli/commands/serve.h"
 
 #include "host/base/json/value.h"
-#include "host/cli/arguments/choice.h"
+#include "host/cli/arguments/connector_flags.h"
 #include "host/cli/commands/table.h"
 #include "host/cli/service/service.h"
 #include "host/core/server/core.h"
@@ -45,7 +45,7 @@ static int load_and_run(const struct invocation *invocation, const struct string
             free(problem);
             return EXIT_FAILURE;
         }
-        choice_apply(invocation, connectors[index]);
+        connector_flags_apply(invocation, connectors[index]);
         sandbox_hide_named(connectors[index]->values);
     }
     const bool by_hand = invocation->command == &command_serve &&
@@ -56,7 +56,7 @@ static int load_and_run(const struct invocation *invocation, const struct string
 int serve(const struct invocation *invocation, bool (*prepare)(const struct invocation *))
 {
     struct strings wanted = {0};
-    int status = choice_read(invocation, &wanted);
+    int status = connector_flags_read(invocation, &wanted);
     if (wanted.count == 0) {
         strings_add(&wanted, "stdio");
     }

@@ -45,10 +45,10 @@ static json_t *describe(const char *root)
         return NULL;
     }
     char *problem = NULL;
-    struct live_file *const rules = rules_open(root, &problem);
+    struct reload_file *const rules = rules_open(root, &problem);
     const bool initialized = kind_has_file(root, RULES_FILE);
     if (rules != NULL) {
-        live_close(rules);
+        reload_close(rules);
     }
     sandbox_demand((struct sandbox_demands){.always = initialized});
     const struct sandbox_status sandbox = sandbox_inspect(root);

@@ -2,22 +2,22 @@
 
 #include "host/base/config/folders.h"
 #include "host/base/config/settings.h"
-#include "host/cli/wrap/front.h"
+#include "host/cli/wrap/bridge.h"
 #include "host/core/server/core.h"
 #include "runtime/base/log.h"
 
 #include <stdlib.h>
 
-static int front_in(const char *cwd, struct wrap_plan *plan)
+static int front_in(const char *cwd, struct wrap_spec *spec)
 {
     char *const folder = folders_resolve(cwd != NULL ? cwd : folders()->working);
     sandbox_demand((struct sandbox_demands){.for_mcp = true});
     char *problem = core_open();
-    plan->workspace = problem == NULL ? workspace_open(folder, &problem) : NULL;
-    if (plan->workspace == NULL) {
+    spec->workspace = problem == NULL ? workspace_open(folder, &problem) : NULL;
+    if (spec->workspace == NULL) {
         log_error("%s", problem);
     }
-    const int status = plan->workspace != NULL ? front_run(plan) : EXIT_FAILURE;
+    const int status = spec->workspace != NULL ? bridge_run(spec) : EXIT_FAILURE;
     core_close();
     free(problem);
     free(folder);
@@ -26,18 +26,18 @@ static int front_in(const char *cwd, struct wrap_plan *plan)
 
 static int run(const struct invocation *invocation)
 {
-    struct wrap_plan plan = {.arguments = &invocation->operands};
+    struct wrap_spec spec = {.arguments = &invocation->operands};
     int status = EXIT_SUCCESS;
-    invocation_values(invocation, "pass-env", &plan.passed);
-    for (size_t index = 0; index < plan.passed.count && status == EXIT_SUCCESS; index++) {
-        if (!environment_name_is_valid(plan.passed.items[index])) {
+    invocation_values(invocation, "pass-env", &spec.passed);
+    for (size_t index = 0; index < spec.passed.count && status == EXIT_SUCCESS; index++) {
+        if (!environment_name_is_valid(spec.passed.items[index])) {
             status = invocation_reject(invocation, "--pass-env takes a variable's name alone");
         }
     }
     if (status == EXIT_SUCCESS) {
-        status = front_in(invocation_value(invocation, "cwd"), &plan);
+        status = front_in(invocation_value(invocation, "cwd"), &spec);
     }
-    strings_free(&plan.passed);
+    strings_free(&spec.passed);
     return status;
 }
 

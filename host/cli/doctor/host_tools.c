@@ -23,7 +23,7 @@ static int ask_version(const struct diagnosis *diagnosis, const struct grant *gr
                                         NULL};
     struct work *const work = foreground_create("doctor", from_the_top, VERSION_MS);
     struct strings secrets = {0};
-    work->purpose = WORK_FOR_HOST;
+    work->purpose = WORK_FOR_HOST_TOOL;
     strings_add_all(&work->arguments, request);
     strings_free(&work->environment);
     program_environment(grant, diagnosis->workspace->root.path, &work->environment, &secrets);

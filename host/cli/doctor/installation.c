@@ -3,7 +3,7 @@
 
 #include "host/base/config/folders.h"
 #include "host/base/config/settings.h"
-#include "host/cli/arguments/choice.h"
+#include "host/cli/arguments/connector_flags.h"
 #include "host/core/server/core.h"
 #include "host/core/server/watchdog.h"
 #include "runtime/base/io.h"
@@ -140,7 +140,7 @@ void check_connector(struct diagnosis *diagnosis, const struct invocation *invoc
     diagnosis_report(
         diagnosis, "connector", SONBAL_CHECK_OK, NULL, "%s loads%s", connector->library.path,
         connector->library.descriptor.diagnose != NULL ? "" : ", and has no checks of its own");
-    choice_apply(invocation, connector);
+    connector_flags_apply(invocation, connector);
     current = diagnosis;
     watchdog_open("sonbal: a connector's diagnosis did not finish in 60 s; the step after the last "
                   "one shown hangs\n");

@@ -4,8 +4,8 @@
 #include "host/base/config/folders.h"
 #include "host/base/config/settings.h"
 #include "host/base/json/value.h"
+#include "runtime/base/locked_file.h"
 #include "runtime/base/path.h"
-#include "runtime/base/shared.h"
 
 #include <errno.h>
 #include <glob.h>
@@ -97,7 +97,7 @@ void check_toolchains(struct diagnosis *diagnosis)
     struct strings folders = {0};
     for (size_t index = 0; index < COUNT_OF(programs); index++) {
         char *const reached = path_search(ours, programs[index]);
-        if (reached == NULL && !shared_is_out_of_reach(errno)) {
+        if (reached == NULL && !error_is_out_of_reach(errno)) {
             diagnosis_report(diagnosis, "toolchains", SONBAL_CHECK_WARNING,
                              "check the disks that hold Sonbal's PATH", "cannot look for %s: %s",
                              programs[index], strerror(errno));

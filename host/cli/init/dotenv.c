@@ -6,9 +6,9 @@
 #include "host/layers/project/kind.h"
 #include "host/layers/project/verdict.h"
 #include "runtime/base/io.h"
+#include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
-#include "runtime/base/shared.h"
-#include "runtime/files/guard.h"
+#include "runtime/files/file_rules.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -57,7 +57,7 @@ static bool search(int parent, const char *name, const char *prefix, struct reac
     DIR *const folder = descriptor >= 0 ? fdopendir(descriptor) : NULL;
     if (folder == NULL) {
         io_close(&descriptor);
-        return shared_is_out_of_reach(errno);
+        return error_is_out_of_reach(errno);
     }
     int error = 0;
     while (error == 0 && paths->count <= reach.paths_max) {
@@ -67,7 +67,8 @@ static bool search(int parent, const char *name, const char *prefix, struct reac
             error = errno;
             break;
         }
-        const bool found = guard_is_dotenv(entry->d_name) && !is_folder(descriptor, entry->d_name);
+        const bool found =
+            file_rules_is_dotenv(entry->d_name) && !is_folder(descriptor, entry->d_name);
         char *const path = text_format("%s%s%s", prefix, entry->d_name, found ? "" : "/");
         if (found && !strings_contain(paths, path)) {
             strings_add(paths, path);
@@ -118,7 +119,7 @@ static bool ask_git(struct workspace *workspace, const char *which, const char *
     const bool asked = !work_was_refused(work) &&
                        (ending->kind == ENDING_EXITED || ending->kind == ENDING_TIMED_OUT ||
                         (ending->kind == ENDING_LAUNCH_FAILED && ending->stage == LAUNCH_RESOLVE &&
-                         shared_is_out_of_reach(ending->code)));
+                         error_is_out_of_reach(ending->code)));
     if (!asked) {
         foreground_log_outcome(work);
         log_error("cannot ask git which .env files it tracks; run `sonbal init` again");

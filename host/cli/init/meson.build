@@ -1,8 +1,8 @@
 host_sources += files(
   'dotenv.c',
   'install.c',
-  'offer.c',
   'repository.c',
   'scaffold.c',
   'starter.c',
+  'suggest_settings.c',
 )

@@ -1,8 +1,8 @@
 #include "host/cli/service/key.h"
 
 #include "host/core/connectors/credential.h"
+#include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
-#include "runtime/base/shared.h"
 #include "runtime/system/system.h"
 
 #include <errno.h>
@@ -83,7 +83,7 @@ bool key_check_inherited(void)
 
 static bool replace_file(const char *path, struct bytes key)
 {
-    const bool replaced = shared_replace(path, key, FILE_MODE);
+    const bool replaced = locked_file_replace(path, key, FILE_MODE);
     if (!replaced) {
         log_error("%s: cannot store the key: %s; any earlier key is still in place", path,
                   strerror(errno));

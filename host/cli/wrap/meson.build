@@ -1,7 +1,7 @@
 host_sources += files(
+  'bridge.c',
   'conversation.c',
   'diagnostics.c',
-  'front.c',
   'lines.c',
   'message.c',
   'server.c',

@@ -56,7 +56,7 @@ bool wrapped_is_outdated(const struct wrapped *server, const struct sandbox_stat
 static void choose_environment(struct wrapped *server, bool sandboxed)
 {
     struct strings *const environment = &server->work->environment;
-    const struct strings *const passed = &server->plan->passed;
+    const struct strings *const passed = &server->spec->passed;
     uv_env_item_t *ours = NULL;
     int count = 0;
     if (!sandboxed && uv_os_environ(&ours, &count) == 0) {
@@ -122,11 +122,11 @@ bool wrapped_start(struct wrapped *server, const struct sandbox_status *status)
     describe_surroundings(status->policy, &server->surroundings);
 
     server->work =
-        foreground_create("wrap", (const char *const *)server->plan->arguments->items, lifetime_ms);
+        foreground_create("wrap", (const char *const *)server->spec->arguments->items, lifetime_ms);
     server->work->streams = &server->streams;
     hints_prepare(server->work);
     choose_environment(server, wants_sandbox(status->policy));
-    work_start_in(server->work, server->plan->workspace, &server->observer);
+    work_start_in(server->work, server->spec->workspace, &server->observer);
     return true;
 }
 

@@ -5,7 +5,7 @@
 #include "host/cli/wrap/lines.h"
 #include "host/layers/sandbox/sandbox.h"
 
-struct wrap_plan {
+struct wrap_spec {
     struct workspace *workspace;
     const struct strings *arguments;
     struct strings passed; /* The names of the variables that a sandboxed server gets too. */
@@ -13,7 +13,7 @@ struct wrap_plan {
 
 /* Embedded in its owner, which sets the first three. */
 struct wrapped {
-    const struct wrap_plan *plan;
+    const struct wrap_spec *spec;
     struct lines_observer *lines_observer;
     /* Its tree is gone, or it never started. May be called from within wrapped_start. */
     void (*on_settled)(struct wrapped *server);

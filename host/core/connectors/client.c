@@ -1,6 +1,6 @@
 #include "host/core/connectors/client.h"
 
-#include "host/core/connectors/traffic.h"
+#include "host/core/connectors/dispatch.h"
 #include "host/core/tools/unread.h"
 #include "runtime/base/io.h"
 
@@ -37,7 +37,7 @@ static enum sonbal_result client_open(const struct sonbal_host *host,
                                 "start and destroy");
     }
     handles_lock();
-    const enum sonbal_result result = traffic_is_stopping()               ? SONBAL_STOPPING
+    const enum sonbal_result result = dispatch_is_stopping()              ? SONBAL_STOPPING
                                       : connector->clients >= CLIENTS_MAX ? SONBAL_BUSY
                                                                           : SONBAL_OK;
     if (result == SONBAL_OK) {
@@ -49,7 +49,7 @@ static enum sonbal_result client_open(const struct sonbal_host *host,
         TAILQ_INIT(&client->started);
         TAILQ_INIT(&client->abandoned);
         connector->clients++;
-        traffic_add(client);
+        dispatch_add(client);
     }
     handles_unlock();
     return result;
@@ -62,7 +62,7 @@ void submission_abandon(struct submission *submission, enum sonbal_abandon_reaso
         TAILQ_INSERT_TAIL(&submission->client->abandoned, submission, abandoned_link);
     }
     submission->reason = reason;
-    traffic_attend(submission->client);
+    dispatch_attend(submission->client);
 }
 
 void client_note_reply(struct client *client, size_t length)
@@ -91,7 +91,7 @@ void client_shut(struct client *client)
     forget_unread(client);
     handle_remove(&client->handle);
     client->handle.owner->clients--;
-    traffic_attend(client);
+    dispatch_attend(client);
 }
 
 static enum sonbal_result client_close(const struct sonbal_host *host, sonbal_client number)
@@ -114,7 +114,7 @@ static enum sonbal_result client_pause(const struct sonbal_host *host, sonbal_cl
     if (client != NULL && client->paused != (paused != 0)) {
         client->paused = paused != 0;
         forget_unread(client);
-        traffic_attend(client);
+        dispatch_attend(client);
     }
     return conclude(connector, "client_pause", client != NULL ? SONBAL_OK : SONBAL_STALE);
 }
@@ -177,7 +177,7 @@ static struct submission *copy_message(struct sonbal_message message)
 static enum sonbal_result enqueue(struct client *client, struct submission *submission,
                                   sonbal_request *request)
 {
-    if (traffic_is_stopping()) {
+    if (dispatch_is_stopping()) {
         return SONBAL_STOPPING;
     }
     if (!client_has_room(client)) {
@@ -192,7 +192,7 @@ static enum sonbal_result enqueue(struct client *client, struct submission *subm
     client->unanswered++;
     client->handle.owner->unanswered_bytes += submission->cost;
     TAILQ_INSERT_TAIL(&client->queued, submission, link);
-    traffic_attend(client);
+    dispatch_attend(client);
     return SONBAL_OK;
 }
 

@@ -1,5 +1,5 @@
 /* Client contexts and their messages. client.c has the side that connectors call, on any thread,
- * which only queues; traffic.c has the side that the loop runs. */
+ * which only queues; dispatch.c has the side that the loop runs. */
 #ifndef HOST_CORE_CONNECTORS_CLIENT_H
 #define HOST_CORE_CONNECTORS_CLIENT_H
 

@@ -4,8 +4,8 @@
 #include "host/base/json/value.h"
 #include "host/core/connectors/client.h"
 #include "host/core/connectors/credential.h"
-#include "host/core/connectors/services.h"
-#include "host/core/connectors/traffic.h"
+#include "host/core/connectors/dispatch.h"
+#include "host/core/connectors/host_api.h"
 #include "host/core/connectors/watch.h"
 #include "runtime/base/log.h"
 
@@ -84,7 +84,7 @@ struct connector *connector_load(const char *wanted, const struct connector_obse
     connector->host.abi_version = SONBAL_ABI_VERSION;
     client_fill_table(&connector->host);
     watch_fill_table(&connector->host);
-    services_fill_table(&connector->host);
+    host_api_fill_table(&connector->host);
     connector->overrides = json_object();
     connector->values = json_copy(connector->config.root);
     connector->observer = observer;
@@ -119,7 +119,7 @@ static void forget(struct connector *connector)
 {
     connector->phase = CONNECTOR_FINISHED;
     watch_forget(connector);
-    traffic_forget(connector);
+    dispatch_forget(connector);
 }
 
 bool connector_start(struct connector *connector)

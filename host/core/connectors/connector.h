@@ -60,7 +60,7 @@ struct connector *connector_load(const char *wanted, const struct connector_obse
 void connector_override(struct connector *connector, const char *key, const char *flag,
                         json_t *value);
 
-/* Returns false, after logging, if it did not start. traffic_open must have been called. */
+/* Returns false, after logging, if it did not start. dispatch_open must have been called. */
 bool connector_start(struct connector *connector);
 
 /* Returns false if it has no diagnosis of its own. */

@@ -2,9 +2,9 @@ host_sources += files(
   'client.c',
   'connector.c',
   'credential.c',
+  'dispatch.c',
   'handles.c',
+  'host_api.c',
   'library.c',
-  'services.c',
-  'traffic.c',
   'watch.c',
 )

@@ -3,7 +3,7 @@
 #include "host/base/config/settings.h"
 #include "host/core/work/layer.h"
 #include "net/input_first.h"
-#include "runtime/base/shortage.h"
+#include "runtime/base/abort_guard.h"
 #include "runtime/execution/pool.h"
 
 #include <errno.h>
@@ -25,8 +25,9 @@ static bool open_loop(void)
 
 char *core_open(void)
 {
-    shortage_guard(open_loop, "sonbal: cannot start the event loop; raise the limits on open files "
-                              "and memory\n");
+    abort_guard_run(open_loop,
+                    "sonbal: cannot start the event loop; raise the limits on open files "
+                    "and memory\n");
     input_first_open(&input_first, uv_default_loop());
     const char *const fault = settings_load();
     if (fault != NULL) {

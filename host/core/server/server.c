@@ -2,7 +2,7 @@
 
 #include "host/base/config/notify.h"
 #include "host/core/connectors/credential.h"
-#include "host/core/connectors/traffic.h"
+#include "host/core/connectors/dispatch.h"
 #include "host/core/server/watchdog.h"
 #include "host/core/work/work.h"
 #include "runtime/base/log.h"
@@ -41,7 +41,7 @@ static void ask(void)
 {
     watchdog_arm(WATCHDOG_MS);
     server.asked = true;
-    traffic_wake();
+    dispatch_wake();
 }
 
 static void on_signal(int signal)
@@ -64,7 +64,7 @@ void server_shut_down(enum sonbal_result result)
 
 const struct connector_observer server_observer = {
     .on_shutdown_requested = server_shut_down,
-    .on_stopped = traffic_wake,
+    .on_stopped = dispatch_wake,
 };
 
 static void on_late(uv_timer_t *timer)
@@ -94,11 +94,11 @@ static bool phase_is_over(void)
     case PHASE_SERVING:
         return server.asked;
     case PHASE_DRAINING:
-        return server.late || server.hurried || traffic_is_idle();
+        return server.late || server.hurried || dispatch_is_idle();
     case PHASE_CANCELLING:
-        return server.late || (work_first_live() == NULL && traffic_is_idle());
+        return server.late || (work_first_live() == NULL && dispatch_is_idle());
     case PHASE_GIVING_UP:
-        return traffic_is_idle();
+        return dispatch_is_idle();
     case PHASE_STOPPING:
         return connectors_have_stopped() || server.late;
     case PHASE_DONE:
@@ -125,18 +125,18 @@ static void enter(enum phase phase)
     case PHASE_DRAINING:
         server.drain_start_ms = now;
         notify_stopping();
-        traffic_stop();
+        dispatch_stop();
         break;
     case PHASE_CANCELLING:
-        traffic_refuse_queued();
-        work_stop_all(traffic_wake);
+        dispatch_refuse_queued();
+        work_stop_all(dispatch_wake);
         break;
     case PHASE_GIVING_UP:
         if (work_first_live() != NULL) {
             log_warning("a command has not ended yet; its keeper goes on until it has");
         }
         work_give_up_all();
-        traffic_cancel_all();
+        dispatch_cancel_all();
         break;
     case PHASE_STOPPING:
         for (size_t index = 0; index < server.count; index++) {
@@ -162,7 +162,7 @@ int server_run(struct connector *const *connectors, size_t count, void (*on_star
     server.count = count;
     uv_timer_init(uv_default_loop(), &server.timer);
     notify_open();
-    traffic_open(on_turn);
+    dispatch_open(on_turn);
     watchdog_open("sonbal: the shutdown did not finish in 2 s, so the server exits without it; a "
                   "connector blocks in a callback or in destroy, which its author must correct\n");
     signals_catch(on_signal);
@@ -172,7 +172,7 @@ int server_run(struct connector *const *connectors, size_t count, void (*on_star
     }
     credential_close();
     if (started < count || credential_was_refused()) {
-        traffic_refuse_queued();
+        dispatch_refuse_queued();
         server_shut_down(SONBAL_FAILED);
     } else {
         notify_ready();

@@ -178,7 +178,7 @@ struct result file_failure(const struct work *work, const struct file_answer *an
                                 : "a pipe, socket or device; name a regular file");
     case FILE_REVISION_MISMATCH:
         return mismatch(path, answer);
-    case FILE_GUARDED:
+    case FILE_AGAINST_RULES:
     case FILE_TOO_LARGE:
         if (work->explain_file_refusal != NULL) {
             return work->explain_file_refusal(work, answer);

@@ -1,8 +1,8 @@
 #include "host/core/work/ending.h"
 
 #include "host/core/work/workspace.h"
+#include "runtime/base/locked_file.h"
 #include "runtime/base/path.h"
-#include "runtime/base/shared.h"
 #include "runtime/sandbox/space.h"
 #include "runtime/system/system.h"
 
@@ -44,7 +44,7 @@ static const char *shell_cure(const char *name)
 static bool is_missing(const struct ending *ending)
 {
     return ending->stage == LAUNCH_RESOLVE && ending->code != EACCES &&
-           shared_is_out_of_reach(ending->code);
+           error_is_out_of_reach(ending->code);
 }
 
 static char *explain_missing(const struct work *work)

@@ -160,7 +160,7 @@ static void launch(struct work *work)
         .cwd = work->cwd != NULL ? work->cwd : ".",
         .arguments = work->arguments.items,
         .environment = work->environment.items,
-        .confinement = work->confinement,
+        .sandbox_spec = work->sandbox_spec,
         .streams = work->streams,
     };
     work->execution_observer = (struct execution_observer){

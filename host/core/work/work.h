@@ -35,7 +35,7 @@ struct attachment {
 enum work_purpose {
     WORK_FOR_CLIENT, /* Also what the command line runs in a client's place. */
     /* A granted host tool. Its caller holds the slot, and bounds how many there are. */
-    WORK_FOR_HOST,
+    WORK_FOR_HOST_TOOL,
 };
 
 enum work_state {
@@ -58,14 +58,15 @@ struct work {
     struct strings environment; /* Starts as the configured one. */
     char *cwd;                  /* NULL for the root. */
     struct buffer input;
-    const struct confinement *confinement; /* These two are as in struct task. */
+    const struct sandbox_spec *sandbox_spec; /* These two are as in struct task. */
     const struct task_streams *streams;
     struct capture captures[STREAM_COUNT]; /* With no limits set, nothing is kept. */
 
     /* A layer sets these, for the owner and the other layers to read. */
     bool sandboxed;
-    const struct strings *denied_hosts; /* Each host:port that it was refused so far, or NULL. */
-    /* Words FILE_GUARDED and FILE_TOO_LARGE, for the layer whose rules the file helper applied. */
+    const struct strings *denied_targets; /* Each host:port that it was refused so far, or NULL. */
+    /* Words FILE_AGAINST_RULES and FILE_TOO_LARGE, for the layer whose rules the file helper
+     * applied. */
     struct result (*explain_file_refusal)(const struct work *work,
                                           const struct file_answer *answer);
 

@@ -51,10 +51,11 @@ static void look(struct offload *offload)
 {
     struct approval *const approval = CONTAINER_OF(offload, struct approval, offload);
     if (approval->held < 0) {
-        approval->held = desk_put(approval->id, buffer_bytes(&approval->question));
+        approval->held = approval_store_put(approval->id, buffer_bytes(&approval->question));
     }
-    approval->outcome =
-        approval->held < 0 ? APPROVAL_FAILED : desk_collect(approval->id, approval->last_look);
+    approval->outcome = approval->held < 0
+                            ? APPROVAL_FAILED
+                            : approval_store_collect(approval->id, approval->last_look);
 }
 
 static void conclude(struct approval *approval, enum approval_outcome outcome)

@@ -2,7 +2,7 @@
 #ifndef HOST_LAYERS_APPROVALS_APPROVAL_H
 #define HOST_LAYERS_APPROVALS_APPROVAL_H
 
-#include "host/layers/approvals/desk.h"
+#include "host/layers/approvals/approval_store.h"
 
 enum question_kind { QUESTION_CALL, QUESTION_GRANT };
 

@@ -1,4 +1,4 @@
 host_sources += files(
   'approval.c',
-  'desk.c',
+  'approval_store.c',
 )

@@ -4,8 +4,8 @@
 #include "host/base/config/settings.h"
 #include "host/base/json/value.h"
 #include "host/layers/events/journal.h"
+#include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
-#include "runtime/base/shared.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -78,7 +78,7 @@ static bool write_batch(struct batch *batch, uint64_t lost)
         char *const path = journal_path(0);
         log_warning("%s: cannot write the event log: %s; work goes on unrecorded until %s, or "
                     "--state-dir names another folder",
-                    path, shared_lock_error(error),
+                    path, locked_file_lock_error(error),
                     error == ETIMEDOUT ? "that lock is free" : "there is room and access there");
         free(path);
     }

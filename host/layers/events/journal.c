@@ -2,7 +2,7 @@
 
 #include "host/base/config/folders.h"
 #include "runtime/base/io.h"
-#include "runtime/base/shared.h"
+#include "runtime/base/locked_file.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -33,9 +33,9 @@ static void rotate(void)
 static int lock_with_room(const char *path, size_t length, struct stat *status)
 {
     for (int attempt = 0; attempt < ROTATIONS_MAX; attempt++) {
-        int file = shared_lock(path);
+        int file = locked_file_lock(path);
         if (file < 0 && errno == ENOENT && io_make_folders(folders()->state, 0700)) {
-            file = shared_lock(path);
+            file = locked_file_lock(path);
         }
         if (file < 0 || fstat(file, status) != 0) {
             io_close(&file);

@@ -74,7 +74,7 @@ static void record_file(const struct work *work)
 {
     static const char *const refusals[FILE_STATUS_COUNT] = {
         [FILE_PATH_REFUSED] = "path_refused",
-        [FILE_GUARDED] = "path_refused",
+        [FILE_AGAINST_RULES] = "path_refused",
         [FILE_ACCESS_DENIED] = "access_denied",
         [FILE_TOO_LARGE] = "file_too_large",
     };
@@ -105,7 +105,7 @@ static void settle(const struct work *work)
     if (!is_recorded(work)) {
         return;
     }
-    const struct strings *const denied = work->denied_hosts;
+    const struct strings *const denied = work->denied_targets;
     for (size_t index = 0; denied != NULL && index < denied->count; index++) {
         json_t *const fields = describe(work);
         json_object_set_new(fields, "target", value_of_text(denied->items[index]));

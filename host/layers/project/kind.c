@@ -1,7 +1,7 @@
 #include "host/layers/project/kind.h"
 
+#include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
-#include "runtime/base/shared.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -43,7 +43,7 @@ static const struct sign signs[] = {
 
 static bool list(const char *folder, struct strings *names)
 {
-    const bool listed = shared_list(folder, names) || shared_is_out_of_reach(errno);
+    const bool listed = locked_file_list(folder, names) || error_is_out_of_reach(errno);
     if (!listed) {
         log_error("%s: cannot list the folder: %s; try again", folder, strerror(errno));
     }
@@ -87,7 +87,7 @@ bool kind_has_file(const char *root, const char *name)
 {
     char *const path = text_format("%s/%s", root, name);
     const bool found = access(path, F_OK) == 0;
-    if (!found && !shared_is_out_of_reach(errno)) {
+    if (!found && !error_is_out_of_reach(errno)) {
         log_warning("%s: %s, so it is taken to be absent; if it is there, try again", path,
                     strerror(errno));
     }

@@ -13,18 +13,18 @@
 #include <stdlib.h>
 
 static struct {
-    struct live_file *rules; /* NULL while the layer is off. */
+    struct reload_file *rules; /* NULL while the layer is off. */
     struct strings variables;
 } project;
 
-void project_enforce(const char *root, struct live_file *rules)
+void project_enforce(const char *root, struct reload_file *rules)
 {
     project.rules = rules;
     project.variables = environment_of_project(root);
     sandbox_follow(rules);
 }
 
-static void add_terms(struct work *work, enum guard_term kind, const struct strings *items)
+static void add_file_rules(struct work *work, enum file_rule_kind kind, const struct strings *items)
 {
     for (size_t index = 0; index < items->count; index++) {
         strings_take(&work->arguments, text_format("%c%s", (char)kind, items->items[index]));
@@ -45,12 +45,12 @@ static void admit_file(struct work *work, const struct rules *rules)
         return;
     }
     /* Only the helper can see where links lead, so it is handed the project's rules. */
-    request->guarded = true;
+    request->has_rules = true;
     work->explain_file_refusal = refusal_of_file;
     request->limits[LIMIT_READ] = (uint64_t)rules->limits[RULES_READ_BYTES];
     request->limits[LIMIT_WRITE] = (uint64_t)rules->limits[RULES_WRITE_BYTES];
-    add_terms(work, GUARD_TERM_EXTENSION, &rules->lists[RULES_EXTENSIONS]);
-    add_terms(work, GUARD_TERM_NAME, &rules->lists[RULES_NAMES]);
+    add_file_rules(work, FILE_RULE_EXTENSION, &rules->lists[RULES_EXTENSIONS]);
+    add_file_rules(work, FILE_RULE_NAME, &rules->lists[RULES_NAMES]);
     work_continue(work);
 }
 

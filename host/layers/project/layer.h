@@ -3,12 +3,12 @@
 #define HOST_LAYERS_PROJECT_LAYER_H
 
 #include "host/core/work/layer.h"
-#include "host/layers/sandbox/live.h"
+#include "host/layers/sandbox/reload.h"
 
 /* It admits after the sandbox, which has by then read the rules again. */
 extern const struct layer project_layer;
 
 /* Turns the layer on for the real path `root`. It takes the file, which rules_open gave. Blocks. */
-void project_enforce(const char *root, struct live_file *rules);
+void project_enforce(const char *root, struct reload_file *rules);
 
 #endif

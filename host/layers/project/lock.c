@@ -3,8 +3,8 @@
 #include "host/base/config/document.h"
 #include "host/layers/project/environment.h"
 #include "runtime/base/io.h"
+#include "runtime/base/locked_file.h"
 #include "runtime/base/path.h"
-#include "runtime/base/shared.h"
 #include "runtime/files/helper.h"
 
 #include <errno.h>
@@ -111,7 +111,7 @@ static char *read_package_manager(const char *folder)
 struct lock lock_find(enum kind kind, const char *folder)
 {
     struct strings names = {0};
-    if (!shared_list(folder, &names)) {
+    if (!locked_file_list(folder, &names)) {
         const int error = errno;
         strings_free(&names);
         return (struct lock){.error = error};

@@ -6,9 +6,9 @@
 #include "host/base/text/terminal.h"
 #include "host/layers/sandbox/policy.h"
 #include "runtime/base/io.h"
+#include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
-#include "runtime/base/shared.h"
 #include "runtime/base/text.h"
 
 #include <errno.h>
@@ -98,7 +98,7 @@ static bool save(const struct document *document)
     const bool saved =
         real != NULL &&
         (replaces ? stat(real, &old) == 0 : io_make_folders(folders()->config, 0755)) &&
-        shared_replace(real, bytes_of_text(text), old.st_mode & 0777);
+        locked_file_replace(real, bytes_of_text(text), old.st_mode & 0777);
     if (!saved) {
         log_error("%s: cannot write the file: %s; have its owner edit this root's entry in "
                   "\"workspaces\"",
@@ -123,9 +123,9 @@ static int take_turn(void)
         return -1;
     }
     char *const path = text_format("%s/settings.lock", folders()->state);
-    const int lock = shared_lock(path);
+    const int lock = locked_file_lock(path);
     if (lock < 0) {
-        log_error("%s: %s; run the command again", path, shared_lock_error(errno));
+        log_error("%s: %s; run the command again", path, locked_file_lock_error(errno));
     }
     free(path);
     return lock;

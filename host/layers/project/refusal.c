@@ -30,13 +30,13 @@ struct result refusal_of_file(const struct work *work, const struct file_answer 
     const char *cause =
         "is named like a file of secrets, which a built-in rule refuses whatever is";
     const char *cure = "ask the user for what you need from it";
-    if (answer->verdict == GUARD_PROTECTED) {
+    if (answer->verdict == FILE_VERDICT_PROTECTED) {
         cause = "is in .git or .sonbal, where a built-in rule refuses writes whatever is";
         cure = "use git itself, or ask the user to make the change";
-    } else if (answer->verdict == GUARD_DOTFILE) {
+    } else if (answer->verdict == FILE_VERDICT_DOTFILE) {
         cause = "is a dotfile that is not in files.allowed_names";
         cure = "ask the user to add its name";
-    } else if (answer->verdict == GUARD_EXTENSION) {
+    } else if (answer->verdict == FILE_VERDICT_EXTENSION) {
         cause = "is in neither files.allowed_extensions nor files.allowed_names";
         cure = "ask the user to add it";
     }

@@ -4,7 +4,7 @@
 
 #include "host/core/work/work.h"
 
-/* For FILE_GUARDED and FILE_TOO_LARGE. The message names the rule and its file. */
+/* For FILE_AGAINST_RULES and FILE_TOO_LARGE. The message names the rule and its file. */
 struct result refusal_of_file(const struct work *work, const struct file_answer *answer);
 
 #endif

@@ -5,9 +5,9 @@
 #include "host/layers/events/events.h"
 #include "host/layers/sandbox/beacon.h"
 #include "runtime/base/io.h"
+#include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
 #include "runtime/base/offload.h"
-#include "runtime/base/shared.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -163,7 +163,7 @@ static bool read_if_live(const char *path, json_t **record)
         }
         io_close(&file);
     }
-    return known || shared_is_out_of_reach(errno);
+    return known || error_is_out_of_reach(errno);
 }
 
 /* Adds the live servers of `root`. Returns false and sets errno. */
@@ -171,7 +171,7 @@ static bool list_servers(const char *folder, const char *root, json_t *servers)
 {
     json_t *const wanted = value_of_text(root);
     struct strings names = {0};
-    bool listed = shared_list(folder, &names);
+    bool listed = locked_file_list(folder, &names);
     for (size_t index = 0; listed && index < names.count; index++) {
         char *const path = text_format("%s/%s", folder, names.items[index]);
         json_t *record = NULL;

@@ -26,7 +26,7 @@ const struct rules_key rules_limit_keys[RULES_LIMIT_COUNT] = {
 
 const int64_t rules_default_limits[RULES_LIMIT_COUNT] = {10 * MIB, 10 * MIB, MIB};
 
-static void release(struct live_value *value)
+static void release(struct reload_value *value)
 {
     struct rules *const rules = CONTAINER_OF(value, struct rules, value);
     for (size_t index = 0; rules->commands != NULL && index < rules->lists[RULES_ALLOWED].count;
@@ -170,7 +170,7 @@ static bool read_limit(struct document *document, enum rules_limit limit, struct
     return document_integer(document, section, key->name, 1, LIMIT_MAX, &rules->limits[limit]);
 }
 
-static struct live_value *parse(struct document *document)
+static struct reload_value *parse(struct document *document)
 {
     struct rules *const rules = memory_zeroed(sizeof *rules);
     rules->value.release = release;
@@ -188,24 +188,24 @@ static struct live_value *parse(struct document *document)
     return &rules->value;
 }
 
-struct live_file *rules_open(const char *root, char **problem)
+struct reload_file *rules_open(const char *root, char **problem)
 {
-    static const struct live_format format = {.parse = parse, .is_project = true};
+    static const struct reload_format format = {.parse = parse, .is_project = true};
     char *const path = text_format("%s/" RULES_FILE, root);
-    struct live_file *const file = live_open(path, &format);
+    struct reload_file *const file = reload_open(path, &format);
     free(path);
-    live_read_now(file);
+    reload_read_now(file);
     if (file->value != NULL) {
         return file;
     }
     *problem = file->problem != NULL
                    ? memory_copy_text(file->problem)
                    : text_format("%s has no " RULES_FILE "; run `sonbal init` there first", root);
-    live_close(file);
+    reload_close(file);
     return NULL;
 }
 
-const struct rules *rules_in(const struct live_file *file)
+const struct rules *rules_in(const struct reload_file *file)
 {
     return CONTAINER_OF(file->value, struct rules, value);
 }

@@ -2,7 +2,7 @@
 #ifndef HOST_LAYERS_PROJECT_RULES_H
 #define HOST_LAYERS_PROJECT_RULES_H
 
-#include "host/layers/sandbox/live.h"
+#include "host/layers/sandbox/reload.h"
 
 #define RULES_FILE ".sonbal/rules.json"
 
@@ -31,7 +31,7 @@ extern const int64_t rules_default_limits[RULES_LIMIT_COUNT];
 
 /* Each source is FILE:LINE, or NULL if the file leaves that setting out. */
 struct rules {
-    struct live_value value;
+    struct reload_value value;
     struct strings lists[RULES_LIST_COUNT];
     char *list_sources[RULES_LIST_COUNT];
     int64_t limits[RULES_LIMIT_COUNT];
@@ -41,9 +41,9 @@ struct rules {
 
 /* Opens and reads the rules of the real path `root`. The caller closes the file. Gives NULL, and a
  * problem that the caller frees, if they are missing or bad. Blocks. */
-struct live_file *rules_open(const char *root, char **problem);
+struct reload_file *rules_open(const char *root, char **problem);
 
 /* The rules in a file that rules_open gave. */
-const struct rules *rules_in(const struct live_file *file);
+const struct rules *rules_in(const struct reload_file *file);
 
 #endif

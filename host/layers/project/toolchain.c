@@ -2,7 +2,7 @@
 
 #include "host/base/config/folders.h"
 #include "runtime/base/io.h"
-#include "runtime/base/shared.h"
+#include "runtime/base/locked_file.h"
 #include "runtime/base/text.h"
 #include "runtime/files/helper.h"
 
@@ -112,7 +112,7 @@ static void find_managed(const struct manager *manager, const char *root,
 {
     char *const folder = text_format("%s/%s", folders()->home, manager->versions);
     struct strings versions = {0};
-    shared_list(folder, &versions);
+    locked_file_list(folder, &versions);
     const struct wish asked = read_projects_wish(root, manager->project_file);
     const struct wish wishes[] = {
         follow_aliases(manager, asked),

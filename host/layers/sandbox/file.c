@@ -95,7 +95,7 @@ static void check_unknown_keys(struct document *document, struct strings *warnin
     }
 }
 
-static void release(struct live_value *value)
+static void release(struct reload_value *value)
 {
     struct sandbox_file *const file = CONTAINER_OF(value, struct sandbox_file, value);
     for (size_t index = 0; index < file->workspace_count; index++) {
@@ -109,7 +109,7 @@ static void release(struct live_value *value)
     free(file);
 }
 
-struct live_value *sandbox_file_parse(struct document *document)
+struct reload_value *sandbox_file_parse(struct document *document)
 {
     struct sandbox_file *const file = memory_zeroed(sizeof *file);
     struct section_reader reader = {.document = document};

@@ -2,13 +2,13 @@
 #ifndef HOST_LAYERS_SANDBOX_FILE_H
 #define HOST_LAYERS_SANDBOX_FILE_H
 
-#include "host/layers/sandbox/live.h"
+#include "host/layers/sandbox/reload.h"
 #include "host/layers/sandbox/section.h"
 
 enum { FILE_WORKSPACES_MAX = 1024 };
 
 struct sandbox_file {
-    struct live_value value;
+    struct reload_value value;
     char *path;
     bool enabled;
     bool mentions_mcp;
@@ -21,7 +21,7 @@ struct sandbox_file {
     struct strings warnings;
 };
 
-/* As struct live_format wants it. Blocks, to find the roots that `workspaces` names. */
-struct live_value *sandbox_file_parse(struct document *document);
+/* As struct reload_format wants it. Blocks, to find the roots that `workspaces` names. */
+struct reload_value *sandbox_file_parse(struct document *document);
 
 #endif

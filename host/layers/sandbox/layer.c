@@ -1,8 +1,8 @@
 #include "host/layers/sandbox/sandbox.h"
 
-#include "host/layers/sandbox/sites.h"
-#include "host/layers/sandbox/stay.h"
-#include "host/layers/sandbox/terms.h"
+#include "host/layers/sandbox/mount_rules.h"
+#include "host/layers/sandbox/root_table.h"
+#include "host/layers/sandbox/sandboxed_work.h"
 
 const char *sandbox_state_name(enum sandbox_state state)
 {
@@ -18,42 +18,44 @@ const char *sandbox_state_name(enum sandbox_state state)
 
 struct strings sandbox_hidden(const char *root)
 {
-    struct confinement confinement = {0};
-    terms_add(sites_obtain(root), &confinement);
-    const struct strings hidden = confinement_paths(&confinement, TERM_DENY_READ);
-    strings_free(&confinement.terms);
+    struct sandbox_spec sandbox_spec = {0};
+    mount_rules_add(root_table_obtain(root), &sandbox_spec);
+    const struct strings hidden = sandbox_spec_paths(&sandbox_spec, MOUNT_RULE_DENY_READ);
+    strings_free(&sandbox_spec.mount_rules);
     return hidden;
 }
 
 static char *open_layer(void)
 {
-    terms_open();
-    sites_open(stay_review_all);
+    mount_rules_open();
+    root_table_open(sandboxed_work_review_all);
     return NULL;
 }
 
 /* A root that only its own project's file puts in the sandbox is checked when work is admitted. */
 static char *check_root(const char *path)
 {
-    return stack_enables_all(&sites_latest()->stack) ? terms_check_root(path) : NULL;
+    return policy_files_enables_all(&root_table_latest()->policy_files)
+               ? mount_rules_check_root(path)
+               : NULL;
 }
 
 static void describe_server(struct result *result)
 {
     const struct workspace *const locked = workspace_locked();
-    const struct sandbox_status status =
-        site_status(locked != NULL ? sites_obtain(locked->root.path) : sites_latest());
+    const struct sandbox_status status = root_sandbox_status(
+        locked != NULL ? root_table_obtain(locked->root.path) : root_table_latest());
     result_set_text(result, "sandbox", sandbox_state_name(status.state));
     if (status.problem != NULL) {
         result_note(result, "sandbox: %s", status.problem);
     }
-    sites_poll();
+    root_table_poll();
 }
 
 const struct layer sandbox_layer = {
     .open = open_layer,
     .check_root = check_root,
-    .admit = stay_admit,
+    .admit = sandboxed_work_admit,
     .describe_server = describe_server,
-    .close = sites_close,
+    .close = root_table_close,
 };

@@ -48,16 +48,17 @@ bool policy_isolates_network(const struct policy *policy)
     return isolates;
 }
 
-struct host_rules policy_host_rules(const struct policy *policy)
+struct hostname_rules policy_hostname_rules(const struct policy *policy)
 {
-    struct host_rules hosts = {
+    struct hostname_rules hosts = {
         .common_dependencies = policy->network == NETWORK_DEPENDENCIES,
         .everything = policy->network == NETWORK_ALLOWED,
     };
     for (size_t index = 0; index < policy->rules.count; index++) {
         const struct policy_rule *const rule = &policy->rules.items[index];
         if (rule->capability == CAPABILITY_NETWORK) {
-            host_rules_add(&hosts, rule->match, rule->allow ? HOST_ALLOW : HOST_DENY, rule->source);
+            hostname_rules_add(&hosts, rule->match, rule->allow ? HOSTNAME_ALLOW : HOSTNAME_DENY,
+                               rule->source);
         }
     }
     return hosts;

@@ -47,7 +47,7 @@ void policy_rules_free(struct policy_rules *rules);
 bool policy_isolates_network(const struct policy *policy);
 
 /* Its mode and network rules, as the proxy takes them. The caller frees them. */
-struct host_rules policy_host_rules(const struct policy *policy);
+struct hostname_rules policy_hostname_rules(const struct policy *policy);
 
 void policy_free(struct policy *policy);
 

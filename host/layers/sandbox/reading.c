@@ -87,13 +87,13 @@ static bool texts_are_equal(const struct buffer *first, const struct buffer *sec
            memcmp(buffer_text(first), buffer_text(second), first->length) == 0;
 }
 
-static struct live_value *parse(const struct live_file *file, const struct buffer *text,
-                                char **problem)
+static struct reload_value *parse(const struct reload_file *file, const struct buffer *text,
+                                  char **problem)
 {
     struct document document;
-    struct live_value *const value = document_parse(&document, file->path, buffer_bytes(text))
-                                         ? file->format->parse(&document)
-                                         : NULL;
+    struct reload_value *const value = document_parse(&document, file->path, buffer_bytes(text))
+                                           ? file->format->parse(&document)
+                                           : NULL;
     *problem = document.problem != NULL ? memory_copy_text(document.problem) : NULL;
     document_free(&document);
     return value;
@@ -154,7 +154,7 @@ static void update_trusted_copy(struct reading *reading, const struct contents *
 
 void reading_perform(struct reading *reading)
 {
-    const struct live_file *const file = reading->file;
+    const struct reload_file *const file = reading->file;
     struct contents contents = {0};
     struct stat status;
     reading->owner = reading->project_owner = geteuid();
@@ -165,7 +165,7 @@ void reading_perform(struct reading *reading)
     }
     /* A stranger's file in a shared folder must not become the copy that outranks the user's. */
     const bool checked = reading->found_folder && contents.fault == NULL &&
-                         live_owner_counts(reading->owner, reading->project_owner);
+                         reload_owner_counts(reading->owner, reading->project_owner);
     if (checked && !is_from_trusted_folder(reading, &contents)) {
         reading->problem = trusted_copy_load(file->path, &reading->trusted);
     }

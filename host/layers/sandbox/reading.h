@@ -2,11 +2,11 @@
 #ifndef HOST_LAYERS_SANDBOX_READING_H
 #define HOST_LAYERS_SANDBOX_READING_H
 
-#include "host/layers/sandbox/live.h"
+#include "host/layers/sandbox/reload.h"
 
 /* The thread uses the file's path and format, which never change, and nothing else of it. */
 struct reading {
-    struct live_file *file;
+    struct reload_file *file;
     uint64_t version; /* The file's, when this began. */
     bool had_value;
     /* These three start as copies of the file's. */
@@ -15,7 +15,7 @@ struct reading {
     struct trusted_copy trusted;
 
     bool unchanged;
-    struct live_value *value;
+    struct reload_value *value;
     char *problem;
     bool found_folder; /* A project's .sonbal is there, so `unverified` is up to date. */
     struct unverified unverified;

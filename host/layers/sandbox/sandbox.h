@@ -3,12 +3,12 @@
 #define HOST_LAYERS_SANDBOX_SANDBOX_H
 
 #include "host/core/work/layer.h"
-#include "host/layers/sandbox/live.h"
 #include "host/layers/sandbox/policy.h"
+#include "host/layers/sandbox/reload.h"
 #include "runtime/sandbox/places.h"
 
 /* It admits first, so that later layers find the files fresh and can add to the sandbox. It leaves
- * WORK_FOR_HOST alone. */
+ * WORK_FOR_HOST_TOOL alone. */
 extern const struct layer sandbox_layer;
 
 enum sandbox_state {
@@ -53,7 +53,7 @@ void sandbox_demand(struct sandbox_demands demands);
 
 /* Has `file` read along with sandbox.json, before any work is admitted. There is one such file, and
  * it must stay open. */
-void sandbox_follow(struct live_file *file);
+void sandbox_follow(struct reload_file *file);
 
 /* Hides the files that a connector's settings name as its token or key. */
 void sandbox_hide_named(const json_t *settings);

@@ -94,10 +94,10 @@ static const char *check_match(const struct policy_rule *rule)
 {
     const char *const match = rule->match;
     if (rule->capability == CAPABILITY_NETWORK) {
-        struct host_rules trial = {0};
-        const char *const fault =
-            host_rules_add(&trial, match, rule->allow ? HOST_ALLOW : HOST_DENY, rule->source);
-        host_rules_free(&trial);
+        struct hostname_rules trial = {0};
+        const char *const fault = hostname_rules_add(
+            &trial, match, rule->allow ? HOSTNAME_ALLOW : HOSTNAME_DENY, rule->source);
+        hostname_rules_free(&trial);
         return fault;
     }
     const size_t length = strlen(match);

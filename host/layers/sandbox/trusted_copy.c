@@ -4,9 +4,9 @@
 #include "host/base/config/folders.h"
 #include "host/base/json/value.h"
 #include "runtime/base/io.h"
+#include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
-#include "runtime/base/shared.h"
 #include "runtime/base/text.h"
 #include "runtime/files/inode.h"
 #include "runtime/sandbox/homes.h"
@@ -94,7 +94,7 @@ char *trusted_copy_load(const char *path, struct trusted_copy *copy)
     char *const record = locate_record(path);
     struct buffer contents = {0};
     char *problem = NULL;
-    if (!shared_read(record, &contents)) {
+    if (!locked_file_read(record, &contents)) {
         problem = text_format("%s: cannot read this record of %s: %s; try again, or remove it",
                               record, path, strerror(errno));
     } else if (contents.length > 0 && !parse_record(buffer_bytes(&contents), copy)) {
@@ -125,7 +125,7 @@ bool trusted_copy_save(const char *path, const struct policy_origin *origin, str
     char *const folder = records_folder();
     char *const record = locate_record(path);
     const bool saved =
-        io_make_folders(folder, 0700) && shared_replace(record, buffer_bytes(&contents), 0600);
+        io_make_folders(folder, 0700) && locked_file_replace(record, buffer_bytes(&contents), 0600);
     free(record);
     free(folder);
     buffer_free(&contents);
@@ -162,7 +162,7 @@ static bool put_back(int folder, const char *path, struct bytes text)
     }
     char *const kept = text_format("%s.found", name);
     const bool moved = renameat(folder, name, folder, kept) == 0;
-    const bool restored = (moved || errno == ENOENT) && shared_replace(path, text, 0644);
+    const bool restored = (moved || errno == ENOENT) && locked_file_replace(path, text, 0644);
     if (restored && moved) {
         log_warning("%s: its earlier contents were put back, because .sonbal was made anew and a "
                     "command could have written the file; what was there is now %s, so move that "

@@ -20,7 +20,7 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-enum { CALLER = GH_ERRANDS_DESCRIPTOR, OUTPUT_BYTES_MAX = 16 * 1024 * 1024, STATUS_FATAL = 128 };
+enum { CALLER = GH_REQUESTS_DESCRIPTOR, OUTPUT_BYTES_MAX = 16 * 1024 * 1024, STATUS_FATAL = 128 };
 
 #define FETCHED "fetched.git"
 #define BUNDLE "fetched.bundle"
@@ -44,7 +44,7 @@ static int ask_caller(const char *const *arguments, struct buffer *output)
     return frame_send_words(CALLER, FRAME_GIT, arguments) ? receive(output) : STATUS_FATAL;
 }
 
-static bool send_errand(enum frame_kind kind, const struct strings *place, char **words)
+static bool send_gh_request(enum frame_kind kind, const struct strings *place, char **words)
 {
     struct strings all = {0};
     strings_add_all(&all, (const char *const *)place->items);
@@ -118,7 +118,7 @@ static int run_here(const char *git, const struct strings *options, const char *
     strings_add_all(&command, (const char *[]){git, "--git-dir=" FETCHED, NULL});
     strings_add_all(&command, (const char *const *)options->items);
     strings_add_all(&command, words);
-    const int status = spawn_and_wait((struct spawn_plan){
+    const int status = spawn_and_wait((struct spawn_spec){
         .path = git,
         .arguments = command.items,
         .descriptors = {STDIN_FILENO, STDERR_FILENO, STDERR_FILENO},
@@ -170,7 +170,7 @@ static int fetch_here(const struct strings *options, const struct strings *place
     int status = address != NULL ? make_bundle(options, address, source) : -1;
     if (status == 0) {
         int bundle = open(BUNDLE, O_RDONLY | O_CLOEXEC);
-        const bool sent = send_errand(FRAME_FETCH, place, words + 1) &&
+        const bool sent = send_gh_request(FRAME_FETCH, place, words + 1) &&
                           frame_send_file(CALLER, FRAME_OUTPUT, bundle) &&
                           frame_send_status(CALLER, 0);
         status = sent ? receive(NULL) : STATUS_FATAL;
@@ -208,7 +208,7 @@ int gh_git_main(char **arguments)
                          strcmp(arguments[0], "fetch") == 0;
     int status = fetches ? fetch_here(&options, &place, arguments + 1) : -1;
     if (status < 0) {
-        status = send_errand(FRAME_GIT, &place, arguments) ? receive(NULL) : STATUS_FATAL;
+        status = send_gh_request(FRAME_GIT, &place, arguments) ? receive(NULL) : STATUS_FATAL;
     }
     strings_free(&options);
     strings_free(&place);

@@ -184,12 +184,12 @@ static bool enter_stage(const char *stage, bool may_fetch)
 
 static int run_gh(const struct strings *command)
 {
-    const int status = spawn_and_wait((struct spawn_plan){
+    const int status = spawn_and_wait((struct spawn_spec){
         .path = command->items[0],
         .arguments = command->items,
         .descriptors = {handover_input(), STDOUT_FILENO,
-                        STDERR_FILENO, [GH_ERRANDS_DESCRIPTOR] = CALLER},
-        .descriptor_count = GH_ERRANDS_DESCRIPTOR + 1,
+                        STDERR_FILENO, [GH_REQUESTS_DESCRIPTOR] = CALLER},
+        .descriptor_count = GH_REQUESTS_DESCRIPTOR + 1,
     });
     if (status < 0) {
         log_error("cannot run %s: %s; have the user run `sonbal doctor`", command->items[0],

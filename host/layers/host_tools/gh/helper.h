@@ -22,7 +22,7 @@ enum { GH_REMOTES_BYTES_MAX = 32 * 1024 };
 #define GH_WORKTREE_VARIABLE "SONBAL_GH_WORKTREE"
 
 /* Where gh, and so the git that it starts, has the caller's connection. */
-enum { GH_ERRANDS_DESCRIPTOR = 3 };
+enum { GH_REQUESTS_DESCRIPTOR = 3 };
 
 /* `arguments` are the private folder, gh's path and gh's arguments. Standard input is the caller's
  * connection. Returns the exit status. */

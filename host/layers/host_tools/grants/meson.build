@@ -6,7 +6,7 @@ host_sources += files(
   'project.c',
   'reach.c',
   'report.c',
-  'station.c',
+  'shim_folder.c',
   'store.c',
   'variables.c',
 )

@@ -4,8 +4,8 @@
 #include "host/base/config/settings.h"
 #include "host/base/config/zone.h"
 #include "host/layers/host_tools/grants/grant.h"
+#include "runtime/base/locked_file.h"
 #include "runtime/base/path.h"
-#include "runtime/base/shared.h"
 #include "runtime/base/walk.h"
 #include "runtime/sandbox/homes.h"
 
@@ -189,7 +189,7 @@ char *program_find(const char *name, const char *root, char **problem)
         path = path_search(list.items[index], name);
         char *const unfit =
             path != NULL ? program_check(path, root)
-            : shared_is_out_of_reach(errno)
+            : error_is_out_of_reach(errno)
                 ? NULL
                 : text_format(
                       "cannot look for %s in %s: %s; try again, or grant it by its full path", name,

@@ -3,8 +3,8 @@
 #include "host/base/config/folders.h"
 #include "host/base/text/pattern.h"
 #include "host/layers/host_tools/grants/mentions.h"
+#include "runtime/base/locked_file.h"
 #include "runtime/base/path.h"
-#include "runtime/base/shared.h"
 #include "runtime/base/text.h"
 #include "runtime/base/walk.h"
 #include "runtime/sandbox/places.h"
@@ -54,7 +54,7 @@ static void add_fitting(struct survey *survey, const char *folder, const char *p
     }
     DIR *const listing = opendir(folder[0] != '\0' ? folder : "/");
     if (listing == NULL) {
-        survey->steps += shared_is_out_of_reach(errno) ? 0 : STEPS_MAX;
+        survey->steps += error_is_out_of_reach(errno) ? 0 : STEPS_MAX;
         return;
     }
     for (const struct dirent *entry = NULL;

@@ -4,9 +4,9 @@
 #include "host/base/config/settings.h"
 #include "host/layers/events/events.h"
 #include "host/layers/host_tools/grants/program.h"
-#include "host/layers/host_tools/grants/station.h"
+#include "host/layers/host_tools/grants/shim_folder.h"
 #include "runtime/base/io.h"
-#include "runtime/base/shared.h"
+#include "runtime/base/locked_file.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -28,14 +28,14 @@ static int lock_store(enum change_kind kind, struct grant_change *change)
 {
     char *const path = text_format("%s/grants.lock", folders()->state);
     const int lock = !io_make_folders(folders()->state, 0700) ? -1
-                     : kind == CHANGE_REPLACE                 ? shared_lock(path)
-                                                              : shared_try_lock(path);
+                     : kind == CHANGE_REPLACE                 ? locked_file_lock(path)
+                                                              : locked_file_try_lock(path);
     if (lock < 0) {
         change->busy = errno == ETIMEDOUT;
-        change->problem =
-            text_format("%s: the grants stay as they were: %s; %s", path, shared_lock_error(errno),
-                        change->busy ? "end or resume that process, and try again"
-                                     : "name another folder with --state-dir");
+        change->problem = text_format("%s: the grants stay as they were: %s; %s", path,
+                                      locked_file_lock_error(errno),
+                                      change->busy ? "end or resume that process, and try again"
+                                                   : "name another folder with --state-dir");
     }
     free(path);
     return lock;
@@ -132,7 +132,7 @@ static char *save(json_t *list, struct grants *all)
     const bool fits = document_parse(&document, path, bytes_of_text(text)) &&
                       strlen(text) <= DOCUMENT_BYTES_MAX && count <= GRANTS_MAX &&
                       read_document(&document, all);
-    const bool saved = fits && shared_replace(path, bytes_of_text(text), 0600);
+    const bool saved = fits && locked_file_replace(path, bytes_of_text(text), 0600);
     char *const problem =
         !fits ? text_format("%s: there would be over %d grants or 1 MiB of them; remove some", path,
                             GRANTS_MAX)

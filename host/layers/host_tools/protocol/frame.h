@@ -26,7 +26,7 @@ enum frame_kind {
     FRAME_CALL = 'c',    /* Tool, working folder, that folder within a box's project, arguments. */
     FRAME_LIST = 'l',    /* The output is the grants as JSON. */
     FRAME_REQUEST = 'r', /* Tool, reason. */
-    FRAME_ERRANDS = 'n', /* A ticket. The connection then belongs to gh's helper. */
+    FRAME_GH_REQUESTS = 'n', /* A ticket. The connection then belongs to gh's helper. */
 
     /* A call goes on with the caller's environment, as words that may span frames, and then with
      * one byte that is 1 if the caller has input. */
@@ -44,7 +44,8 @@ enum frame_kind {
     FRAME_ERROR = 'e',
     FRAME_EXIT = 'x',
 
-    /* Errands, which the caller does with its own rights. It answers each with a stream. */
+    /* Requests from gh, which the caller does with its own rights. It answers each with a stream.
+     */
     FRAME_READ = 'R',  /* A path. */
     FRAME_PLACE = 'P', /* A path, which must not lead outside the workspace. */
     FRAME_WRITE = 'W', /* A path, and a flag of gh's or "". A stream of the content follows. */

@@ -6,15 +6,15 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { PLACE_ERRANDS, PLACE_INPUT, PLACE_COUNT };
+enum { PLACE_GH_REQUESTS, PLACE_INPUT, PLACE_COUNT };
 
 static struct descriptors taken;
 
-int handover_give(int errands, int input)
+int handover_give(int gh_requests, int input)
 {
     int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     const struct descriptors both = {
-        .items[PLACE_ERRANDS] = errands >= 0 ? errands : nothing,
+        .items[PLACE_GH_REQUESTS] = gh_requests >= 0 ? gh_requests : nothing,
         .items[PLACE_INPUT] = input >= 0 ? input : nothing,
         .count = PLACE_COUNT,
     };
@@ -26,10 +26,10 @@ int handover_give(int errands, int input)
 bool handover_take(void)
 {
     if (!parking_take(STDIN_FILENO, &taken) || taken.count != PLACE_COUNT ||
-        dup2(taken.items[PLACE_ERRANDS], STDIN_FILENO) < 0) {
+        dup2(taken.items[PLACE_GH_REQUESTS], STDIN_FILENO) < 0) {
         return false;
     }
-    io_close(&taken.items[PLACE_ERRANDS]);
+    io_close(&taken.items[PLACE_GH_REQUESTS]);
     return true;
 }
 

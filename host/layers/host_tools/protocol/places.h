@@ -7,7 +7,7 @@
 #define RELAY_VARIABLE "SONBAL_RELAY"
 #define RELAY_ROOT_VARIABLE "SONBAL_RELAY_ROOT"
 
-/* Inside a sandbox: the running executable, and a station's shared folder. */
+/* Inside a sandbox: the running executable, and a shim folder's shared folder. */
 #define INSIDE_IMAGE SANDBOX_FOLDER "/bin/sonbal"
 #define INSIDE_SHARED SANDBOX_FOLDER "/host"
 #define INSIDE_SHIMS INSIDE_SHARED "/bin"

@@ -19,54 +19,54 @@ enum { WORD_NAME, WORD_CWD, WORD_BOX_FOLDER, WORD_ARGUMENTS };
 
 /* The wait for the caller comes first, so that it cannot keep a call that was allowed for later.
  * After an approval it is planned once more, since its grant may have changed meanwhile. */
-enum call_phase { CALL_AWAITING_ERRANDS, CALL_PLANNING, CALL_ASKING, CALL_RUNNING };
+enum call_phase { CALL_AWAITING_GH_REQUESTS, CALL_PLANNING, CALL_ASKING, CALL_RUNNING };
 
-struct host_call {
+struct host_tool_call {
     struct service service;
-    struct plan_observer plan_observer;
+    struct decision_observer decision_observer;
     struct approval_observer approval_observer;
-    struct host_launch launch;
-    LIST_ENTRY(host_call) link; /* In CALL_AWAITING_ERRANDS. */
+    struct host_tool_launch launch;
+    LIST_ENTRY(host_tool_call) link; /* In CALL_AWAITING_GH_REQUESTS. */
     enum call_phase phase;
     struct caller *caller;
     struct strings command; /* The name, and the arguments as last planned. */
     const char *folder;
     char *aliases;
-    struct plan plan;
+    struct decision decision;
     struct approval *approval;
     char *approved_program;
     char *approved_reason; /* An approval does not cover a reason to ask that arose after it. */
     struct secret ticket;
-    int errands; /* The caller's second connection, until the launch takes it; or -1. */
+    int gh_requests; /* The caller's second connection, until the launch takes it; or -1. */
 };
 
 /* They wait for as long as their callers stay, and count against the limit on calls. */
-static LIST_HEAD(, host_call) awaiting_errands;
+static LIST_HEAD(, host_tool_call) awaiting_gh_requests;
 
-static json_t *describe(const struct host_call *call)
+static json_t *describe(const struct host_tool_call *call)
 {
-    return json_pack("{s:s,s:o,s:o*,s:o*}", "tool", "host_tool", "argv",
-                     events_arguments(&call->command), "cwd",
-                     call->folder != NULL ? redact_text(call->folder) : NULL, "program",
-                     call->plan.grant.path != NULL ? value_of_text(call->plan.grant.path) : NULL);
+    return json_pack(
+        "{s:s,s:o,s:o*,s:o*}", "tool", "host_tool", "argv", events_arguments(&call->command), "cwd",
+        call->folder != NULL ? redact_text(call->folder) : NULL, "program",
+        call->decision.grant.path != NULL ? value_of_text(call->decision.grant.path) : NULL);
 }
 
-static void finish(struct host_call *call, const char *event, json_t *fields, int status)
+static void finish(struct host_tool_call *call, const char *event, json_t *fields, int status)
 {
     json_t *const all = describe(call);
     json_object_update_new(all, fields);
     events_record(event, call->caller->relay->root.path, all);
     caller_finish(call->caller, status);
-    io_close(&call->errands);
+    io_close(&call->gh_requests);
     strings_free(&call->command);
-    plan_free(&call->plan);
+    decision_free(&call->decision);
     free(call->aliases);
     free(call->approved_program);
     free(call->approved_reason);
     free(call);
 }
 
-static void refuse(struct host_call *call, const char *reason)
+static void refuse(struct host_tool_call *call, const char *reason)
 {
     caller_say(call->caller, "%.80s was refused: %s", call->command.items[0], reason);
     finish(call, "refusal",
@@ -74,9 +74,9 @@ static void refuse(struct host_call *call, const char *reason)
            STATUS_REFUSED);
 }
 
-static void on_ended(struct host_launch *launch, const struct work *work)
+static void on_ended(struct host_tool_launch *launch, const struct work *work)
 {
-    struct host_call *const call = CONTAINER_OF(launch, struct host_call, launch);
+    struct host_tool_call *const call = CONTAINER_OF(launch, struct host_tool_call, launch);
     const char *const name = call->command.items[0];
     struct result result = ending_result(work);
     const char *const message = json_string_value(json_object_get(result.fields, "message"));
@@ -86,7 +86,7 @@ static void on_ended(struct host_launch *launch, const struct work *work)
         caller_say(call->caller,
                    "%s was ended after %" PRId64 " ms; the user can grant it again, with its "
                    "other flags and a longer --timeout-ms",
-                   name, call->plan.grant.timeout_ms);
+                   name, call->decision.grant.timeout_ms);
     }
     json_object_del(result.fields, "message");
     json_object_del(result.fields, "descendants_killed");
@@ -98,65 +98,65 @@ static void on_ended(struct host_launch *launch, const struct work *work)
     result_free(&result);
 }
 
-static void run(struct host_call *call)
+static void run(struct host_tool_call *call)
 {
-    const int errands = call->errands;
-    call->errands = -1;
+    const int gh_requests = call->gh_requests;
+    call->gh_requests = -1;
     call->phase = CALL_RUNNING;
     call->launch.on_end = on_ended;
-    host_launch_start(&call->launch, call->caller, &call->plan, call->folder, errands);
+    host_tool_launch_start(&call->launch, call->caller, &call->decision, call->folder, gh_requests);
 }
 
-static void plan(struct host_call *call)
+static void decision(struct host_tool_call *call)
 {
     call->phase = CALL_PLANNING;
-    const struct plan_request request = {
+    const struct decision_request request = {
         .root = call->caller->relay->root.path,
         .folder = call->folder,
         .command = &call->command,
         .variables = &call->caller->variables,
         .aliases = call->aliases,
     };
-    plan_begin(&request, &call->plan_observer);
+    decision_begin(&request, &call->decision_observer);
 }
 
-static void await_errands(struct host_call *call)
+static void await_gh_requests(struct host_tool_call *call)
 {
     const struct relay *const relay = call->caller->relay;
     struct buffer words = {0};
-    call->phase = CALL_AWAITING_ERRANDS;
+    call->phase = CALL_AWAITING_GH_REQUESTS;
     call->ticket = secret_make("");
-    LIST_INSERT_HEAD(&awaiting_errands, call, link);
+    LIST_INSERT_HEAD(&awaiting_gh_requests, call, link);
     buffer_printf(&words, "%s%c%s%c", call->ticket.text, '\0',
                   relay->for_box ? "" : relay->root.path, '\0');
     caller_send(call->caller, FRAME_TICKET, buffer_bytes(&words));
     buffer_free(&words);
 }
 
-void serve_errands(struct caller *caller)
+void serve_gh_requests(struct caller *caller)
 {
-    struct host_call *call = LIST_FIRST(&awaiting_errands);
+    struct host_tool_call *call = LIST_FIRST(&awaiting_gh_requests);
     while (call != NULL && (call->caller->relay != caller->relay ||
                             !secret_matches(&call->ticket, caller->words.items[0]))) {
         call = LIST_NEXT(call, link);
     }
-    int errands = caller_detach(caller);
+    int gh_requests = caller_detach(caller);
     if (call == NULL) {
-        io_close(&errands);
+        io_close(&gh_requests);
         return;
     }
     LIST_REMOVE(call, link);
-    call->errands = errands;
-    if (errands >= 0) {
-        plan(call);
+    call->gh_requests = gh_requests;
+    if (gh_requests >= 0) {
+        decision(call);
     } else {
         refuse(call, "the server has run out of descriptors; let other work end");
     }
 }
 
-static void on_aliases(struct host_launch *launch, const struct work *work)
+static void on_aliases(struct host_tool_launch *launch, const struct work *work)
 {
-    struct host_call *const call = CONTAINER_OF(launch, struct host_call, launch);
+    struct host_tool_call *const call = CONTAINER_OF(launch, struct host_tool_call, launch);
     const struct capture *const listing = &work->captures[STREAM_OUTPUT];
     /* gh exits with 1 when it has none. */
     if (work->state != WORK_ENDED || work->ending.kind != ENDING_EXITED || work->ending.code > 1 ||
@@ -171,33 +171,34 @@ static void on_aliases(struct host_launch *launch, const struct work *work)
         return;
     }
     call->aliases = memory_copy_text(buffer_text(&listing->head));
-    plan(call);
+    decision(call);
 }
 
 static void on_answer(struct approval_observer *observer, const char *refusal)
 {
-    struct host_call *const call = CONTAINER_OF(observer, struct host_call, approval_observer);
+    struct host_tool_call *const call =
+        CONTAINER_OF(observer, struct host_tool_call, approval_observer);
     if (refusal != NULL) {
         refuse(call, refusal);
     } else {
         free(call->approved_program);
         free(call->approved_reason);
-        call->approved_program = memory_copy_text(call->plan.grant.path);
-        call->approved_reason = memory_copy_text(call->plan.verdict.reason);
-        plan(call);
+        call->approved_program = memory_copy_text(call->decision.grant.path);
+        call->approved_reason = memory_copy_text(call->decision.verdict.reason);
+        decision(call);
     }
 }
 
-static void ask(struct host_call *call)
+static void ask(struct host_tool_call *call)
 {
     const struct question question = {
         .kind = QUESTION_CALL,
         .root = call->caller->relay->root.path,
         .folder = call->folder,
-        .program = call->plan.grant.path,
-        .reason = call->plan.verdict.reason,
+        .program = call->decision.grant.path,
+        .reason = call->decision.verdict.reason,
         .arguments = &call->command,
-        .variables = &call->plan.variables,
+        .variables = &call->decision.variables,
     };
     call->phase = CALL_ASKING;
     call->approval = approval_ask(&question, &call->approval_observer);
@@ -207,10 +208,10 @@ static void ask(struct host_call *call)
                call->command.items[0], approval_id(call->approval), question.reason);
 }
 
-/* Takes the plan's arguments for the command, and returns whether they were that already. */
-static bool adopt_arguments(struct host_call *call)
+/* Takes the decision's arguments for the command, and returns whether they were that already. */
+static bool adopt_arguments(struct host_tool_call *call)
 {
-    const struct strings *const arguments = &call->plan.arguments;
+    const struct strings *const arguments = &call->decision.arguments;
     struct strings command = {0};
     bool same = call->command.count == arguments->count + 1;
     strings_add(&command, call->command.items[0]);
@@ -223,11 +224,12 @@ static bool adopt_arguments(struct host_call *call)
     return same;
 }
 
-static void on_plan(struct plan_observer *observer, const struct plan *made)
+static void on_decision(struct decision_observer *observer, const struct decision *made)
 {
-    struct host_call *const call = CONTAINER_OF(observer, struct host_call, plan_observer);
-    plan_free(&call->plan);
-    call->plan = *made;
+    struct host_tool_call *const call =
+        CONTAINER_OF(observer, struct host_tool_call, decision_observer);
+    decision_free(&call->decision);
+    call->decision = *made;
     if (made->problem != NULL || caller_is_gone(call->caller)) {
         refuse(call, made->problem != NULL ? made->problem : "its caller ended first");
         return;
@@ -242,7 +244,7 @@ static void on_plan(struct plan_observer *observer, const struct plan *made)
     if (made->needs_aliases) {
         call->phase = CALL_RUNNING;
         call->launch.on_end = on_aliases;
-        host_launch_aliases(&call->launch, call->caller, &call->plan);
+        host_tool_launch_aliases(&call->launch, call->caller, &call->decision);
     } else if (made->verdict.kind == VERDICT_REFUSE) {
         refuse(call, made->verdict.reason);
     } else if (made->verdict.kind != VERDICT_RUN && !approved) {
@@ -254,14 +256,14 @@ static void on_plan(struct plan_observer *observer, const struct plan *made)
 
 static void on_hangup(struct service *service)
 {
-    struct host_call *const call = CONTAINER_OF(service, struct host_call, service);
+    struct host_tool_call *const call = CONTAINER_OF(service, struct host_tool_call, service);
     switch (call->phase) {
     case CALL_PLANNING:
         break;
     case CALL_ASKING:
         approval_withdraw(call->approval);
         break;
-    case CALL_AWAITING_ERRANDS:
+    case CALL_AWAITING_GH_REQUESTS:
         LIST_REMOVE(call, link);
         refuse(call, "its caller ended first");
         break;
@@ -273,13 +275,13 @@ static void on_hangup(struct service *service)
 
 static bool on_input(struct service *service, struct bytes data)
 {
-    struct feed *const feed = CONTAINER_OF(service, struct host_call, service)->launch.feed;
+    struct feed *const feed = CONTAINER_OF(service, struct host_tool_call, service)->launch.feed;
     return feed != NULL && feed_take(feed, data);
 }
 
 static void on_drained(struct service *service)
 {
-    struct work *const work = CONTAINER_OF(service, struct host_call, service)->launch.work;
+    struct work *const work = CONTAINER_OF(service, struct host_tool_call, service)->launch.work;
     if (work != NULL) {
         work_pause_output(work, false);
     }
@@ -289,13 +291,13 @@ void serve_call(struct caller *caller)
 {
     const struct relay *const relay = caller->relay;
     char *const *const words = caller->words.items;
-    struct host_call *const call = memory_allocate(sizeof *call);
-    *call = (struct host_call){
+    struct host_tool_call *const call = memory_allocate(sizeof *call);
+    *call = (struct host_tool_call){
         .service = {on_hangup, on_input, on_drained},
-        .plan_observer = {on_plan},
+        .decision_observer = {on_decision},
         .approval_observer = {on_answer},
         .caller = caller,
-        .errands = -1,
+        .gh_requests = -1,
         /* The keeper makes sure that it leads nowhere else. */
         .folder = relay->for_box ? words[WORD_BOX_FOLDER]
                                  : path_beneath(relay->root.path, words[WORD_CWD]),
@@ -307,8 +309,8 @@ void serve_call(struct caller *caller)
     if (call->folder == NULL || call->folder[0] == '\0') {
         refuse(call, "the working folder is outside the project; change to a folder inside it");
     } else if (strcmp(words[WORD_NAME], GH_NAME) == 0) {
-        await_errands(call);
+        await_gh_requests(call);
     } else {
-        plan(call);
+        decision(call);
     }
 }

@@ -23,7 +23,7 @@ static const struct {
     void (*serve)(struct caller *caller);
 } services[] = {
     {FRAME_CALL, 3, serve_call},
-    {FRAME_ERRANDS, 1, serve_errands},
+    {FRAME_GH_REQUESTS, 1, serve_gh_requests},
     {FRAME_LIST, 0, serve_list},
     {FRAME_REQUEST, 2, serve_request},
 };
@@ -214,7 +214,7 @@ static void refuse_unreadable(struct caller *caller)
 static void dispatch(struct caller *caller, void (*serve)(struct caller *caller))
 {
     begin_service(caller);
-    if (caller->relay->calls > RELAY_CALLS_MAX && serve != serve_errands) {
+    if (caller->relay->calls > RELAY_CALLS_MAX && serve != serve_gh_requests) {
         caller_say(caller, "%d calls of host tools are under way, and nothing ran; let some end",
                    RELAY_CALLS_MAX);
         caller_finish(caller, STATUS_REFUSED);

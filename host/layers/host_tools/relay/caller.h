@@ -60,7 +60,7 @@ int caller_detach(struct caller *caller);
 
 /* The services, one for each kind of first frame. */
 void serve_call(struct caller *caller);
-void serve_errands(struct caller *caller);
+void serve_gh_requests(struct caller *caller);
 void serve_list(struct caller *caller);
 void serve_request(struct caller *caller);
 

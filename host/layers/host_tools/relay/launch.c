@@ -31,7 +31,7 @@ static void clear(struct offload *offload)
     removal_remove(AT_FDCWD, CONTAINER_OF(offload, struct clearing, offload)->folder);
 }
 
-/* What is left goes with the station. */
+/* What is left goes with the shim folder. */
 static void on_cleared(struct offload *offload, bool timed_out)
 {
     (void)offload;
@@ -45,7 +45,7 @@ static void release_clearing(struct offload *offload)
     free(clearing);
 }
 
-static void forward(struct host_launch *launch, enum stream stream, struct bytes masked)
+static void forward(struct host_tool_launch *launch, enum stream stream, struct bytes masked)
 {
     if (masked.length > 0) {
         caller_send(launch->caller, stream == STREAM_OUTPUT ? FRAME_OUTPUT : FRAME_ERROR, masked);
@@ -54,7 +54,8 @@ static void forward(struct host_launch *launch, enum stream stream, struct bytes
 
 static void on_output(struct work_observer *observer, enum stream stream, struct bytes data)
 {
-    struct host_launch *const launch = CONTAINER_OF(observer, struct host_launch, observer);
+    struct host_tool_launch *const launch =
+        CONTAINER_OF(observer, struct host_tool_launch, observer);
     struct buffer masked = {0};
     const struct bytes rest = mask_pass(&launch->masks[stream], data, &masked);
     forward(launch, stream, buffer_bytes(&masked));
@@ -65,7 +66,8 @@ static void on_output(struct work_observer *observer, enum stream stream, struct
 
 static void on_settled(struct work_observer *observer)
 {
-    struct host_launch *const launch = CONTAINER_OF(observer, struct host_launch, observer);
+    struct host_tool_launch *const launch =
+        CONTAINER_OF(observer, struct host_tool_launch, observer);
     struct work *const work = launch->work;
     if (launch->feed != NULL) {
         feed_close(launch->feed);
@@ -90,48 +92,49 @@ static void on_settled(struct work_observer *observer)
     work_release(work);
 }
 
-static struct work *prepare(struct host_launch *launch, struct caller *caller,
-                            const struct plan *plan)
+static struct work *prepare(struct host_tool_launch *launch, struct caller *caller,
+                            const struct decision *decision)
 {
     struct work *const work = work_create("host_tool");
-    *launch = (struct host_launch){
+    *launch = (struct host_tool_launch){
         .on_end = launch->on_end,
         .work = work,
         .observer = {.on_settled = on_settled},
         .streams = {.input = -1, .output = -1},
         .handover = -1,
         .caller = caller,
-        .masks = {{.secrets = &plan->secrets}, {.secrets = &plan->secrets}},
+        .masks = {{.secrets = &decision->secrets}, {.secrets = &decision->secrets}},
     };
-    work->purpose = WORK_FOR_HOST;
+    work->purpose = WORK_FOR_HOST_TOOL;
     work->options.resolution = RESOLUTION_EXACT_PATH;
     work->streams = &launch->streams;
     strings_free(&work->environment);
-    strings_add_all(&work->environment, (const char *const *)plan->environment.items);
-    if (strcmp(plan->grant.name, GH_NAME) == 0) {
+    strings_add_all(&work->environment, (const char *const *)decision->environment.items);
+    if (strcmp(decision->grant.name, GH_NAME) == 0) {
         char *const image = system_image_path(0);
-        launch->stage = text_format("%s/%s", caller->relay->station, secret_make("call-").text);
+        launch->stage = text_format("%s/%s", caller->relay->shim_folder, secret_make("call-").text);
         strings_add(&work->arguments, image != NULL ? image : "/nonexistent/sonbal");
         strings_add(&work->arguments, GH_HELPER_FLAG);
         strings_add(&work->arguments, launch->stage);
         free(image);
     }
-    strings_add(&work->arguments, plan->grant.path);
+    strings_add(&work->arguments, decision->grant.path);
     return work;
 }
 
-/* Takes `errands`. */
-static void start(struct host_launch *launch, bool has_input, int errands)
+/* Takes `gh_requests`. */
+static void start(struct host_tool_launch *launch, bool has_input, int gh_requests)
 {
     struct work *const work = launch->work;
     struct workspace *const workspace = workspace_find(&launch->caller->relay->root);
     launch->feed = has_input ? feed_open(launch->caller, &launch->streams) : NULL;
     bool connected = !has_input || launch->feed != NULL;
     if (connected && launch->stage != NULL) {
-        launch->streams.input = launch->handover = handover_give(errands, launch->streams.input);
+        launch->streams.input = launch->handover =
+            handover_give(gh_requests, launch->streams.input);
         connected = launch->handover >= 0;
     }
-    io_close(&errands);
+    io_close(&gh_requests);
     work->observer = &launch->observer;
     if (!connected) {
         work_refuse(work, "execution_failed",
@@ -144,21 +147,22 @@ static void start(struct host_launch *launch, bool has_input, int errands)
     }
 }
 
-void host_launch_start(struct host_launch *launch, struct caller *caller, const struct plan *plan,
-                       const char *folder, int errands)
+void host_tool_launch_start(struct host_tool_launch *launch, struct caller *caller,
+                            const struct decision *decision, const char *folder, int gh_requests)
 {
-    struct work *const work = prepare(launch, caller, plan);
-    strings_add_all(&work->arguments, (const char *const *)plan->arguments.items);
+    struct work *const work = prepare(launch, caller, decision);
+    strings_add_all(&work->arguments, (const char *const *)decision->arguments.items);
     /* gh reaches the project only through its caller, whose folder the host need not have. */
     work->cwd = launch->stage == NULL ? memory_copy_text(folder) : NULL;
-    work->options.timeout_ms = (uint64_t)plan->grant.timeout_ms;
+    work->options.timeout_ms = (uint64_t)decision->grant.timeout_ms;
     launch->observer.on_output = on_output;
-    start(launch, caller->has_input, errands);
+    start(launch, caller->has_input, gh_requests);
 }
 
-void host_launch_aliases(struct host_launch *launch, struct caller *caller, const struct plan *plan)
+void host_tool_launch_aliases(struct host_tool_launch *launch, struct caller *caller,
+                              const struct decision *decision)
 {
-    struct work *const work = prepare(launch, caller, plan);
+    struct work *const work = prepare(launch, caller, decision);
     strings_add(&work->arguments, "alias");
     strings_add(&work->arguments, "list");
     work->options.timeout_ms = ALIASES_MS;

@@ -5,13 +5,13 @@
 
 #include "host/base/text/mask.h"
 #include "host/layers/host_tools/relay/caller.h"
+#include "host/layers/host_tools/relay/decision.h"
 #include "host/layers/host_tools/relay/feed.h"
-#include "host/layers/host_tools/relay/plan.h"
 
 /* Embedded in its owner, who sets the first member in a zeroed one. */
-struct host_launch {
+struct host_tool_launch {
     /* Once, and possibly before the start returns. The work is released after it. */
-    void (*on_end)(struct host_launch *launch, const struct work *work);
+    void (*on_end)(struct host_tool_launch *launch, const struct work *work);
 
     struct work *work; /* NULL unless it runs. */
     struct feed *feed; /* NULL unless it runs, and its caller has input. */
@@ -23,13 +23,13 @@ struct host_launch {
     char *stage;
 };
 
-/* `folder` is relative to the root. `errands` is the caller's second connection, which this takes;
- * -1 for a tool other than gh. The plan must stay until the end. */
-void host_launch_start(struct host_launch *launch, struct caller *caller, const struct plan *plan,
-                       const char *folder, int errands);
+/* `folder` is relative to the root. `gh_requests` is the caller's second connection, which this
+ * takes; -1 for a tool other than gh. The decision must stay until the end. */
+void host_tool_launch_start(struct host_tool_launch *launch, struct caller *caller,
+                            const struct decision *decision, const char *folder, int gh_requests);
 
 /* Runs `gh alias list` instead, whose output stays in the work's capture. */
-void host_launch_aliases(struct host_launch *launch, struct caller *caller,
-                         const struct plan *plan);
+void host_tool_launch_aliases(struct host_tool_launch *launch, struct caller *caller,
+                              const struct decision *decision);
 
 #endif

@@ -1,20 +1,20 @@
-/* Before a sandboxed command starts, brings its project's station up to date, and shares it. */
+/* Before a sandboxed command starts, brings its project's shim folder up to date, and shares it. */
 #include "host/base/config/folders.h"
 #include "host/base/config/settings.h"
 #include "host/base/json/value.h"
 #include "host/layers/events/events.h"
 #include "host/layers/host_tools/grants/program.h"
-#include "host/layers/host_tools/grants/station.h"
+#include "host/layers/host_tools/grants/shim_folder.h"
 #include "host/layers/host_tools/grants/store.h"
 #include "host/layers/host_tools/protocol/places.h"
 #include "host/layers/host_tools/protocol/socket.h"
 #include "host/layers/host_tools/relay/relay.h"
 #include "host/layers/sandbox/sandbox.h"
 #include "runtime/base/io.h"
+#include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
 #include "runtime/base/offload.h"
 #include "runtime/base/path.h"
-#include "runtime/base/shared.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -31,7 +31,7 @@ struct refresh {
 
     /* The worker's. */
     char *root;
-    char *station;
+    char *shim_folder;
     struct buffer own_folders; /* The part of PATH that is in the project. */
     int held;
     int listener;
@@ -47,10 +47,11 @@ struct use {
 };
 
 /* A socket's path is short, and the state folder's need not be. Only Linux has a sandbox. */
-static int listen_in(const char *station)
+static int listen_in(const char *shim_folder)
 {
-    int folder = open(station, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    char *const path = text_format("/proc/self/fd/%d/" STATION_SHARED "/" STATION_SOCKET, folder);
+    int folder = open(shim_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    char *const path =
+        text_format("/proc/self/fd/%d/" SHIM_FOLDER_SHARED "/" SHIM_FOLDER_SOCKET, folder);
     const int listener = folder >= 0 ? relay_socket_listen(path) : -1;
     free(path);
     io_close(&folder);
@@ -73,7 +74,7 @@ static bool set_shims(struct refresh *refresh, bool *changed)
             strings_take(&refresh->own_programs, own);
         }
     }
-    const bool set = station_set_shims(refresh->station, &names, changed);
+    const bool set = shim_folder_set_shims(refresh->shim_folder, &names, changed);
     strings_free(&names);
     grants_free(&grants);
     return set;
@@ -82,13 +83,14 @@ static bool set_shims(struct refresh *refresh, bool *changed)
 static void run(struct offload *offload)
 {
     struct refresh *const refresh = CONTAINER_OF(offload, struct refresh, offload);
-    /* Two of this server's threads must not both open the station. No other process can hold it. */
+    /* Two of this server's threads must not both open the shim folder. No other process can hold
+     * it. */
     static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&opening);
-    refresh->ready = station_is_open(refresh->station);
+    refresh->ready = shim_folder_is_open(refresh->shim_folder);
     if (!refresh->ready) {
-        refresh->held = station_open(refresh->station, refresh->root, events_agent());
-        refresh->listener = refresh->held >= 0 ? listen_in(refresh->station) : -1;
+        refresh->held = shim_folder_open(refresh->shim_folder, refresh->root, events_agent());
+        refresh->listener = refresh->held >= 0 ? listen_in(refresh->shim_folder) : -1;
         refresh->ready = refresh->listener >= 0;
     }
     pthread_mutex_unlock(&opening);
@@ -146,7 +148,7 @@ static void share(struct work *work, const struct relay *relay)
                   before + size_min(leading, strlen(before)));
     environment_set(&work->environment, "PATH", path.data);
     environment_set(&work->environment, RELAY_VARIABLE, INSIDE_SOCKET);
-    char *const shared = text_format("%s/" STATION_SHARED, relay->station);
+    char *const shared = text_format("%s/" SHIM_FOLDER_SHARED, relay->shim_folder);
     sandbox_share(work, shared, INSIDE_SHARED);
     sandbox_share_executable(work, INSIDE_IMAGE);
     free(shared);
@@ -190,7 +192,7 @@ static void release(struct offload *offload)
     strings_free(&refresh->own_programs);
     buffer_free(&refresh->own_folders);
     free(refresh->problem);
-    free(refresh->station);
+    free(refresh->shim_folder);
     free(refresh->root);
     free(refresh);
 }
@@ -202,7 +204,7 @@ static struct refresh *refresh_create(struct relay *relay)
         .offload = {.run = run, .done = on_refreshed, .release = release},
         .relay = relay,
         .root = memory_copy_text(relay->root.path),
-        .station = memory_copy_text(relay->station),
+        .shim_folder = memory_copy_text(relay->shim_folder),
         .held = -1,
         .listener = -1,
     };

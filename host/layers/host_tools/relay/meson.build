@@ -1,10 +1,10 @@
 host_sources += files(
   'call.c',
   'caller.c',
+  'decision.c',
   'feed.c',
   'launch.c',
   'layer.c',
-  'plan.c',
   'relay.c',
   'request.c',
 )

@@ -1,7 +1,7 @@
 #include "host/layers/host_tools/relay/relay.h"
 
 #include "host/layers/events/events.h"
-#include "host/layers/host_tools/grants/station.h"
+#include "host/layers/host_tools/grants/shim_folder.h"
 #include "host/layers/host_tools/relay/caller.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
@@ -31,7 +31,7 @@ static void stop_listening(struct relay *relay)
     }
 }
 
-/* Its station is no longer held, so the next one that opens clears it away. */
+/* Its shim folder is no longer held, so the next one that opens clears it away. */
 static void relay_free(struct relay *relay)
 {
     stop_listening(relay);
@@ -39,7 +39,7 @@ static void relay_free(struct relay *relay)
     LIST_REMOVE(relay, link);
     strings_free(&relay->conflicts);
     free((char *)relay->root.path);
-    free(relay->station);
+    free(relay->shim_folder);
     free(relay);
 }
 
@@ -63,7 +63,7 @@ struct relay *relay_obtain(const struct root *root)
     relay = memory_allocate(sizeof *relay);
     *relay = (struct relay){
         .root = {memory_copy_text(root->path), root->identity},
-        .station = station_name(),
+        .shim_folder = shim_folder_name(),
         .held = -1,
     };
     LIST_INSERT_HEAD(&relays, relay, link);
@@ -108,7 +108,7 @@ void relays_close(void)
         while (relay->calls > 0) {
             uv_run(uv_default_loop(), UV_RUN_ONCE);
         }
-        removal_remove(AT_FDCWD, relay->station);
+        removal_remove(AT_FDCWD, relay->shim_folder);
         io_close(&relay->held);
     }
     events_flush();

@@ -22,9 +22,9 @@ struct doorway;
 struct relay {
     LIST_ENTRY(relay) link;
     struct root root; /* It owns the path. */
-    char *station;
+    char *shim_folder;
     bool for_box; /* Its callers are on another machine, where the project has another path. */
-    int held;     /* From station_open, or -1. */
+    int held;     /* From shim_folder_open, or -1. */
     struct doorway *doorway;
     LIST_HEAD(, caller) callers;
     unsigned connections;
@@ -41,7 +41,8 @@ struct relay *relay_obtain(const struct root *root);
 /* Takes both descriptors, in place of any that it had. */
 void relay_listen(struct relay *relay, int held, int listener);
 
-/* Hangs up on all callers, runs the loop until their calls have ended, and removes the stations. */
+/* Hangs up on all callers, runs the loop until their calls have ended, and removes the shim
+ * folders. */
 void relays_close(void);
 
 #endif

@@ -1,6 +1,6 @@
 /* The kernel decides at each open whether a path stays inside, so no link can be swapped in. */
 #include "host/layers/host_tools/protocol/frame.h"
-#include "host/layers/host_tools/shim/errands.h"
+#include "host/layers/host_tools/shim/gh_requests.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
@@ -28,14 +28,14 @@ static void make_parents(int root, char *path)
     io_close(&parent);
 }
 
-static int open_inside(const struct errands *errands, const char *path, int flags)
+static int open_inside(const struct gh_requests *gh_requests, const char *path, int flags)
 {
     char *const whole =
-        path[0] == '/' ? memory_copy_text(path) : text_format("%s/%s", errands->cwd, path);
-    const char *const rest = path_beneath(errands->root, whole);
+        path[0] == '/' ? memory_copy_text(path) : text_format("%s/%s", gh_requests->cwd, path);
+    const char *const rest = path_beneath(gh_requests->root, whole);
     char *const relative = rest != NULL ? memory_copy_text(rest) : NULL;
     errno = EXDEV;
-    int root = rest != NULL ? open(errands->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    int root = rest != NULL ? open(gh_requests->root, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
     const bool creates = (flags & O_CREAT) != 0;
     if (root >= 0 && creates) {
         make_parents(root, relative);
@@ -63,9 +63,9 @@ static int report(const char *path, int error)
     return EXIT_FAILURE;
 }
 
-static int open_regular(const struct errands *errands, const char *path, int flags)
+static int open_regular(const struct gh_requests *gh_requests, const char *path, int flags)
 {
-    int file = open_inside(errands, path, flags);
+    int file = open_inside(gh_requests, path, flags);
     struct stat status;
     if (file >= 0 && (fstat(file, &status) != 0 || !S_ISREG(status.st_mode))) {
         io_close(&file);
@@ -74,29 +74,30 @@ static int open_regular(const struct errands *errands, const char *path, int fla
     return file;
 }
 
-int errand_read(const struct errands *errands, const char *path)
+int gh_request_read(const struct gh_requests *gh_requests, const char *path)
 {
-    int file = open_regular(errands, path, O_RDONLY);
-    const bool sent = file >= 0 && frame_send_file(errands->socket, FRAME_OUTPUT, file);
+    int file = open_regular(gh_requests, path, O_RDONLY);
+    const bool sent = file >= 0 && frame_send_file(gh_requests->socket, FRAME_OUTPUT, file);
     io_close(&file);
     return sent ? 0 : report(path, errno);
 }
 
-int errand_place(const struct errands *errands, const char *path)
+int gh_request_place(const struct gh_requests *gh_requests, const char *path)
 {
-    int file = open_inside(errands, path, O_RDONLY);
+    int file = open_inside(gh_requests, path, O_RDONLY);
     const bool outside = file < 0 && errno == EXDEV;
     io_close(&file);
     return outside ? report(path, EXDEV) : 0;
 }
 
-int errand_write(const struct errands *errands, const char *path, const char *if_present)
+int gh_request_write(const struct gh_requests *gh_requests, const char *path,
+                     const char *if_present)
 {
     const int replacing = strcmp(if_present, "clobber") == 0 ? O_TRUNC : O_EXCL;
     struct frame_sink sink = {.room = UINT64_MAX};
-    sink.file = open_regular(errands, path, O_WRONLY | O_CREAT | replacing);
+    sink.file = open_regular(gh_requests, path, O_WRONLY | O_CREAT | replacing);
     sink.error = sink.file < 0 ? errno : 0;
-    const int status = frame_receive_stream(errands->socket, &sink);
+    const int status = frame_receive_stream(gh_requests->socket, &sink);
     io_close(&sink.file);
     const bool skipped = sink.error == EEXIST && strcmp(if_present, "skip-existing") == 0;
     return status != 0 || sink.error == 0 || skipped ? status : report(path, sink.error);

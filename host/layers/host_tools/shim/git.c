@@ -1,7 +1,7 @@
 /* Runs gh's git on the caller's repository. */
 #include "host/layers/host_tools/gh/helper.h"
 #include "host/layers/host_tools/protocol/frame.h"
-#include "host/layers/host_tools/shim/errands.h"
+#include "host/layers/host_tools/shim/gh_requests.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
@@ -57,7 +57,7 @@ static int run_git(const struct strings *command, FILE *output, int error)
     if (nothing >= 0) {
         unsetenv(GH_REMOTES_VARIABLE);
         void (*const previous)(int) = signal(SIGPIPE, SIG_DFL);
-        status = spawn_and_wait((struct spawn_plan){
+        status = spawn_and_wait((struct spawn_spec){
             .path = git,
             .arguments = command->items,
             .descriptors = {nothing, fileno(output), error >= 0 ? error : nothing},
@@ -98,7 +98,7 @@ void gh_report_remotes(void)
     }
 }
 
-static int run(const struct errands *errands, const struct strings *command)
+static int run(const struct gh_requests *gh_requests, const struct strings *command)
 {
     FILE *const output = tmpfile();
     FILE *const error = output != NULL ? tmpfile() : NULL;
@@ -107,15 +107,16 @@ static int run(const struct errands *errands, const struct strings *command)
         log_error("cannot run git for gh: %s; install git here, or name the repository with --repo",
                   strerror(errno));
     }
-    const bool sent_output = send_back(errands->socket, FRAME_OUTPUT, output);
-    const bool sent = send_back(errands->socket, FRAME_ERROR, error) && sent_output;
+    const bool sent_output = send_back(gh_requests->socket, FRAME_OUTPUT, output);
+    const bool sent = send_back(gh_requests->socket, FRAME_ERROR, error) && sent_output;
     return !sent ? -1 : status >= 0 ? status : STATUS_FATAL;
 }
 
 /* In the sandbox .git/config cannot be changed, so a branch is checked out with no upstream. */
-int errand_git(const struct errands *errands, const struct strings *arguments)
+int gh_request_git(const struct gh_requests *gh_requests, const struct strings *arguments)
 {
-    const char *const verb = errands->sandboxed && arguments->count > 0 ? arguments->items[0] : "";
+    const char *const verb =
+        gh_requests->sandboxed && arguments->count > 0 ? arguments->items[0] : "";
     if (strcmp(verb, "config") == 0 && arguments->count == 3 &&
         text_starts_with(arguments->items[1], "branch.")) {
         return 0;
@@ -128,17 +129,17 @@ int errand_git(const struct errands *errands, const struct strings *arguments)
                             strcmp(word, "--track") == 0;
         strings_add(&command, tracks ? "--no-track" : word);
     }
-    const int status = run(errands, &command);
+    const int status = run(gh_requests, &command);
     strings_free(&command);
     return status;
 }
 
-int errand_fetch(const struct errands *errands, const struct strings *arguments)
+int gh_request_fetch(const struct gh_requests *gh_requests, const struct strings *arguments)
 {
     char bundle[] = "/tmp/sonbal-bundle-XXXXXX";
     struct frame_sink sink = {.file = mkostemp(bundle, O_CLOEXEC), .room = UINT64_MAX};
     sink.error = sink.file < 0 ? errno : 0;
-    int status = frame_receive_stream(errands->socket, &sink);
+    int status = frame_receive_stream(gh_requests->socket, &sink);
     if (status == 0 && sink.error != 0) {
         log_error("cannot keep what was fetched in /tmp: %s; make room there",
                   strerror(sink.error));
@@ -155,7 +156,7 @@ int errand_fetch(const struct errands *errands, const struct strings *arguments)
             }
             strings_add(&command, arguments->items[index]);
         }
-        status = run(errands, &command);
+        status = run(gh_requests, &command);
         strings_free(&command);
     }
     if (sink.file >= 0) {

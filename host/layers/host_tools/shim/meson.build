@@ -1,6 +1,6 @@
 host_sources += files(
-  'errands.c',
   'files.c',
+  'gh_requests.c',
   'git.c',
   'shim.c',
 )

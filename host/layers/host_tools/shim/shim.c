@@ -4,7 +4,7 @@
 #include "host/layers/host_tools/protocol/handover.h"
 #include "host/layers/host_tools/protocol/places.h"
 #include "host/layers/host_tools/protocol/socket.h"
-#include "host/layers/host_tools/shim/errands.h"
+#include "host/layers/host_tools/shim/gh_requests.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
@@ -25,11 +25,11 @@ extern char **environ;
 #endif
 
 enum { STATUS_LOST = 125, PENDING = -1, SPLICE_BYTES_MIN = 16 * 1024 };
-enum { WATCH_RELAY, WATCH_ERRANDS, WATCH_INPUT, WATCH_COUNT };
+enum { WATCH_RELAY, WATCH_GH_REQUESTS, WATCH_INPUT, WATCH_COUNT };
 
 struct conversation {
     int relay;
-    struct errands errands;
+    struct gh_requests gh_requests;
     struct buffer *output;
     bool heard;
     struct input_source input;
@@ -122,19 +122,20 @@ static int report_off(int error)
     return STATUS_REFUSED;
 }
 
-static int begin_errands(struct errands *errands, struct bytes payload)
+static int begin_gh_requests(struct gh_requests *gh_requests, struct bytes payload)
 {
     struct strings words = {0};
-    errands->cwd = errands->cwd == NULL ? getcwd(NULL, 0) : errands->cwd;
-    if (errands->root == NULL && errands->cwd != NULL && frame_words(payload, &words) &&
+    gh_requests->cwd = gh_requests->cwd == NULL ? getcwd(NULL, 0) : gh_requests->cwd;
+    if (gh_requests->root == NULL && gh_requests->cwd != NULL && frame_words(payload, &words) &&
         words.count == 2) {
-        errands->sandboxed = words.items[1][0] != '\0';
-        errands->root =
-            errands->sandboxed ? memory_copy_text(words.items[1]) : find_box_root(errands->cwd);
-        errands->socket = open_with(FRAME_ERRANDS, (const char *[]){words.items[0], NULL}, false);
+        gh_requests->sandboxed = words.items[1][0] != '\0';
+        gh_requests->root = gh_requests->sandboxed ? memory_copy_text(words.items[1])
+                                                   : find_box_root(gh_requests->cwd);
+        gh_requests->socket =
+            open_with(FRAME_GH_REQUESTS, (const char *[]){words.items[0], NULL}, false);
     }
     strings_free(&words);
-    return errands->socket >= 0 ? PENDING : report_off(errno);
+    return gh_requests->socket >= 0 ? PENDING : report_off(errno);
 }
 
 /* Whoever shares the descriptor may have made it non-blocking, as Node.js does. */
@@ -199,7 +200,7 @@ static int take_frame(struct conversation *talk, struct buffer *payload)
         input_source_consume(&talk->input, frame_count(buffer_bytes(payload)));
         talk->input_wanted = true;
     } else if (kind == FRAME_TICKET) {
-        return begin_errands(&talk->errands, buffer_bytes(payload));
+        return begin_gh_requests(&talk->gh_requests, buffer_bytes(payload));
     }
     return kind == FRAME_EXIT ? (unsigned char)buffer_text(payload)[0] : PENDING;
 }
@@ -226,10 +227,10 @@ static int take_turn(struct conversation *talk, struct buffer *payload)
     const bool sending = talk->input_wanted && input_source_has_room(&talk->input);
     struct pollfd watched[WATCH_COUNT] = {
         [WATCH_RELAY] = {talk->relay, POLLIN, 0},
-        [WATCH_ERRANDS] = {talk->errands.socket, POLLIN, 0},
+        [WATCH_GH_REQUESTS] = {talk->gh_requests.socket, POLLIN, 0},
         [WATCH_INPUT] = {sending ? STDIN_FILENO : -1, POLLIN, 0},
     };
-    if (!sending && talk->errands.socket < 0) {
+    if (!sending && talk->gh_requests.socket < 0) {
         return take_frame(talk, payload);
     }
     poll(watched, WATCH_COUNT, -1);
@@ -237,8 +238,8 @@ static int take_turn(struct conversation *talk, struct buffer *payload)
     if (status == PENDING && watched[WATCH_RELAY].revents != 0) {
         return take_frame(talk, payload);
     }
-    if (watched[WATCH_ERRANDS].revents != 0 && !errands_do_next(&talk->errands)) {
-        io_close(&talk->errands.socket);
+    if (watched[WATCH_GH_REQUESTS].revents != 0 && !gh_requests_do_next(&talk->gh_requests)) {
+        io_close(&talk->gh_requests.socket);
     }
     return status;
 }
@@ -247,7 +248,7 @@ int shim_converse(enum frame_kind kind, const char *const *words, struct buffer 
 {
     signal(SIGPIPE, SIG_IGN);
     struct conversation talk = {
-        .errands.socket = -1, .output = output, .input = input_source_open()};
+        .gh_requests.socket = -1, .output = output, .input = input_source_open()};
     talk.relay = open_with(kind, words, talk.input.kind != INPUT_NONE);
     struct buffer payload = {0};
     int status = talk.relay >= 0 ? PENDING : report_off(errno);
@@ -256,9 +257,9 @@ int shim_converse(enum frame_kind kind, const char *const *words, struct buffer 
     }
     buffer_free(&payload);
     io_close(&talk.relay);
-    io_close(&talk.errands.socket);
-    free(talk.errands.root);
-    free(talk.errands.cwd);
+    io_close(&talk.gh_requests.socket);
+    free(talk.gh_requests.root);
+    free(talk.gh_requests.cwd);
     return status;
 }
 

@@ -1,0 +1,296 @@
+#include "host/layers/sandbox/mount_rules.h"
+
+#include "host/base/config/folders.h"
+#include "host/base/config/secret_paths.h"
+#include "host/base/config/settings.h"
+#include "host/base/config/zone.h"
+#include "runtime/base/path.h"
+#include "runtime/sandbox/homes.h"
+#include "runtime/system/system.h"
+
+#include <dirent.h>
+#include <fnmatch.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { MOUNT_RULES_BYTES_MAX = WIRE_STRINGS_MAX / 2 };
+
+/* All are real, as far as they existed at the start. */
+static struct {
+    struct strings homes;
+    struct strings own;    /* Sonbal's folders. */
+    struct strings logins; /* Where this user's really are. */
+    char *private_homes;
+    char *zone_file; /* NULL if the system folders show it. */
+} known;
+
+/* Keys and logins, and the settings that a host tool obeys, as they lie in a home. */
+static const char *const logins[] = {
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube",
+    ".docker",
+    ".terraform.d",
+    ".pulumi",
+    ".fly",
+    ".config/gh",
+    ".config/gcloud",
+    ".config/doctl",
+    ".config/glab-cli",
+    ".config/helm",
+    ".config/op",
+    ".local/share/gh",
+};
+
+static void add_login(const char *folder, const char *name)
+{
+    if (folder != NULL && folder[0] == '/') {
+        char *const path = text_format("%s%s%s", folder, name[0] != '\0' ? "/" : "", name);
+        strings_take(&known.logins, path_resolve_partly(path));
+        free(path);
+    }
+}
+
+/* People link these into a folder of dotfiles, or move them with a variable. */
+static void find_logins(void)
+{
+    for (size_t index = 0; index < COUNT_OF(logins); index++) {
+        add_login(folders()->home, logins[index]);
+    }
+    add_login(folders()->home, ".config/gh/config.yml");
+    add_login(folders()->home, ".config/gh/hosts.yml");
+    add_login(getenv("XDG_CONFIG_HOME"), "gh");
+    add_login(getenv("XDG_DATA_HOME"), "gh");
+    add_login(getenv("GH_CONFIG_DIR"), "");
+}
+
+static const char *const key_settings[] = {"token_file", "key_file", "tls_key"};
+
+static void hide_setting(const char *file, const json_t *value)
+{
+    const char *const name = json_string_value(value);
+    if (name != NULL && name[0] != '\0') {
+        char *const path = folders_resolve_setting(file, name);
+        secret_paths_add(path);
+        free(path);
+    }
+}
+
+static void hide_named(const char *file, const json_t *settings)
+{
+    for (size_t index = 0; index < COUNT_OF(key_settings); index++) {
+        hide_setting(file, json_object_get(settings, key_settings[index]));
+    }
+}
+
+/* A typing error elsewhere in a file must not expose the key that it names. */
+static void hide_named_in_text(const char *file, const char *text)
+{
+    for (size_t index = 0; index < COUNT_OF(key_settings); index++) {
+        for (const char *at = text; (at = strstr(at, key_settings[index])) != NULL;) {
+            at += strlen(key_settings[index]);
+            at += at[0] == '"';
+            at += strspn(at, ": \t\r\n");
+            json_t *const value =
+                at[0] == '"' ? json_loads(at, JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK, NULL)
+                             : NULL;
+            hide_setting(file, value);
+            json_decref(value);
+        }
+    }
+}
+
+/* Another server may run a connector that this one does not. */
+static void hide_configured_keys(const char *config)
+{
+    DIR *const folder = opendir(config);
+    if (folder == NULL) {
+        return;
+    }
+    for (const struct dirent *entry = NULL; (entry = readdir(folder)) != NULL;) {
+        const char *const name = entry->d_name;
+        if (fnmatch("*.json", name, 0) == 0 && strcmp(name, "sandbox.json") != 0) {
+            char *const path = text_format("%s/%s", config, name);
+            struct document document;
+            if (document_load(&document, path)) {
+                hide_named(path, document.root);
+            } else {
+                hide_named_in_text(path, buffer_text(&document.text));
+            }
+            document_free(&document);
+            free(path);
+        }
+    }
+    closedir(folder);
+}
+
+void mount_rules_open(void)
+{
+    const struct passwd *const account = getpwuid(geteuid());
+    known.private_homes = text_format("%s/homes", folders()->state);
+    strings_take(&known.homes, path_resolve_partly(folders()->home));
+    if (account != NULL) {
+        strings_take(&known.homes, path_resolve_partly(account->pw_dir));
+    }
+    strings_take(&known.homes, path_resolve_partly("/root"));
+    strings_take(&known.homes, path_resolve_partly("/home"));
+    for (size_t index = 0; index < folders()->all_config.count; index++) {
+        strings_take(&known.own, path_resolve_partly(folders()->all_config.items[index]));
+        hide_configured_keys(folders()->all_config.items[index]);
+    }
+    for (size_t index = 0; index < folders()->all_state.count; index++) {
+        strings_take(&known.own, path_resolve_partly(folders()->all_state.items[index]));
+    }
+    secret_paths_add(system_credential_dir);
+    find_logins();
+    known.zone_file = zone_file_to_show(&settings()->environment);
+}
+
+/* What a connector's own file names is hidden already, from that file's folder. This adds what
+ * flags name, and those paths are absolute. */
+void sandbox_hide_named(const json_t *settings)
+{
+    char *const file = text_format("%s/", folders()->config);
+    hide_named(file, settings);
+    free(file);
+}
+
+char *sandbox_home(const char *root)
+{
+    return homes_locate(known.private_homes, root);
+}
+
+static bool has_name(const char *path, const char *name)
+{
+    char *const whole = text_format("%s/", path);
+    char *const part = text_format("/%s/", name);
+    const bool found = strstr(whole, part) != NULL;
+    free(part);
+    free(whole);
+    return found;
+}
+
+static bool overlaps(const char *root, const struct strings *places)
+{
+    for (size_t index = 0; index < places->count; index++) {
+        if (path_beneath(root, places->items[index]) != NULL ||
+            path_beneath(places->items[index], root) != NULL) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static const char *find_fault(const char *root)
+{
+    if (place_is_reserved(root) || place_holds_system(root) || strcmp(root, "/tmp") == 0 ||
+        strcmp(root, "/var/tmp") == 0) {
+        return "it is or holds a system folder";
+    }
+    const char *const user = path_beneath(known.homes.items[known.homes.count - 1], root);
+    bool home = user != NULL && strchr(user, '/') == NULL;
+    bool settings = false;
+    for (size_t index = 0; index < known.homes.count; index++) {
+        const char *const rest = path_beneath(known.homes.items[index], root);
+        home |= path_beneath(root, known.homes.items[index]) != NULL;
+        settings |= rest != NULL && (strcmp(rest, ".config") == 0 || strcmp(rest, ".local") == 0 ||
+                                     strcmp(rest, ".local/share") == 0);
+    }
+    if (home) {
+        return "it is or holds a home folder";
+    }
+    if (overlaps(root, &known.own)) {
+        return "it holds, or lies in, Sonbal's own configuration or state";
+    }
+    for (size_t index = 0; index < COUNT_OF(logins); index++) {
+        settings |= has_name(root, logins[index]);
+    }
+    if (settings || overlaps(root, &known.logins)) {
+        return "it is or holds a place for keys and logins";
+    }
+    return has_name(root, ".sonbal") || has_name(root, ".git")
+               ? "it lies in a .sonbal or .git folder, which commands may not change"
+               : NULL;
+}
+
+char *mount_rules_check_root(const char *root)
+{
+    const char *const fault = find_fault(root);
+    return fault != NULL
+               ? text_format("%s cannot be a sandbox's root, because %s; choose a project's folder",
+                             root, fault)
+               : NULL;
+}
+
+const char *mount_rules_home(void)
+{
+    /* It is where the user's own is, so that what a rule opens there is where programs look. */
+    const char *const real = known.homes.items[0];
+    const bool usable =
+        !place_is_reserved(real) && !place_holds_system(real) && strcmp(real, "/tmp") != 0;
+    return usable ? folders()->home : "/home/sandbox";
+}
+
+static void add_each(struct sandbox_spec *sandbox_spec, enum mount_rule_kind kind,
+                     const struct strings *paths)
+{
+    for (size_t index = 0; index < paths->count; index++) {
+        sandbox_spec_add(sandbox_spec, kind, paths->items[index]);
+    }
+}
+
+static void add_taken(struct sandbox_spec *sandbox_spec, enum mount_rule_kind kind, char *path)
+{
+    sandbox_spec_add(sandbox_spec, kind, path);
+    free(path);
+}
+
+bool mount_rules_add(const struct root_sandbox *sandbox, struct sandbox_spec *sandbox_spec)
+{
+    static const enum mount_rule_kind kinds[][2] = {
+        [CAPABILITY_READ] = {MOUNT_RULE_DENY_READ, MOUNT_RULE_READ},
+        [CAPABILITY_WRITE] = {MOUNT_RULE_DENY_WRITE, MOUNT_RULE_WRITE},
+    };
+    const struct policy *const policy = &sandbox->policy_files.policy;
+    for (size_t index = 0; index < policy->rules.count; index++) {
+        const struct policy_rule *const rule = &policy->rules.items[index];
+        if (rule->capability != CAPABILITY_NETWORK) {
+            sandbox_spec_add(sandbox_spec, kinds[rule->capability][rule->allow], rule->match);
+        }
+    }
+    if (known.zone_file != NULL) {
+        sandbox_spec_add(sandbox_spec, MOUNT_RULE_READ, known.zone_file);
+    }
+    for (size_t index = 0; index < sandbox->policy_files.file_count; index++) {
+        const char *const path = sandbox->policy_files.files[index]->path;
+        if (sandbox->policy_files.files[index]->format->is_project) {
+            add_taken(sandbox_spec, MOUNT_RULE_PROJECT,
+                      text_format("%.*s", (int)(strrchr(path, '/') - path), path));
+        }
+    }
+    add_each(sandbox_spec, MOUNT_RULE_OWN, &folders()->all_config);
+    add_each(sandbox_spec, MOUNT_RULE_OWN, &folders()->all_state);
+    add_each(sandbox_spec, MOUNT_RULE_DENY_READ, &folders()->all_config);
+    add_each(sandbox_spec, MOUNT_RULE_DENY_READ, &folders()->all_state);
+    /* A folder's files may be links into a workspace, such as a repository of dotfiles. */
+    for (size_t index = 0; index < folders()->all_config.count; index++) {
+        add_taken(sandbox_spec, MOUNT_RULE_DENY_READ,
+                  text_format("%s/*", folders()->all_config.items[index]));
+    }
+    add_each(sandbox_spec, MOUNT_RULE_DENY_READ, secret_paths());
+    sandbox_spec_add(sandbox_spec, MOUNT_RULE_HOMES, known.private_homes);
+    add_taken(sandbox_spec, MOUNT_RULE_SOURCE, sandbox_home(sandbox->root));
+    sandbox_spec_add(sandbox_spec, MOUNT_RULE_HOME, mount_rules_home());
+    if (policy->bubblewrap != NULL) {
+        sandbox_spec_add(sandbox_spec, MOUNT_RULE_BUBBLEWRAP, policy->bubblewrap);
+    }
+    size_t bytes = 0;
+    for (size_t index = 0; index < sandbox_spec->mount_rules.count; index++) {
+        bytes += strlen(sandbox_spec->mount_rules.items[index]) + 1;
+    }
+    return bytes <= MOUNT_RULES_BYTES_MAX;
+}

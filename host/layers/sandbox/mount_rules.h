@@ -1,0 +1,20 @@
+/* What a root's sandbox is to show and hide, and which folders cannot be such a root. */
+#ifndef HOST_LAYERS_SANDBOX_MOUNT_RULES_H
+#define HOST_LAYERS_SANDBOX_MOUNT_RULES_H
+
+#include "host/layers/sandbox/root_sandbox.h"
+
+/* Finds the user's and Sonbal's own folders, and the keys that settings name. Blocks. */
+void mount_rules_open(void);
+
+/* Returns NULL if the real path can be a sandbox's root; otherwise why not, which the caller frees.
+ */
+char *mount_rules_check_root(const char *root);
+
+/* The value of HOME inside. */
+const char *mount_rules_home(void);
+
+/* Returns false if the rules are more than a keeper can be sent. */
+bool mount_rules_add(const struct root_sandbox *sandbox, struct sandbox_spec *sandbox_spec);
+
+#endif

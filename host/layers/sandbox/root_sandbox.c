@@ -1,0 +1,205 @@
+#include "host/layers/sandbox/root_sandbox.h"
+
+#include "host/base/config/folders.h"
+#include "host/base/config/settings.h"
+#include "runtime/base/log.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Once a sandbox has worked, a failure may be a command's doing, and never lets work out. */
+static bool has_worked;
+
+static bool has_root(const struct root_sandbox *sandbox)
+{
+    return strcmp(sandbox->root, "/") != 0;
+}
+
+static int make_socket(struct socket_source *source, int family)
+{
+    return space_socket(&CONTAINER_OF(source, struct root_sandbox, source)->space, family);
+}
+
+static void finish_waiter(struct root_sandbox_waiter *waiter, const char *fault)
+{
+    struct root_sandbox *const sandbox = waiter->sandbox;
+    waiter->on_prepared(waiter, fault);
+    sandbox->users--;
+}
+
+static void set_space_problem(struct root_sandbox *sandbox, char *problem)
+{
+    if (problem != NULL &&
+        (sandbox->space_problem == NULL || strcmp(problem, sandbox->space_problem) != 0)) {
+        log_warning("the sandbox is unavailable: %s", problem);
+    }
+    free(sandbox->space_problem);
+    sandbox->space_problem = problem;
+}
+
+static void on_built(struct space *space, char *problem)
+{
+    struct root_sandbox *const sandbox = CONTAINER_OF(space, struct root_sandbox, space);
+    set_space_problem(sandbox, problem);
+    sandbox->space_state = problem == NULL ? SPACE_READY : SPACE_FAILED;
+    has_worked |= problem == NULL;
+    if (problem == NULL && has_root(sandbox)) {
+        sandbox->network = network_open(&sandbox->source);
+        sandbox->network_is_current = false;
+    } else {
+        space_close(space);
+    }
+    while (!TAILQ_EMPTY(&sandbox->waiters)) {
+        struct root_sandbox_waiter *const waiter = TAILQ_FIRST(&sandbox->waiters);
+        TAILQ_REMOVE(&sandbox->waiters, waiter, link);
+        finish_waiter(waiter, NULL);
+    }
+}
+
+struct root_sandbox *root_sandbox_create(const char *root)
+{
+    struct root_sandbox *const sandbox = memory_zeroed(sizeof *sandbox);
+    sandbox->root = memory_copy_text(root);
+    sandbox->space.on_built = on_built;
+    sandbox->source.make = make_socket;
+    TAILQ_INIT(&sandbox->waiters);
+    policy_files_open(&sandbox->policy_files, root);
+    return sandbox;
+}
+
+static void drop_space(struct root_sandbox *sandbox)
+{
+    if (sandbox->network != NULL) {
+        network_close(sandbox->network);
+        sandbox->network = NULL;
+    }
+    space_close(&sandbox->space);
+    sandbox->space_state = SPACE_NONE;
+}
+
+void root_sandbox_free(struct root_sandbox *sandbox)
+{
+    drop_space(sandbox);
+    free(sandbox->space_problem);
+    policy_files_close(&sandbox->policy_files);
+    free(sandbox->root);
+    free(sandbox);
+}
+
+void root_sandbox_configure_network(struct root_sandbox *sandbox)
+{
+    if (sandbox->network != NULL && !sandbox->network_is_current) {
+        sandbox->network_is_current = true;
+        const bool own = sandbox->policy_files.policy.enabled &&
+                         policy_isolates_network(&sandbox->policy_files.policy);
+        struct hostname_rules rules = policy_hostname_rules(&sandbox->policy_files.policy);
+        /* Commands that have the host's network listen on the published ports themselves. */
+        network_configure(sandbox->network, &rules,
+                          own ? &sandbox->policy_files.policy.published
+                              : &(const struct port_list){0});
+        hostname_rules_free(&rules);
+    }
+}
+
+static void on_new_policy(struct root_sandbox *sandbox)
+{
+    if (sandbox->space_state == SPACE_FAILED) {
+        sandbox->space_state = SPACE_NONE;
+    } else if (sandbox->space_state == SPACE_READY) {
+        set_space_problem(sandbox, NULL);
+    }
+    sandbox->network_is_current = false;
+    root_sandbox_configure_network(sandbox);
+    sandbox->on_change(sandbox);
+}
+
+static void build_space(struct root_sandbox *sandbox)
+{
+    static const char *const passed[] = {"XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"};
+    struct strings environment = {0};
+    environment_set(&environment, "HOME", folders()->home);
+    for (size_t index = 0; index < COUNT_OF(passed); index++) {
+        const char *const value = getenv(passed[index]);
+        if (value != NULL) {
+            environment_set(&environment, passed[index], value);
+        }
+    }
+    char *const home = has_root(sandbox) ? sandbox_home(sandbox->root) : NULL;
+    const struct space_request request = {sandbox->root, sandbox->policy_files.policy.bubblewrap,
+                                          home, environment.items};
+    sandbox->space_state = SPACE_BUILDING;
+    char *const problem = space_build(&sandbox->space, &request);
+    strings_free(&environment);
+    free(home);
+    if (problem != NULL) {
+        on_built(&sandbox->space, problem);
+    }
+}
+
+static void on_read(struct reload_reader *reader, bool complete)
+{
+    struct root_sandbox_waiter *const waiter =
+        CONTAINER_OF(reader, struct root_sandbox_waiter, reader);
+    struct root_sandbox *const sandbox = waiter->sandbox;
+    if (!complete) {
+        finish_waiter(waiter, "the disk did not answer while sandbox.json was being looked for; "
+                              "check the workspace's disk, and try again");
+        return;
+    }
+    if (policy_files_update(&sandbox->policy_files, sandbox->root)) {
+        on_new_policy(sandbox);
+    }
+    if (!sandbox->policy_files.has_policy || !sandbox->policy_files.policy.enabled ||
+        sandbox->space_state == SPACE_READY ||
+        (sandbox->space_state == SPACE_FAILED && !waiter->retry)) {
+        finish_waiter(waiter, NULL);
+        return;
+    }
+    TAILQ_INSERT_TAIL(&sandbox->waiters, waiter, link);
+    if (sandbox->space_state != SPACE_BUILDING) {
+        build_space(sandbox);
+    }
+}
+
+void root_sandbox_prepare(struct root_sandbox *sandbox, struct root_sandbox_waiter *waiter)
+{
+    waiter->sandbox = sandbox;
+    waiter->reader.on_read = on_read;
+    sandbox->users++;
+    if (!policy_files_read(&sandbox->policy_files, &waiter->reader)) {
+        on_read(&waiter->reader, false);
+    }
+}
+
+struct sandbox_status root_sandbox_status(const struct root_sandbox *sandbox)
+{
+    struct sandbox_status status = {
+        .policy = sandbox->policy_files.has_policy ? &sandbox->policy_files.policy : NULL,
+        .problem = policy_files_problem(&sandbox->policy_files)};
+    const bool on = sandbox->policy_files.has_policy && sandbox->policy_files.policy.enabled;
+    if (on && sandbox->space_problem != NULL && sandbox->space_state != SPACE_NONE) {
+        status.state = SANDBOX_UNAVAILABLE;
+        status.problem = sandbox->space_problem;
+    } else if (status.problem != NULL) {
+        status.state = SANDBOX_ERROR;
+    } else if (on) {
+        status.state = sandbox->space_state == SPACE_READY ? SANDBOX_ACTIVE : SANDBOX_APPLYING;
+    }
+    return status;
+}
+
+bool root_sandbox_requires_sandbox(const struct root_sandbox *sandbox)
+{
+    return sandbox->policy_files.policy.enabled &&
+           (has_worked || !sandbox->policy_files.policy.run_if_unavailable);
+}
+
+void root_sandbox_note_ending(struct root_sandbox *sandbox, const struct ending *ending)
+{
+    set_space_problem(sandbox,
+                      ending->kind == ENDING_SANDBOX_FAILED ? space_explain(ending) : NULL);
+    /* The space may be from before the root's file system was mounted. */
+    if (ending->kind == ENDING_ROOT_REPLACED && sandbox->users == 1) {
+        drop_space(sandbox);
+    }
+}

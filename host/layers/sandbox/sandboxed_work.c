@@ -1,0 +1,226 @@
+#include "host/layers/sandbox/sandboxed_work.h"
+
+#include "host/base/config/settings.h"
+#include "host/layers/sandbox/hints.h"
+#include "host/layers/sandbox/mount_rules.h"
+#include "host/layers/sandbox/root_table.h"
+#include "runtime/egress/proxy.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct sandboxed_work {
+    struct attachment attachment;
+    struct root_sandbox_waiter waiter;
+    struct work *work;
+    struct root_sandbox *sandbox; /* While the work is sandboxed and live. */
+    struct sandbox_spec sandbox_spec;
+    struct proxy *proxy;
+    struct refusals refusals;
+    bool fell_back;
+    struct strings notes;
+};
+
+static const char unavailable[] = "sandbox_unavailable";
+
+bool sandbox_covers(const struct work *work)
+{
+    return work->sandbox_spec != NULL;
+}
+
+static struct sandboxed_work *sandboxed_work_of(const struct work *work)
+{
+    return sandbox_covers(work)
+               ? CONTAINER_OF(work->sandbox_spec, struct sandboxed_work, sandbox_spec)
+               : NULL;
+}
+
+const struct policy *sandbox_policy(const struct work *work)
+{
+    return root_sandbox_status(sandboxed_work_of(work)->sandbox).policy;
+}
+
+void sandbox_share(struct work *work, const char *source, const char *target)
+{
+    sandbox_spec_add(&sandboxed_work_of(work)->sandbox_spec, MOUNT_RULE_SOURCE, source);
+    sandbox_spec_add(&sandboxed_work_of(work)->sandbox_spec, MOUNT_RULE_SHARED, target);
+}
+
+void sandbox_share_executable(struct work *work, const char *target)
+{
+    sandbox_spec_add(&sandboxed_work_of(work)->sandbox_spec, MOUNT_RULE_EXECUTABLE, target);
+}
+
+static void say_each(struct result *result, const struct strings *lines)
+{
+    for (size_t index = 0; index < lines->count; index++) {
+        result_note(result, "%s", lines->items[index]);
+    }
+}
+
+static void describe(const struct attachment *attachment, struct result *result)
+{
+    const struct sandboxed_work *const sandboxed =
+        CONTAINER_OF(attachment, struct sandboxed_work, attachment);
+    const struct work *const work = sandboxed->work;
+    const struct strings *const targets = &sandboxed->refusals.targets;
+    if (work->state == WORK_REFUSED || work->ending.kind == ENDING_SANDBOX_FAILED) {
+        return;
+    }
+    if (sandboxed->fell_back || sandbox_covers(work)) {
+        result_set(result, "sandboxed", json_boolean(!sandboxed->fell_back));
+    }
+    if (targets->count > 0) {
+        json_t *const list = json_array();
+        for (size_t index = 0; index < targets->count; index++) {
+            json_array_append_new(list, json_string(targets->items[index]));
+        }
+        result_set(result, "network_denied", list);
+    }
+    say_each(result, &sandboxed->refusals.explanations);
+    if (sandboxed->refusals.overflowed) {
+        result_note(result, "More connections were refused than are listed.");
+    }
+    say_each(result, &sandboxed->notes);
+    if (sandbox_covers(work)) {
+        hints_add(work, result);
+    }
+    if (work->ending.detail[0] != '\0') {
+        result_note(result, "%s", work->ending.detail);
+    }
+}
+
+static void on_gone(struct attachment *attachment)
+{
+    struct sandboxed_work *const sandboxed =
+        CONTAINER_OF(attachment, struct sandboxed_work, attachment);
+    if (sandboxed->proxy != NULL) {
+        proxy_close(sandboxed->proxy);
+    }
+    if (sandboxed->sandbox != NULL && sandboxed->work->state == WORK_ENDED) {
+        root_sandbox_note_ending(sandboxed->sandbox, &sandboxed->work->ending);
+    }
+    if (sandboxed->sandbox != NULL) {
+        sandboxed->sandbox->users--;
+    }
+    sandboxed->proxy = NULL;
+    sandboxed->sandbox = NULL;
+    strings_free(&sandboxed->sandbox_spec.mount_rules);
+}
+
+static void release(struct attachment *attachment)
+{
+    struct sandboxed_work *const sandboxed =
+        CONTAINER_OF(attachment, struct sandboxed_work, attachment);
+    refusals_free(&sandboxed->refusals);
+    strings_free(&sandboxed->notes);
+    free(sandboxed);
+}
+
+static bool open_proxy(struct sandboxed_work *sandboxed)
+{
+    uint16_t port = 0;
+    /* Work with its own output has no result, so its refusals are logged. */
+    const struct task_streams *const streams = sandboxed->work->streams;
+    struct refusals *const refusals =
+        streams == NULL || streams->output < 0 ? &sandboxed->refusals : NULL;
+    root_sandbox_configure_network(sandboxed->sandbox);
+    sandboxed->proxy = proxy_open(sandboxed->sandbox->network, refusals, &port);
+    if (sandboxed->proxy == NULL) {
+        return false;
+    }
+    struct strings variables = {0};
+    proxy_environment(port, sandboxed->sandbox->policy_files.policy.network == NETWORK_ALLOWED,
+                      &variables);
+    environment_apply(&sandboxed->work->environment, &variables);
+    strings_free(&variables);
+    return true;
+}
+
+static void confine(struct sandboxed_work *sandboxed, struct root_sandbox *sandbox)
+{
+    struct work *const work = sandboxed->work;
+    const bool command = work->options.kind == TASK_COMMAND;
+    const bool own_network = !command || policy_isolates_network(&sandbox->policy_files.policy);
+    sandboxed->sandbox = sandbox;
+    sandbox->users++;
+    root_table_poll();
+    space_lend(&sandbox->space, own_network, &sandboxed->sandbox_spec);
+    work->sandbox_spec = &sandboxed->sandbox_spec;
+    work->sandboxed = true;
+    work->denied_targets = &sandboxed->refusals.targets;
+    environment_set(&work->environment, "HOME", mount_rules_home());
+    policy_files_keep_folders(&sandbox->policy_files, &sandboxed->sandbox_spec);
+    if (!mount_rules_add(sandbox, &sandboxed->sandbox_spec)) {
+        work_refuse(work, unavailable, "the rules name too many paths; name folders instead");
+    } else if (command && own_network && !open_proxy(sandboxed)) {
+        work_refuse(work, unavailable, "cannot open the sandbox's proxy: %s; try again",
+                    strerror(errno));
+    } else {
+        work_continue(work);
+    }
+}
+
+static void on_prepared(struct root_sandbox_waiter *waiter, const char *fault)
+{
+    struct sandboxed_work *const sandboxed = CONTAINER_OF(waiter, struct sandboxed_work, waiter);
+    struct root_sandbox *const sandbox = waiter->sandbox;
+    struct work *const work = sandboxed->work;
+    const struct sandbox_status status = root_sandbox_status(sandbox);
+    char *const bad_root =
+        sandbox->policy_files.policy.enabled ? mount_rules_check_root(sandbox->root) : NULL;
+    if (status.state == SANDBOX_ERROR) {
+        strings_take(&sandboxed->notes,
+                     text_format("Earlier sandbox settings applied: %s", status.problem));
+    }
+    policy_files_list_unverified(&sandbox->policy_files, &sandboxed->notes);
+    if (fault != NULL || status.policy == NULL) {
+        work_refuse(work, unavailable, "%s", fault != NULL ? fault : status.problem);
+    } else if (bad_root != NULL) {
+        work_refuse(work, "root_not_allowed", "%s", bad_root);
+    } else if (!sandbox->policy_files.policy.enabled) {
+        work_continue(work);
+    } else if (sandbox->space_state == SPACE_READY) {
+        confine(sandboxed, sandbox);
+    } else if (root_sandbox_requires_sandbox(sandbox)) {
+        work_refuse(work, unavailable, "%s", sandbox->space_problem);
+    } else {
+        sandboxed->fell_back = true;
+        strings_take(&sandboxed->notes,
+                     text_format("sandboxed: false, because %s", status.problem));
+        work_continue(work);
+    }
+    free(bad_root);
+}
+
+void sandboxed_work_admit(struct work *work)
+{
+    if (work->purpose == WORK_FOR_HOST_TOOL) {
+        work_continue(work);
+        return;
+    }
+    struct sandboxed_work *const sandboxed = memory_zeroed(sizeof *sandboxed);
+    sandboxed->attachment = (struct attachment){describe, on_gone, release, NULL};
+    sandboxed->waiter = (struct root_sandbox_waiter){.on_prepared = on_prepared, .retry = true};
+    sandboxed->work = work;
+    work_attach(work, &sandboxed->attachment);
+    root_sandbox_prepare(root_table_obtain(work->root), &sandboxed->waiter);
+}
+
+void sandboxed_work_review_all(struct root_sandbox *sandbox)
+{
+    const bool filtered = sandbox->policy_files.policy.enabled &&
+                          policy_isolates_network(&sandbox->policy_files.policy);
+    for (struct work *work = work_first_live(); filtered && work != NULL;
+         work = TAILQ_NEXT(work, link)) {
+        struct sandboxed_work *const sandboxed = sandboxed_work_of(work);
+        if (sandboxed != NULL && sandboxed->sandbox == sandbox && !work->cancelled &&
+            sandboxed->sandbox_spec.namespace_count < NAMESPACE_COUNT) {
+            strings_add(&sandboxed->notes,
+                        "The sandbox ended this command, which had the host's "
+                        "network, because the mode was tightened. Start it again.");
+            work_cancel(work);
+        }
+    }
+}

@@ -1,0 +1,14 @@
+/* What the sandbox keeps for one work, from its admission to its last result. */
+#ifndef HOST_LAYERS_SANDBOX_SANDBOXED_WORK_H
+#define HOST_LAYERS_SANDBOX_SANDBOXED_WORK_H
+
+#include "host/layers/sandbox/root_sandbox.h"
+
+/* As the `admit` of struct layer. */
+void sandboxed_work_admit(struct work *work);
+
+/* After a new policy: ends commands that have the host's network if it is now filtered, since
+ * nothing can filter their connections. */
+void sandboxed_work_review_all(struct root_sandbox *sandbox);
+
+#endif

@@ -1,0 +1,134 @@
+#include "runtime/base/locked_file.h"
+
+#include "runtime/base/io.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { LOCK_WAIT_MS = 5000, LOCK_RETRY_MS = 1, FILE_BYTES_MAX = 16 * 1024 * 1024 };
+
+/* The last holder may have renamed or removed the file. */
+static bool is_still_at(int file, const char *path)
+{
+    struct stat held;
+    struct stat named;
+    return fstat(file, &held) == 0 && lstat(path, &named) == 0 && held.st_dev == named.st_dev &&
+           held.st_ino == named.st_ino;
+}
+
+int locked_file_try_lock(const char *path)
+{
+    int file = open(path, O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+    if (file < 0) {
+        return -1;
+    }
+    const bool locked = flock(file, LOCK_EX | LOCK_NB) == 0;
+    if (locked && is_still_at(file, path)) {
+        return file;
+    }
+    io_close(&file);
+    if (locked || errno == EWOULDBLOCK) {
+        errno = ETIMEDOUT;
+    }
+    return -1;
+}
+
+int locked_file_lock(const char *path)
+{
+    const uint64_t deadline = io_now_ms() + LOCK_WAIT_MS;
+    int file = -1;
+    while ((file = locked_file_try_lock(path)) < 0 && errno == ETIMEDOUT &&
+           io_now_ms() < deadline) {
+        poll(NULL, 0, LOCK_RETRY_MS);
+    }
+    return file;
+}
+
+const char *locked_file_lock_error(int error)
+{
+    return error == ETIMEDOUT ? "another process holds this file's lock, and the wait timed out"
+                              : strerror(error);
+}
+
+static int publish(const char *path, struct bytes contents, mode_t mode, bool durable)
+{
+    char *const draft = text_format("%s.XXXXXX", path);
+    int file = mkostemp(draft, O_CLOEXEC);
+    if (file >= 0 && (flock(file, LOCK_EX | LOCK_NB) != 0 || fchmod(file, mode) != 0 ||
+                      !io_write_all(file, contents.data, contents.length) ||
+                      (durable && fsync(file) != 0) || rename(draft, path) != 0)) {
+        const int error = errno;
+        unlink(draft);
+        io_close(&file);
+        errno = error;
+    }
+    free(draft);
+    return file;
+}
+
+int locked_file_publish(const char *path, struct bytes contents)
+{
+    return publish(path, contents, 0600, false);
+}
+
+bool locked_file_replace(const char *path, struct bytes contents, mode_t mode)
+{
+    int file = publish(path, contents, mode, true);
+    const bool replaced = file >= 0;
+    io_close(&file);
+    return replaced;
+}
+
+static bool is_absent(int error)
+{
+    return error == ENOENT || error == ENOTDIR;
+}
+
+bool error_is_out_of_reach(int error)
+{
+    /* FreeBSD refuses to follow a link with EMLINK. */
+    return is_absent(error) || error == EACCES || error == EPERM || error == ELOOP ||
+           error == EMLINK || error == ENAMETOOLONG;
+}
+
+bool locked_file_read(const char *path, struct buffer *contents)
+{
+    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    const bool read = file >= 0 ? io_read_all(file, FILE_BYTES_MAX, contents) : is_absent(errno);
+    io_close(&file);
+    return read;
+}
+
+enum locked_file_writer locked_file_writer_of(const char *path)
+{
+    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    const bool gone = file >= 0 ? flock(file, LOCK_SH | LOCK_NB) == 0 : is_absent(errno);
+    const bool lives = !gone && file >= 0 && errno == EWOULDBLOCK;
+    io_close(&file);
+    return gone ? WRITER_GONE : lives ? WRITER_LIVES : WRITER_UNKNOWN;
+}
+
+bool locked_file_list(const char *folder, struct strings *names)
+{
+    struct dirent **entries = NULL;
+    const int count = scandir(folder, &entries, NULL, alphasort);
+    if (count < 0) {
+        return is_absent(errno);
+    }
+    for (int index = 0; index < count; index++) {
+        if (entries[index]->d_name[0] != '.') {
+            strings_add(names, entries[index]->d_name);
+        }
+        free(entries[index]);
+    }
+    free(entries);
+    return true;
+}
