@@ -63,7 +63,9 @@ class Conversation:
         """The server's descriptors but those of idle keepers, once nothing else runs; or None."""
         keepers = children(self.server.pid)
         if keepers == descendants(self.server.pid) and all(file_kinds(pid).total() == 4 for pid in keepers):
-            return file_kinds(self.server.pid) - collections.Counter(socket=len(keepers))
+            # The server opens one inotify descriptor once a command has run for a while, and keeps it.
+            watching = "anon_inode:inotify" in faults.files_of(self.server.pid)
+            return file_kinds(self.server.pid) - collections.Counter(socket=len(keepers), anon_inode=watching)
 
     def check_what_is_left(self):
         """Runs once the server has gone."""

@@ -27,7 +27,9 @@ OLD_KEY, NEW_KEY = "sk-test-old", "sk-test-new"
 REQUEST = '{"jsonrpc":"2.0","id":1,"method":"ping"}\n'
 # Process ids, times, and the random names of folders, records and questions.
 VARYING = re.compile(r"sonbal-test-\w+|\b\d+-[\w-]{8,}|\b[0-9a-f]{8}\b|\d{3,}|(?<=server )\d+|\b\d+s\b")
-DRAFT = re.compile(r"((?<=\.json)|(?<=credential))\.\w{6}$")
+# A record in the state folder is named for a hash of its path, which differs in each scene.
+HASH = re.compile(r"-[0-9a-f]{16}\b")
+DRAFT = re.compile(r"((?<=\.json)|(?<=credential)|(?<=-[0-9a-f]{16}))\.\w{6}$")
 
 
 class Scene(contextlib.ExitStack):
@@ -110,14 +112,21 @@ class Scene(contextlib.ExitStack):
                 if path.is_symlink():
                     seen[self.plain(path)] = self.plain(path.readlink())
                 elif path.is_file() and not re.search(r"/\.git/|/events[^/]*$|\.lock$", str(path)):
-                    seen[self.plain(path)] = oct(path.stat().st_mode), self.plain(path.read_text())
+                    seen[self.plain(path)] = oct(path.stat().st_mode), self.plain(self.contents(path))
         return seen
+
+    def contents(self, path):
+        """A policy's record knows its folders by inode, so the right inodes become their names."""
+        text = path.read_text()
+        for key, folder in ("project", self.machine.root), ("folder", self.machine.root / ".sonbal"):
+            if path.parent.name == "policies" and folder.exists():
+                text = re.sub(rf'"{key}":"[0-9a-f]+-{folder.stat().st_ino}"', f'"{key}":"{folder.name}"', text)
+        return text
 
     def plain(self, text):
         if self.relay:
             text = re.sub(rf"\b{self.relay.pid}\b *", "PID ", str(text))
-        # A record in the state folder is named for a hash of its path, which differs in each scene.
-        text = re.sub(r"-[0-9a-f]{16}\b", "-HASH", str(text))
+        text = HASH.sub("-HASH", str(text))
         return re.sub(" +", " ", VARYING.sub("N", text))
 
 
@@ -249,7 +258,7 @@ def strike(name, point):
 
 def calls_of(name):
     points = usual_run(name, None).saboteur.points
-    return {point: DRAFT.sub(".N", VARYING.sub("N", subject)) for point, subject in points.items()}
+    return {point: VARYING.sub("N", HASH.sub("-N", DRAFT.sub(".N", subject))) for point, subject in points.items()}
 
 
 def steadied(point, calls):
@@ -288,7 +297,8 @@ SAMPLES = [
     ("wrap", at("read", "/input"), "error"),
     ("log", at("read", "/events.1.jsonl"), "error"),
     ("exec", at("newfstatat", "/.config/sonbal"), "error"),
-    ("exec", at("newfstatat", "/project/.sonbal/sandbox.json"), "error"),
+    ("exec", at("newfstatat", "/project/.sonbal"), "error"),
+    ("rules", at("newfstatat", "/project/.sonbal/sandbox.json"), "error"),
     ("approvals", at("getdents64", "/approvals"), "error"),
     ("release", at("openat", "/servers/"), "error"),
     ("release", at("getdents64", "/.sonbal"), "error"),

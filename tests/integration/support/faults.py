@@ -163,6 +163,10 @@ def file_of(pid, descriptor):
         return ""
 
 
+def files_of(pid):
+    return [file_of(pid, descriptor) for descriptor in os.listdir(f"/proc/{pid}/fd")]
+
+
 def can_fail(pid, call, values):
     """The kernel needs nothing in order to use an eventfd, or to read from a pipe."""
     if call not in ("read", "write", "writev"):
