@@ -1,13 +1,21 @@
 #include "runtime/base/memory.h"
 
-#include "runtime/base/log.h"
-
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 _Noreturn void memory_exhausted(void)
 {
-    log_error("out of memory; raise the memory limit, or lower max_work_slots");
+    static const char line[] =
+        "sonbal: out of memory; raise the memory limit, or lower max_work_slots\n";
+    /* The log is built on this allocator, so the line is written here. A full pipe must not delay
+     * the abort. */
+    struct pollfd output = {.fd = STDERR_FILENO, .events = POLLOUT};
+    if (poll(&output, 1, 0) != 0) {
+        const ssize_t written = write(STDERR_FILENO, line, sizeof line - 1);
+        (void)written;
+    }
     abort();
 }
 

@@ -2,6 +2,7 @@
 #include "runtime/files/replace.h"
 
 #include "runtime/base/name.h"
+#include "runtime/files/helper.h"
 
 #include <ctype.h>
 #include <errno.h>

@@ -6,6 +6,7 @@
 
 #include "runtime/base/io.h"
 #include "runtime/base/name.h"
+#include "runtime/files/helper.h"
 #include "runtime/system/system.h"
 
 #include <dirent.h>

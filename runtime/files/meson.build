@@ -7,6 +7,7 @@ runtime_sources += files(
   system == 'linux' ? 'inode_linux.c' : 'inode_freebsd.c',
   'list.c',
   'match.c',
+  'operation.c',
   'read.c',
   'replace.c',
   'resolved_path.c',

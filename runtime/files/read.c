@@ -2,6 +2,7 @@
 #include "runtime/files/resolved_path.h"
 
 #include "runtime/base/io.h"
+#include "runtime/files/helper.h"
 
 #include <errno.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 #ifndef RUNTIME_FILES_RESOLVED_PATH_H
 #define RUNTIME_FILES_RESOLVED_PATH_H
 
-#include "runtime/files/helper.h"
+#include "runtime/files/operation.h"
 
 struct resolved_path {
     /* From the root, with a slash before each name, and with no link, "." or ".." in it. */

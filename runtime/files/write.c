@@ -1,6 +1,8 @@
 /* Makes or replaces a whole file. */
 #include "runtime/files/replace.h"
 
+#include "runtime/files/helper.h"
+
 #include <string.h>
 
 /* How much of the old file is searched for a CRLF. */

@@ -1,6 +1,7 @@
 #include "host/core/connectors/client.h"
 
 #include "host/core/connectors/dispatch.h"
+#include "host/core/connectors/misuse.h"
 #include "host/core/tools/unread.h"
 #include "runtime/base/io.h"
 

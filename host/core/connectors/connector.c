@@ -6,45 +6,15 @@
 #include "host/core/connectors/credential.h"
 #include "host/core/connectors/dispatch.h"
 #include "host/core/connectors/host_api.h"
+#include "host/core/connectors/misuse.h"
 #include "host/core/connectors/watch.h"
 #include "runtime/base/log.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* A connector that breaks a rule in a loop must not flood the log. */
-enum { BREACHES_LOGGED = 20 };
-
-static _Thread_local bool on_loop_thread;
-
 /* None is ever freed; see connector_finish. */
 static struct connector *loaded;
-
-bool connector_on_loop_thread(void)
-{
-    return on_loop_thread;
-}
-
-struct connector *connector_of(const struct sonbal_host *host)
-{
-    return CONTAINER_OF(host, struct connector, host);
-}
-
-bool connector_is_live(const struct connector *connector)
-{
-    const enum connector_phase phase = connector->phase;
-    return phase >= CONNECTOR_STARTING && phase <= CONNECTOR_STOPPED;
-}
-
-enum sonbal_result connector_breach(struct connector *connector, enum sonbal_result result,
-                                    const char *function, const char *problem)
-{
-    if (atomic_fetch_add(&connector->breaches, 1) < BREACHES_LOGGED) {
-        log_warning("%s: the connector misused %s: %s", connector->library.descriptor.name,
-                    function, problem);
-    }
-    return result;
-}
 
 static char *check_unique(const struct library *library)
 {
@@ -69,7 +39,7 @@ static char *load_config(struct connector *connector)
 struct connector *connector_load(const char *wanted, const struct connector_observer *observer,
                                  char **problem)
 {
-    on_loop_thread = true;
+    connector_note_loop_thread();
     struct connector *const connector = memory_zeroed(sizeof *connector);
     *problem = library_open(&connector->library, wanted);
     *problem = *problem != NULL ? *problem : check_unique(&connector->library);

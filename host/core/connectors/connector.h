@@ -73,17 +73,4 @@ void connector_stop(struct connector *connector);
  * thread that it failed to join may still use them. */
 void connector_finish(struct connector *connector);
 
-/* Whether it is between the entry of start and the return of destroy. Any thread. */
-bool connector_is_live(const struct connector *connector);
-
-/* The connector that was given this table. */
-struct connector *connector_of(const struct sonbal_host *host);
-
-/* Logs and counts a broken rule, and returns `result`. Any thread. */
-enum sonbal_result connector_breach(struct connector *connector, enum sonbal_result result,
-                                    const char *function, const char *problem);
-
-/* Whether the caller is on the loop thread. */
-bool connector_on_loop_thread(void);
-
 #endif

@@ -1,6 +1,7 @@
 #include "host/core/connectors/dispatch.h"
 
 #include "host/core/connectors/client.h"
+#include "host/core/connectors/misuse.h"
 #include "host/core/mcp/request.h"
 #include "host/core/tools/pacing.h"
 

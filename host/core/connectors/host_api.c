@@ -4,6 +4,7 @@
 #include "host/base/config/notify.h"
 #include "host/core/connectors/connector.h"
 #include "host/core/connectors/credential.h"
+#include "host/core/connectors/misuse.h"
 #include "runtime/base/log.h"
 
 #include <stdlib.h>

@@ -6,5 +6,6 @@ host_sources += files(
   'handles.c',
   'host_api.c',
   'library.c',
+  'misuse.c',
   'watch.c',
 )

@@ -1,6 +1,7 @@
 #include "host/core/connectors/watch.h"
 
 #include "host/core/connectors/handles.h"
+#include "host/core/connectors/misuse.h"
 
 #include <fcntl.h>
 #include <stdlib.h>

@@ -164,6 +164,10 @@ static bool has_flag(const char *flags, const struct strings *arguments)
     return false;
 }
 
+const char guards_credential_reason[] =
+    "it prints or moves a credential, which is never allowed; run the command that needs the "
+    "credential instead, which gets it on the host";
+
 bool guards_exposes_credential(const char *tool, const struct strings *arguments)
 {
     /* Some programs take their commands in any case, and gcloud takes '_' for '-'. */

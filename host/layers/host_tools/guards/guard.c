@@ -5,10 +5,6 @@
 
 #include <string.h>
 
-const char guards_credential_reason[] =
-    "it prints or moves a credential, which is never allowed; run the command that needs the "
-    "credential instead, which gets it on the host";
-
 static const struct verdict denials[] = {
     [DENIAL_NONE] = {VERDICT_RUN, NULL},
     [DENIAL_UNSURE] = {VERDICT_REFUSE,

@@ -107,7 +107,7 @@ static void run(struct host_tool_call *call)
     host_tool_launch_start(&call->launch, call->caller, &call->decision, call->folder, gh_requests);
 }
 
-static void decision(struct host_tool_call *call)
+static void decide(struct host_tool_call *call)
 {
     call->phase = CALL_PLANNING;
     const struct decision_request request = {
@@ -148,7 +148,7 @@ void serve_gh_requests(struct caller *caller)
     LIST_REMOVE(call, link);
     call->gh_requests = gh_requests;
     if (gh_requests >= 0) {
-        decision(call);
+        decide(call);
     } else {
         refuse(call, "the server has run out of descriptors; let other work end");
     }
@@ -171,7 +171,7 @@ static void on_aliases(struct host_tool_launch *launch, const struct work *work)
         return;
     }
     call->aliases = memory_copy_text(buffer_text(&listing->head));
-    decision(call);
+    decide(call);
 }
 
 static void on_answer(struct approval_observer *observer, const char *refusal)
@@ -185,7 +185,7 @@ static void on_answer(struct approval_observer *observer, const char *refusal)
         free(call->approved_reason);
         call->approved_program = memory_copy_text(call->decision.grant.path);
         call->approved_reason = memory_copy_text(call->decision.verdict.reason);
-        decision(call);
+        decide(call);
     }
 }
 
@@ -311,6 +311,6 @@ void serve_call(struct caller *caller)
     } else if (strcmp(words[WORD_NAME], GH_NAME) == 0) {
         await_gh_requests(call);
     } else {
-        decision(call);
+        decide(call);
     }
 }
