@@ -133,7 +133,7 @@ bool config_read(struct config *config, const struct sonbal_host *host,
     config->hosts = read_names(&reader, "allowed_hosts", is_host,
                                "mcp.example.com, with no scheme, path or wildcard");
     config->max_connections =
-        (size_t)net_settings_integer(&reader, "max_connections", 16, 4096, 512);
+        (size_t)net_settings_integer(&reader, "max_connections", 16, 4096, 1024);
     config->read_timeout_ms =
         (uint64_t)net_settings_integer(&reader, "read_timeout_ms", 100, DAY_MS, 10000);
     config->idle_timeout_ms =

@@ -41,6 +41,7 @@ struct connection {
     struct net_http request;
     struct response_options response_options;
     enum answer answer; /* admission_judge's verdict, kept until the request has been read. */
+    bool must_be_brief; /* The request came when only the places for brief ones were free. */
     size_t body_bytes;  /* Its share of the server's. */
     size_t reply_bytes; /* What the host has been told is unread. */
     sonbal_request handle;

@@ -28,10 +28,10 @@ void connection_table_move(struct connection_table *connection_table, struct pla
     }
 }
 
-bool connection_table_can_work(const struct connection_table *connection_table)
+bool connection_table_can_work(const struct connection_table *connection_table, bool brief)
 {
     return connection_table->counts[RANK_WORKING] <
-           connection_table->limit - connection_table->limit / 4;
+           connection_table->limit - connection_table->limit / (brief ? 8 : 4);
 }
 
 static size_t staying(const struct connection_table *connection_table)

@@ -37,8 +37,9 @@ void connection_table_init(struct connection_table *connection_table, size_t lim
 void connection_table_move(struct connection_table *connection_table, struct place *place,
                            enum rank rank);
 
-/* Whether one more can be working. A quarter of the places never are, so a newcomer finds one. */
-bool connection_table_can_work(const struct connection_table *connection_table);
+/* Whether one more can be working. Three quarters of the places are for any request, and an eighth
+ * more for brief ones. The rest never work, so that a newcomer finds a place. */
+bool connection_table_can_work(const struct connection_table *connection_table, bool brief);
 
 /* Who must give way because the table is over a bound, or NULL. */
 struct connection *connection_table_surplus(const struct connection_table *connection_table);

@@ -3,6 +3,7 @@ connector_parts += {
     'sources': files(
       'address.c',
       'admission.c',
+      'brief.c',
       'certificate.c',
       'config.c',
       'connection.c',

@@ -1,6 +1,7 @@
 #include "http/request.h"
 
 #include "http/admission.h"
+#include "http/brief.h"
 #include "http/exchange.h"
 
 #include <limits.h>
@@ -51,7 +52,8 @@ static void on_head(struct connection *connection)
         return;
     }
     connection->priority = RANK_RESTING;
-    if (!connection_table_can_work(&server->connection_table)) {
+    connection->must_be_brief = !connection_table_can_work(&server->connection_table, false);
+    if (!connection_table_can_work(&server->connection_table, brief_is_possible(request))) {
         connection_refuse(connection, ANSWER_CROWDED);
         return;
     }
@@ -76,12 +78,14 @@ static bool count_body(struct connection *connection)
 
 static void on_whole(struct connection *connection)
 {
-    if (connection->answer == ANSWER_NONE) {
-        exchange_submit(connection);
-    } else {
+    if (connection->answer != ANSWER_NONE) {
         response_answer(connection->stream, &connection->response_options, connection->answer);
         request_forget(connection);
         connection_enter(connection, CONNECTION_SENDING);
+    } else if (connection->must_be_brief && !brief_is_message(&connection->request)) {
+        connection_refuse(connection, ANSWER_CROWDED);
+    } else {
+        exchange_submit(connection);
     }
 }
 

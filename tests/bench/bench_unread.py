@@ -23,8 +23,7 @@ def loop_seconds(pid: int) -> float:
 def load(kind: str) -> list[Figure]:
     machine = Machine()
     try:
-        # By default a quarter of 512 places is kept free, and part of the load would be refused.
-        web = listen(machine, max_connections=1024)
+        web = listen(machine)
         client = web.client(root=machine.root)
         (machine.root / "noise").write_bytes(b"\x01" * MOST)
         job = client.start("sh", "-c", f"{gate('go')}; {NOISE}")

@@ -5,6 +5,7 @@ import select
 
 import pytest
 from support.machine import SONBAL
+from support.mcp import LEGACY, MODERN
 from support.processes import wait_until
 from support.stall import Stall
 from support.web import PING_BODY, is_pong, listen, refusal
@@ -98,11 +99,43 @@ def begin_upload(web, length):
 def test_requests_under_way_keep_their_places_and_one_more_gets_503(machine):
     web = listen(machine, max_connections=16, read_timeout_ms=100000)
     uploads = [begin_upload(web, len(PING_BODY)) for _ in range(12)]
-    status, message = refusal(web.ask())
+    status, message = refusal(web.ask({"Mcp-Name": "read_file"}, PING_BODY.replace(b'"ping"', b'"read_file"')))
     assert status == 503 and "max_connections" in message
     assert web.ask({}, b"", "GET /health HTTP/1.1").status == 200
     assert all(is_pong(wire.send(PING_BODY).response()) for wire in uploads)
     assert is_pong(web.ask())
+
+
+@pytest.mark.parametrize("revision", [LEGACY[-1], MODERN])
+def test_a_client_can_connect_ping_and_cancel_while_polls_hold_every_place(machine, revision):
+    web = listen(machine, max_connections=16)
+    greedy = web.client(root=machine.root)
+    job = greedy.start("sleep", "100")
+    for _ in range(13):
+        greedy.begin_call("poll_process", job_id=job["job_id"], wait_ms=50000, wait_for="exit")
+    (refused,) = wait_until(lambda: list(filter(is_readable, greedy.wires)), "a refusal")
+    assert refused.response().status == 503
+    other = web.client(revision)
+    assert other.slots_used() == 1
+    assert not other.cancel(job).is_error
+    assert [wire.response().status for wire in greedy.wires if wire is not refused] == [200] * 12
+
+
+def test_the_places_for_brief_messages_are_bounded_too(machine):
+    web = listen(machine, max_connections=16, read_timeout_ms=100000)
+    uploads = [begin_upload(web, len(PING_BODY)) for _ in range(12)]
+    assert web.ask({}, PING_BODY.ljust(4097)).status == 503
+    unfinished = [web.connect().send(web.request()[:-1]) for _ in range(3)]
+    (refused,) = wait_until(lambda: list(filter(is_readable, unfinished)), "a refusal")
+    assert refused.response().status == 503
+    assert all(is_pong(wire.send(PING_BODY[-1:]).response()) for wire in unfinished if wire is not refused)
+    assert all(is_pong(wire.send(PING_BODY).response()) for wire in uploads)
+
+
+def test_500_requests_can_be_under_way_by_default(machine):
+    web = listen(machine)
+    uploads = [begin_upload(web, len(PING_BODY)) for _ in range(500)]
+    assert is_pong(uploads[-1].send(PING_BODY).response())
 
 
 def test_unfinished_bodies_share_a_bound_that_spares_small_requests(machine):
