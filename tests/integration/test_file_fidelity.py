@@ -319,6 +319,8 @@ def test_absolute_paths_under_the_link_that_the_user_named_are_inside(machine):
         server.rotate(machine.root)
         assert server.read(link / "file")["content"]["data"] == "x"
         server.read(f"{link}/../outside").assert_error("path_refused")
+        assert server.run("cat", "file", cwd=str(link)).out == "x"
+        server.run("true", cwd=f"{link}/..").assert_error("outside_workspace")
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")

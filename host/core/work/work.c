@@ -2,6 +2,7 @@
 
 #include "host/base/config/settings.h"
 #include "host/core/work/layer.h"
+#include "runtime/base/path.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -197,6 +198,13 @@ void work_continue(struct work *work)
     launch(work);
 }
 
+static void make_relative(char **path, const struct workspace *workspace)
+{
+    char *const given = *path;
+    *path = memory_copy_text(workspace_relative(workspace, given));
+    free(given);
+}
+
 void work_start_in(struct work *work, struct workspace *workspace, struct work_observer *observer)
 {
     work->observer = observer;
@@ -214,9 +222,10 @@ void work_start_in(struct work *work, struct workspace *workspace, struct work_o
         return;
     }
     if (work->options.kind == TASK_FILE) {
-        char *const path = work->arguments.items[0];
-        work->arguments.items[0] = memory_copy_text(workspace_relative(workspace, path));
-        free(path);
+        make_relative(&work->arguments.items[0], workspace);
+    } else if (work->cwd != NULL && path_beneath(work->root, work->cwd) == NULL) {
+        /* A link to the root, by which the client may know it, is absent in a sandbox. */
+        make_relative(&work->cwd, workspace);
     }
     work->state = WORK_ADMITTING;
     work->workspace = workspace;
