@@ -13,6 +13,7 @@ import pytest
 from support.addresses import NAME, addresses, with_hosts
 from support.host_tools import await_question, grant, questions
 from support.machine import SONBAL
+from support.openai import Rig
 from support.origins import allow, deny
 from support.processes import state, wait_until
 from support.project import edit, init, locked, write
@@ -280,7 +281,7 @@ def test_release_does_not_follow_a_link_that_a_command_left(machine):
 
 def test_a_command_cannot_approve_its_call_or_grant_a_tool(machine):
     grant(machine, "deploy", "touch deployed", "--ask")
-    server = sandboxed(machine, rule("fs_write", "allow", machine.folder / "project", machine.state))
+    server = sandboxed(machine, rule("fs_write", "allow", machine.state))
     server.start("deploy")
     question = await_question(machine)
     stored = f"{machine.state}/approvals/{question['id']}"
@@ -307,7 +308,9 @@ def test_a_call_leaves_the_tools_login_outside(machine):
 # Connectors
 
 
-def test_the_tunnels_key_is_not_sent_to_a_name_without_tls(rig):
-    put(rig.machine.folder / "hosts", f"127.0.0.1 {NAME}\n")
-    status, printed = rig.doctor(before=with_hosts(rig.machine), base_url=f"http://{NAME}:{rig.tunnel.port}")
-    assert status == 1 and "unencrypted" in printed and not rig.tunnel.calls
+def test_the_tunnels_key_is_not_sent_to_a_name_without_tls(machine):
+    put(machine.folder / "hosts", f"127.0.0.1 {NAME}\n")
+    with Rig(machine, names=None) as rig:
+        status, printed = rig.doctor(before=with_hosts(machine), base_url=f"http://{NAME}:{rig.tunnel.port}")
+        assert not rig.tunnel.calls
+        assert status == 1 and "unencrypted" in printed

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from support.addresses import with_hosts
 from support.machine import SONBAL
 from support.project import command, init, output_of, populate, report, serving
 from support.sandbox import put, rule
@@ -34,7 +35,9 @@ def test_an_install_step_keeps_to_a_chosen_block(machine, where):
     machine.configure("sandbox", enabled=False, workspaces=entries.get(where, {}), **everywhere)
     if where == "project":
         put(machine.root / ".sonbal/sandbox.json", json.dumps({"enabled": True, **BLOCKED}))
-    line = ["unshare", "-rn", SONBAL, "init", *([] if everywhere else ["--yes"])]
+    # Even a build that wrongly allows the name finds only the test's own loopback under it.
+    put(machine.folder / "hosts", "127.0.0.1 crates.io\n")
+    line = [*with_hosts(machine), "unshare", "-rn", SONBAL, "init", *([] if everywhere else ["--yes"])]
     done = subprocess.run(line, **machine.options(stdin=subprocess.DEVNULL, capture_output=True, text=True))
     assert "crates.io:80: no rule allows it" in done.stdout
     assert "installing kept to your DEFAULT_BLOCKED" in done.stderr

@@ -52,6 +52,12 @@ ALWAYS = [
           {"add_recorded(search, VARIABLE_XDG_CONFIG": "if (false) @"}, "has seen the folder that XDG_CONFIG_HOME"),
     Guard("a_server_without_xdg_state_home_finds_the_grants",
           {"add_recorded(search, VARIABLE_XDG_STATE": "if (false) @"}, "XDG_STATE_HOME names"),
+    Guard("two_folders_with_the_same_file_are_refused_until_one_is_named",
+          {"check_unambiguous(search, &personal)": "true"}),
+    Guard("a_recorded_folder_that_is_gone_is_refused_until_it_is_forgotten",
+          {"check_recorded(&search, &search.known.items[index])": "true"}, "finds it or refuses to start"),
+    Guard("a_hard_link_is_not_written_through", {"replacement->old.st_nlink > 1": "false"}),
+    Guard("a_secret_in_the_wrong_place_is_not_echoed", {"may_be_token(name != NULL ? name + 1 : path)": "false"}),
     Guard("a_root_that_is_made_again_on_the_same_inode_needs_a_new_token",
           {"status.st_ino, inode_generation(folder)}; } else": "status.st_ino, 0}; } else"}),
     Guard("another_users_project_above_does_not_claim_a_folder", {"return !foreign": "return true"}),
@@ -125,6 +131,8 @@ POLICY = [
     Guard("the_server_is_confined_unless_the_user_says_otherwise",
           {"!file->mentions_mcp || file->mcp_sandboxing;": "file->mentions_mcp && file->mcp_sandboxing;"},
           "wrap confines its server"),
+    Guard("a_sandboxed_command_cannot_write_to_the_input_of_exec",
+          {"pump->streams = input_pipe_streams(&pump->pipe);": "@ pump->streams.input = STDIN_FILENO;"}),
     Guard("tz_opens_nothing_but_a_zone_file", {"is_zone_file(path)": "true"}),
 ]
 
@@ -152,7 +160,8 @@ NETWORK = [
 
 LOCKED_WORKSPACE = [
     Guard("commands_are_sandboxed_even_if_every_file_says_off",
-          {"common.demands.always || (common.demands.for_mcp ?": "(common.demands.for_mcp ?"},
+          {"common.demands.always || (common.demands.for_mcp ?": "(common.demands.for_mcp ?",
+           'SANDBOX_ACTIVE) { log_error("cannot serve': 'sandbox.state) { log_error("cannot serve'},
           "nothing runs outside the sandbox"),
     Guard("no_other_root_is_allowed", {"locked != NULL && strcmp(locked->root.path, path) != 0": "false"},
           "no other root opens"),
@@ -172,6 +181,7 @@ LOCKED_WORKSPACE = [
           "installs keep to a network mode"),
     Guard("the_next_project_inherits_neither_the_home_nor_the_openings", {"home_empty(root)": "true"},
           "neither the private home's contents"),
+    Guard("init_prints_the_path_that_was_run", {"!entered && walk.error == 0": "walk.error == 0"}),
     Guard("release_never_loosens_the_network_mode", {"mode_of(entry) >= inherited": "true"}),
 ]
 
@@ -214,6 +224,11 @@ HOST_TOOLS = [
           "a file outside the project"),
     Guard("an_approval_does_not_cover_a_link_that_was_made_while_it_waited",
           {"strcmp(call->approved_reason, made->verdict.reason) == 0": "true"}),
+    Guard("a_flags_value_does_not_pass_for_an_allowed_command", {"join(arguments, true)": "join(arguments, false)"}),
+    Guard("a_box_cannot_name_a_hidden_file_unasked", {"!follow_policy(root)": "false"}),
+    Guard("a_variable_that_the_tool_would_miss_refuses_the_call", {"problem = explain_refusal(grant, name);": ""}),
+    Guard("no_grant_lets_a_caller_choose_what_is_loaded",
+          {"is_among(local_names, fixed) || is_among(loader_names, fixed)": "false"}),
     Guard("a_caller_sets_only_the_variables_that_the_grant_names", {"open && !loads_code": "open"}),
 ]
 
@@ -233,6 +248,12 @@ GH = [
           "asks before it writes anywhere but"),
     Guard("a_question_about_the_projects_own_repository_names_it", {"may_force(line)": "false"},
           "before a write that overwrites history"),
+    Guard("a_question_about_the_projects_own_repository_names_it",
+          {"!guards_text_matches(ordinary_write, path, false)": "false"}, "gives access away"),
+    Guard("gh_acts_on_the_repository_that_was_judged", {"judged_answer(arguments);": "NULL;"}),
+    Guard("an_included_file_that_commands_can_write_does_not_count",
+          {"program_way_is_trusted(path, reading->root)": "true"}),
+    Guard("settings_that_a_command_can_still_reach_do_not_count", {"status.st_nlink == 1 && lstat": "lstat"}),
     Guard("a_repository_that_a_command_made_does_not_count",
           {"strings_contain(&reading->by_commands, value)": "false"}),
     Guard("a_nested_repository_does_not_count_as_a_root_either", {"!homes_cover(homes, parent)": "true"}),
