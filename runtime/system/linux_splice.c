@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <unistd.h>
 
 ssize_t system_splice(int from, int to, size_t limit, struct buffer *unsent)
@@ -50,7 +51,10 @@ size_t system_splice_to_pipe(int socket, int pipe, size_t length)
 {
     size_t moved = 0;
     ssize_t count = 0;
-    while (moved < length && (count = splice(socket, NULL, pipe, NULL, length - moved, 0)) > 0) {
+    /* splice holds the pipe's lock while it waits for the socket, which stops even a non-blocking
+     * reader of the pipe. That reader may be the server that feeds the socket, so poll waits. */
+    while (moved < length && poll(&(struct pollfd){socket, POLLIN, 0}, 1, -1) > 0 &&
+           (count = splice(socket, NULL, pipe, NULL, length - moved, 0)) > 0) {
         moved += (size_t)count;
     }
     return moved;

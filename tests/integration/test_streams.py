@@ -9,6 +9,7 @@ import shlex
 import socket
 import struct
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -17,7 +18,7 @@ from support.events import await_event, events
 from support.github import GitHub
 from support.host_tools import answered, await_question, grant, relay, succeeds
 from support.machine import SONBAL
-from support.processes import wait_for_file, wait_until, with_marker
+from support.processes import state, wait_for_file, wait_until, with_marker
 from support.sandbox import CANARY, passes, put, sandboxed
 
 MIB = 1024 * 1024
@@ -222,6 +223,22 @@ def test_a_tool_that_does_not_read_holds_its_caller_back(machine, shim):
 
 def frame(kind, payload):
     return kind + struct.pack(">I", len(payload)) + payload
+
+
+def test_a_shim_that_waits_for_the_rest_of_a_frame_does_not_stop_its_reader(machine):
+    """The reader may be the server, which is also the one that must send the rest."""
+    (machine.folder / "tool").symlink_to(SONBAL)
+    path = str(machine.folder / "socket")
+    options = machine.options(env={"SONBAL_RELAY": path}, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE)
+    with socket.create_server(path, family=socket.AF_UNIX) as listener, ThreadPoolExecutor() as pool:
+        with subprocess.Popen([machine.folder / "tool"], **options) as tool, listener.accept()[0] as line:
+            frames = frame(b"o", bytes(40000)) + frame(b"x", b"\0")
+            line.sendall(frames[:20005])
+            assert select.select([tool.stdout], [], [], 20)[0]
+            wait_until(lambda: state(tool.pid) == "S", "the shim to wait")
+            first = pool.submit(os.read, tool.stdout.fileno(), 65536).result(timeout=10)
+            line.sendall(frames[20005:])
+            assert first + tool.stdout.read() == bytes(40000) and tool.wait() == 0
 
 
 def raw_call(machine, shim, version, script):
