@@ -64,6 +64,7 @@ class Scene(contextlib.ExitStack):
 
     def add_personal_settings(self):
         del self.machine.environment["SONBAL_CONFIG_DIR"]
+        self.machine.state.mkdir(0o700)
         put(self.machine.home / ".config/sonbal/sonbal.json", '{"environment": {"WHOSE": "mine"}}')
 
     def add_key(self):
@@ -211,6 +212,11 @@ def is_cleared_later(name):
     return re.search(r"/state/(servers|relays)/", name)
 
 
+def is_record(name):
+    """A record that a command keeps on the side. It may go on without, if it says so."""
+    return re.search(r"/state/policies/|/folders\.json$", name)
+
+
 def assert_explained(said, point, struck):
     assert is_clear(said) or "cure: " in said, "no cure"
     # A connection that is cut cannot say why. libuv keeps to itself why it cannot start.
@@ -229,9 +235,10 @@ def judge(scene, command, point, usual):
     for name in differing:
         is_leftover = is_cleared_later(name) and name not in before
         assert is_leftover or tried.stored.get(name) == before.get(name), f"{name} is neither old nor new"
+    unrecorded = set(filter(is_record, differing)) if "cannot record" in said else set()
     if tried.status == 0:
-        assert all(is_cleared_later(name) for name in differing), f"status 0, but {differing} differ"
-    if (tried.status, tried.output, tried.events) == (0, usual.output, usual.events):
+        assert all(map(is_cleared_later, differing - unrecorded)), f"status 0, but {differing} differ"
+    if (tried.status, tried.output, tried.events) == (0, usual.output, usual.events) and not unrecorded:
         outcome = "absorbed" if scene.struck else "missed"
     else:
         assert tried.status >= 0, "it crashed"
@@ -240,7 +247,7 @@ def judge(scene, command, point, usual):
         assert tried.status or "warning" in said or command.arguments == ["status"], "status 0"
         outcome = "error" if tried.status else "warning"
     # What has been taken back or answered cannot be so again.
-    if outcome != "warning" and (differing or (tried.status and before == usual.stored)):
+    if (outcome != "warning" or unrecorded) and (differing or (tried.status and before == usual.stored)):
         again = run(scene, command, NOWHERE)
         assert (again.status, again.stored) == (0, usual.stored), f"a second try failed: {again.log}"
     return outcome
@@ -319,6 +326,11 @@ SAMPLES = [
     ("credential_set", at("fsync"), "error"),
     ("tools_add", at("rename"), "error"),
     ("tools_add", at("clone3"), "warning"),
+    # A record that is missing would protect nothing.
+    ("rules", at("fsync", "/policies/"), "warning"),
+    ("exec", at("fsync", "/folders.json"), "warning"),
+    ("exec", at("newfstatat", "/home"), "warning"),
+    ("exec", at("newfstatat", "/home/.config/sonbal", 2), "error"),
 ]
 
 

@@ -62,6 +62,40 @@ def test_planted_files_loosen_nothing_in_this_server_or_the_next(machine, files)
         assert each.run("id")["status"] == "command_refused"
 
 
+def test_the_note_after_a_removal_names_a_cure_that_works(machine):
+    hiding_project(machine)
+    server = serving(machine)
+    assert_hidden(server)
+    shutil.rmtree(machine.root / ".sonbal")
+    text = assert_hidden(server).text
+    assert "sonbal init" in text and "restart" not in text
+
+
+def test_rules_and_status_say_when_the_rules_file_is_not_the_one_in_force(machine):
+    hiding_project(machine)
+    assert machine.sonbal("rules").stderr == ""
+    plant(machine, rules=ANY_COMMAND, sandbox=(machine.root / ".sonbal/sandbox.json").read_text())
+    for command in "rules", "status":
+        assert "rules.json: its earlier settings stay in force" in machine.sonbal(command).stderr
+
+
+def test_a_record_that_cannot_be_renewed_is_reported_and_tried_again(unprivileged):
+    machine = unprivileged
+    hiding_project(machine)
+    assert_hidden(serving(machine))
+    (machine.state / "policies").chmod(0o500)
+    project_file(machine.root, rules=[*HIDE, rule("fs_read", "deny", "other")])
+    server = serving(machine)
+    for _ in range(2):
+        assert_hidden(server)
+    assert server.log.count("cannot record") == 1 and "Permission denied" in server.log
+    (machine.state / "policies").chmod(0o700)
+    assert_hidden(server)
+    plant(machine, rules=ANY_COMMAND, sandbox=LOOSE)
+    put(machine.root / "other")
+    assert serving(machine).sh("cat other; echo ran").out == "ran\n"
+
+
 def test_a_job_that_races_the_removal_loosens_nothing(machine):
     hiding_project(machine)
     server = serving(machine)

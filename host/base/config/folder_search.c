@@ -94,9 +94,15 @@ static void record_variable(const struct search *search, enum folder_variable va
                             const char *folder, const char *usual)
 {
     struct stat home;
-    if (folder != NULL && !is_same(folder, usual) && !is_same(folder, system_config_dir) &&
-        stat(search->found->home, &home) == 0 && home.st_uid == geteuid()) {
+    if (folder == NULL || is_same(folder, usual) || is_same(folder, system_config_dir)) {
+        return;
+    }
+    const int error = stat(search->found->home, &home) == 0 ? 0 : errno;
+    if (error == 0 && home.st_uid == geteuid()) {
         known_folders_add(search->record, variable, folder);
+    } else if (error != 0 && !error_is_out_of_reach(error)) {
+        log_warning("%s: cannot record %s: %s; run `sonbal doctor` to try again", search->record,
+                    folder, strerror(error));
     }
 }
 
@@ -212,8 +218,9 @@ static bool check_unambiguous(const struct search *search, const struct strings 
 static bool add_searched(struct folders *found, const char *folder)
 {
     struct stat status;
-    const int error = lstat(folder, &status) == 0 ? 0 : errno;
-    if (error == 0 && (stat(folder, &status) != 0 || !S_ISDIR(status.st_mode))) {
+    const bool is_there = lstat(folder, &status) == 0;
+    const int error = is_there && stat(folder, &status) == 0 ? 0 : errno;
+    if (is_there && (error == 0 ? !S_ISDIR(status.st_mode) : error_is_out_of_reach(error))) {
         log_error("%s: this is not a folder, or is a link that leads nowhere; repair it, or remove "
                   "it",
                   folder);

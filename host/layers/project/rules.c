@@ -2,6 +2,7 @@
 
 #include "host/layers/host_tools/grants/project.h"
 #include "host/layers/project/split.h"
+#include "runtime/base/log.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -196,6 +197,9 @@ struct reload_file *rules_open(const char *root, char **problem)
     free(path);
     reload_read_now(file);
     if (file->value != NULL) {
+        if (file->unverified.warning != NULL) {
+            log_warning("%s", file->unverified.warning);
+        }
         return file;
     }
     *problem = file->problem != NULL

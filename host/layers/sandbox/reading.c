@@ -1,6 +1,8 @@
 #include "host/layers/sandbox/reading.h"
 
+#include "host/base/config/folders.h"
 #include "runtime/base/io.h"
+#include "runtime/base/log.h"
 #include "runtime/base/path.h"
 
 #include <errno.h>
@@ -126,8 +128,19 @@ static bool is_from_trusted_folder(const struct reading *reading, const struct c
     return memcmp(&reading->trusted.origin, &contents->origin, sizeof contents->origin) == 0;
 }
 
-/* A record that cannot be saved is tried again at the next reading. This process goes by its own
- * copy meanwhile. */
+/* A record that cannot be saved is tried again at the next reading. Meanwhile this process goes by
+ * its own copy, and others by the earlier record, which is safer than none. */
+static void save_trusted_copy(const char *path, struct trusted_copy *trusted)
+{
+    const bool saved = trusted_copy_save(path, &trusted->origin, buffer_bytes(&trusted->text));
+    if (!saved && !trusted->unsaved) {
+        log_warning("%s/policies: cannot record %s: %s; put that right, or these settings may not "
+                    "outlast both a removal of .sonbal and a restart",
+                    folders()->state, path, strerror(errno));
+    }
+    trusted->unsaved = !saved;
+}
+
 static void update_trusted_copy(struct reading *reading, const struct contents *contents)
 {
     const char *const path = reading->file->path;
@@ -138,16 +151,16 @@ static void update_trusted_copy(struct reading *reading, const struct contents *
         trusted->origin = contents->origin;
         buffer_free(&trusted->text);
         buffer_append(&trusted->text, reading->text.data, reading->text.length);
-        if (is_new && !trusted_copy_save(path, &trusted->origin, buffer_bytes(&trusted->text))) {
-            trusted_copy_forget(path);
+        if (is_new || trusted->unsaved) {
+            save_trusted_copy(path, trusted);
         }
     } else if (is_from_trusted_folder(reading, contents)) {
         if (!contents->has_text && !reading->had_value) {
             /* The user deleted the file and restarted. */
             trusted->origin = (struct policy_origin){0};
             trusted_copy_forget(path);
-        } else if (!trusted_copy_is_saved(path)) {
-            trusted_copy_save(path, &trusted->origin, buffer_bytes(&trusted->text));
+        } else if (trusted->unsaved || !trusted_copy_is_saved(path)) {
+            save_trusted_copy(path, trusted);
         }
     }
 }

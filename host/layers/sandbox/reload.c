@@ -91,6 +91,7 @@ static struct reading begin(struct reload_file *file)
     }
     reading.had_value = file->value != NULL;
     reading.trusted.origin = file->trusted.origin;
+    reading.trusted.unsaved = file->trusted.unsaved;
     buffer_append(&reading.trusted.text, buffer_text(&file->trusted.text),
                   file->trusted.text.length);
     file->users++;
@@ -134,9 +135,12 @@ static bool apply(struct reading *reading, uint64_t turn)
         return false;
     }
     if (reading->value == NULL && reading->problem == NULL && file->value != NULL) {
-        reading->problem = text_format(
-            "%s: it was deleted; write it again, or restart Sonbal to drop its settings",
-            file->path);
+        /* A restart drops nothing once the folder has been made anew, as the next command does. */
+        reading->problem =
+            text_format("%s: it was deleted; %s", file->path,
+                        file->format->is_project && !reading->found_folder
+                            ? "restore its folder, or run `sonbal init`"
+                            : "write it again, or restart Sonbal to drop its settings");
     }
     const bool same_problem = texts_match(reading->problem, file->problem);
     file->version += reading->value != NULL || !same_problem;

@@ -30,6 +30,7 @@ bool policy_origin_find(int folder, struct policy_origin *origin);
 struct trusted_copy {
     struct policy_origin origin;
     struct buffer text;
+    bool unsaved; /* The last try to write its record failed. */
 };
 
 /* In these, `path` is the policy file's. Loading leaves `copy` alone if there is no record. It
