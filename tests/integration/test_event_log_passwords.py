@@ -31,6 +31,7 @@ LINES = [
     "env DB_PASS=SECRET make",
     "env 'DB_PASS=a b;c&SECRET' make",
     "env MYSQL_PWD=SECRET PGPASSWORD=SECRET DB_PW=SECRET secret_key_base=SECRET make",
+    "env DBPW=SECRET rootpw=SECRET ENCRYPTIONKEY=SECRET make",
     "java -Ddb.password=SECRET -DclientSecretValue=SECRET",
     "get 'https://host/?key=SECRET'",
     "get 'https://host/?a=1&sig=SECRET&X-Amz-Signature=SECRET&user[password]=SECRET'",

@@ -7,13 +7,14 @@ enum { NAME_BYTES_MAX = 128, COLUMN_DIGITS_MAX = 2 };
 
 /* These count at the end of any part of a name, as in PGPASSWORD and DB_PASS_PROD. */
 static const char *const endings[] = {
-    "token",  "secret",      "password",      "passwd", "passphrase", "pass",
-    "passin", "passout",     "passcode",      "pwd",    "apikey",     "credential",
-    "cookie", "credentials", "authorization", "bearer", "accesskey",  "privatekey",
+    "token",  "secret",        "password",      "passwd",    "passphrase", "pass",
+    "passin", "passout",       "passcode",      "pwd",       "apikey",     "credential",
+    "cookie", "credentials",   "authorization", "bearer",    "accesskey",  "privatekey",
+    "pw",     "encryptionkey", "signingkey",    "masterkey", "licensekey",
 };
 
 /* These count only as a whole part, since ordinary words end with them. */
-static const char whole_parts[] = " key pw psw pswd psk auth pat pin otp jwt sig signature creds "
+static const char whole_parts[] = " key psw pswd psk auth pat pin otp jwt sig signature creds "
                                   "secretkey authkey sessionid ";
 
 /* After one of these as its last part, a name says where a secret is, or what it is called. */
