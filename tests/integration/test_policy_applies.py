@@ -68,7 +68,7 @@ MISLEADING = {
     "control": ["keys\token", "key\n"],
     "variables": ["/home/$USER/x", "a/${stage}.txt", "a/$(whoami)", "%APPDATA%/x", "k-$ENV.json"],
     "URL": ["file:///srv/x", "https://example.org", "C:/keys"],
-    "brackets": ["key[0-9].pem", "[Ss]ecret/a", "key[12].pem", "[!a]b", "k[[:digit:]]"],
+    "brackets": ["key[0-9].pem", "[Ss]ecret/a", "key[12].pem", "[!a]b", "k[[:digit:]]", "a/[kj].txt", "[12].pem"],
     "several": [".env, .npmrc", "*.pem,*.key", ".env,.env.local"],
     "quotes": ["'my file'", "\u201ckey\u201d"],
     "invisible": ["my\u00a0key", "\u200bkey"],
@@ -94,6 +94,11 @@ def test_a_deny_pattern_in_a_syntax_that_is_not_understood_is_an_error(machine):
     files = [{"rules": [rule("fs_write", "deny", pattern)]} for _, pattern in cases]
     for (cause, pattern), said in zip(cases, complaints(machine, files)):
         assert said and cause in said, pattern
+
+
+def test_a_list_of_denials_under_a_key_of_its_own_is_an_error(machine):
+    for said in complaints(machine, [{"deny": [".env"]}, {"denyRead": ["keys"]}]):
+        assert said and 'list them in "rules"' in said
 
 
 def test_a_denied_host_or_a_workspace_that_is_a_pattern_is_an_error(machine):

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 enum { UNKNOWN_KEYS_MAX = 16 };
@@ -82,6 +83,7 @@ static void check_unknown_keys(struct document *document, struct strings *warnin
                             key, meant);
         } else if (looks_like_rule(value) || looks_like_rule(json_array_get(value, 0)) ||
                    looks_like_rule(json_array_get(json_object_get(value, "rules"), 0)) ||
+                   (strncasecmp(key, "deny", strlen("deny")) == 0 && json_is_array(value)) ||
                    (strcmp(key, "match") == 0 && looks_like_rule(document->root))) {
             document_reject(document, place,
                             "rules under \"%.80s\" would be ignored; list them in \"rules\"", key);

@@ -56,6 +56,9 @@ static const struct {
     {"(^|/)[^/*?]*(\\[([!^][^]/]+|([[:alnum:]]-[[:alnum:]])+|[A-Z][a-z]|[a-z][A-Z]|:[a-z]+:)\\]|"
      "[[:alnum:]]\\[[[:alnum:]]{2,}\\])[^/*?]*(/|$)",
      "brackets are literal in a name without * or ?; list each path, or use ?" IF_LITERAL},
+    /* A route's parameter is a word, and these are not. */
+    {"(^|/)[^/*?]*\\[([a-hj-z][a-z]|i[a-ce-z]|[0-9]{2,}|abc[a-z]*|xyz)\\][^/*?]*(/|$)",
+     "brackets are literal in a name without * or ?; list each path, or use ?" IF_LITERAL},
     {"[,;] ?([*~/]|\\.[[:alpha:]]+[,;.]|\\.env)|, \\.",
      "it looks like several paths; give each as an item of \"match\"" IF_LITERAL},
     {"^(['\"]|\xE2\x80[\x98\x9C])", "quotes would be part of the name; remove them" IF_LITERAL},
