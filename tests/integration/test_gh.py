@@ -101,7 +101,6 @@ def test_file_arguments_come_from_the_workspace(machine, github):
         ("cd sub; gh api repos/octo/app/issues -iF=text=@../sub/body.md", '{"text":"the body"}'),
         ("gh api repos/octo/app/issues --input=sub/body.md -f raw=@kept", "raw=%40kept the body"),
         ("gh release upload v1 'sub/body.md#Notes'", "label=Notes&name=body.md the body"),
-        ("gh api repos/octo/app/issues -F text=@.env", '{"text":""}'),
     ]:
         github.requests.clear()
         passes(server, line)
@@ -191,7 +190,7 @@ def test_aliases_are_resolved_and_then_judged(machine, github):
     assert github.requests[-1][:2] == ("DELETE", "/things/2")
 
 
-@pytest.mark.parametrize("line", ["repo delete octo/app --yes", "label list", "pr view --new-flag"])
+@pytest.mark.parametrize("line", ["repo delete octo/app --yes", "extension list", "pr view --new-flag"])
 def test_what_asks_sends_nothing_when_denied(machine, github, line):
     _, result = answered(machine, sandboxed(machine), "deny", "gh", *line.split())
     assert_refused(result, "denied")

@@ -16,15 +16,11 @@ READS = 0
 PATH_ROLES = "<#&@>/^"
 
 # These are left out, and so ask as any unknown command does. None writes to GitHub.
-LEFT_OUT = """agent-task list, agent-task view, alias delete, alias list, browse, cache list, co,
+LEFT_OUT = """agent-task list, agent-task view, alias delete, alias list, browse, co,
     codespace list, codespace logs, codespace view, completion, config clear-cache, config get,
-    config list, discussion list, discussion view, extension exec, extension list, extension remove,
-    extension search, gist clone, gist list, gist view, gpg-key list, label list, org list,
-    preview prompter, project field-list, project item-list, project list, project view,
-    repo autolink list, repo autolink view, repo clone, repo deploy-key list, repo gitignore list,
-    repo gitignore view, repo license list, repo license view, repo list, repo set-default,
-    ruleset check, ruleset list, ruleset view, secret list, skill list, skill preview, skill search,
-    ssh-key list, status, variable get, variable list, workflow list, workflow view"""
+    config list, extension exec, extension list, extension remove, extension search, gist clone,
+    gpg-key list, preview prompter, repo clone, repo set-default, skill list, skill preview,
+    skill search, ssh-key list"""
 OPENS_A_WINDOW = {"web", "editor"}
 # gh shows a word in backquotes as the value's name, even for a switch.
 SWITCHES_WITH_A_NAME = {("cache delete", "succeed-on-no-caches")}

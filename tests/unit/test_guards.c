@@ -267,8 +267,8 @@ static void guards_apply_in_their_order(void **state)
         check(running[index], allowing, &asking, VERDICT_RUN);
         check(running[index], denying, &defaults, VERDICT_REFUSE);
     }
-    check("gh label list", (struct grant){0}, &defaults, VERDICT_ASK);
-    check("gh label list", allowing, &defaults, VERDICT_RUN);
+    check("gh extension list", (struct grant){0}, &defaults, VERDICT_ASK);
+    check("gh extension list", allowing, &defaults, VERDICT_RUN);
     check("gh pr -R view -R --json=title view", allowing, &defaults, VERDICT_REFUSE);
 }
 

@@ -3,6 +3,7 @@
 #include "host/base/config/folders.h"
 #include "host/core/server/core.h"
 #include "host/core/work/foreground.h"
+#include "host/layers/host_tools/grants/variables.h"
 #include "host/layers/sandbox/hints.h"
 #include "runtime/base/log.h"
 
@@ -15,6 +16,7 @@ static int run(const struct invocation *invocation)
 {
     const char *const cwd = invocation_value(invocation, "cwd");
     char *const folder = folders_resolve(cwd != NULL ? cwd : folders()->working);
+    variables_count_own_environment();
     char *problem = core_open();
     struct workspace *const workspace = problem == NULL ? workspace_open(folder, &problem) : NULL;
     int status = EXIT_FAILURE;

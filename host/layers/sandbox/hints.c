@@ -58,6 +58,11 @@ static const struct {
     {{"Permission denied (publickey", "could not read Username"},
      false,
      "the user's keys, ssh agent and logins are absent. Ask the user to run this."},
+    {{"changing permissions of", "cannot change permissions of", "preserving permissions for",
+      "writable by group"},
+     false,
+     "when the server runs as root, no mode may have the set-user-ID or set-group-ID bit, which "
+     "chmod keeps on a folder. Add `g-s` to the mode, or ask the user to run this."},
     {{"no new privileges", "sudo: "},
      false,
      "no command can gain privileges. Install into the workspace or HOME, or ask the user."},

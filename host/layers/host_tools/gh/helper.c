@@ -77,32 +77,10 @@ static int fetch_file(const char *path, const char *copy)
     return status;
 }
 
-/* The part of an item's value that is a path; empty if there is none. */
-static struct bytes path_in(const struct gh_item *item)
-{
-    const char *const value = item->value;
-    const char *const equals = strchr(value, '=');
-    switch (item->role) {
-    case GH_FILE:
-    case GH_FOLDER:
-    case GH_WORKTREE:
-        return bytes_of_text(value);
-    case GH_OUTPUT:
-        return bytes_of_text(strcmp(value, "-") != 0 ? value : "");
-    case GH_ASSET:
-    case GH_ATTACHMENT:
-        return (struct bytes){value, value[0] != '\0' ? 1 + strcspn(value + 1, "#") : 0};
-    case GH_FIELD:
-        return bytes_of_text(equals != NULL && equals[1] == '@' ? equals + 2 : "");
-    default:
-        return bytes_of_text("");
-    }
-}
-
 /* If the item has a path, sets `replaced` to its argument with one in the private folder. */
 static int stage_item(const struct gh_item *item, const char *argument, char **replaced)
 {
-    const struct bytes span = path_in(item);
+    const struct bytes span = gh_item_path(item);
     /* gh reads its own standard input, which is the caller's, for a file named "-". */
     const bool is_input = span.length == 1 && span.data[0] == '-' &&
                           (item->role == GH_FILE || item->role == GH_FIELD);

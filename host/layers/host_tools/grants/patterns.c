@@ -145,12 +145,40 @@ static enum denial try_denial(struct search *search, const char *pattern)
     return denial;
 }
 
-enum denial patterns_deny(const struct strings *patterns, const struct strings *arguments)
+/* People write "^cloud destroy" for "^destroy". Returns the pattern with an anchor in place of the
+ * tool's name wherever that starts an alternative. The caller frees it. */
+static char *without_name(const char *pattern, const char *name)
+{
+    struct buffer rest = {0};
+    const size_t length = strlen(name);
+    for (const char *at = pattern; *at != '\0';) {
+        const char before = *(at > pattern ? at - 1 : "|");
+        if (strchr("^|(", before) != NULL && strncmp(at, name, length) == 0 && at[length] == ' ' &&
+            at[length + 1] != '{') {
+            buffer_append_text(&rest, before == '^' ? "" : "^");
+            at += length + strspn(at + length, " +*?");
+        } else {
+            buffer_append(&rest, at++, 1);
+        }
+    }
+    char *const result = memory_copy_text(buffer_text(&rest));
+    buffer_free(&rest);
+    return result;
+}
+
+enum denial patterns_deny(const struct strings *patterns, const char *name,
+                          const struct strings *arguments)
 {
     struct search search = {.arguments = arguments};
     enum denial worst = DENIAL_NONE;
     for (size_t index = 0; worst != DENIAL_AS_WRITTEN && index < patterns->count; index++) {
-        const enum denial denial = try_denial(&search, patterns->items[index]);
+        const char *const pattern = patterns->items[index];
+        char *const shorter = without_name(pattern, name);
+        enum denial denial = try_denial(&search, pattern);
+        if (denial == DENIAL_NONE && strcmp(shorter, pattern) != 0) {
+            denial = try_denial(&search, shorter);
+        }
+        free(shorter);
         worst = denial > worst ? denial : worst;
     }
     buffer_free(&search.kept);

@@ -13,7 +13,9 @@ enum denial {
     DENIAL_AS_WRITTEN,
 };
 
-enum denial patterns_deny(const struct strings *patterns, const struct strings *arguments);
+/* A pattern may start with `name`, which is the tool's. */
+enum denial patterns_deny(const struct strings *patterns, const char *name,
+                          const struct strings *arguments);
 
 /* Whether a pattern matches the arguments as they are written. A match does not count if it starts
  * in what may be a flag's value, or takes such a value before the command for several words. */

@@ -7,8 +7,16 @@
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { VARIABLES_PASSED_MAX = 256 };
+#ifndef _GNU_SOURCE
+extern char **environ;
+#endif
+
+enum { VARIABLES_PASSED_MAX = 256, JOINED_PREFIX_MIN = 3 };
+
+/* Set before the first call, and only read after that. */
+static bool counts_own_environment;
 
 /* The lists in this file are shell patterns separated by '|'. Names are matched in upper case. */
 
@@ -16,13 +24,13 @@ enum { VARIABLES_PASSED_MAX = 256 };
 static const char local_names[] =
     "PATH|HOME|USER|LOGNAME|SHELL|PWD|OLDPWD|TMPDIR|VIRTUAL_ENV|XDG_*|SONBAL_*|PAGER|*_PAGER|"
     "HTTP_PROXY|HTTPS_PROXY|ALL_PROXY|NO_PROXY|YARN_HTTP*_PROXY|NODE_USE_ENV_PROXY|"
-    "PYTHONUNBUFFERED|GH_PROMPT_DISABLED|GH_NO_*_NOTIFIER";
+    "*EDITOR|VISUAL|*BROWSER|PYTHONUNBUFFERED|GH_PROMPT_DISABLED|GH_NO_*_NOTIFIER";
 
 /* These choose the code that a process loads or starts, so no grant can let a caller set them. */
 static const char loader_names[] =
     "LD_*|DYLD_*|*PATH|*PATHS|GLIBC_TUNABLES|ENV|BASH*|SHELLOPTS|IFS|PS4|ZDOTDIR|PYTHON*|PERL*|"
     "RUBYOPT|RUBYLIB|GEM_HOME|BUNDLE_GEMFILE|NODE_OPTIONS|*JAVA*_OPTIONS|JAVA_OPTS|JAVA_HOME|"
-    "LUA_INIT*|PHPRC|PHP_INI_SCAN_DIR|DOTNET_STARTUP_HOOKS|OPENSSL_*|*EDITOR|VISUAL|*BROWSER|"
+    "LUA_INIT*|PHPRC|PHP_INI_SCAN_DIR|DOTNET_STARTUP_HOOKS|OPENSSL_*|"
     "*ASKPASS|GIT_SSH*|GIT_CONFIG*|GIT_EXTERNAL_DIFF|GIT_PROXY_COMMAND|CLOUDSDK_PYTHON*";
 
 #define CLOUDS "AWS_*|GOOGLE_*|CLOUDSDK_*|ARM_*|AZURE_*|KUBECONFIG|KUBE_*"
@@ -71,12 +79,20 @@ static bool is_among(const char *patterns, const char *name)
     return found;
 }
 
+/* The prefix may be joined to one word, as in KUBECONFIG, and may lose its own separators. */
 static bool has_prefix(const char *name, const char *tool, size_t length)
 {
     char *const prefix = as_variable(tool, length);
-    char *const pattern = text_format("%s_*", prefix);
-    const bool found = length > 0 && is_among(pattern, name);
-    free(pattern);
+    struct buffer joined = {0};
+    for (const char *letter = prefix; *letter != '\0'; letter++) {
+        buffer_append(&joined, letter, *letter != '_');
+    }
+    const bool is_one_word = joined.length >= JOINED_PREFIX_MIN && strchr(name, '_') == NULL;
+    char *const patterns =
+        text_format("%s_*|%s%s", prefix, buffer_text(&joined), is_one_word ? "?*" : "_*");
+    const bool found = length > 0 && is_among(patterns, name);
+    free(patterns);
+    buffer_free(&joined);
     free(prefix);
     return found;
 }
@@ -135,7 +151,10 @@ static enum treatment treat(const struct grant *grant, struct variable_sources s
     if (strcmp(grant->name, "gh") == 0 && strcmp(name, "GH_REPO") == 0) {
         return TREATMENT_IGNORE;
     }
-    const bool open = is_open_to_callers(grant, name);
+    /* Any program shows its times in the caller's zone. A path could name any file of the host. */
+    const bool is_zone =
+        strcmp(name, "TZ") == 0 && value[value[0] == ':'] != '/' && strstr(value, "..") == NULL;
+    const bool open = is_zone || is_open_to_callers(grant, name);
     if (!environment_name_is_valid(name) || (!open && !belongs_to(grant, name)) ||
         is_among(local_names, name)) {
         return TREATMENT_IGNORE;
@@ -171,10 +190,42 @@ static char *explain_refusal(const struct grant *grant, const char *name)
                              name, name, name, grant->name);
 }
 
+void variables_count_own_environment(void)
+{
+    counts_own_environment = true;
+}
+
+/* Takes the variables that the sandboxed command did not inherit. A shell exports much that its
+ * user has forgotten, secrets included, so a grant's prefix does not open these. */
+static char *select_own(const struct grant *grant, struct variable_sources sources,
+                        struct strings *passed)
+{
+    char *problem = NULL;
+    for (char *const *variable = environ; problem == NULL && *variable != NULL; variable++) {
+        const size_t length = strcspn(*variable, "=");
+        char *const name = text_format("%.*s", (int)length, *variable);
+        const char *const value = *variable + length + ((*variable)[length] == '=');
+        const enum treatment treatment =
+            environment_value(sources.caller->items, name) == NULL && !is_among(loader_names, name)
+                ? treat(grant, sources, name, value)
+                : TREATMENT_IGNORE;
+        if (treatment == TREATMENT_PASS && strings_contain(&grant->caller_env, name)) {
+            environment_set(passed, name, value);
+        } else if (treatment != TREATMENT_IGNORE && belongs_to(grant, name)) {
+            problem = text_format("%.80s is set, and the tool would not get it; run `env -u %.80s "
+                                  "sonbal exec`, or add `--pass-env %.80s` to its flags in `sonbal "
+                                  "tools add %s`",
+                                  name, name, name, grant->name);
+        }
+        free(name);
+    }
+    return problem;
+}
+
 char *variables_select(const struct grant *grant, struct variable_sources sources,
                        struct strings *passed)
 {
-    char *problem = NULL;
+    char *problem = counts_own_environment ? select_own(grant, sources, passed) : NULL;
     for (size_t index = 0; problem == NULL && index < sources.caller->count; index++) {
         const char *const variable = sources.caller->items[index];
         const size_t length = strcspn(variable, "=");
@@ -184,7 +235,7 @@ char *variables_select(const struct grant *grant, struct variable_sources source
                                              : TREATMENT_IGNORE;
         if (treatment == TREATMENT_REFUSE) {
             problem = explain_refusal(grant, name);
-        } else if (treatment == TREATMENT_PASS && passed->count == VARIABLES_PASSED_MAX) {
+        } else if (treatment == TREATMENT_PASS && passed->count >= VARIABLES_PASSED_MAX) {
             problem =
                 text_format("over %d of its variables are set; unset some", VARIABLES_PASSED_MAX);
         } else if (treatment == TREATMENT_PASS) {

@@ -9,6 +9,10 @@
  * the cause and the cure, which the caller frees. */
 char *variables_check_name(const char *name);
 
+/* Makes this process's own variables count as a caller's too, for `sonbal exec`. Call it before
+ * any command starts. */
+void variables_count_own_environment(void);
+
 /* Each list holds NAME=value. */
 struct variable_sources {
     const struct strings *caller;

@@ -73,6 +73,9 @@ size_t gh_skip_repository(const struct strings *arguments, size_t index);
 /* The last item with that name, which is the one that gh obeys, or NULL. */
 const struct gh_item *gh_line_find(const struct gh_line *line, const char *name);
 
+/* The part of an item's value that is a path; empty if there is none. */
+struct bytes gh_item_path(const struct gh_item *item);
+
 /* Whether that switch is on. One can be turned off again, as in --clobber=false. */
 bool gh_line_is_set(const struct gh_line *line, const char *name);
 

@@ -200,6 +200,27 @@ const struct gh_item *gh_line_find(const struct gh_line *line, const char *name)
     return NULL;
 }
 
+struct bytes gh_item_path(const struct gh_item *item)
+{
+    const char *const value = item->value;
+    const char *const equals = strchr(value, '=');
+    switch (item->role) {
+    case GH_FILE:
+    case GH_FOLDER:
+    case GH_WORKTREE:
+        return bytes_of_text(value);
+    case GH_OUTPUT:
+        return bytes_of_text(strcmp(value, "-") != 0 ? value : "");
+    case GH_ASSET:
+    case GH_ATTACHMENT:
+        return (struct bytes){value, value[0] != '\0' ? 1 + strcspn(value + 1, "#") : 0};
+    case GH_FIELD:
+        return bytes_of_text(equals != NULL && equals[1] == '@' ? equals + 2 : "");
+    default:
+        return bytes_of_text("");
+    }
+}
+
 bool gh_line_is_set(const struct gh_line *line, const char *name)
 {
     const struct gh_item *const item = gh_line_find(line, name);

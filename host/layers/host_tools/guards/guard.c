@@ -25,7 +25,7 @@ struct verdict guards_judge(const struct grant *grant, const struct strings *arg
     } else if (guards_exposes_credential(grant->name, arguments)) {
         verdict = (struct verdict){VERDICT_REFUSE, guards_credential_reason};
     }
-    const struct verdict denial = denials[patterns_deny(&grant->deny, arguments)];
+    const struct verdict denial = denials[patterns_deny(&grant->deny, grant->name, arguments)];
     verdict_raise(&verdict, denial.kind, denial.reason);
     if (verdict.kind >= VERDICT_ALWAYS_ASK) {
         return verdict;

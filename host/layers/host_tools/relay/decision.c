@@ -113,6 +113,37 @@ static void check_paths(struct planning *planning)
     }
 }
 
+/* The shim sees a hidden file as an empty one, which gh would send as if it were the real one. */
+static void check_gh_files(struct planning *planning)
+{
+    static const struct strings none;
+    struct gh_line line = gh_parse(&planning->decision.arguments);
+    struct strings files = {0};
+    for (size_t index = 0; index < line.count; index++) {
+        const enum gh_role role = line.items[index].role;
+        const struct bytes path = gh_item_path(&line.items[index]);
+        if (path.length > 0 && role != GH_FOLDER && role != GH_WORKTREE) {
+            strings_take(&files, text_format("%.*s", (int)path.length, path.data));
+        }
+    }
+    /* As with variables, only hidden files count. The shim refuses those outside the project. */
+    const struct reach_request request = {
+        .root = planning->root,
+        .folder = planning->folder,
+        .hidden = &planning->hidden,
+        .arguments = &none,
+        .variables = &files,
+    };
+    char *const reason = files.count > 0 ? reach_check(&request) : NULL;
+    if (reason != NULL) {
+        raise_for(&planning->decision, VERDICT_REFUSE,
+                  text_format("%s; name another file, or have the user run this outside", reason));
+    }
+    free(reason);
+    strings_free(&files);
+    gh_line_free(&line);
+}
+
 /* This comes last, so that every question about gh names the repository. */
 static void check_destination(struct planning *planning)
 {
@@ -151,6 +182,7 @@ static void run(struct offload *offload)
     add_variables(planning);
     check_paths(planning);
     if (strcmp(planning->name, GH_NAME) == 0) {
+        check_gh_files(planning);
         check_destination(planning);
     }
 }
