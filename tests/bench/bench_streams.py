@@ -28,7 +28,8 @@ def seconds(machine: Machine, script: str) -> float:
 
 def compare(machine: Machine, name: str, script: str, plain: str, target: Optional[float] = None) -> Figure:
     turns = [(seconds(machine, script), seconds(machine, plain)) for _ in range(ROUNDS)]
-    through, floor = map(statistics.median, zip(*turns))
+    through = statistics.median(turn[0] for turn in turns)
+    floor = statistics.median(turn[1] for turn in turns)
     return Figure(name, through, "s", floor, target)
 
 
