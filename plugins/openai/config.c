@@ -1,5 +1,6 @@
 #include "config.h"
 
+#include "net/key_file.h"
 #include "net/secret.h"
 #include "net/settings.h"
 
@@ -72,7 +73,21 @@ static void add_proxy_password(struct config *config)
     net_buffer_free(&plain);
 }
 
-static void read_proxy(struct config *config, struct net_settings *file)
+static void check_private(struct net_settings *file, const char *config_path)
+{
+    struct stat status;
+    const char *const problem = config_path != NULL && stat(config_path, &status) == 0
+                                    ? net_key_file_problem(&status)
+                                    : NULL;
+    if (problem != NULL) {
+        net_settings_reject(file, "proxy",
+                            "proxy has a password, and this file %s; %s. For a service, give the "
+                            "file to root and the service's group, with mode 640",
+                            problem, net_key_file_cure);
+    }
+}
+
+static void read_proxy(struct config *config, struct net_settings *file, const char *config_path)
 {
     const char *const text = net_settings_string(file, "proxy", NULL);
     struct url *const url = &config->proxy;
@@ -91,6 +106,7 @@ static void read_proxy(struct config *config, struct net_settings *file)
     net_buffer_format(&config->connect, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n",
                       config->service.authority, config->service.authority);
     if (url->user[0] != '\0') {
+        check_private(file, config_path);
         add_proxy_password(config);
     }
     net_buffer_add_text(&config->connect, "\r\n");
@@ -157,7 +173,7 @@ bool config_read(struct config *config, const struct sonbal_host *host,
     net_settings_open(&file, host, settings->config, keys);
     read_service(config, &file);
     read_tunnel(config, &file);
-    read_proxy(config, &file);
+    read_proxy(config, &file, settings->config_path);
     read_trust(config, &file, settings->config_path);
     write_headers(config, &file, settings->host_version);
     config->poll_limit = (unsigned)net_settings_integer(&file, "poll_limit", 1, 25, 25);

@@ -54,6 +54,14 @@ def test_an_exposed_credential_is_never_sent(rig, mode):
     assert rig.tunnel.calls == []
 
 
+def test_a_proxys_password_in_an_exposed_file_stops_the_start(rig):
+    rig.configure(proxy=f"http://me:hunter2@127.0.0.1:{rig.tunnel.port}")
+    (rig.machine.config / "openai.json").chmod(0o644)
+    server = rig.launch()
+    assert server.wait() == 1 and "openai.json" in server.log
+    assert_refused(server.log, "hunter2")
+
+
 def test_a_key_in_a_file_without_a_name_is_private(rig):
     rig.configure()
     launcher = ["sh", "-c", 'exec "$@" 3<&0 </dev/null', "sh", SONBAL]

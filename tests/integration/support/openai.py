@@ -118,6 +118,8 @@ class Rig(contextlib.ExitStack):
         settings = {**self.tunnel.settings, **settings}
         assert isinstance(settings["base_url"], str) and settings["base_url"]
         self.machine.configure("openai", **{k: v for k, v in settings.items() if v is not ...})
+        if "@" in str(settings.get("proxy")):
+            (self.machine.config / "openai.json").chmod(0o600)
 
     def launch(self, *arguments, before=(), **options):
         """Starts sonbal with the key on descriptor 3, as a service manager would."""
