@@ -38,10 +38,15 @@ def run(*command: str | Path) -> str:
 
 
 def copy_sources() -> None:
-    """Rewrites only the files that differ, so that the next build is incremental."""
-    for name in run("git", "-C", SOURCE, "ls-files", "-zco", "--exclude-standard").split("\0"):
+    """Writes or removes only the files that differ, so that the next build is incremental."""
+    listed = run("git", "-C", SOURCE, "ls-files", "-zco", "--exclude-standard").split("\0")
+    names = {name for name in listed if (SOURCE / name).is_file()}
+    for copy in [path for path in COPY.rglob("*") if BUILD not in path.parents and path.is_file()]:
+        if str(copy.relative_to(COPY)) not in names:
+            copy.unlink()
+    for name in names:
         original, copy = SOURCE / name, COPY / name
-        if original.is_file() and not (copy.exists() and copy.read_bytes() == original.read_bytes()):
+        if not (copy.exists() and copy.read_bytes() == original.read_bytes()):
             copy.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(original, copy)
 

@@ -8,8 +8,8 @@ from .guards import Guard
 
 NO_TREE_KILL = {"tree_terminate(&tree); supervise_kill_rest(&tree, ending);": ""}
 DUMPABLE = {"prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) == 0": "true"}
-REAL_HOME = {"TERM_SOURCE, sandbox_home(site->root)": "TERM_SOURCE, memory_copy_text(folders()->home)"}
-OPEN_STATE = {"add_each(confinement, TERM_DENY_READ, &folders()->all_state);": ""}
+REAL_HOME = {"MOUNT_RULE_SOURCE, sandbox_home(sandbox->root)": "MOUNT_RULE_SOURCE, memory_copy_text(folders()->home)"}
+OPEN_STATE = {"add_each(sandbox_spec, MOUNT_RULE_DENY_READ, &folders()->all_state);": ""}
 ANY_KEY_FILE = {"!S_ISREG(status->st_mode) || status->st_nlink == 0": "true"}
 
 ALWAYS = [
@@ -99,7 +99,7 @@ POLICY = [
     Guard("a_command_cannot_read_the_users_home", REAL_HOME, "cannot read homes"),
     Guard("no_rule_opens_sonbals_folders", OPEN_STATE, "Sonbal's folders"),
     Guard("a_command_cannot_read_a_connectors_key",
-          {"add_each(confinement, TERM_DENY_READ, &known.credentials);": ""}, "the connectors' keys"),
+          {"add_each(sandbox_spec, MOUNT_RULE_DENY_READ, secret_paths());": ""}, "the connectors' keys"),
     Guard("a_project_loosens_nothing_and_is_told_so",
           {'warn_looser(policy, rule->source, "an allow rule");': "@ add_rule(policy, *rule, base, home);"},
           "A project's file can only tighten"),
@@ -111,10 +111,10 @@ POLICY = [
            "if (reading->value == NULL && reading->problem == NULL) { file->value = NULL; file->version++; } @"},
           "A broken or deleted policy file never loosens"),
     Guard("nothing_runs_when_the_sandbox_cannot_be_built",
-          {"else if (site_requires_sandbox(site)) { work_refuse": "else if (false) { work_refuse"},
+          {"else if (root_sandbox_requires_sandbox(sandbox)) { work_refuse": "else if (false) { work_refuse"},
           "cannot be built refuses commands"),
     Guard("after_git_clean_a_command_cannot_make_the_folder_anew",
-          {"stack_keep_folders(&site->stack, &stay->confinement);": ""},
+          {"policy_files_keep_folders(&sandbox->policy_files, &sandboxed->sandbox_spec);": ""},
           "by making a removed .sonbal anew"),
     Guard("planted_files_loosen_nothing_in_this_server_or_the_next",
           {"strcmp(copy->origin.folder, origin->folder) != 0;": "false;"},
@@ -122,7 +122,7 @@ POLICY = [
     Guard("a_strangers_file_above_the_root_is_ignored_with_a_warning",
           {"return owner == 0 || owner == geteuid() || owner == project_owner;": "return true;"}),
     Guard("commands_can_neither_change_the_record_nor_supply_settings",
-          {"add_each(confinement, TERM_OWN, &folders()->all_config);": ""}),
+          {"add_each(sandbox_spec, MOUNT_RULE_OWN, &folders()->all_config);": ""}),
     Guard("a_key_close_to_a_known_one_is_an_error", {"document_similar_key(key, keys);": "@ if (meant != NULL) { continue; }"},
           "A misspelt key"),
     Guard("a_deny_pattern_in_a_syntax_that_is_not_understood_is_an_error",
@@ -154,8 +154,8 @@ NETWORK = [
           {"isolates = rule->capability == CAPABILITY_NETWORK && !rule->allow;": ""},
           "deny holds in every mode"),
     Guard("a_deny_holds_in_every_mode_on_every_port",
-          {"rule->effect == HOST_DENY || is_web_port(port)": "is_web_port(port)"}, "on every port"),
-    Guard("the_proxy_with_a_request_in_one_piece", {"!head_check_chunks(visit->head, early)": "false"}),
+          {"rule->effect == HOSTNAME_DENY || is_web_port(port)": "is_web_port(port)"}, "on every port"),
+    Guard("the_proxy_with_a_request_in_one_piece", {"!head_check_chunks(proxy_client->head, early)": "false"}),
 ]
 
 LOCKED_WORKSPACE = [
@@ -166,7 +166,7 @@ LOCKED_WORKSPACE = [
     Guard("no_other_root_is_allowed", {"locked != NULL && strcmp(locked->root.path, path) != 0": "false"},
           "no other root opens"),
     Guard("init_runs_the_projects_code_only_in_the_sandbox",
-          {"if (work->purpose == WORK_FOR_HOST) { work_continue": "if (true) { work_continue"},
+          {"if (work->purpose == WORK_FOR_HOST_TOOL) { work_continue": "if (true) { work_continue"},
           "init runs none of the project's code outside it"),
     Guard("the_settings_are_written_only_with_consent",
           {'terminal_is_attended() && terminal_confirm("Write them?")': "true"},
@@ -187,8 +187,8 @@ LOCKED_WORKSPACE = [
 
 HOST_TOOLS = [
     Guard("the_caller_chooses_no_environment_program_or_project",
-          {"environment_apply(&plan->environment, &plan->variables);":
-           "environment_apply(&plan->environment, &planning->variables);"},
+          {"environment_apply(&decision->environment, &decision->variables);":
+           "environment_apply(&decision->environment, &planning->variables);"},
           "can set only the variables that the grant names"),
     Guard("the_caller_chooses_no_environment_program_or_project",
           {"each->scope != scope || !grant_covers(each, root)": "each->scope != scope"}, "program or project"),
@@ -203,7 +203,7 @@ HOST_TOOLS = [
     Guard("granted_values_are_masked_and_never_inside",
           {"mask_pass(&launch->masks[stream], data, &masked)": "data"}, "masked in the output"),
     Guard("a_question_dies_with_its_server_and_an_approval_with_its_grant",
-          {"memory_copy_text(call->plan.verdict.reason); plan(call);": "NULL; run(call);"},
+          {"memory_copy_text(call->decision.verdict.reason); decide(call);": "NULL; run(call);"},
           "judged at the moment that it starts"),
     Guard("a_call_that_asks_runs_only_if_approved_and_only_once",
           {"made->verdict.kind != VERDICT_RUN && !approved": "false"}, "an approval is for one run"),
@@ -234,7 +234,7 @@ HOST_TOOLS = [
 
 GH = [
     Guard("no_file_argument_leads_outside",
-          {"const char *const rest = path_beneath(errands->root, whole);":
+          {"const char *const rest = path_beneath(gh_requests->root, whole);":
            "if ((flags & O_CREAT) == 0) { return open(whole, flags | O_NONBLOCK); } @"},
           "gh reads and writes only the workspace"),
     Guard("pr_describes_the_callers_branch_and_its_git_stays_inside",
@@ -249,7 +249,7 @@ GH = [
     Guard("a_question_about_the_projects_own_repository_names_it", {"may_force(line)": "false"},
           "before a write that overwrites history"),
     Guard("a_question_about_the_projects_own_repository_names_it",
-          {"!guards_text_matches(ordinary_write, path, false)": "false"}, "gives access away"),
+          {"!pattern_text_matches(ordinary_write, path, false)": "false"}, "gives access away"),
     Guard("gh_acts_on_the_repository_that_was_judged", {"judged_answer(arguments);": "NULL;"}),
     Guard("an_included_file_that_commands_can_write_does_not_count",
           {"program_way_is_trusted(path, reading->root)": "true"}),
@@ -279,7 +279,7 @@ CONNECTORS = [
     Guard("host_must_be_loopback_or_listed", {"host != NULL && !allows_host(config, host)": "false"},
           "Host checked"),
     Guard("origin_must_be_loopback_or_listed",
-          {"manner->origin == NULL && !is_loopback_origin(origin)": "false"}, "with Origin and"),
+          {"response_options->origin == NULL && !is_loopback_origin(origin)": "false"}, "with Origin and"),
     Guard("beyond_loopback_only_a_vpn_interface_goes_without_tls", {"if (config->allow_plaintext)": "if (true)"},
           "Beyond loopback it needs TLS"),
     Guard("an_exposed_token_or_tls_key_stops_the_start", ANY_KEY_FILE,
