@@ -6,6 +6,12 @@
 
 enum { FIRST_CAPACITY = 256 };
 
+bool bytes_equal(struct bytes first, struct bytes second)
+{
+    return first.length == second.length &&
+           (first.length == 0 || memcmp(first.data, second.data, first.length) == 0);
+}
+
 struct bytes bytes_of_text(const char *text)
 {
     return (struct bytes){text, strlen(text)};

@@ -25,6 +25,7 @@ struct buffer {
 };
 
 struct bytes bytes_of_text(const char *text);
+bool bytes_equal(struct bytes first, struct bytes second);
 
 /* Returns room for `size` bytes at the end; buffer_commit then counts those that were filled. */
 char *buffer_reserve(struct buffer *buffer, size_t size);

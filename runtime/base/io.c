@@ -1,6 +1,7 @@
 #include "runtime/base/io.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -57,6 +58,28 @@ bool io_read_all(int descriptor, size_t limit, struct buffer *contents)
     }
     errno = EFBIG;
     return false;
+}
+
+bool io_read_file(int folder, const char *path, int flags, size_t limit, struct buffer *contents)
+{
+    int file = openat(folder, path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | flags);
+    struct stat status;
+    const bool opened = file >= 0 && fstat(file, &status) == 0;
+    errno = opened ? EISDIR : errno;
+    const bool whole = opened && S_ISREG(status.st_mode) && io_read_all(file, limit, contents);
+    io_close(&file);
+    return whole;
+}
+
+bool io_is_absent(int error)
+{
+    return error == ENOENT || error == ENOTDIR;
+}
+
+bool io_is_missing(const char *path)
+{
+    struct stat status;
+    return lstat(path, &status) != 0 && io_is_absent(errno);
 }
 
 void io_close(int *descriptor)

@@ -16,6 +16,16 @@ bool io_read_exactly(int descriptor, void *data, size_t length);
 /* Appends everything up to the end of the file. Fails with EFBIG past `limit` bytes. */
 bool io_read_all(int descriptor, size_t limit, struct buffer *contents);
 
+/* Appends the regular file at `path`, which openat opens with `flags` added. It never waits on a
+ * FIFO. Fails with EISDIR for any other kind of file, and with EFBIG past `limit` bytes. */
+bool io_read_file(int folder, const char *path, int flags, size_t limit, struct buffer *contents);
+
+/* Whether an errno says that nothing is at a path. */
+bool io_is_absent(int error);
+
+/* Whether nothing is at `path`, not even a link. After any other error, something may be. */
+bool io_is_missing(const char *path);
+
 /* Closes *descriptor unless it is -1, and makes it -1. Keeps errno. */
 void io_close(int *descriptor);
 

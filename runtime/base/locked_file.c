@@ -87,30 +87,22 @@ bool locked_file_replace(const char *path, struct bytes contents, mode_t mode)
     return replaced;
 }
 
-static bool is_absent(int error)
-{
-    return error == ENOENT || error == ENOTDIR;
-}
-
 bool error_is_out_of_reach(int error)
 {
     /* FreeBSD refuses to follow a link with EMLINK. */
-    return is_absent(error) || error == EACCES || error == EPERM || error == ELOOP ||
+    return io_is_absent(error) || error == EACCES || error == EPERM || error == ELOOP ||
            error == EMLINK || error == ENAMETOOLONG;
 }
 
 bool locked_file_read(const char *path, struct buffer *contents)
 {
-    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    const bool read = file >= 0 ? io_read_all(file, FILE_BYTES_MAX, contents) : is_absent(errno);
-    io_close(&file);
-    return read;
+    return io_read_file(AT_FDCWD, path, 0, FILE_BYTES_MAX, contents) || io_is_absent(errno);
 }
 
 enum locked_file_writer locked_file_writer_of(const char *path)
 {
     int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    const bool gone = file >= 0 ? flock(file, LOCK_SH | LOCK_NB) == 0 : is_absent(errno);
+    const bool gone = file >= 0 ? flock(file, LOCK_SH | LOCK_NB) == 0 : io_is_absent(errno);
     const bool lives = !gone && file >= 0 && errno == EWOULDBLOCK;
     io_close(&file);
     return gone ? WRITER_GONE : lives ? WRITER_LIVES : WRITER_UNKNOWN;
@@ -121,7 +113,7 @@ bool locked_file_list(const char *folder, struct strings *names)
     struct dirent **entries = NULL;
     const int count = scandir(folder, &entries, NULL, alphasort);
     if (count < 0) {
-        return is_absent(errno);
+        return io_is_absent(errno);
     }
     for (int index = 0; index < count; index++) {
         if (entries[index]->d_name[0] != '.') {

@@ -15,6 +15,13 @@ static void run(uv_work_t *work)
     offload->run(offload);
 }
 
+static void report(struct offload *offload, bool timed_out)
+{
+    if (offload->done != NULL) {
+        offload->done(offload, timed_out);
+    }
+}
+
 static void on_closed(uv_handle_t *timer)
 {
     struct offload *const offload = CONTAINER_OF(timer, struct offload, timer);
@@ -35,7 +42,7 @@ static void on_ran(uv_work_t *work, int status)
     }
     uv_close((uv_handle_t *)&offload->timer, on_closed);
     if (in_time) {
-        offload->done(offload, false);
+        report(offload, false);
     }
 }
 
@@ -43,7 +50,7 @@ static void on_timeout(uv_timer_t *timer)
 {
     struct offload *const offload = CONTAINER_OF(timer, struct offload, timer);
     uv_cancel((uv_req_t *)&offload->work);
-    offload->done(offload, true);
+    report(offload, true);
 }
 
 static void enqueue(struct offload *offload)
@@ -98,7 +105,7 @@ bool offload_start(struct offload *offload, uint64_t timeout_ms)
 void offload_perform(struct offload *offload, uint64_t timeout_ms)
 {
     if (!offload_start(offload, timeout_ms)) {
-        offload->done(offload, true);
+        report(offload, true);
         offload->release(offload);
     }
 }

@@ -11,7 +11,7 @@ struct offload {
     /* On a worker thread. It may touch only its own struct. */
     void (*run)(struct offload *offload);
     /* On the loop, once: when `run` has returned, or with `timed_out` while it may still be at
-     * work, in which case its output must not be read. */
+     * work, in which case its output must not be read. It may be NULL. */
     void (*done)(struct offload *offload, bool timed_out);
     /* On the loop, after both. The struct can be freed. */
     void (*release)(struct offload *offload);

@@ -24,6 +24,12 @@ const char *path_beneath(const char *folder, const char *path)
     return *rest != '\0' ? rest : ".";
 }
 
+char *path_parent(const char *path)
+{
+    const int length = (int)(strrchr(path, '/') - path);
+    return text_format("%.*s", length > 0 ? length : 1, path);
+}
+
 const char *path_last_name(const char *path)
 {
     const char *const slash = strrchr(path, '/');

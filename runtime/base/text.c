@@ -134,6 +134,16 @@ void text_append_escaped(struct buffer *buffer, struct bytes text, enum text_esc
     }
 }
 
+char text_read_url_byte(const char **cursor)
+{
+    const char *const text = (*cursor)++;
+    if (text[0] != '%' || !isxdigit((unsigned char)text[1]) || !isxdigit((unsigned char)text[2])) {
+        return text[0];
+    }
+    *cursor += 2;
+    return (char)strtol((const char[]){text[1], text[2], '\0'}, NULL, 16);
+}
+
 bool text_starts_with(const char *text, const char *prefix)
 {
     return strncmp(text, prefix, strlen(prefix)) == 0;

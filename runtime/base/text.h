@@ -33,6 +33,9 @@ enum text_escape {
 /* Appends `text` as valid UTF-8, with \xNN for each byte that has to be escaped. */
 void text_append_escaped(struct buffer *buffer, struct bytes text, enum text_escape escape);
 
+/* Returns the byte at *cursor, or the one that %XX there stands for, and moves past it. */
+char text_read_url_byte(const char **cursor);
+
 bool text_starts_with(const char *text, const char *prefix);
 
 /* Reads the decimal digits at *cursor and moves past them. Fails on none, or on overflow. */

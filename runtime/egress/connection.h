@@ -3,6 +3,7 @@
 #define RUNTIME_EGRESS_CONNECTION_H
 
 #include "runtime/egress/address.h"
+#include "runtime/egress/endpoint.h"
 #include "runtime/egress/source.h"
 
 #include <sys/queue.h>
@@ -12,6 +13,12 @@ enum { CONNECTIONS_PER_NETWORK = 512, CONNECTIONS_IN_ALL = 1024 };
 
 /* The most that is read at once, and so the most that a stream copy keeps for each direction. */
 enum { TCP_CHUNK_BYTES = 256 * 1024 };
+
+/* Where the rules let a connection go. A zeroed one stands for the sandbox's own loopback. */
+struct destination {
+    struct endpoint target;
+    struct address address;
+};
 
 struct connection;
 
@@ -25,6 +32,7 @@ struct connections {
 struct connection {
     /* Closes its sockets and leaves the list. */
     void (*end)(struct connection *connection);
+    struct destination destination;
 
     struct connections *list;
     LIST_ENTRY(connection) entry;

@@ -80,6 +80,10 @@ static void on_connected(uv_connect_t *request, int status)
         return;
     }
     dial->result = (struct dial_result){.socket = dial->socket};
+    if (dial->source == NULL) {
+        dial->result.destination =
+            (struct destination){dial->target, dial->addresses.items[dial->tried - 1]};
+    }
     dial->socket = NULL;
     finish(dial);
 }

@@ -2,6 +2,7 @@
 #ifndef RUNTIME_EGRESS_DIAL_H
 #define RUNTIME_EGRESS_DIAL_H
 
+#include "runtime/egress/connection.h"
 #include "runtime/egress/rules.h"
 #include "runtime/egress/source.h"
 
@@ -11,6 +12,7 @@ struct dial_result {
     uv_tcp_t *socket; /* Becomes the callee's. If it is NULL, the others say why. */
     char *refusal;    /* Its explanation, if the rules were in the way; or NULL. */
     int error;        /* From libuv. */
+    struct destination destination;
 };
 
 struct dial;

@@ -42,7 +42,8 @@ static void on_dialled(struct dial_observer *observer, const struct dial_result 
     forward_client->dial = NULL;
     if (result->socket != NULL) {
         const struct stream_copy_spec spec = {.client = forward_client->client,
-                                              .server = result->socket};
+                                              .server = result->socket,
+                                              .destination = result->destination};
         stream_copy_start(&spec, &forward_client->network->relayed);
         forward_client->client = NULL;
     }

@@ -81,11 +81,27 @@ struct network *network_open(struct socket_source *source)
     return network;
 }
 
+static void end_denied(struct network *network)
+{
+    struct connection *next = NULL;
+    for (struct connection *each = LIST_FIRST(&network->relayed.members); each != NULL;
+         each = next) {
+        const struct destination *const to = &each->destination;
+        next = LIST_NEXT(each, entry);
+        if (to->target.port != 0 &&
+            hostname_rules_judge(&network->rules, &to->target, &to->address).verdict ==
+                HOST_DENIED) {
+            each->end(each);
+        }
+    }
+}
+
 void network_configure(struct network *network, const struct hostname_rules *rules,
                        const struct port_list *published)
 {
     hostname_rules_free(&network->rules);
     network->rules = hostname_rules_copy(rules);
+    end_denied(network);
 
     struct routes *const routes = memory_allocate(sizeof *routes);
     routes->count = 0;

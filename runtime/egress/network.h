@@ -17,9 +17,10 @@ struct network;
 /* `source` must outlast the network. Nothing is allowed yet. */
 struct network *network_open(struct socket_source *source);
 
-/* Copies both. New connections follow the rules at once. Each of the host's loopback ports that a
- * rule allows is forwarded inside, and each `published` port inside opens on the host's loopback.
- * A port that is in use is logged once, and tried again for each later command. */
+/* Copies both. New connections follow the rules at once, and open ones that a rule denies are
+ * reset. Each of the host's loopback ports that a rule allows is forwarded inside, and each
+ * `published` port inside opens on the host's loopback. A port that is in use is logged once, and
+ * tried again for each later command. */
 void network_configure(struct network *network, const struct hostname_rules *rules,
                        const struct port_list *published);
 

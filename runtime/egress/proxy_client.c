@@ -110,6 +110,7 @@ static void on_dialled(struct dial_observer *observer, const struct dial_result 
         const struct stream_copy_spec spec = {
             .client = proxy_client->client,
             .server = result->socket,
+            .destination = result->destination,
             .to_client = bytes_of_text(is_tunnel ? "HTTP/1.1 200 OK\r\n\r\n" : ""),
             .to_server = buffer_bytes(&proxy_client->onward),
             .request = is_tunnel ? NULL : proxy_client->head,

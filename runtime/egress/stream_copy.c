@@ -273,6 +273,7 @@ void stream_copy_start(const struct stream_copy_spec *spec, struct connections *
 {
     struct stream_copy *const copy = memory_zeroed(sizeof *copy);
     copy->connection.end = end;
+    copy->connection.destination = spec->destination;
     copy->open_handles = COUNT_OF(copy->flows) + 1;
     connections_join(list, &copy->connection);
     uv_timer_init(uv_default_loop(), &copy->timer);

@@ -9,6 +9,7 @@
 struct stream_copy_spec {
     uv_tcp_t *client;
     uv_tcp_t *server;
+    struct destination destination;
     /* Sent ahead of what is read. */
     struct bytes to_client;
     struct bytes to_server;

@@ -19,6 +19,15 @@ bool place_is_reserved(const char *path)
            (path_beneath("/dev", path) != NULL && path_beneath("/dev/shm", path) == NULL);
 }
 
+bool place_is_system(const char *path)
+{
+    bool found = false;
+    for (const char *const *folder = system_folders; !found && *folder != NULL; folder++) {
+        found = path_beneath(*folder, path) != NULL;
+    }
+    return found;
+}
+
 bool place_holds_system(const char *path)
 {
     bool holds = path_beneath(path, "/usr/bin") != NULL || path_beneath("/sys", path) != NULL ||

@@ -13,6 +13,9 @@
 /* The host's folders that every sandbox can read, where they exist. It ends with NULL. */
 extern const char *const system_folders[];
 
+/* Whether the absolute `path` is in one of those, by its spelling alone. */
+bool place_is_system(const char *path);
+
 /* Whether showing the host's real `path` would cover what each sandbox has for itself. */
 bool place_is_reserved(const char *path);
 

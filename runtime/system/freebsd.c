@@ -105,10 +105,17 @@ bool system_name_file(int file, int folder, const char *name)
     return linkat(file, "", folder, name, AT_EMPTY_PATH) == 0;
 }
 
-bool system_known_missing(const char *path)
+bool system_cached_status(const char *path, bool follow_link, struct path_status *status)
 {
     (void)path;
+    (void)follow_link;
+    (void)status;
     return false;
+}
+
+bool system_local_status(const char *path, bool follow_link, struct path_status *status)
+{
+    return system_cached_status(path, follow_link, status);
 }
 
 void system_widen_pipe(int descriptor)

@@ -1,6 +1,7 @@
 #include "runtime/system/system.h"
 
 #include "runtime/base/buffer.h"
+#include "runtime/system/changes.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -12,6 +13,7 @@
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <unistd.h>
 
 enum { OPEN_ATTEMPTS = 64, WIDE_PIPE_BYTES = 256 * 1024 };
@@ -111,15 +113,45 @@ bool system_name_file(int file, int folder, const char *name)
     return linkat(AT_FDCWD, path, folder, name, AT_SYMLINK_FOLLOW) == 0;
 }
 
-bool system_known_missing(const char *path)
+static int64_t nanoseconds(struct statx_timestamp time)
 {
-    const struct open_how how = {.flags = O_PATH | O_NOFOLLOW | O_CLOEXEC,
-                                 .resolve = RESOLVE_CACHED};
-    const int descriptor = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
-    if (descriptor >= 0) {
-        close(descriptor);
+    return (int64_t)((uint64_t)time.tv_sec * 1000000000 + time.tv_nsec);
+}
+
+static bool find_status(const char *path, bool follow_link, bool cached, struct path_status *status)
+{
+    const struct open_how how = {.flags = O_PATH | O_CLOEXEC | (follow_link ? 0 : O_NOFOLLOW),
+                                 .resolve = cached ? RESOLVE_CACHED : 0};
+    const int file = (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof how);
+    *status = (struct path_status){0};
+    if (file < 0) {
+        return errno == ENOENT || errno == ENOTDIR;
     }
-    return descriptor < 0 && errno == ENOENT;
+    struct statx found = {0};
+    const bool known =
+        (cached || changes_are_local(file)) && statx(file, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC,
+                                                     STATX_BASIC_STATS | STATX_BTIME, &found) == 0;
+    close(file);
+    *status = (struct path_status){
+        .mode = found.stx_mode,
+        .owner = found.stx_uid,
+        .device = makedev(found.stx_dev_major, found.stx_dev_minor),
+        .inode = found.stx_ino,
+        .size = found.stx_size,
+        .birth_ns = nanoseconds(found.stx_btime),
+        .change_ns = nanoseconds(found.stx_ctime),
+    };
+    return known;
+}
+
+bool system_cached_status(const char *path, bool follow_link, struct path_status *status)
+{
+    return find_status(path, follow_link, true, status);
+}
+
+bool system_local_status(const char *path, bool follow_link, struct path_status *status)
+{
+    return find_status(path, follow_link, false, status);
 }
 
 void system_widen_pipe(int descriptor)

@@ -1,4 +1,5 @@
 runtime_sources += files(
   'pid_set.c',
   'spawn.c',
+  'stamps.c',
 )

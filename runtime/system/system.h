@@ -7,6 +7,7 @@
 #include "runtime/system/pid_set.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /* The configuration folder of a system-wide installation, and the folder of its service's key. */
@@ -51,8 +52,23 @@ int system_open_beneath(int folder, const char *path, int flags, mode_t mode);
 int system_open_unnamed(int folder, mode_t mode);
 bool system_name_file(int file, int folder, const char *name);
 
-/* Whether the kernel knows, without asking any disk, that nothing is at `path`. Never blocks. */
-bool system_known_missing(const char *path);
+/* All of it is zero for a file that is missing. */
+struct path_status {
+    mode_t mode;
+    uid_t owner;
+    dev_t device;
+    uint64_t inode;
+    uint64_t size;
+    int64_t birth_ns;
+    int64_t change_ns;
+};
+
+/* Returns false unless the kernel's caches hold the answer. Never blocks. */
+bool system_cached_status(const char *path, bool follow_link, struct path_status *status);
+
+/* Returns false after an error, and for a file that can change without this kernel's knowledge, as
+ * on a network file system. Blocks. */
+bool system_local_status(const char *path, bool follow_link, struct path_status *status);
 
 /* Enlarges a pipe that carries much data, where the kernel does not do so by itself. */
 void system_widen_pipe(int descriptor);

@@ -226,12 +226,15 @@ def test_doctor_points_at_the_first_line_of_a_script_saved_on_windows(machine):
 
 
 @pytest.mark.parametrize("first, second", [([], []), (["--global"], []), (["--global"], ["--global"])])
-def test_a_grant_that_stops_asking_says_so(machine, first, second):
+def test_a_grant_that_is_added_again_keeps_asking(machine, first, second):
     grant(machine, "deploy", "true", *first, "--ask", "--deny", "^kept", "--deny", "^old")
     done = machine.sonbal("tools", "add", "deploy", *second, "--deny", "^kept")
-    assert "had --ask" in done.stderr and done.returncode == 0
+    assert "had --ask" in done.stdout and granted(machine)["deploy"]["ask"]
     assert granted(machine)["deploy"]["deny"] == ["^kept", "^old"]
-    assert machine.sonbal("tools", "add", "deploy", *second, "--deny", "^kept").stderr == ""
+    for scope in [], ["--global"]:
+        machine.sonbal("tools", "rm", "deploy", *scope)
+    succeeds(machine, "tools", "add", "deploy", *second)
+    assert not granted(machine)["deploy"]["ask"]
 
 
 def test_add_and_rm_say_what_is_still_to_do(machine):

@@ -53,6 +53,26 @@ static void a_wildcard_does_not_reach_a_name_that_resolves_to_loopback(void **st
     assert_int_equal(rig.lookups, 1);
 }
 
+static void deny(const char *host)
+{
+    struct hostname_rules rules = {0};
+    assert_null(hostname_rules_add(&rules, host, HOSTNAME_DENY, "file:1"));
+    network_configure(rig.network, &rules, &(struct port_list){0});
+    hostname_rules_free(&rules);
+}
+
+static void a_new_deny_resets_the_tunnels_that_it_covers(void **state)
+{
+    (void)state;
+    const struct tunnel tunnel = open_tunnel();
+    deny("other.test");
+    rig_send(tunnel.client, "still here");
+    rig_expect(tunnel.server, "still here");
+    deny("app.test");
+    rig_expect_end(tunnel.client, ECONNRESET);
+    rig_expect_end(tunnel.server, ECONNRESET);
+}
+
 static void a_tunnel_outlives_its_rule_its_proxy_and_a_half_close(void **state)
 {
     (void)state;
@@ -286,6 +306,7 @@ int main(void)
         RIGGED(the_address_that_was_judged_is_the_one_dialled),
         RIGGED(a_refused_name_is_never_looked_up),
         RIGGED(a_wildcard_does_not_reach_a_name_that_resolves_to_loopback),
+        RIGGED(a_new_deny_resets_the_tunnels_that_it_covers),
         RIGGED(a_tunnel_outlives_its_rule_its_proxy_and_a_half_close),
         RIGGED(urgent_data_does_not_stall_a_bulk_transfer),
         RIGGED(a_reset_is_passed_on_as_a_reset),

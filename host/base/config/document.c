@@ -188,15 +188,14 @@ bool document_parse(struct document *document, const char *path, struct bytes co
     return parse_text(document);
 }
 
-static bool read_text(struct document *document, int file)
+static bool read_text(struct document *document)
 {
-    struct stat status;
-    if (file >= 0 && fstat(file, &status) == 0 && !S_ISREG(status.st_mode)) {
+    if (io_read_file(AT_FDCWD, document->path, 0, DOCUMENT_BYTES_MAX, &document->text)) {
+        return true;
+    }
+    if (errno == EISDIR) {
         return document_reject(document, whole_file,
                                "this is not a regular file; replace it with one, or remove it");
-    }
-    if (file >= 0 && io_read_all(file, DOCUMENT_BYTES_MAX, &document->text)) {
-        return true;
     }
     if (errno == EFBIG) {
         return document_reject(document, whole_file, "the file is over 1 MiB; shorten it");
@@ -213,16 +212,8 @@ static bool read_text(struct document *document, int file)
 bool document_load(struct document *document, const char *path)
 {
     *document = empty_document(path);
-    struct stat status;
-    const bool is_there = lstat(path, &status) == 0;
-    if (!is_there && (errno == ENOENT || errno == ENOTDIR)) {
-        return true;
-    }
-    document->found = true;
-    int file = is_there ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
-    const bool loaded = read_text(document, file) && parse_text(document);
-    io_close(&file);
-    return loaded;
+    document->found = !io_is_missing(path);
+    return !document->found || (read_text(document) && parse_text(document));
 }
 
 void document_free(struct document *document)

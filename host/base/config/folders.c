@@ -3,6 +3,7 @@
 #include "host/base/config/folder_search.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
+#include "runtime/base/path.h"
 
 #include <errno.h>
 #include <pwd.h>
@@ -47,7 +48,7 @@ char *folders_resolve(const char *name)
 
 char *folders_resolve_setting(const char *file, const char *name)
 {
-    char *const folder = text_format("%.*s", (int)(strrchr(file, '/') - file), file);
+    char *const folder = path_parent(file);
     char *const path = resolve_from(folder, name);
     free(folder);
     return path;
@@ -89,13 +90,6 @@ const struct folders *folders(void)
     return &found;
 }
 
-/* After any other error the path may be there, and whoever reads it will report the error. */
-static bool is_absent(const char *path)
-{
-    struct stat status;
-    return lstat(path, &status) != 0 && (errno == ENOENT || errno == ENOTDIR);
-}
-
 void folders_search_existing(void)
 {
     struct strings existing = {0};
@@ -105,7 +99,7 @@ void folders_search_existing(void)
             free(found.config);
             found.config = memory_copy_text(folder);
         }
-        if (!is_absent(folder)) {
+        if (!io_is_missing(folder)) {
             strings_add(&existing, folder);
         }
     }
@@ -130,7 +124,7 @@ char *folders_config_file(const char *name)
 {
     for (size_t index = 0; index < found.searched.count; index++) {
         char *const path = text_format("%s/%s.json", found.searched.items[index], name);
-        if (!is_absent(path)) {
+        if (!io_is_missing(path)) {
             return path;
         }
         free(path);

@@ -1,6 +1,7 @@
 #include "host/base/config/known_folders.h"
 
 #include "host/base/config/document.h"
+#include "host/base/json/value.h"
 #include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
@@ -127,12 +128,10 @@ static const char *save(const char *record, json_t *list)
         return "the record is full";
     }
     json_t *const root = json_pack("{s:i,s:O}", "version", RECORD_VERSION, "folders", list);
-    char *const json = json_dumps(root, JSON_INDENT(2));
-    char *const text = text_format("%s\n", json);
+    char *const text = value_as_file(root);
     const char *const fault =
         locked_file_replace(record, bytes_of_text(text), 0600) ? NULL : strerror(errno);
     free(text);
-    free(json);
     json_decref(root);
     return fault;
 }

@@ -37,24 +37,15 @@ static bool is_zone_file(const char *path)
     return is_zone;
 }
 
-static bool is_in_system_folder(const char *path)
-{
-    bool found = false;
-    for (const char *const *folder = system_folders; *folder != NULL; folder++) {
-        found = found || path_beneath(*folder, path) != NULL;
-    }
-    return found;
-}
-
 static bool needs_showing(const char *path)
 {
     struct path_walk walk = path_walk_begin(path);
     bool leaves = false;
     while (path_walk_next(&walk)) {
-        leaves = leaves || (walk.is_link && !is_in_system_folder(walk.entry));
+        leaves = leaves || (walk.is_link && !place_is_system(walk.entry));
     }
     const bool needed =
-        (leaves || !is_in_system_folder(walk.folder)) && !place_is_reserved(walk.folder);
+        (leaves || !place_is_system(walk.folder)) && !place_is_reserved(walk.folder);
     path_walk_free(&walk);
     return needed;
 }

@@ -5,6 +5,7 @@
 #include <netinet/in.h>
 
 #include <resolv.h>
+#include <stdlib.h>
 #include <string.h>
 
 json_t *value_of_text(const char *text)
@@ -97,6 +98,17 @@ static int append_part(const char *part, size_t length, void *buffer)
 {
     buffer_append(buffer, part, length);
     return 0;
+}
+
+char *value_as_file(const json_t *value)
+{
+    char *const json = json_dumps(value, JSON_INDENT(2));
+    if (json == NULL) {
+        memory_exhausted();
+    }
+    char *const text = text_format("%s\n", json);
+    free(json);
+    return text;
 }
 
 void value_append(struct buffer *buffer, const json_t *value)

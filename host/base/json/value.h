@@ -26,6 +26,9 @@ bool value_integer(const json_t *value, int64_t *integer);
 /* How much of `error->text` is the cause. The rest quotes the input, which may hold a secret. */
 int value_cause_length(const json_error_t *error);
 
+/* The text of a file that holds `value`: indented, with a final newline. The caller frees it. */
+char *value_as_file(const json_t *value);
+
 /* Appends compact JSON. */
 void value_append(struct buffer *buffer, const json_t *value);
 

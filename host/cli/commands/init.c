@@ -11,6 +11,7 @@
 #include "host/cli/init/suggest_settings.h"
 #include "host/core/server/core.h"
 #include "host/layers/host_tools/grants/project.h"
+#include "host/layers/project/environment.h"
 #include "host/layers/project/executable.h"
 #include "host/layers/project/rules.h"
 #include "host/layers/project/toolchain.h"
@@ -111,7 +112,7 @@ static int set_up(const struct invocation *invocation, struct workspace *workspa
 {
     const char *const root = workspace->root.path;
     struct kinds kinds;
-    if (!kinds_detect(root, &kinds)) {
+    if (!environment_check_root(root) || !kinds_detect(root, &kinds)) {
         return EXIT_FAILURE;
     }
     char *const description = kinds_describe(kinds);

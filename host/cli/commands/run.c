@@ -5,6 +5,7 @@
 #include "host/cli/commands/serve.h"
 #include "host/layers/events/events.h"
 #include "host/layers/host_tools/relay/relay.h"
+#include "host/layers/project/environment.h"
 #include "host/layers/project/layer.h"
 #include "host/layers/project/registry.h"
 #include "host/layers/project/rules.h"
@@ -21,6 +22,9 @@ enum { AGENT_BYTES_MAX = 128 };
 static bool lock(struct workspace *workspace)
 {
     const char *const root = workspace->root.path;
+    if (!environment_check_root(root)) {
+        return false;
+    }
     char *problem = NULL;
     struct reload_file *const rules = rules_open(root, &problem);
     if (rules == NULL) {

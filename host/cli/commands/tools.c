@@ -49,15 +49,20 @@ static char *pin(const char *wanted, const char *root, struct grant *grant)
     return problem;
 }
 
-static bool store(const struct grant *grant, const char *root)
+/* Asking stays until `tools rm`, as denials do. */
+static bool store(struct grant *grant, const char *root)
 {
     struct grants earlier = {0};
     /* No project is "/", so only a global grant is in force there. */
     free(grants_in_force(grant->project != NULL ? root : "/", grant->name, &earlier));
+    const bool inherits = earlier.count > 0 && grant_asks(&earlier.items[0]) && !grant_asks(grant);
+    grant->ask = grant->ask || inherits;
     const bool added = grant_change_report_added(grants_add(grant));
-    if (added && earlier.count > 0 && grant_asks(&earlier.items[0]) && !grant_asks(grant)) {
-        log_warning(
-            "the grant that this replaces had --ask or --allow; to keep that, give it again");
+    if (added && inherits) {
+        terminal_say(TONE_PLAIN,
+                     "Every call asks, since the %s grant had --ask or --allow. That "
+                     "stays until `sonbal tools rm`.",
+                     grant_scope_name(earlier.items[0].scope));
     }
     grants_free(&earlier);
     return added;

@@ -35,6 +35,20 @@ static void append_installers(struct buffer *path, const char *root)
     }
 }
 
+bool environment_check_root(const char *root)
+{
+    struct kinds kinds = {0};
+    if (strchr(root, ':') != NULL && !kinds_detect(root, &kinds)) {
+        return false;
+    }
+    const bool needs_path = kinds.has[KIND_PYTHON] || kinds.has[KIND_NODE];
+    if (needs_path) {
+        log_error("%s has a colon, so PATH cannot name the project's own programs; rename it",
+                  root);
+    }
+    return !needs_path;
+}
+
 struct strings environment_of_project(const char *root)
 {
     const char *const configured = environment_value(settings()->environment.items, "PATH");
@@ -42,8 +56,6 @@ struct strings environment_of_project(const char *root)
     struct buffer path = {0};
     if (strchr(root, ':') == NULL) {
         buffer_printf(&path, "%s/" ENVIRONMENT_VENV "/bin:%s/node_modules/.bin:", root, root);
-    } else {
-        log_warning("%s has a colon, so PATH cannot name the project's programs; rename it", root);
     }
     append_toolchains(&path, root, configured);
     buffer_append_text(&path, configured);

@@ -8,6 +8,9 @@
 #define ENVIRONMENT_FOLDER ".sonbal/env"
 #define ENVIRONMENT_VENV ENVIRONMENT_FOLDER "/venv"
 
+/* Returns false after logging, if the project has programs that PATH cannot name. Blocks. */
+bool environment_check_root(const char *root);
+
 /* NAME=value for the real path `root`, with the settings loaded. The caller frees them. Blocks. */
 struct strings environment_of_project(const char *root);
 

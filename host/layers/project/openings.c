@@ -89,8 +89,7 @@ static bool load(struct document *document)
 static bool save(const struct document *document)
 {
     char *const path = folders_writable_config_file("sandbox");
-    char *const json = json_dumps(document->root, JSON_INDENT(2));
-    char *const text = text_format("%s\n", json);
+    char *const text = value_as_file(document->root);
     const bool replaces = document->found && strcmp(path, document->path) == 0;
     /* The file may be a link into the user's dotfiles, and others may need to read it. */
     struct stat old = {.st_mode = 0644};
@@ -110,7 +109,6 @@ static bool save(const struct document *document)
         terminal_say(TONE_PLAIN, "  wrote %s", path);
     }
     free(text);
-    free(json);
     free(real);
     free(path);
     return saved;

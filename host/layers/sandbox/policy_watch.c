@@ -47,18 +47,13 @@ static void on_readable(uv_poll_t *poll, int status, int events)
     }
 }
 
-static bool is_absent(void)
-{
-    return errno == ENOENT || errno == ENOTDIR;
-}
-
 /* The file itself is followed too, since it may be a link into another folder. */
 static bool follow(int changes, char *path)
 {
-    return (changes_follow(changes, path, CHANGES_CONTENTS) || is_absent()) &&
+    return (changes_follow(changes, path, CHANGES_CONTENTS) || io_is_absent(errno)) &&
            (changes_follow(changes, dirname(path), CHANGES_CONTENTS) ||
-            (is_absent() &&
-             (changes_follow(changes, dirname(path), CHANGES_NAMES) || is_absent())));
+            (io_is_absent(errno) &&
+             (changes_follow(changes, dirname(path), CHANGES_NAMES) || io_is_absent(errno))));
 }
 
 static void add(struct offload *offload)

@@ -7,7 +7,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -25,29 +24,22 @@ static const char not_plain[] = "it is a link or not a regular file, or its fold
 
 static const char *fault_of_errno(void)
 {
-    return errno == ELOOP || errno == EMLINK || errno == ENOTDIR ? not_plain
-           : errno == EFBIG                                      ? "it is larger than 1 MiB"
-                                                                 : strerror(errno);
+    return errno == ELOOP || errno == EMLINK || errno == ENOTDIR || errno == EISDIR ? not_plain
+           : errno == EFBIG ? "it is larger than 1 MiB"
+                            : strerror(errno);
 }
 
 static void read_at(int folder, const char *name, int flags, struct contents *contents)
 {
-    int file = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | flags);
-    struct stat status;
-    const bool opened = file >= 0 && fstat(file, &status) == 0;
-    contents->has_text =
-        opened && S_ISREG(status.st_mode) && io_read_all(file, DOCUMENT_BYTES_MAX, &contents->text);
-    contents->fault = contents->has_text                   ? NULL
-                      : opened && !S_ISREG(status.st_mode) ? not_plain
-                                                           : fault_of_errno();
-    io_close(&file);
+    contents->has_text = io_read_file(folder, name, flags, DOCUMENT_BYTES_MAX, &contents->text);
+    contents->fault = contents->has_text ? NULL : fault_of_errno();
 }
 
 /* Returns whether anything is at `path`, and records a failure to find that out. */
 static bool look(const char *path, struct stat *status, struct contents *contents)
 {
     const bool found = lstat(path, status) == 0;
-    if (!found && errno != ENOENT && errno != ENOTDIR) {
+    if (!found && !io_is_absent(errno)) {
         contents->fault = strerror(errno);
     }
     return found;
@@ -58,10 +50,14 @@ static bool look(const char *path, struct stat *status, struct contents *content
 static void read_project_file(struct reading *reading, struct contents *contents)
 {
     const char *const path = reading->file->path;
-    char *const copy = memory_copy_text(path);
-    char *const folder_path = dirname(copy);
+    char *const folder_path = path_parent(path);
+    char *const project_path = path_parent(folder_path);
     struct stat status;
+    stamps_add(&reading->stamps, project_path, STAMP_IDENTITY);
+    stamps_add(&reading->stamps, folder_path, STAMP_CONTENTS);
     if (look(folder_path, &status, contents)) {
+        stamps_add(&reading->stamps, path, STAMP_CONTENTS);
+        trusted_copy_stamp(path, &reading->stamps);
         const bool is_folder = S_ISDIR(status.st_mode);
         reading->owner = status.st_uid;
         const bool is_there = look(path, &status, contents);
@@ -77,16 +73,11 @@ static void read_project_file(struct reading *reading, struct contents *contents
         }
         io_close(&folder);
     }
-    if (stat(dirname(folder_path), &status) == 0) {
+    if (stat(project_path, &status) == 0) {
         reading->project_owner = status.st_uid;
     }
-    free(copy);
-}
-
-static bool texts_are_equal(const struct buffer *first, const struct buffer *second)
-{
-    return first->length == second->length &&
-           memcmp(buffer_text(first), buffer_text(second), first->length) == 0;
+    free(project_path);
+    free(folder_path);
 }
 
 static struct reload_value *parse(const struct reload_file *file, const struct buffer *text,
@@ -105,7 +96,8 @@ static struct reload_value *parse(const struct reload_file *file, const struct b
 static void substitute_trusted_text(struct reading *reading, struct contents *contents)
 {
     struct unverified *const unverified = &reading->unverified;
-    if (!contents->has_text || !texts_are_equal(&contents->text, &reading->trusted.text)) {
+    if (!contents->has_text ||
+        !bytes_equal(buffer_bytes(&contents->text), buffer_bytes(&reading->trusted.text))) {
         char *problem = NULL;
         unverified->value =
             contents->has_text ? parse(reading->file, &contents->text, &problem) : NULL;
@@ -146,8 +138,9 @@ static void update_trusted_copy(struct reading *reading, const struct contents *
     const char *const path = reading->file->path;
     struct trusted_copy *const trusted = &reading->trusted;
     if (reading->value != NULL) {
-        const bool is_new = !is_from_trusted_folder(reading, contents) ||
-                            !texts_are_equal(&trusted->text, &reading->text);
+        const bool is_new =
+            !is_from_trusted_folder(reading, contents) ||
+            !bytes_equal(buffer_bytes(&trusted->text), buffer_bytes(&reading->text));
         trusted->origin = contents->origin;
         buffer_free(&trusted->text);
         buffer_append(&trusted->text, reading->text.data, reading->text.length);
@@ -173,8 +166,11 @@ void reading_perform(struct reading *reading)
     reading->owner = reading->project_owner = geteuid();
     if (file->format->is_project) {
         read_project_file(reading, &contents);
-    } else if (look(file->path, &status, &contents)) {
-        read_at(AT_FDCWD, file->path, 0, &contents);
+    } else {
+        stamps_add(&reading->stamps, file->path, STAMP_CONTENTS);
+        if (look(file->path, &status, &contents)) {
+            read_at(AT_FDCWD, file->path, 0, &contents);
+        }
     }
     /* A stranger's file in a shared folder must not become the copy that outranks the user's. */
     const bool checked = reading->found_folder && contents.fault == NULL &&
@@ -188,7 +184,7 @@ void reading_perform(struct reading *reading)
     }
     contents.has_text &= reading->problem == NULL;
     reading->unchanged = contents.has_text && reading->has_text &&
-                         texts_are_equal(&contents.text, &reading->text) &&
+                         bytes_equal(buffer_bytes(&contents.text), buffer_bytes(&reading->text)) &&
                          (!checked || overridden || is_from_trusted_folder(reading, &contents));
     buffer_free(&reading->text);
     reading->text = contents.text;
@@ -203,5 +199,9 @@ void reading_perform(struct reading *reading)
     }
     if (checked && was_read && !overridden) {
         update_trusted_copy(reading, &contents);
+    }
+    /* The cause of a failure may pass without any change to the files. */
+    if (reading->problem != NULL || reading->trusted.unsaved) {
+        stamps_free(&reading->stamps);
     }
 }

@@ -14,6 +14,7 @@ struct reading {
     bool has_text;
     struct trusted_copy trusted;
 
+    struct stamps stamps;
     bool unchanged;
     struct reload_value *value;
     char *problem;

@@ -3,9 +3,9 @@
 #include "host/layers/sandbox/reading.h"
 #include "runtime/base/log.h"
 #include "runtime/base/offload.h"
+#include "runtime/base/path.h"
 #include "runtime/system/system.h"
 
-#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -77,6 +77,7 @@ void reload_close(struct reload_file *file)
         release_unverified(&file->unverified);
         buffer_free(&file->trusted.text);
         buffer_free(&file->text);
+        stamps_free(&file->stamps);
         free(file->problem);
         free(file->path);
         free(file);
@@ -130,6 +131,9 @@ static bool apply(struct reading *reading, uint64_t turn)
         return false;
     }
     file->turn = turn;
+    stamps_free(&file->stamps);
+    file->stamps = reading->stamps;
+    reading->stamps = (struct stamps){0};
     apply_provenance(reading);
     if (reading->unchanged) {
         return false;
@@ -164,6 +168,7 @@ static void end(struct reading *reading)
     free(reading->problem);
     buffer_free(&reading->text);
     buffer_free(&reading->trusted.text);
+    stamps_free(&reading->stamps);
     release_unverified(&reading->unverified);
     reload_close(reading->file);
 }
@@ -261,29 +266,38 @@ static bool start_batch(struct reload_file *const *list, size_t count, struct re
 }
 
 /* A trusted copy can stand in for a missing file, but only while its .sonbal folder exists. */
-static bool is_known_missing(const struct reload_file *file)
+static bool is_still_missing(const struct reload_file *file)
 {
-    char *const path = memory_copy_text(file->path);
-    const bool whole_folder = file->format->is_project && file->turn == 0;
-    const bool missing = system_known_missing(whole_folder ? dirname(path) : path);
-    free(path);
-    return missing;
-}
-
-/* Where there is no policy, a command should not have to wait for a thread. */
-static bool still_missing(struct reload_file *const *list, size_t count)
-{
-    bool missing = true;
-    for (size_t index = 0; missing && index < count; index++) {
-        missing = list[index]->value == NULL && list[index]->problem == NULL &&
-                  is_known_missing(list[index]);
+    if (file->value != NULL || file->problem != NULL) {
+        return false;
     }
+    char *const folder = path_parent(file->path);
+    const char *const path = file->format->is_project && file->turn == 0 ? folder : file->path;
+    struct path_status status;
+    const bool missing = system_cached_status(path, false, &status) && status.mode == 0;
+    free(folder);
     return missing;
 }
 
+static bool is_unchanged(const struct reload_file *file)
+{
+    return stamps_are_current(&file->stamps);
+}
+
+static bool holds_for_all(struct reload_file *const *list, size_t count,
+                          bool (*test)(const struct reload_file *file))
+{
+    size_t index = 0;
+    while (index < count && test(list[index])) {
+        index++;
+    }
+    return index == count;
+}
+
+/* Where there is no policy at all, not even the first command has to wait for a thread. */
 bool reload_read(struct reload_file *const *list, size_t count, struct reload_reader *reader)
 {
-    if (still_missing(list, count)) {
+    if (holds_for_all(list, count, is_still_missing) || holds_for_all(list, count, is_unchanged)) {
         reader->on_read(reader, true);
         return true;
     }

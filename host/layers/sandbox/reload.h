@@ -5,6 +5,7 @@
 
 #include "host/base/config/document.h"
 #include "host/layers/sandbox/trusted_copy.h"
+#include "runtime/system/stamps.h"
 
 #include <sys/queue.h>
 
@@ -43,6 +44,7 @@ struct reload_file {
     struct buffer text; /* What was last read, if `has_text`. */
     bool has_text;
     struct trusted_copy trusted;
+    struct stamps stamps; /* Of all that the last reading depended on. */
     uint64_t turn;
     unsigned users;
 };
@@ -63,8 +65,8 @@ struct reload_reader {
     void (*on_read)(struct reload_reader *reader, bool complete);
 };
 
-/* Reads the files off the loop, and logs each new problem. It may call back before it returns.
- * Returns false, and calls nothing, if too many reads are under way. */
+/* Reads the files off the loop, and logs each new problem. If none has changed, it calls back
+ * before it returns. Returns false, and calls nothing, if too many reads are under way. */
 bool reload_read(struct reload_file *const *list, size_t count, struct reload_reader *reader);
 
 #endif

@@ -183,10 +183,14 @@ void root_table_open(void (*changed)(struct root_sandbox *sandbox))
     uv_timer_init(uv_default_loop(), &table.timer);
     uv_unref((uv_handle_t *)&table.timer);
     struct root_sandbox *const sandbox = root_table_obtain("/");
-    reload_read_now(sandbox->policy_files.files[0]);
+    bool has_file = false;
+    for (size_t index = 0; index < sandbox->policy_files.global_count; index++) {
+        reload_read_now(sandbox->policy_files.files[index]);
+        has_file |= sandbox->policy_files.files[index]->version > 0;
+    }
     /* With no file, no thread is started. */
     sandbox->policy_files.has_policy = true;
-    if (sandbox->policy_files.files[0]->version > 0) {
+    if (has_file) {
         sandbox_inspect("/");
         root_table_poll();
     }

@@ -107,6 +107,13 @@ char *trusted_copy_load(const char *path, struct trusted_copy *copy)
     return problem;
 }
 
+void trusted_copy_stamp(const char *path, struct stamps *stamps)
+{
+    char *const record = locate_record(path);
+    stamps_add(stamps, record, STAMP_CONTENTS);
+    free(record);
+}
+
 bool trusted_copy_is_saved(const char *path)
 {
     char *const record = locate_record(path);
@@ -151,11 +158,8 @@ static bool put_back(int folder, const char *path, struct bytes text)
 {
     const char *const name = path_last_name(path);
     struct buffer found = {0};
-    int file = openat(folder, name, O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_CLOEXEC);
-    const bool same = file >= 0 && io_read_all(file, DOCUMENT_BYTES_MAX, &found) &&
-                      found.length == text.length &&
-                      memcmp(buffer_text(&found), text.data, text.length) == 0;
-    io_close(&file);
+    const bool same = io_read_file(folder, name, O_NOFOLLOW, DOCUMENT_BYTES_MAX, &found) &&
+                      bytes_equal(buffer_bytes(&found), text);
     buffer_free(&found);
     if (same) {
         return true;

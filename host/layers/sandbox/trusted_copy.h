@@ -11,6 +11,7 @@
 #define HOST_LAYERS_SANDBOX_TRUSTED_COPY_H
 
 #include "runtime/base/buffer.h"
+#include "runtime/system/stamps.h"
 
 #include <sys/types.h>
 
@@ -36,6 +37,7 @@ struct trusted_copy {
 /* In these, `path` is the policy file's. Loading leaves `copy` alone if there is no record. It
  * returns NULL, or the cause and the cure, which the caller frees. */
 char *trusted_copy_load(const char *path, struct trusted_copy *copy);
+void trusted_copy_stamp(const char *path, struct stamps *stamps);
 bool trusted_copy_is_saved(const char *path);
 bool trusted_copy_save(const char *path, const struct policy_origin *origin, struct bytes text);
 void trusted_copy_forget(const char *path);

@@ -5,8 +5,10 @@
 #include "host/layers/sandbox/sandbox.h"
 #include "runtime/base/io.h"
 #include "runtime/base/offload.h"
+#include "runtime/base/path.h"
 #include "runtime/base/text.h"
 #include "runtime/sandbox/homes.h"
+#include "runtime/system/stamps.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,14 +30,21 @@ enum { HEADER_BYTES = sizeof copied - 1 };
 /* Makes a reader wait for a thread that is finishing the same record. */
 static pthread_mutex_t finishing = PTHREAD_MUTEX_INITIALIZER;
 
-/* One command's hold on its root's record. */
-struct hold {
+/* A command that waits to learn whether it must hold its root's record. */
+struct admission {
     struct offload offload;
-    struct attachment attachment;
     struct work *work;
     char *root;
+    struct stamps stamps;
     int record; /* Locked; or -1 if the command needs no hold. */
     int error;
+};
+
+/* One command's hold on its root's record. */
+struct hold {
+    struct attachment attachment;
+    char *root;
+    int record;
 };
 
 /* A root whose record is being finished. */
@@ -47,10 +56,18 @@ struct ending_hold {
 
 static LIST_HEAD(, ending_hold) ending_holds;
 
-static int open_record(const char *root, int flags)
+static char *locate_record(const char *root)
 {
     char *const folder = text_format("%s/repositories", folders()->state);
     char *const path = homes_locate(folder, root);
+    free(folder);
+    return path;
+}
+
+static int open_record(const char *root, int flags)
+{
+    char *const path = locate_record(root);
+    char *const folder = path_parent(path);
     const int record = (flags & O_CREAT) == 0 || io_make_folders(folder, 0700)
                            ? open(path, flags | O_RDWR | O_CLOEXEC, 0600)
                            : -1;
@@ -150,13 +167,6 @@ static void run_ending(struct offload *offload)
     finish_record(CONTAINER_OF(offload, struct ending_hold, offload)->root);
 }
 
-/* A record that stays unfinished is finished by the next reader. */
-static void on_ending_done(struct offload *offload, bool timed_out)
-{
-    (void)offload;
-    (void)timed_out;
-}
-
 static void release_ending(struct offload *offload)
 {
     struct ending_hold *const ending = CONTAINER_OF(offload, struct ending_hold, offload);
@@ -165,13 +175,14 @@ static void release_ending(struct offload *offload)
     free(ending);
 }
 
+/* A record that stays unfinished is finished by the next reader. */
 static void on_gone(struct attachment *attachment)
 {
     struct hold *const hold = CONTAINER_OF(attachment, struct hold, attachment);
     close_record(&hold->record);
     struct ending_hold *const ending = memory_allocate(sizeof *ending);
     *ending = (struct ending_hold){
-        .offload = {.run = run_ending, .done = on_ending_done, .release = release_ending},
+        .offload = {.run = run_ending, .release = release_ending},
         .root = memory_copy_text(hold->root),
     };
     LIST_INSERT_HEAD(&ending_holds, ending, link);
@@ -185,67 +196,105 @@ static void release_attachment(struct attachment *attachment)
     free(hold);
 }
 
+static void stamp_inputs(struct admission *admission)
+{
+    char *const file = text_format("%s/.git/config", admission->root);
+    char *const folder = path_parent(file);
+    char *const record = locate_record(admission->root);
+    struct stat status;
+    stamps_free(&admission->stamps);
+    stamps_add(&admission->stamps, record, STAMP_CONTENTS);
+    stamps_add(&admission->stamps, folder, STAMP_IDENTITY);
+    /* In a linked worktree, .git is a file. */
+    if (lstat(folder, &status) != 0 || S_ISDIR(status.st_mode)) {
+        stamps_add(&admission->stamps, file, STAMP_IDENTITY);
+    }
+    free(record);
+    free(folder);
+    free(file);
+}
+
+/* It waits for a thread of this server that is finishing the record, but not for another process.
+ */
+static bool lock_shared(int record)
+{
+    if (flock(record, LOCK_SH | LOCK_NB) == 0) {
+        return true;
+    }
+    pthread_mutex_lock(&finishing);
+    pthread_mutex_unlock(&finishing);
+    return flock(record, LOCK_SH | LOCK_NB) == 0;
+}
+
 /* A command also joins an unfinished record, since one that holds it may yet remove .git. */
 static void take_hold(struct offload *offload)
 {
-    struct hold *const hold = CONTAINER_OF(offload, struct hold, offload);
-    const bool missing = examine(hold->root) == SETTINGS_MISSING;
-    hold->record = open_record(hold->root, missing ? O_CREAT : 0);
-    if (hold->record < 0) {
-        hold->error = missing || errno != ENOENT ? errno : 0;
-    } else if (flock(hold->record, LOCK_SH) != 0) {
-        hold->error = errno;
-    } else if (missing || examine(hold->root) == SETTINGS_MISSING) {
-        hold->error = ftruncate(hold->record, 0) == 0 ? 0 : errno;
-    } else if (is_finished(hold->record)) {
-        close_record(&hold->record);
+    struct admission *const admission = CONTAINER_OF(offload, struct admission, offload);
+    stamp_inputs(admission);
+    const bool missing = examine(admission->root) == SETTINGS_MISSING;
+    admission->error = 0;
+    admission->record = open_record(admission->root, missing ? O_CREAT : 0);
+    if (admission->record < 0) {
+        admission->error = missing || errno != ENOENT ? errno : 0;
+    } else if (!lock_shared(admission->record)) {
+        offload->retry = errno == EWOULDBLOCK;
+        admission->error = offload->retry ? ETIMEDOUT : errno;
+        io_close(&admission->record);
+    } else if (missing || examine(admission->root) == SETTINGS_MISSING) {
+        admission->error = ftruncate(admission->record, 0) == 0 ? 0 : errno;
+    } else if (is_finished(admission->record)) {
+        close_record(&admission->record);
     }
 }
 
 static void on_held(struct offload *offload, bool timed_out)
 {
-    struct hold *const hold = CONTAINER_OF(offload, struct hold, offload);
-    if (timed_out || hold->error != 0) {
-        work_refuse(hold->work, "sandbox_unavailable",
+    struct admission *const admission = CONTAINER_OF(offload, struct admission, offload);
+    if (timed_out || admission->error != 0) {
+        work_refuse(admission->work, "sandbox_unavailable",
                     "%s/repositories: %s; check that folder and its disk, and try again",
-                    folders()->state, strerror(timed_out ? ETIMEDOUT : hold->error));
+                    folders()->state, strerror(timed_out ? ETIMEDOUT : admission->error));
         return;
     }
-    if (hold->record >= 0) {
-        /* The work may outlive the offload or not, so it gets a hold of its own. */
-        struct hold *const kept = memory_allocate(sizeof *kept);
-        *kept = (struct hold){
+    if (admission->record < 0) {
+        stamps_remember(admission->root, &admission->stamps);
+    } else {
+        struct hold *const hold = memory_allocate(sizeof *hold);
+        *hold = (struct hold){
             .attachment = {.on_gone = on_gone, .release = release_attachment},
-            .root = memory_copy_text(hold->root),
-            .record = hold->record,
+            .root = memory_copy_text(admission->root),
+            .record = admission->record,
         };
-        hold->record = -1;
-        work_attach(hold->work, &kept->attachment);
+        admission->record = -1;
+        work_attach(admission->work, &hold->attachment);
     }
-    work_continue(hold->work);
+    work_continue(admission->work);
 }
 
 static void release_offload(struct offload *offload)
 {
-    struct hold *const hold = CONTAINER_OF(offload, struct hold, offload);
-    close_record(&hold->record);
-    release_attachment(&hold->attachment);
+    struct admission *const admission = CONTAINER_OF(offload, struct admission, offload);
+    close_record(&admission->record);
+    stamps_free(&admission->stamps);
+    free(admission->root);
+    free(admission);
 }
 
 static void admit(struct work *work)
 {
-    if (!sandbox_covers(work) || work_only_reads(work)) {
+    if (!sandbox_covers(work) || work_only_reads(work) ||
+        stamps_recall(work->workspace->root.path)) {
         work_continue(work);
         return;
     }
-    struct hold *const hold = memory_allocate(sizeof *hold);
-    *hold = (struct hold){
+    struct admission *const admission = memory_allocate(sizeof *admission);
+    *admission = (struct admission){
         .offload = {.run = take_hold, .done = on_held, .release = release_offload},
         .work = work,
         .root = memory_copy_text(work->workspace->root.path),
         .record = -1,
     };
-    offload_perform(&hold->offload, DISK_MS);
+    offload_perform(&admission->offload, DISK_MS);
 }
 
 /* Otherwise a repository that the user makes after the exit would count as a command's. */

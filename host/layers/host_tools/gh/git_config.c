@@ -6,18 +6,12 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <string.h>
-#include <sys/stat.h>
 
 static const char blanks[] = " \t\r";
 
 bool git_config_read(const char *path, struct buffer *text)
 {
-    int file = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    struct stat status;
-    const bool whole = file >= 0 && fstat(file, &status) == 0 && S_ISREG(status.st_mode) &&
-                       io_read_all(file, GIT_CONFIG_BYTES_MAX, text);
-    io_close(&file);
-    return whole;
+    return io_read_file(AT_FDCWD, path, 0, GIT_CONFIG_BYTES_MAX, text);
 }
 
 /* Each reader returns where it stopped, or NULL after a syntax error. */

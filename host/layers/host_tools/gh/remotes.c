@@ -27,11 +27,6 @@ struct reading {
     struct strings pairs;
 };
 
-static char *parent_of(const char *path)
-{
-    return text_format("%.*s", (int)(strrchr(path, '/') - path), path);
-}
-
 /* The real path that the file FOLDER/NAME gives after `prefix`, or NULL. */
 static char *follow(const char *folder, const char *name, const char *prefix)
 {
@@ -54,7 +49,7 @@ static char *follow(const char *folder, const char *name, const char *prefix)
 static bool is_users(const char *top, struct reading *reading)
 {
     char *const homes = text_format("%s/homes", folders()->state);
-    char *const parent = parent_of(top);
+    char *const parent = path_parent(top);
     const bool trusted =
         !homes_cover(homes, parent) && authorship_of_settings(top, &reading->by_commands);
     free(parent);
@@ -79,7 +74,7 @@ static char *follow_git_file(const char *top, struct reading *reading)
         return NULL;
     }
     /* Commands can write a `commondir`, so a linked worktree's repository is found by position. */
-    char *const list = parent_of(folder);
+    char *const list = path_parent(folder);
     if (strcmp(path_last_name(list), "worktrees") == 0) {
         *strrchr(folder, '/') = '\0';
         *strrchr(folder, '/') = '\0';
@@ -87,7 +82,7 @@ static char *follow_git_file(const char *top, struct reading *reading)
     free(list);
     const char *const inner = strstr(folder, "/.git/");
     char *const holder = inner != NULL      ? text_format("%.*s", (int)(inner - folder), folder)
-                         : folder[0] == '/' ? parent_of(folder)
+                         : folder[0] == '/' ? path_parent(folder)
                                             : NULL;
     if (holder == NULL || holder[0] != '/' || !is_users(holder, reading)) {
         free(folder);

@@ -35,12 +35,8 @@ static size_t add_part(struct strings *paths, const char *text, const char *root
 static void add_percent_decoded(struct strings *paths, const char *text)
 {
     struct buffer path = {0};
-    for (; path.length < PATH_MAX && *text != '\0' && strchr("?#,\"'", *text) == NULL; text++) {
-        char letter = *text;
-        if (letter == '%' && isxdigit((unsigned char)text[1]) && isxdigit((unsigned char)text[2])) {
-            letter = (char)strtol((const char[]){text[1], text[2], '\0'}, NULL, 16);
-            text += 2;
-        }
+    while (path.length < PATH_MAX && strchr("?#,\"'", *text) == NULL) {
+        const char letter = text_read_url_byte(&text);
         buffer_append(&path, &letter, 1);
     }
     add(paths, path.data, path.length);

@@ -214,6 +214,22 @@ char *program_find(const char *name, const char *root, char **problem)
     return path;
 }
 
+void program_stamp(const char *name, struct stamps *stamps)
+{
+    struct strings list = {0};
+    list_folders(&list);
+    for (size_t index = 0; index < list.count; index++) {
+        char *const path = text_format("%s/%s", list.items[index], name);
+        /* A folder that is closed to this user has no program for it. */
+        const bool is_closed = access(path, F_OK) != 0 && errno == EACCES;
+        if (!is_closed) {
+            stamps_add(stamps, path, STAMP_IDENTITY);
+        }
+        free(path);
+    }
+    strings_free(&list);
+}
+
 /* What the program starts by name must not come from a workspace either. */
 static void set_search_path(const struct grant *grant, const char *root,
                             struct strings *environment)

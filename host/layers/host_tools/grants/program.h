@@ -3,6 +3,7 @@
 #define HOST_LAYERS_HOST_TOOLS_GRANTS_PROGRAM_H
 
 #include "host/layers/host_tools/grants/grant.h"
+#include "runtime/system/stamps.h"
 
 /* From now on, treats an absolute path that a sandbox can write as a workspace. It is copied. */
 void program_distrust(const char *path);
@@ -10,6 +11,9 @@ void program_distrust(const char *path);
 /* Finds `name` in the user's PATH and then in Sonbal's, outside any workspace. Returns its path, or
  * NULL and a problem. The caller frees either. */
 char *program_find(const char *name, const char *root, char **problem);
+
+/* Stamps each place where program_find looks for `name`. */
+void program_stamp(const char *name, struct stamps *stamps);
 
 /* Checks that the absolute `path` can be run, and that neither it nor a link on the way to it is in
  * `root` or another workspace. Returns NULL, or the cause and the cure, which the caller frees. */

@@ -18,7 +18,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { STEPS_MAX = 500 * 1000, BASES_MAX = 16, ACCOUNT_BYTES = 16 * 1024 };
+enum { STEPS_MAX = 500 * 1000, ACCOUNT_BYTES = 16 * 1024 };
 
 enum finding { FINDS_NOTHING, FINDS_HIDDEN, FINDS_OUTSIDE, FINDS_TOO_MUCH };
 
@@ -162,11 +162,7 @@ static enum finding follow(struct survey *survey, const char *path, char **real)
 static bool is_system_file(const char *path)
 {
     struct stat status;
-    bool found = false;
-    for (const char *const *folder = system_folders; !found && *folder != NULL; folder++) {
-        found = path_beneath(*folder, path) != NULL;
-    }
-    return found && (stat(path, &status) != 0 || S_ISREG(status.st_mode));
+    return place_is_system(path) && (stat(path, &status) != 0 || S_ISREG(status.st_mode));
 }
 
 static void add_once(struct strings *folders, const char *folder)
@@ -268,7 +264,7 @@ static struct discovery judge_absolute(struct survey *survey, const char *path,
     struct discovery discovery = {follow(survey, path, &real), false};
     if (discovery.finding == FINDS_NOTHING && stat(real, &status) == 0 && S_ISDIR(status.st_mode)) {
         discovery = (struct discovery){search_folder(survey, real), true};
-        if (bases->count < BASES_MAX && !strings_contain(bases, real)) {
+        if (!strings_contain(bases, real)) {
             strings_add(bases, real);
         }
     }

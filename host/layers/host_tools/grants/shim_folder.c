@@ -120,6 +120,16 @@ static bool change_shims(const char *folder, const struct strings *names, const 
     return done;
 }
 
+void shim_folder_stamp(const char *folder, struct stamps *stamps)
+{
+    char *const about = text_format("%s/about.json", folder);
+    char *const shims = text_format("%s/" SHIM_FOLDER_SHARED "/" SHIM_FOLDER_SHIMS, folder);
+    stamps_add(stamps, about, STAMP_IDENTITY);
+    stamps_add(stamps, shims, STAMP_CONTENTS);
+    free(shims);
+    free(about);
+}
+
 bool shim_folder_set_shims(const char *folder, const struct strings *names, bool *changed)
 {
     return change_shims(folder, names, "", changed);

@@ -4,6 +4,7 @@
 #define HOST_LAYERS_HOST_TOOLS_GRANTS_SHIM_FOLDER_H
 
 #include "host/layers/host_tools/grants/grant.h"
+#include "runtime/system/stamps.h"
 
 /* Within a shim folder: the one folder that a sandbox sees, and what that holds. */
 #define SHIM_FOLDER_SHARED "shared"
@@ -19,6 +20,9 @@ int shim_folder_open(const char *folder, const char *root, const char *agent);
 
 /* Also true if that cannot be told. */
 bool shim_folder_is_open(const char *folder);
+
+/* Stamps the folder's shims, and the file that shows it to be open. */
+void shim_folder_stamp(const char *folder, struct stamps *stamps);
 
 /* Gives the shim folder a shim for each name, and no others, and sets `changed` if that took a
  * change. The names may by then be out of date, and the change may have undone one by

@@ -116,6 +116,16 @@ char *grants_in_force(const char *root, const char *name, struct grants *grants)
     return problem;
 }
 
+void grants_stamp(struct stamps *stamps)
+{
+    char *const path = store_path();
+    stamps_add(stamps, path, STAMP_CONTENTS);
+    free(path);
+    if (settings()->host_tools.gh) {
+        program_stamp(GH_NAME, stamps);
+    }
+}
+
 /* Takes the reference to `list`, and adds its grants to `all`. */
 static char *save(json_t *list, struct grants *all)
 {

@@ -5,11 +5,15 @@
 #define HOST_LAYERS_HOST_TOOLS_GRANTS_STORE_H
 
 #include "host/layers/host_tools/grants/grant.h"
+#include "runtime/system/stamps.h"
 
 /* Adds the grants for `root`: its own, the global ones that those do not replace, and the built-in
  * one for gh. A project's grant also has the denials of the global one that it replaces. With a
  * `name`, only that one. Returns NULL, or a problem. */
 char *grants_in_force(const char *root, const char *name, struct grants *grants);
+
+/* Stamps the files that decide which names are granted. */
+void grants_stamp(struct stamps *stamps);
 
 /* What a change did. Free it with grant_change_free. */
 struct grant_change {

@@ -55,13 +55,8 @@ static char *normal_path(const char *endpoint)
         scheme_end != NULL && (size_t)(scheme_end - endpoint) < strcspn(endpoint, "/?#");
     const char *cursor = absolute ? scheme_end + 3 + strcspn(scheme_end + 3, "/?#") : endpoint;
     struct buffer decoded = {0};
-    for (; *cursor != '\0' && *cursor != '?' && *cursor != '#'; cursor++) {
-        int letter = (unsigned char)*cursor;
-        if (letter == '%' && isxdigit((unsigned char)cursor[1]) &&
-            isxdigit((unsigned char)cursor[2])) {
-            letter = (int)strtol((const char[]){cursor[1], cursor[2], '\0'}, NULL, 16);
-            cursor += 2;
-        }
+    while (strchr("?#", *cursor) == NULL) {
+        const int letter = (unsigned char)text_read_url_byte(&cursor);
         buffer_printf(&decoded, "%c", letter == '\\' || letter == '\0' ? '/' : tolower(letter));
     }
     struct buffer path = {0};

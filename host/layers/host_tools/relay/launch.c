@@ -31,13 +31,6 @@ static void clear(struct offload *offload)
     removal_remove(AT_FDCWD, CONTAINER_OF(offload, struct clearing, offload)->folder);
 }
 
-/* What is left goes with the shim folder. */
-static void on_cleared(struct offload *offload, bool timed_out)
-{
-    (void)offload;
-    (void)timed_out;
-}
-
 static void release_clearing(struct offload *offload)
 {
     struct clearing *const clearing = CONTAINER_OF(offload, struct clearing, offload);
@@ -81,8 +74,7 @@ static void on_settled(struct work_observer *observer)
     }
     if (launch->stage != NULL) {
         struct clearing *const clearing = memory_allocate(sizeof *clearing);
-        *clearing = (struct clearing){
-            {.run = clear, .done = on_cleared, .release = release_clearing}, launch->stage};
+        *clearing = (struct clearing){{.run = clear, .release = release_clearing}, launch->stage};
         offload_perform(&clearing->offload, CLEARING_MS);
     }
     io_close(&launch->handover);

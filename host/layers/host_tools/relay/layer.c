@@ -21,6 +21,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { DISK_MS = 10 * 1000, SHIM_PASSES_MAX = 8 };
 
@@ -28,6 +29,7 @@ struct refresh {
     struct offload offload;
     struct work *work;
     struct relay *relay;
+    char *key; /* For stamps_remember. */
 
     /* The worker's. */
     char *root;
@@ -36,6 +38,8 @@ struct refresh {
     int held;
     int listener;
     bool ready;
+    bool is_needed; /* The user has granted tools here, or that could not be ruled out. */
+    struct stamps stamps;
     char *problem;
     struct strings hidden_tools; /* Each with the path of the project's own program beside it. */
     struct strings own_programs;
@@ -58,6 +62,25 @@ static int listen_in(const char *shim_folder)
     return listener;
 }
 
+/* A folder's stamp covers the names that it lacks, so only the others need one of their own. */
+static void stamp_own_programs(struct refresh *refresh, const struct grants *grants)
+{
+    char *const list = memory_copy_text(buffer_text(&refresh->own_folders));
+    char *rest = list;
+    for (const char *folder = NULL; (folder = strsep(&rest, ":")) != NULL && rest != NULL;) {
+        stamps_add(&refresh->stamps, folder, STAMP_CONTENTS);
+        for (size_t index = 0; index < grants->count; index++) {
+            char *const path = text_format("%s/%s", folder, grants->items[index].name);
+            struct stat status;
+            if (lstat(path, &status) == 0 || errno != ENOENT) {
+                stamps_add(&refresh->stamps, path, STAMP_IDENTITY);
+            }
+            free(path);
+        }
+    }
+    free(list);
+}
+
 static bool set_shims(struct refresh *refresh, bool *changed)
 {
     free(refresh->problem);
@@ -65,7 +88,11 @@ static bool set_shims(struct refresh *refresh, bool *changed)
     strings_free(&refresh->own_programs);
     struct grants grants = {0};
     struct strings names = {0};
+    stamps_free(&refresh->stamps);
+    grants_stamp(&refresh->stamps);
+    shim_folder_stamp(refresh->shim_folder, &refresh->stamps);
     refresh->problem = grants_in_force(refresh->root, NULL, &grants);
+    stamp_own_programs(refresh, &grants);
     for (size_t index = 0; index < grants.count; index++) {
         const char *const name = grants.items[index].name;
         char *const own = path_search(buffer_text(&refresh->own_folders), name);
@@ -102,6 +129,15 @@ static void run(struct offload *offload)
     if (!refresh->ready && refresh->problem == NULL) {
         refresh->problem = text_format("%s: %s; make room there, or name another state folder",
                                        folders()->state, strerror(errno));
+    }
+    if (!refresh->ready) {
+        struct grants grants = {0};
+        char *const problem = grants_in_force(refresh->root, NULL, &grants);
+        /* The built-in grant comes last. */
+        refresh->is_needed =
+            problem != NULL || (grants.count > 0 && grants.items[0].scope != GRANT_BUILT_IN);
+        free(problem);
+        grants_free(&grants);
     }
 }
 
@@ -163,20 +199,28 @@ static void adopt_socket(struct refresh *refresh)
     }
 }
 
-/* A command that cannot have host tools still runs, with less than it could have had. */
+/* Without its shims a command would run another program of a granted tool's name, which has neither
+ * the login nor the grant's limits. So it runs without them only where the user granted nothing. */
 static void on_refreshed(struct offload *offload, bool timed_out)
 {
     struct refresh *const refresh = CONTAINER_OF(offload, struct refresh, offload);
     struct relay *const relay = refresh->relay;
-    const char *const problem = timed_out ? "the state folder's disk is slow" : refresh->problem;
-    if (problem != NULL && !relay->warned) {
-        log_warning("commands in %s get no host tools: %s", relay->root.path, problem);
-    }
-    relay->warned = problem != NULL;
     if (!timed_out) {
         adopt_socket(refresh);
     }
-    if (!timed_out && refresh->ready) {
+    if (timed_out || refresh->is_needed) {
+        work_refuse(refresh->work, "sandbox_unavailable", "host tools cannot be set up: %s",
+                    timed_out ? "the state folder's disk is slow; try again" : refresh->problem);
+        return;
+    }
+    if (refresh->problem != NULL && !relay->warned) {
+        log_warning("commands in %s get no host tools: %s", relay->root.path, refresh->problem);
+    }
+    relay->warned = refresh->problem != NULL;
+    if (refresh->problem == NULL) {
+        stamps_remember(refresh->key, &refresh->stamps);
+    }
+    if (refresh->ready) {
         report_conflicts(refresh);
         share(refresh->work, relay);
     }
@@ -191,6 +235,8 @@ static void release(struct offload *offload)
     strings_free(&refresh->hidden_tools);
     strings_free(&refresh->own_programs);
     buffer_free(&refresh->own_folders);
+    stamps_free(&refresh->stamps);
+    free(refresh->key);
     free(refresh->problem);
     free(refresh->shim_folder);
     free(refresh->root);
@@ -253,7 +299,16 @@ static void admit(struct work *work)
     *use = (struct use){{.on_gone = on_gone, .release = release_use}, relay};
     relay->users++;
     work_attach(work, &use->attachment);
+    char *const key = text_format("%s:%s", relay->shim_folder,
+                                  environment_value(work->environment.items, "PATH"));
+    if (stamps_recall(key)) {
+        free(key);
+        share(work, relay);
+        work_continue(work);
+        return;
+    }
     struct refresh *const refresh = refresh_create(relay);
+    refresh->key = key;
     refresh->work = work;
     find_own_folders(work, &refresh->own_folders);
     offload_perform(&refresh->offload, DISK_MS);
