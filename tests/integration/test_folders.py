@@ -185,6 +185,13 @@ def test_each_file_is_looked_for_by_itself_and_followed_live(user, system):
     assert "/etc/sonbal/sandbox.json is not read" in done.stdout
 
 
+def test_a_server_knows_at_its_start_of_a_policy_in_a_later_folder(user):
+    put(user.home / ".config/sonbal/sandbox.json", HIDING)
+    user.environment["XDG_CONFIG_HOME"] = str(user.folder / "xdg")
+    server = user.serve()
+    assert server.call("ping")["sandbox"] == "active"
+
+
 def test_a_path_in_a_connectors_settings_is_relative_to_that_file(user):
     xdg = user.folder / "xdg"
     put(xdg / "sonbal/sandbox.json", '{"enabled": true}')

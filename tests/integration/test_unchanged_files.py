@@ -106,7 +106,8 @@ def test_a_locked_record_does_not_take_the_worker_threads(machine):
     [record] = (machine.state / "repositories").iterdir()
     with open(record) as file:
         fcntl.flock(file, fcntl.LOCK_EX)
-        calls = [server.begin_run("true") for _ in range(8)]
+        calls = [server.begin_run("true") for _ in range(6)]
+        wait_until(lambda: server.slots_used() == len(calls), "the commands")
         # A changed policy has to be read on a worker thread.
         project_file(machine.root)
         assert CANARY in server.read(put(machine.root / "file").name).text
