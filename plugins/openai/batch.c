@@ -17,10 +17,10 @@ static const char *const part_names[PART_COUNT] = {"request_id", "command_type",
                                                    "channel",    "response_timeout", "headers",
                                                    "jsonrpc"};
 
-bool batch_open(struct json_span body, struct json_span *commands)
+bool batch_open(struct bytes body, struct scan *commands)
 {
-    json_scan_members(body, (const char *const[]){"commands"}, commands, 1);
-    return json_scan_enter(commands, '[');
+    json_parts_find(body, (const char *const[]){"commands"}, &body, 1);
+    return scan_enter(commands, body) && !commands->in_object;
 }
 
 /* The service's durations are signed 64-bit counts of nanoseconds; more is an overflow. */
@@ -61,7 +61,7 @@ static char *copy_header(json_t *headers, const char *wanted)
     return NULL;
 }
 
-static void read_message(struct envelope *envelope, struct json_span body)
+static void read_message(struct envelope *envelope, struct bytes body)
 {
     static const char *const names[ENVELOPE_HEADERS] = {"MCP-Protocol-Version", "Mcp-Method",
                                                         "Mcp-Name", "Mcp-Session-Id"};
@@ -70,14 +70,14 @@ static void read_message(struct envelope *envelope, struct json_span body)
         headers[index] = copy_header(envelope->parts[HEADERS], names[index]);
     }
     /* An answer must be an object, so anything else gets the host's "invalid request". */
-    if (body.length == 0 || body.bytes[0] != '{') {
-        body = (struct json_span){"{}", 2};
+    if (body.length == 0 || body.data[0] != '{') {
+        body = (struct bytes){"{}", 2};
     }
     const bool oversized = body.length > SONBAL_MESSAGE_MAX;
     envelope->message = (struct sonbal_message){
         .size = sizeof envelope->message,
         .kind = oversized ? SONBAL_MESSAGE_OVERSIZED : SONBAL_MESSAGE_JSONRPC,
-        .body = body.bytes,
+        .body = body.data,
         .body_length = oversized ? SONBAL_MESSAGE_MAX : body.length,
         .protocol_version = headers[0],
         .method = headers[1],
@@ -92,13 +92,13 @@ static const char *text_of(const struct envelope *envelope, enum part part, cons
     return json_string_length(value) > 0 ? json_string_value(value) : fallback;
 }
 
-void envelope_read(struct envelope *envelope, struct json_span command)
+void envelope_read(struct envelope *envelope, struct bytes command)
 {
-    struct json_span spans[PART_COUNT];
+    struct bytes spans[PART_COUNT];
     *envelope = (struct envelope){0};
-    json_scan_members(command, part_names, spans, PART_COUNT);
+    json_parts_find(command, part_names, spans, PART_COUNT);
     for (size_t index = 0; index < ENVELOPE_PARTS; index++) {
-        envelope->parts[index] = json_scan_parse(spans[index]);
+        envelope->parts[index] = json_parts_parse(spans[index]);
     }
     envelope->request_id = text_of(envelope, REQUEST_ID, "");
     envelope->type = text_of(envelope, TYPE, "");

@@ -2,14 +2,14 @@
 #ifndef SONBAL_OPENAI_BATCH_H
 #define SONBAL_OPENAI_BATCH_H
 
-#include "json_scan.h"
+#include "json_parts.h"
 
 #include <sonbal/connector.h>
 
 #define NO_TIMEOUT UINT64_MAX
 
-/* Sets `commands` to what json_scan_next takes each command from, or returns false. */
-bool batch_open(struct json_span body, struct json_span *commands);
+/* Sets `commands` to what scan_next takes each command from, or returns false. */
+bool batch_open(struct bytes body, struct scan *commands);
 
 enum { ENVELOPE_PARTS = 6, ENVELOPE_HEADERS = 4 };
 
@@ -27,7 +27,7 @@ struct envelope {
     char *headers[ENVELOPE_HEADERS];
 };
 
-void envelope_read(struct envelope *envelope, struct json_span command);
+void envelope_read(struct envelope *envelope, struct bytes command);
 void envelope_free(struct envelope *envelope);
 
 #endif

@@ -128,7 +128,7 @@ static bool submit(struct commands *commands, struct envelope *envelope, uint64_
     return true;
 }
 
-bool commands_admit(struct commands *commands, struct json_span text, uint64_t received_at)
+bool commands_admit(struct commands *commands, struct bytes text, uint64_t received_at)
 {
     struct envelope envelope;
     envelope_read(&envelope, text);

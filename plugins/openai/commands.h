@@ -31,7 +31,7 @@ bool commands_have_room(const struct commands *commands);
 
 /* Serves one command of a batch that arrived at `received_at`, or logs why it will not. Returns
  * false, having done nothing, if the host is full. */
-bool commands_admit(struct commands *commands, struct json_span text, uint64_t received_at);
+bool commands_admit(struct commands *commands, struct bytes text, uint64_t received_at);
 
 /* The host's output for a command that was admitted. */
 void command_on_reply(const struct sonbal_output *reply);

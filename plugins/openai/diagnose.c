@@ -1,7 +1,7 @@
 #include "diagnose.h"
 
 #include "error_text.h"
-#include "json_scan.h"
+#include "json_parts.h"
 
 #include <stdio.h>
 
@@ -52,8 +52,8 @@ static void on_outcome(void *owner, const struct outcome *outcome)
     const struct config *const config = diagnosis->lookup.config;
     pass_stages(host, config, outcome->stage);
     json_t *const record = outcome->status == 200
-                               ? json_scan_parse((struct json_span){net_buffer_bytes(outcome->body),
-                                                                    outcome->body->length})
+                               ? json_parts_parse((struct bytes){net_buffer_bytes(outcome->body),
+                                                                 outcome->body->length})
                                : NULL;
     const char *const id = json_string_value(json_object_get(record, "id"));
     if (id != NULL) {

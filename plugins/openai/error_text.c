@@ -1,6 +1,6 @@
 #include "error_text.h"
 
-#include "json_scan.h"
+#include "json_parts.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -37,10 +37,10 @@ static struct error_text explain_network(const struct config *config, const stru
  * are not wiped. */
 static void find_code(const struct net_buffer *body, char *text, size_t size)
 {
-    struct json_span part = {net_buffer_bytes(body), body->length};
-    json_scan_members(part, (const char *const[]){"error"}, &part, 1);
-    json_scan_members(part, (const char *const[]){"code"}, &part, 1);
-    json_t *const value = json_scan_parse(part);
+    struct bytes part = {net_buffer_bytes(body), body->length};
+    json_parts_find(part, (const char *const[]){"error"}, &part, 1);
+    json_parts_find(part, (const char *const[]){"code"}, &part, 1);
+    json_t *const value = json_parts_parse(part);
     const char *const code = json_string_value(value);
     if (code != NULL && code[strspn(code, "abcdefghijklmnopqrstuvwxyz_")] == '\0') {
         snprintf(text, size, " %s", code);

@@ -7,7 +7,7 @@ connector_parts += {
       'diagnose.c',
       'dial.c',
       'error_text.c',
-      'json_scan.c',
+      'json_parts.c',
       'link.c',
       'lookup.c',
       'openai.c',

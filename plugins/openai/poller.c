@@ -47,10 +47,9 @@ static void rest(struct poller *poller, uint64_t milliseconds)
 void poller_resume(struct poller *poller)
 {
     while (poller->state == POLLER_HANDING_OVER && commands_have_room(poller->commands)) {
-        struct json_span after = poller->rest;
-        struct json_span command;
-        if (json_scan_next(&after, &command)) {
-            if (!commands_admit(poller->commands, command, poller->received_at)) {
+        struct scan after = poller->rest;
+        if (scan_next(&after)) {
+            if (!commands_admit(poller->commands, after.value, poller->received_at)) {
                 return;
             }
             poller->rest = after;
@@ -93,10 +92,10 @@ static void on_failure(struct poller *poller, const struct outcome *outcome)
 static void on_outcome(void *owner, const struct outcome *outcome)
 {
     struct poller *const poller = owner;
-    struct json_span commands = {"", 0};
+    struct scan commands = {.rest = {"", 0}};
     if (outcome->status != 204 &&
         (outcome->status != 200 ||
-         !batch_open((struct json_span){net_buffer_bytes(outcome->body), outcome->body->length},
+         !batch_open((struct bytes){net_buffer_bytes(outcome->body), outcome->body->length},
                      &commands))) {
         on_failure(poller, outcome);
         return;
@@ -107,9 +106,8 @@ static void on_outcome(void *owner, const struct outcome *outcome)
         announce(poller, SONBAL_LOG_INFO);
     }
     const uint64_t took = net_now() - poller->called_at;
-    struct json_span first;
     poller->rest = commands;
-    if (took < PACE_MS && !json_scan_next(&commands, &first)) {
+    if (took < PACE_MS && !scan_next(&commands)) {
         rest(poller, PACE_MS - took);
         return;
     }
@@ -124,7 +122,7 @@ void poller_init(struct poller *poller, const struct sonbal_host *host, struct l
                  struct commands *commands)
 {
     *poller =
-        (struct poller){.host = host, .lookup = lookup, .commands = commands, .rest = {"", 0}};
+        (struct poller){.host = host, .lookup = lookup, .commands = commands, .rest.rest = {"", 0}};
     link_init(&poller->link, lookup, on_outcome, poller);
 }
 

@@ -21,7 +21,7 @@ struct poller {
     struct link link;
     struct net_timer timer;
     struct net_buffer batch;
-    struct json_span rest;
+    struct scan rest;
     uint64_t called_at;
     uint64_t received_at;
     unsigned failures;

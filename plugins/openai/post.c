@@ -16,10 +16,10 @@ static char *copy(const char *text)
 
 static char *copy_id(const struct sonbal_message *message)
 {
-    struct json_span id;
-    json_scan_members((struct json_span){message->body, message->body_length},
-                      (const char *const[]){"id"}, &id, 1);
-    return net_copy(id.bytes, id.length <= ID_MAX ? id.length : 0);
+    struct bytes id;
+    json_parts_find((struct bytes){message->body, message->body_length},
+                    (const char *const[]){"id"}, &id, 1);
+    return net_copy(id.data, id.length <= ID_MAX ? id.length : 0);
 }
 
 struct addressee addressee_of(const struct envelope *envelope)
@@ -91,7 +91,7 @@ static struct net_buffer post_response(const struct addressee *to,
 static bool post_error(const struct addressee *to, unsigned status, enum rpc_error code,
                        const char *message, struct net_buffer *post)
 {
-    json_t *const id = json_scan_parse((struct json_span){to->id, strlen(to->id)});
+    json_t *const id = json_parts_parse((struct bytes){to->id, strlen(to->id)});
     if (id == NULL) {
         return false;
     }

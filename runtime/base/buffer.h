@@ -2,6 +2,7 @@
 #ifndef RUNTIME_BASE_BUFFER_H
 #define RUNTIME_BASE_BUFFER_H
 
+#include "net/bytes.h"
 #include "runtime/base/memory.h"
 
 #include <stdarg.h>
@@ -10,12 +11,6 @@
 
 /* Callers bound what they add. This is the last defence, and counts as running out of memory. */
 #define BUFFER_MAX ((size_t)1024 * 1024 * 1024)
-
-/* A view of bytes that belong to someone else. */
-struct bytes {
-    const char *data;
-    size_t length;
-};
 
 /* Once anything was added, `data` has a NUL after its `length` bytes. */
 struct buffer {

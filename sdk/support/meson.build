@@ -7,6 +7,7 @@ support_sources = files(
   'net/http.c',
   'net/input_first.c',
   'net/key_file.c',
+  'net/scan.c',
 )
 
 sdk = declare_dependency(

@@ -8,10 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-static void check_command(struct json_span command, const json_t *expected)
+static void check_command(struct bytes command, const json_t *expected)
 {
     if (expected != NULL) {
-        json_t *const parsed = json_loadb(command.bytes, command.length, JSON_DECODE_ANY, NULL);
+        json_t *const parsed = json_loadb(command.data, command.length, JSON_DECODE_ANY, NULL);
         REQUIRE(json_equal(parsed, expected));
         json_decref(parsed);
     }
@@ -47,12 +47,11 @@ void fuzz_one(struct bytes input)
 {
     json_t *const whole = json_loadb(input.data, input.length, JSON_REJECT_DUPLICATES, NULL);
     const json_t *const expected = json_object_get(whole, "commands");
-    struct json_span commands;
-    struct json_span command;
+    struct scan commands;
     size_t count = 0;
-    if (batch_open((struct json_span){input.data, input.length}, &commands)) {
-        while (json_scan_next(&commands, &command)) {
-            check_command(command, json_array_get(expected, count++));
+    if (batch_open(input, &commands)) {
+        while (scan_next(&commands)) {
+            check_command(commands.value, json_array_get(expected, count++));
         }
         REQUIRE(whole == NULL || count == json_array_size(expected));
     } else {

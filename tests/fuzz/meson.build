@@ -19,7 +19,7 @@ fuzz_targets = {
   'tools': [core_rig],
   'tunnel': [net, declare_dependency(sources: files(
     '../../plugins/openai/batch.c',
-    '../../plugins/openai/json_scan.c',
+    '../../plugins/openai/json_parts.c',
     '../../plugins/openai/url.c',
   ))],
   'wrap': [host],

@@ -1,7 +1,7 @@
 #include "host/base/config/document.h"
 
-#include "host/base/json/scan.h"
 #include "host/base/json/value.h"
+#include "net/scan.h"
 #include "runtime/base/io.h"
 
 #include <ctype.h>

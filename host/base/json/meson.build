@@ -1,4 +1,3 @@
 host_sources += files(
-  'scan.c',
   'value.c',
 )

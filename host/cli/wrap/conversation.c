@@ -1,8 +1,8 @@
 #include "host/cli/wrap/conversation.h"
 
-#include "host/base/json/scan.h"
 #include "host/base/json/value.h"
 #include "host/cli/wrap/message.h"
+#include "net/scan.h"
 #include "runtime/base/text.h"
 
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #include "host/cli/wrap/message.h"
 
-#include "host/base/json/scan.h"
 #include "host/base/json/value.h"
+#include "net/scan.h"
 
 #include <string.h>
 

@@ -1,10 +1,10 @@
 /* Turns a connector's message into requests, and their answers into one reply. */
 #include "host/core/mcp/exchange.h"
 
-#include "host/base/json/scan.h"
 #include "host/base/json/value.h"
 #include "host/core/mcp/envelope.h"
 #include "host/core/tools/unread.h"
+#include "net/scan.h"
 #include "runtime/base/io.h"
 
 #include <string.h>

@@ -1,8 +1,8 @@
 #include "host/core/mcp/request.h"
 
-#include "host/base/json/scan.h"
 #include "host/base/json/value.h"
 #include "host/core/mcp/progress.h"
+#include "net/scan.h"
 
 #include <limits.h>
 #include <stdlib.h>

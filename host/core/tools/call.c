@@ -2,9 +2,9 @@
 #include "host/core/tools/tool.h"
 
 #include "host/base/config/settings.h"
-#include "host/base/json/scan.h"
 #include "host/base/json/value.h"
 #include "host/core/tools/unread.h"
+#include "net/scan.h"
 #include "runtime/base/io.h"
 
 #include <inttypes.h>

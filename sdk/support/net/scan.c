@@ -1,4 +1,4 @@
-#include "host/base/json/scan.h"
+#include "net/scan.h"
 
 #include <string.h>
 
@@ -126,5 +126,5 @@ struct bytes scan_member(struct bytes object, const char *name)
             return scan.value;
         }
     }
-    return bytes_of_text("");
+    return (struct bytes){"", 0};
 }

@@ -1,9 +1,11 @@
 /* Finds where values lie in JSON text, in one pass and without allocating. It checks nothing: that
  * is for jansson, which knows neither where a value came from nor when to give up. */
-#ifndef HOST_BASE_JSON_SCAN_H
-#define HOST_BASE_JSON_SCAN_H
+#ifndef SONBAL_NET_SCAN_H
+#define SONBAL_NET_SCAN_H
 
-#include "runtime/base/buffer.h"
+#include "net/bytes.h"
+
+#include <stdbool.h>
 
 /* Steps through the members of an object or the items of an array. */
 struct scan {
