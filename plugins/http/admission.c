@@ -4,7 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
-bool admission_lists(const struct config *config, const struct in6_addr *peer)
+bool admission_lists(const struct config *config, const struct address *peer)
 {
     for (size_t index = 0; index < config->range_count; index++) {
         if (address_in_range(peer, &config->ranges[index])) {
@@ -39,7 +39,7 @@ static size_t name_length(const char *authority)
 
 static bool names_loopback(const char *authority)
 {
-    struct in6_addr address;
+    struct address address;
     return address_parse(authority, name_length(authority), &address) &&
            address_is_loopback(&address);
 }
@@ -100,7 +100,7 @@ static struct response_options read_response_options(const struct config *config
     };
 }
 
-static enum answer judge_sender(const struct config *config, const struct in6_addr *peer,
+static enum answer judge_sender(const struct config *config, const struct address *peer,
                                 const struct net_http *request,
                                 const struct response_options *response_options)
 {
@@ -178,7 +178,7 @@ static enum answer judge_body(const struct net_http *request,
 }
 
 enum answer admission_judge(const struct config *config, const struct token *token,
-                            const struct in6_addr *peer, const struct net_http *request,
+                            const struct address *peer, const struct net_http *request,
                             struct response_options *response_options)
 {
     *response_options = read_response_options(config, request);

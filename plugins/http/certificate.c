@@ -1,5 +1,7 @@
 #include "http/certificate.h"
 
+#include "http/vpn.h"
+
 #include "net/key_file.h"
 
 #include <unistd.h>

@@ -2,7 +2,7 @@
 #ifndef SONBAL_HTTP_CONFIG_H
 #define SONBAL_HTTP_CONFIG_H
 
-#include "http/address.h"
+#include "net/address.h"
 
 #include <sonbal/connector.h>
 
@@ -15,7 +15,7 @@ struct config_names {
 };
 
 struct config {
-    struct in6_addr address;
+    struct address address;
     uint16_t port;
     char *token_file;
     bool token_is_ours;    /* The file is the default one, which Sonbal makes. */

@@ -244,7 +244,7 @@ static void on_closed(void *owner, const char *cause)
 static const struct net_stream_events events = {
     .received = on_received, .sent = on_sent, .ended = on_ended, .closed = on_closed};
 
-void connection_open(struct server *server, int descriptor, const struct in6_addr *peer)
+void connection_open(struct server *server, int descriptor, const struct address *peer)
 {
     struct connection *const connection = net_allocate(sizeof *connection);
     *connection = (struct connection){

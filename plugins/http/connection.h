@@ -29,7 +29,7 @@ enum presence {
 struct connection {
     struct server *server;
     struct net_stream *stream;
-    struct in6_addr peer;
+    struct address peer;
     enum connection_state state;
     enum presence presence;
     enum rank priority; /* Its rank while it has no request under way. */
@@ -48,7 +48,7 @@ struct connection {
 };
 
 /* Takes over an accepted socket. */
-void connection_open(struct server *server, int descriptor, const struct in6_addr *peer);
+void connection_open(struct server *server, int descriptor, const struct address *peer);
 
 /* The one transition: it sets the state, with that state's rank and time limit. Entering the same
  * state again renews the limit. */

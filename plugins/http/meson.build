@@ -1,7 +1,6 @@
 connector_parts += {
   'http': {
     'sources': files(
-      'address.c',
       'admission.c',
       'brief.c',
       'certificate.c',
@@ -15,6 +14,7 @@ connector_parts += {
       'response.c',
       'server.c',
       'token.c',
+      'vpn.c',
     ),
     'dependencies': net,
   },

@@ -10,11 +10,10 @@
 
 enum { DENIAL_LOG_INTERVAL_MS = 10000 };
 
-static void on_accepted(void *owner, int descriptor, const struct sockaddr_storage *peer)
+static void on_accepted(void *owner, int descriptor, const struct address *peer)
 {
     struct server *const server = owner;
-    const struct in6_addr address = address_from_socket(peer);
-    connection_open(server, descriptor, &address);
+    connection_open(server, descriptor, peer);
     struct connection *surplus;
     while ((surplus = connection_table_surplus(&server->connection_table)) != NULL) {
         connection_displace(surplus);
@@ -71,14 +70,12 @@ struct finding server_listen(struct server *server)
 {
     const struct config *const config = &server->config;
     const struct address_text name = address_format(&config->address);
-    struct sockaddr_storage address;
-    const socklen_t length = address_to_socket(&config->address, config->port, &address);
+    const union socket_address address = address_to_socket(&config->address, config->port);
     connection_table_init(&server->connection_table, config->max_connections);
     server->loop = net_loop_create(&events, server);
     if (server->loop != NULL) {
         net_loop_count_mail(server->loop, server->host);
-        server->listener = net_listener_open(server->loop, (const struct sockaddr *)&address,
-                                             length, on_accepted, server);
+        server->listener = net_listener_open(server->loop, &address, on_accepted, server);
     }
     if (server->listener == NULL) {
         const int error = errno;
@@ -90,7 +87,7 @@ struct finding server_listen(struct server *server)
                         net_listener_port(server->listener));
 }
 
-void server_log_denial(struct server *server, const struct in6_addr *peer, const char *reason,
+void server_log_denial(struct server *server, const struct address *peer, const char *reason,
                        const char *detail)
 {
     const uint64_t now = net_now();
@@ -107,7 +104,7 @@ void server_log_denial(struct server *server, const struct in6_addr *peer, const
     }
 }
 
-void server_log_lost_reply(const struct server *server, const struct in6_addr *peer, size_t unsent)
+void server_log_lost_reply(const struct server *server, const struct address *peer, size_t unsent)
 {
     char line[256];
     snprintf(line, sizeof line,

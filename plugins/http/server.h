@@ -29,11 +29,11 @@ struct server {
 struct finding server_listen(struct server *server);
 
 /* Logs why a peer was denied, unless another denial was logged lately. `detail` may be NULL. */
-void server_log_denial(struct server *server, const struct in6_addr *peer, const char *reason,
+void server_log_denial(struct server *server, const struct address *peer, const char *reason,
                        const char *detail);
 
 /* Logs that a connection is closing with part of the host's reply unsent. */
-void server_log_lost_reply(const struct server *server, const struct in6_addr *peer, size_t unsent);
+void server_log_lost_reply(const struct server *server, const struct address *peer, size_t unsent);
 
 /* Tells the host that the stop is complete, if there is one and no connection is left. */
 void server_settle(struct server *server);

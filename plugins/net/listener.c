@@ -29,12 +29,13 @@ static void on_ready(void *owner, unsigned events)
     struct net_listener *const listener = owner;
     (void)events;
     for (int count = 0; count < ACCEPTS_PER_TURN; count++) {
-        struct sockaddr_storage peer;
+        union socket_address peer = {.v6 = {0}};
         socklen_t length = sizeof peer;
-        const int descriptor = accept4(listener->descriptor, (struct sockaddr *)&peer, &length,
-                                       SOCK_NONBLOCK | SOCK_CLOEXEC);
+        const int descriptor =
+            accept4(listener->descriptor, &peer.any, &length, SOCK_NONBLOCK | SOCK_CLOEXEC);
         if (descriptor >= 0) {
-            listener->accepted(listener->owner, descriptor, &peer);
+            const struct address address = address_from_socket(&peer.any);
+            listener->accepted(listener->owner, descriptor, &address);
         } else if (errno == EAGAIN) {
             return;
         } else if (errno != ECONNABORTED) {
@@ -47,19 +48,20 @@ static void on_ready(void *owner, unsigned events)
     }
 }
 
-struct net_listener *net_listener_open(struct net_loop *loop, const struct sockaddr *address,
-                                       socklen_t length, net_accepted_fn *accepted, void *owner)
+struct net_listener *net_listener_open(struct net_loop *loop, const union socket_address *address,
+                                       net_accepted_fn *accepted, void *owner)
 {
     const int on = 1;
     const int off = 0;
-    const int descriptor = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    const int descriptor = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
     if (descriptor < 0) {
         return NULL;
     }
     if (setsockopt(descriptor, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
-        (address->sa_family == AF_INET6 &&
+        (address->any.sa_family == AF_INET6 &&
          setsockopt(descriptor, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off) != 0) ||
-        bind(descriptor, address, length) != 0 || listen(descriptor, SOMAXCONN) != 0) {
+        bind(descriptor, &address->any, address_socket_length(address)) != 0 ||
+        listen(descriptor, SOMAXCONN) != 0) {
         const int error = errno;
         close(descriptor);
         errno = error;
@@ -83,11 +85,7 @@ struct net_listener *net_listener_open(struct net_loop *loop, const struct socka
 
 uint16_t net_listener_port(const struct net_listener *listener)
 {
-    union {
-        struct sockaddr any;
-        struct sockaddr_in v4;
-        struct sockaddr_in6 v6;
-    } bound = {.v6 = {0}};
+    union socket_address bound = {.v6 = {0}};
     socklen_t length = sizeof bound;
     getsockname(listener->descriptor, &bound.any, &length);
     return ntohs(bound.any.sa_family == AF_INET6 ? bound.v6.sin6_port : bound.v4.sin_port);

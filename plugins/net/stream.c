@@ -284,16 +284,16 @@ struct net_stream *net_stream_adopt(struct net_loop *loop, int descriptor,
     return stream;
 }
 
-struct net_stream *net_stream_connect(struct net_loop *loop, const struct sockaddr *address,
-                                      socklen_t length, const struct net_stream_events *events,
-                                      void *owner)
+struct net_stream *net_stream_connect(struct net_loop *loop, const union socket_address *address,
+                                      const struct net_stream_events *events, void *owner)
 {
     const int descriptor =
-        socket(address->sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (descriptor < 0) {
         return NULL;
     }
-    if (connect(descriptor, address, length) != 0 && errno != EINPROGRESS) {
+    if (connect(descriptor, &address->any, address_socket_length(address)) != 0 &&
+        errno != EINPROGRESS) {
         const int error = errno;
         close(descriptor);
         errno = error;

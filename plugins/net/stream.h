@@ -4,6 +4,7 @@
 #ifndef SONBAL_NET_STREAM_H
 #define SONBAL_NET_STREAM_H
 
+#include "net/address.h"
 #include "net/loop.h"
 #include "net/tls.h"
 
@@ -30,9 +31,8 @@ struct net_stream_events {
 };
 
 /* Starts to connect. Returns NULL, with errno set, if that fails at once. */
-struct net_stream *net_stream_connect(struct net_loop *loop, const struct sockaddr *address,
-                                      socklen_t length, const struct net_stream_events *events,
-                                      void *owner);
+struct net_stream *net_stream_connect(struct net_loop *loop, const union socket_address *address,
+                                      const struct net_stream_events *events, void *owner);
 
 /* Takes over a connected socket. Returns NULL, having closed it, if the loop's table is full. */
 struct net_stream *net_stream_adopt(struct net_loop *loop, int descriptor,

@@ -103,10 +103,9 @@ static void connect_next(struct dial *dial, const char *cause)
 {
     dial_cancel(dial);
     while (dial->tried < dial->addresses.count) {
-        const struct address *const address = &dial->addresses.each[dial->tried++];
+        const union socket_address *const address = &dial->addresses.each[dial->tried++];
         enter(dial, STAGE_CONNECT);
-        dial->stream = net_stream_connect(dial->lookup->loop, &address->as.any, address->length,
-                                          &events, dial);
+        dial->stream = net_stream_connect(dial->lookup->loop, address, &events, dial);
         if (dial->stream != NULL) {
             return;
         }

@@ -25,12 +25,11 @@ static void collect(struct addresses *addresses, const struct addrinfo *list, bo
 {
     size_t taken[2] = {0};
     for (; list != NULL; list = list->ai_next) {
+        const struct address address = address_from_socket(list->ai_addr);
         size_t *const count = &taken[list->ai_family == AF_INET6];
-        if (*count < ADDRESSES_MAX / 2 && list->ai_addrlen <= sizeof addresses->each[0].as &&
-            (!loopback_only || address_is_loopback(list->ai_addr))) {
-            struct address *const address = &addresses->each[addresses->count++];
-            address->length = list->ai_addrlen;
-            memcpy(&address->as, list->ai_addr, list->ai_addrlen);
+        if (*count < ADDRESSES_MAX / 2 && list->ai_addrlen <= sizeof addresses->each[0] &&
+            (!loopback_only || address_is_loopback(&address))) {
+            memcpy(&addresses->each[addresses->count++], list->ai_addr, list->ai_addrlen);
             ++*count;
         }
     }
@@ -63,7 +62,7 @@ static void on_finding(void *owner, unsigned events)
     net_watch_close(lookup->watch);
     lookup->watch = NULL;
     if (finding.addresses.count > 0) {
-        const struct address best = lookup->known.each[0];
+        const union socket_address best = lookup->known.each[0];
         lookup->known = finding.addresses;
         lookup_prefer(lookup, &best);
     } else {
@@ -106,12 +105,12 @@ bool lookup_refresh(struct lookup *lookup)
     return true;
 }
 
-void lookup_prefer(struct lookup *lookup, const struct address *address)
+void lookup_prefer(struct lookup *lookup, const union socket_address *address)
 {
-    struct address *const each = lookup->known.each;
+    union socket_address *const each = lookup->known.each;
     for (size_t index = 0; index < lookup->known.count; index++) {
-        const struct address found = each[index];
-        if (found.length == address->length && memcmp(&found.as, &address->as, found.length) == 0) {
+        const union socket_address found = each[index];
+        if (memcmp(&found.any, &address->any, address_socket_length(address)) == 0) {
             each[index] = each[0];
             each[0] = found;
         }

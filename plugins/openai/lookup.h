@@ -4,23 +4,14 @@
 #define SONBAL_OPENAI_LOOKUP_H
 
 #include "config.h"
+#include "net/address.h"
 #include "net/loop.h"
-
-#include <netinet/in.h>
 
 #define ADDRESSES_MAX 6U
 
-struct address {
-    socklen_t length;
-    union {
-        struct sockaddr any;
-        struct sockaddr_in6 largest;
-    } as;
-};
-
 struct addresses {
     size_t count;
-    struct address each[ADDRESSES_MAX];
+    union socket_address each[ADDRESSES_MAX];
 };
 
 /* Start one with `loop` and `config` set. It is what every connection is made from. */
@@ -42,7 +33,7 @@ struct lookup {
 bool lookup_refresh(struct lookup *lookup);
 
 /* Moves an address that worked to the front, if it is known. */
-void lookup_prefer(struct lookup *lookup, const struct address *address);
+void lookup_prefer(struct lookup *lookup, const union socket_address *address);
 
 void lookup_close(struct lookup *lookup);
 

@@ -1,9 +1,9 @@
 #include "url.h"
 
-#include <arpa/inet.h>
+#include "net/address.h"
+
 #include <ctype.h>
 #include <http_parser.h>
-#include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -50,30 +50,10 @@ bool url_parse(struct url *url, const char *text)
     return url->port != 0;
 }
 
-static bool is_loopback_four(const struct in_addr *address)
-{
-    return ntohl(address->s_addr) >> 24 == 127;
-}
-
-bool address_is_loopback(const struct sockaddr *address)
-{
-    if (address->sa_family == AF_INET) {
-        return is_loopback_four(&((const struct sockaddr_in *)address)->sin_addr);
-    }
-    return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address)->sin6_addr);
-}
-
 bool url_is_loopback(const struct url *url)
 {
-    struct in_addr four;
-    struct in6_addr six;
-    if (inet_pton(AF_INET, url->host, &four) == 1) {
-        return is_loopback_four(&four);
-    }
-    if (inet_pton(AF_INET6, url->host, &six) == 1) {
-        return IN6_IS_ADDR_LOOPBACK(&six);
-    }
-    return strcasecmp(url->host, "localhost") == 0;
+    struct address address;
+    return address_parse(url->host, strlen(url->host), &address) && address_is_loopback(&address);
 }
 
 void url_encode(struct net_buffer *buffer, const char *text)

@@ -5,7 +5,6 @@
 #include "net/buffer.h"
 
 #include <stdint.h>
-#include <sys/socket.h>
 
 #define URL_MAX 2048U
 #define URL_HOST_MAX 253U
@@ -25,7 +24,6 @@ bool url_parse(struct url *url, const char *text);
 
 /* Whether the host is "localhost" or a loopback address. */
 bool url_is_loopback(const struct url *url);
-bool address_is_loopback(const struct sockaddr *address);
 
 /* Each adds `text` to `buffer`: as one segment of a path, or with its percent-encoding undone. */
 void url_encode(struct net_buffer *buffer, const char *text);

@@ -16,14 +16,7 @@ static const char not_a_host[] =
 struct endpoint endpoint_of_address(const struct address *address, uint16_t port)
 {
     struct endpoint endpoint = {.is_address = true, .address = *address, .port = port};
-    const union socket_address socket = address_to_socket(address, port);
-    if (socket.any.sa_family == AF_INET) {
-        inet_ntop(AF_INET, &socket.v4.sin_addr, endpoint.host, sizeof endpoint.host);
-    } else {
-        char text[INET6_ADDRSTRLEN];
-        inet_ntop(AF_INET6, &socket.v6.sin6_addr, text, sizeof text);
-        snprintf(endpoint.host, sizeof endpoint.host, "[%s]", text);
-    }
+    snprintf(endpoint.host, sizeof endpoint.host, "%s", address_format(address).text);
     return endpoint;
 }
 
@@ -44,7 +37,7 @@ static bool read_ipv4(const char *text, struct endpoint *endpoint)
     if (inet_aton(text, &socket.v4.sin_addr) == 0) {
         return false;
     }
-    const struct address address = address_from_socket(&socket);
+    const struct address address = address_from_socket(&socket.any);
     *endpoint = endpoint_of_address(&address, 0);
     return true;
 }

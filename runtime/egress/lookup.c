@@ -20,9 +20,7 @@ static void take_next(const struct addrinfo **cursor, int family, struct address
         *cursor = (*cursor)->ai_next;
     }
     if (*cursor != NULL && found->count < LOOKUP_ADDRESSES_MAX) {
-        union socket_address socket = {.v6 = {0}};
-        memcpy(&socket, (*cursor)->ai_addr, size_min((*cursor)->ai_addrlen, sizeof socket));
-        found->items[found->count++] = address_from_socket(&socket);
+        found->items[found->count++] = address_from_socket((*cursor)->ai_addr);
         *cursor = (*cursor)->ai_next;
     }
 }

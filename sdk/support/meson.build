@@ -2,6 +2,7 @@
 # are no part of the connector ABI.
 support_includes = include_directories('.')
 support_sources = files(
+  'net/address.c',
   'net/buffer.c',
   'net/framing.c',
   'net/http.c',

@@ -5,7 +5,6 @@ fuzz_targets = {
   'dispatch': [core_rig],
   'framing': [sdk, declare_dependency(sources: connector_parts['stdio']['sources'])],
   'http': [net, declare_dependency(sources: files(
-    '../../plugins/http/address.c',
     '../../plugins/http/finding.c',
     '../../plugins/http/admission.c',
     '../../plugins/http/token.c',
