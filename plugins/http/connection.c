@@ -61,18 +61,17 @@ static void expire(struct connection *connection)
     }
 }
 
-static void on_look(void *owner);
+static void on_look(uv_timer_t *timer);
 
 static void look_at_deadline(struct connection *connection, uint64_t now)
 {
     connection->next_look = connection->deadline;
-    net_timer_start(&connection->timer, connection->server->loop, connection->deadline - now,
-                    on_look, connection);
+    uv_timer_start(&connection->timer, on_look, connection->deadline - now, 0);
 }
 
-static void on_look(void *owner)
+static void on_look(uv_timer_t *timer)
 {
-    struct connection *const connection = owner;
+    struct connection *const connection = timer->data;
     const uint64_t now = net_now();
     if (now < connection->deadline) {
         look_at_deadline(connection, now);
@@ -89,7 +88,8 @@ void connection_enter(struct connection *connection, enum connection_state state
     /* A request passes five states, so a timer that is only early is left to run. */
     const uint64_t now = net_now();
     connection->deadline = now + time_limit(connection);
-    if (!net_timer_running(&connection->timer) || connection->deadline < connection->next_look) {
+    if (!uv_is_active((uv_handle_t *)&connection->timer) ||
+        connection->deadline < connection->next_look) {
         look_at_deadline(connection, now);
     }
 }
@@ -128,14 +128,14 @@ void connection_close(struct connection *connection)
     request_forget(connection);
     net_http_free(&connection->request);
     net_buffer_free(&connection->early);
-    net_timer_stop(&connection->timer);
+    uv_timer_stop(&connection->timer);
     net_stream_close(connection->stream);
     connection_table_move(&server->connection_table, &connection->place, RANK_NONE);
     if (is_with_host(connection)) {
         exchange_abandon(connection);
         connection->state = CONNECTION_ORPHANED;
     } else {
-        free(connection);
+        uv_close((uv_handle_t *)&connection->timer, net_free_data);
     }
     server_settle(server);
 }
@@ -251,6 +251,7 @@ void connection_open(struct server *server, int descriptor, const struct address
         .server = server,
         .stream = net_stream_adopt(server->loop, descriptor, &events, connection),
         .peer = *peer,
+        .timer.data = connection,
         /* An address that is not allowed gets its 403 without taking anyone's place. */
         .priority = admission_lists(&server->config, peer) ? RANK_STRANGER : RANK_LEAVING,
         .place = {.connection = connection},
@@ -260,6 +261,7 @@ void connection_open(struct server *server, int descriptor, const struct address
         free(connection);
         return;
     }
+    uv_timer_init(net_loop_uv(server->loop), &connection->timer);
     if (server->tls != NULL) {
         net_stream_start_tls(connection->stream, server->tls, NULL);
     }

@@ -34,7 +34,7 @@ struct connection {
     enum presence presence;
     enum rank priority; /* Its rank while it has no request under way. */
     struct place place;
-    struct net_timer timer;
+    uv_timer_t timer;
     uint64_t deadline;       /* Of its state. */
     uint64_t next_look;      /* When the timer will expire, which is no later. */
     struct net_buffer early; /* Pipelined bytes. Taking them lets a close behind them be seen. */
@@ -66,7 +66,8 @@ void connection_displace(struct connection *connection);
 /* The server is stopping: closes it once what is due has been sent. May free it. */
 void connection_stop(struct connection *connection);
 
-/* Closes it now. It is freed at once, or by its reply if the host has its request. */
+/* Closes it now. It is freed before the next event, or after its reply if the host has its request.
+ */
 void connection_close(struct connection *connection);
 
 #endif

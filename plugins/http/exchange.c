@@ -90,7 +90,7 @@ void exchange_on_reply(void *owner, const struct sonbal_output *reply)
     struct connection *const connection = reply->context;
     (void)owner;
     if (connection->state == CONNECTION_ORPHANED) {
-        free(connection);
+        uv_close((uv_handle_t *)&connection->timer, net_free_data);
         return;
     }
     if (connection->state == CONNECTION_STREAMING) {

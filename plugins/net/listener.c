@@ -10,24 +10,30 @@
 enum { ACCEPTS_PER_TURN = 64, SHORTAGE_PAUSE_MS = 100 };
 
 struct net_listener {
-    struct net_loop *loop;
-    struct net_watch *watch;
+    uv_poll_t poll;
     int descriptor;
     net_accepted_fn *accepted;
     void *owner;
-    struct net_timer pause;
+    uv_timer_t pause;
+    unsigned closed_handles;
 };
 
-static void end_pause(void *owner)
+static void on_ready(uv_poll_t *poll, int status, int events);
+
+static void end_pause(uv_timer_t *pause)
 {
-    const struct net_listener *const listener = owner;
-    net_watch_update(listener->watch, SONBAL_READABLE);
+    struct net_listener *const listener = pause->data;
+    uv_poll_start(&listener->poll, UV_READABLE, on_ready);
 }
 
-static void on_ready(void *owner, unsigned events)
+static void on_ready(uv_poll_t *poll, int status, int events)
 {
-    struct net_listener *const listener = owner;
+    struct net_listener *const listener = poll->data;
     (void)events;
+    if (status != 0) {
+        uv_timer_start(&listener->pause, end_pause, SHORTAGE_PAUSE_MS, 0);
+        return;
+    }
     for (int count = 0; count < ACCEPTS_PER_TURN; count++) {
         union socket_address peer = {.v6 = {0}};
         socklen_t length = sizeof peer;
@@ -40,9 +46,8 @@ static void on_ready(void *owner, unsigned events)
             return;
         } else if (errno != ECONNABORTED) {
             /* The socket stays readable through a shortage, so waiting on it would spin. */
-            net_watch_update(listener->watch, 0);
-            net_timer_start(&listener->pause, listener->loop, SHORTAGE_PAUSE_MS, end_pause,
-                            listener);
+            uv_poll_stop(poll);
+            uv_timer_start(&listener->pause, end_pause, SHORTAGE_PAUSE_MS, 0);
             return;
         }
     }
@@ -69,17 +74,20 @@ struct net_listener *net_listener_open(struct net_loop *loop, const union socket
     }
     struct net_listener *const listener = net_allocate(sizeof *listener);
     *listener = (struct net_listener){
-        .loop = loop,
-        .watch = net_watch_open(loop, descriptor, on_ready, listener),
+        .poll.data = listener,
+        .pause.data = listener,
         .descriptor = descriptor,
         .accepted = accepted,
         .owner = owner,
     };
-    if (listener->watch == NULL) {
+    if (uv_poll_init(net_loop_uv(loop), &listener->poll, descriptor) != 0) {
+        close(descriptor);
         free(listener);
         errno = EMFILE;
         return NULL;
     }
+    uv_timer_init(net_loop_uv(loop), &listener->pause);
+    end_pause(&listener->pause);
     return listener;
 }
 
@@ -91,11 +99,19 @@ uint16_t net_listener_port(const struct net_listener *listener)
     return ntohs(bound.any.sa_family == AF_INET6 ? bound.v6.sin6_port : bound.v4.sin_port);
 }
 
+static void on_handle_closed(uv_handle_t *handle)
+{
+    struct net_listener *const listener = handle->data;
+    if (++listener->closed_handles == 2) {
+        free(listener);
+    }
+}
+
 void net_listener_close(struct net_listener *listener)
 {
     if (listener != NULL) {
-        net_timer_stop(&listener->pause);
-        net_watch_close(listener->watch);
-        free(listener);
+        uv_close((uv_handle_t *)&listener->pause, on_handle_closed);
+        uv_close((uv_handle_t *)&listener->poll, on_handle_closed);
+        close(listener->descriptor);
     }
 }

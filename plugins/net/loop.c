@@ -8,10 +8,8 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
-#include <uv.h>
 
-enum { MAILBOX_NOTIFICATION_BYTES = 16 * 1024 * 1024, WATCHES_MAX = 8192 };
+enum { MAILBOX_NOTIFICATION_BYTES = 16 * 1024 * 1024 };
 
 enum mail_kind { MAIL_REPLY, MAIL_NOTIFICATION, MAIL_READY, MAIL_STOP };
 
@@ -33,29 +31,12 @@ struct net_loop {
     uv_async_t wake;
     uv_prepare_t before_sleep;
     STAILQ_HEAD(, net_task) tasks;
-    size_t watches;
     pthread_t thread;
     bool threaded;
     atomic_bool quitting;
     pthread_mutex_t lock; /* For the two members below. */
     struct mail_queue mailbox;
     size_t mailbox_bytes;
-};
-
-struct net_alarm {
-    uv_timer_t handle;
-    struct net_timer *timer;
-    net_fn *expired;
-    void *owner;
-};
-
-struct net_watch {
-    uv_poll_t handle;
-    struct net_loop *loop;
-    int descriptor;
-    unsigned events;
-    void (*ready)(void *owner, unsigned events);
-    void *owner;
 };
 
 void net_loop_defer(struct net_loop *loop, struct net_task *task)
@@ -81,102 +62,14 @@ uint64_t net_now(void)
     return uv_hrtime() / 1000000;
 }
 
-static void free_data(uv_handle_t *handle)
+uv_loop_t *net_loop_uv(struct net_loop *loop)
+{
+    return &loop->own;
+}
+
+void net_free_data(uv_handle_t *handle)
 {
     free(handle->data);
-}
-
-static void on_alarm(uv_timer_t *handle)
-{
-    const struct net_alarm *const alarm = handle->data;
-    net_timer_stop(alarm->timer);
-    alarm->expired(alarm->owner);
-}
-
-void net_timer_start(struct net_timer *timer, struct net_loop *loop, uint64_t milliseconds,
-                     net_fn *expired, void *owner)
-{
-    if (timer->alarm == NULL) {
-        timer->alarm = net_allocate(sizeof *timer->alarm);
-        uv_timer_init(&loop->own, &timer->alarm->handle);
-    }
-    struct net_alarm *const alarm = timer->alarm;
-    alarm->handle.data = alarm;
-    alarm->timer = timer;
-    alarm->expired = expired;
-    alarm->owner = owner;
-    uv_update_time(&loop->own);
-    uv_timer_start(&alarm->handle, on_alarm, milliseconds, 0);
-}
-
-void net_timer_stop(struct net_timer *timer)
-{
-    if (timer->alarm != NULL) {
-        uv_close((uv_handle_t *)&timer->alarm->handle, free_data);
-        timer->alarm = NULL;
-    }
-}
-
-bool net_timer_running(const struct net_timer *timer)
-{
-    return timer->alarm != NULL;
-}
-
-static void on_poll(uv_poll_t *handle, int status, int found);
-
-static void arm(struct net_watch *watch)
-{
-    uv_poll_start(&watch->handle,
-                  ((watch->events & SONBAL_READABLE) != 0 ? UV_READABLE : 0) |
-                      ((watch->events & SONBAL_WRITABLE) != 0 ? UV_WRITABLE : 0),
-                  on_poll);
-}
-
-static void on_poll(uv_poll_t *handle, int status, int found)
-{
-    struct net_watch *const watch = handle->data;
-    unsigned events = ((found & UV_READABLE) != 0 ? SONBAL_READABLE : 0U) |
-                      ((found & UV_WRITABLE) != 0 ? SONBAL_WRITABLE : 0U);
-    if (status != 0) {
-        /* libuv stops a watch after an error. The owner's next call will tell it which. */
-        arm(watch);
-        events = watch->events;
-    }
-    watch->ready(watch->owner, events);
-}
-
-struct net_watch *net_watch_open(struct net_loop *loop, int descriptor,
-                                 void (*ready)(void *owner, unsigned events), void *owner)
-{
-    struct net_watch *const watch = net_allocate(sizeof *watch);
-    *watch =
-        (struct net_watch){.loop = loop, .descriptor = descriptor, .ready = ready, .owner = owner};
-    if (loop->watches == WATCHES_MAX || uv_poll_init(&loop->own, &watch->handle, descriptor) != 0) {
-        close(descriptor);
-        free(watch);
-        return NULL;
-    }
-    watch->handle.data = watch;
-    loop->watches++;
-    net_watch_update(watch, SONBAL_READABLE);
-    return watch;
-}
-
-void net_watch_update(struct net_watch *watch, unsigned events)
-{
-    if (watch->events != events) {
-        watch->events = events;
-        arm(watch);
-    }
-}
-
-void net_watch_close(struct net_watch *watch)
-{
-    if (watch != NULL) {
-        uv_close((uv_handle_t *)&watch->handle, free_data);
-        close(watch->descriptor);
-        watch->loop->watches--;
-    }
 }
 
 void net_loop_count_mail(struct net_loop *loop, const struct sonbal_host *host)
@@ -342,13 +235,20 @@ struct net_loop *net_loop_create(const struct net_loop_events *events, void *own
     return loop;
 }
 
+static void close_handle(uv_handle_t *handle, void *unused)
+{
+    (void)unused;
+    if (!uv_is_closing(handle)) {
+        uv_close(handle, NULL);
+    }
+}
+
 void net_loop_destroy(struct net_loop *loop)
 {
     run_tasks(loop);
-    input_first_close(&loop->input_first);
-    uv_close((uv_handle_t *)&loop->wake, NULL);
-    uv_close((uv_handle_t *)&loop->before_sleep, NULL);
-    uv_run(&loop->own, UV_RUN_NOWAIT);
+    uv_walk(&loop->own, close_handle, NULL);
+    uv_run(&loop->own, UV_RUN_DEFAULT);
+    run_tasks(loop); /* A stream frees itself in a task, once its handle has closed. */
     uv_loop_close(&loop->own);
     pthread_mutex_destroy(&loop->lock);
     free(loop);

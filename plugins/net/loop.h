@@ -10,10 +10,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/queue.h>
+#include <uv.h>
 
-struct net_alarm;
 struct net_loop;
-struct net_watch;
 
 typedef void net_fn(void *owner);
 
@@ -45,7 +44,14 @@ void net_loop_quit(struct net_loop *loop);
 /* Ends the thread, if one was started, once it has delivered all mail. Returns the owner. */
 void *net_loop_join(struct net_loop *loop);
 
-/* Frees a joined loop. Close every stream, listener and watch, and stop every timer, first. */
+/* The libuv loop, for timers and other handles. */
+uv_loop_t *net_loop_uv(struct net_loop *loop);
+
+/* A callback for uv_close that frees the handle's `data`. */
+void net_free_data(uv_handle_t *handle);
+
+/* Frees a joined loop. Close every stream and listener first. It closes any other handle that is
+ * still open, so that handle's memory must last until this returns. */
 void net_loop_destroy(struct net_loop *loop);
 
 /* The members of a struct sonbal_connector whose state is the loop. Host's thread. */
@@ -71,27 +77,5 @@ struct net_task {
 
 /* Queues a task, unless it is queued already. It must stay valid until it has run. */
 void net_loop_defer(struct net_loop *loop, struct net_task *task);
-
-/* Embed it, zeroed. It must be stopped, or have expired, before its memory is freed. */
-struct net_timer {
-    struct net_alarm *alarm; /* NULL unless it is running. */
-};
-
-/* Calls `expired` once. Starting a running timer moves it; stopping an idle one does nothing. */
-void net_timer_start(struct net_timer *timer, struct net_loop *loop, uint64_t milliseconds,
-                     net_fn *expired, void *owner);
-void net_timer_stop(struct net_timer *timer);
-bool net_timer_running(const struct net_timer *timer);
-
-/* Calls `ready` when a descriptor may be ready for the enum sonbal_event bits in `events`, at first
- * SONBAL_READABLE. A broken descriptor is ready for all of them. The watch owns the descriptor from
- * this call on, and makes it non-blocking. Returns NULL, having closed it, if the loop's table is
- * full. */
-struct net_watch *net_watch_open(struct net_loop *loop, int descriptor,
-                                 void (*ready)(void *owner, unsigned events), void *owner);
-void net_watch_update(struct net_watch *watch, unsigned events);
-
-/* `ready` is not called again, and the descriptor is closed. Takes NULL. */
-void net_watch_close(struct net_watch *watch);
 
 #endif

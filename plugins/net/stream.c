@@ -24,7 +24,7 @@ enum state {
     FINISHING, /* Sending the backlog, and discarding input. */
     LINGERING, /* Our side is closed; waiting for the peer's. */
     BROKEN,    /* The owner has yet to be told. */
-    OVER,      /* The owner has been told. */
+    OVER,      /* The owner has been told, or has closed it. */
     RELEASED,
 };
 
@@ -34,14 +34,15 @@ struct net_stream {
     struct net_loop *loop;
     const struct net_stream_events *events;
     void *owner;
-    struct net_watch *watch;
+    uv_poll_t poll;
+    unsigned polled; /* What `poll` waits for. */
     int descriptor;
     SSL *tls;
     enum state state;
     enum input input;
     const char *cause;
     bool handshake_refused;
-    unsigned ready;           /* What the watch has reported since the last step. */
+    unsigned ready;           /* What libuv has reported since the last step. */
     unsigned handshake_needs; /* What OpenSSL waits for. */
     struct net_buffer held;   /* Received, and not yet taken. */
     struct net_buffer backlog;
@@ -72,10 +73,10 @@ static unsigned explain(struct net_stream *stream, int result)
     const int error = errno;
     const int kind = stream->tls != NULL ? SSL_get_error(stream->tls, result) : SSL_ERROR_SYSCALL;
     if (kind == SSL_ERROR_WANT_WRITE) {
-        return SONBAL_WRITABLE;
+        return UV_WRITABLE;
     }
     if (kind == SSL_ERROR_WANT_READ || (stream->tls == NULL && error == EAGAIN)) {
-        return SONBAL_READABLE;
+        return UV_READABLE;
     }
     stream->handshake_refused = stream->state == HANDSHAKING && kind == SSL_ERROR_SSL;
     if (kind != SSL_ERROR_SSL) {
@@ -186,7 +187,7 @@ static void exchange(struct net_stream *stream, unsigned ready)
     struct net_buffer *const held = &stream->held;
     if (stream->input == INPUT_FLOWING && held->length > 0) {
         net_buffer_drop(held, offer(stream, net_buffer_bytes(held), held->length));
-    } else if (stream->input == INPUT_FLOWING && (ready & SONBAL_READABLE)) {
+    } else if (stream->input == INPUT_FLOWING && (ready & UV_READABLE)) {
         receive(stream);
     }
     if (carries_bytes(stream)) {
@@ -207,13 +208,30 @@ static void exchange(struct net_stream *stream, unsigned ready)
 static unsigned awaited(const struct net_stream *stream)
 {
     if (stream->state == CONNECTING) {
-        return SONBAL_READABLE | SONBAL_WRITABLE; /* Unread, a refusal would lose its reason. */
+        return UV_READABLE | UV_WRITABLE; /* Unread, a refusal would lose its reason. */
     }
     if (stream->state == HANDSHAKING) {
         return stream->handshake_needs;
     }
-    return (stream->input == INPUT_FLOWING ? SONBAL_READABLE : 0U) |
-           (stream->backlog.length > 0 ? SONBAL_WRITABLE : 0U);
+    return (stream->input == INPUT_FLOWING ? UV_READABLE : 0U) |
+           (stream->backlog.length > 0 ? UV_WRITABLE : 0U);
+}
+
+static void on_ready(uv_poll_t *poll, int status, int events)
+{
+    struct net_stream *const stream = poll->data;
+    /* libuv stops polling after an error. The next read or write tells which error it was. */
+    stream->ready |= status == 0 ? (unsigned)events : stream->polled;
+    stream->polled = status == 0 ? stream->polled : 0;
+    wake(stream);
+}
+
+static void poll_for(struct net_stream *stream, unsigned events)
+{
+    if (stream->polled != events) {
+        stream->polled = events;
+        uv_poll_start(&stream->poll, (int)events, on_ready);
+    }
 }
 
 /* The one place where events come from, and where the stream is freed. */
@@ -239,19 +257,12 @@ static void step(void *owner)
         exchange(stream, ready);
     }
     if (is_live(stream)) {
-        net_watch_update(stream->watch, awaited(stream));
+        poll_for(stream, awaited(stream));
     } else if (stream->state == BROKEN) {
         stream->state = OVER;
-        net_watch_update(stream->watch, 0);
+        poll_for(stream, 0);
         stream->events->closed(stream->owner, stream->cause);
     }
-}
-
-static void on_ready(void *owner, unsigned events)
-{
-    struct net_stream *const stream = owner;
-    stream->ready |= events;
-    wake(stream);
 }
 
 struct net_stream *net_stream_adopt(struct net_loop *loop, int descriptor,
@@ -269,18 +280,20 @@ struct net_stream *net_stream_adopt(struct net_loop *loop, int descriptor,
         .loop = loop,
         .events = events,
         .owner = owner,
-        .watch = net_watch_open(loop, descriptor, on_ready, stream),
+        .poll.data = stream,
         .descriptor = descriptor,
         .state = OPEN,
         .held = {.limit = READ_SIZE},
         .backlog = {.limit = NET_STREAM_BACKLOG_MAX},
         .step = {.run = step, .owner = stream},
     };
-    if (stream->watch == NULL) {
+    if (uv_poll_init(net_loop_uv(loop), &stream->poll, descriptor) != 0) {
+        close(descriptor);
         free(stream);
         errno = EMFILE;
         return NULL;
     }
+    poll_for(stream, UV_READABLE);
     return stream;
 }
 
@@ -381,11 +394,18 @@ void net_stream_finish(struct net_stream *stream)
     wake(stream);
 }
 
+static void on_poll_closed(uv_handle_t *poll)
+{
+    struct net_stream *const stream = poll->data;
+    stream->state = RELEASED;
+    wake(stream);
+}
+
 void net_stream_close(struct net_stream *stream)
 {
     if (stream != NULL) {
-        stream->state = RELEASED;
-        net_watch_close(stream->watch);
-        wake(stream);
+        stream->state = OVER;
+        uv_close((uv_handle_t *)&stream->poll, on_poll_closed);
+        close(stream->descriptor);
     }
 }

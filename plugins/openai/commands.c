@@ -19,17 +19,27 @@ struct command {
     enum command_state state;
     sonbal_request request;
     struct addressee addressee;
-    struct net_timer deadline;
+    uv_timer_t deadline;
     struct delivery delivery;
+    unsigned closed_timers;
     LIST_ENTRY(command) place;
 };
 
+static void on_timer_closed(uv_handle_t *timer)
+{
+    struct command *const command = timer->data;
+    if (++command->closed_timers == 2) {
+        free(command);
+    }
+}
+
 static void release(struct command *command)
 {
-    net_timer_stop(&command->deadline);
     delivery_close(&command->delivery);
     addressee_free(&command->addressee);
-    free(command);
+    command->delivery.timer.data = command;
+    uv_close((uv_handle_t *)&command->delivery.timer, on_timer_closed);
+    uv_close((uv_handle_t *)&command->deadline, on_timer_closed);
 }
 
 static void finish(void *owner)
@@ -50,9 +60,9 @@ static void finish(void *owner)
     net_loop_defer(commands->loop, commands->ended);
 }
 
-static void on_deadline(void *owner)
+static void on_deadline(uv_timer_t *timer)
 {
-    struct command *const command = owner;
+    struct command *const command = timer->data;
     const struct sonbal_host *const host = command->commands->host;
     say(host, SONBAL_LOG_WARNING, "the deadline of %s passed; %s", command->addressee.request_id,
         command->state == WORKING ? "its work is cancelled" : "its answer is dropped");
@@ -96,6 +106,9 @@ static bool submit(struct commands *commands, struct envelope *envelope, uint64_
                                           .to = &command->addressee,
                                           .finished = finish,
                                           .owner = command};
+    uv_timer_init(net_loop_uv(commands->loop), &command->delivery.timer);
+    uv_timer_init(net_loop_uv(commands->loop), &command->deadline);
+    command->deadline.data = command;
     envelope->message.context = command;
     /* A deadline that is weeks away is as good as none. */
     envelope->message.timeout_ms = left_ms <= UINT32_MAX ? (uint32_t)left_ms : 0;
@@ -112,7 +125,7 @@ static bool submit(struct commands *commands, struct envelope *envelope, uint64_
     commands->count++;
     json_object_set_new(commands->seen, envelope->request_id, json_true());
     if (left_ms != NO_TIMEOUT) {
-        net_timer_start(&command->deadline, commands->loop, left_ms, on_deadline, command);
+        uv_timer_start(&command->deadline, on_deadline, left_ms, 0);
     }
     if (!served) {
         say(commands->host, SONBAL_LOG_WARNING,

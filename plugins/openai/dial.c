@@ -10,10 +10,10 @@ static void connect_next(struct dial *dial, const char *cause);
 
 void dial_cancel(struct dial *dial)
 {
-    if (dial->lookup->owner == dial) {
+    if (dial->lookup->waiter == &dial->timer) {
         dial->lookup->finished = NULL;
     }
-    net_timer_stop(&dial->timer);
+    uv_timer_stop(&dial->timer);
     net_stream_close(dial->stream);
     dial->stream = NULL;
     net_http_free(&dial->proxy_reply);
@@ -40,16 +40,15 @@ static void on_ended(void *owner)
     on_closed(owner, "the peer closed the connection");
 }
 
-static void on_timeout(void *owner)
+static void on_timeout(uv_timer_t *timer)
 {
-    on_closed(owner, "timed out");
+    on_closed(timer->data, "timed out");
 }
 
 static void enter(struct dial *dial, enum stage stage)
 {
     dial->stage = stage;
-    net_timer_start(&dial->timer, dial->lookup->loop,
-                    stage == STAGE_CONNECT ? CONNECT_MS : STAGE_MS, on_timeout, dial);
+    uv_timer_start(&dial->timer, on_timeout, stage == STAGE_CONNECT ? CONNECT_MS : STAGE_MS, 0);
 }
 
 /* The current stage has succeeded. */
@@ -114,9 +113,9 @@ static void connect_next(struct dial *dial, const char *cause)
     fail(dial, cause);
 }
 
-static void on_addresses(void *owner)
+static void on_addresses(uv_timer_t *timer)
 {
-    struct dial *const dial = owner;
+    struct dial *const dial = timer->data;
     dial->addresses = dial->lookup->known;
     dial->tried = 0;
     connect_next(dial, dial->lookup->cause);
@@ -128,8 +127,8 @@ void dial_start(struct dial *dial)
     enter(dial, STAGE_LOOKUP);
     if (lookup_refresh(lookup) && lookup->known.count == 0) {
         lookup->finished = on_addresses;
-        lookup->owner = dial;
+        lookup->waiter = &dial->timer;
     } else {
-        net_timer_start(&dial->timer, lookup->loop, 0, on_addresses, dial);
+        uv_timer_start(&dial->timer, on_addresses, 0, 0);
     }
 }

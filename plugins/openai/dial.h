@@ -12,7 +12,8 @@ enum stage { STAGE_LOOKUP, STAGE_CONNECT, STAGE_PROXY, STAGE_TLS, STAGE_HTTP };
 /* Gives away the open stream; or gives NULL and why the dial's `stage` failed. */
 typedef void dial_fn(void *owner, struct net_stream *stream, const char *cause);
 
-/* Start one with the first three members set. */
+/* Start one with the first three members set, and with `timer` initialized and the dial as its
+ * data. */
 struct dial {
     struct lookup *lookup;
     dial_fn *finished;
@@ -23,7 +24,7 @@ struct dial {
     size_t tried;
     struct net_stream *stream;
     struct net_http proxy_reply;
-    struct net_timer timer;
+    uv_timer_t timer;
 };
 
 /* `finished` is called once, within a bounded time, and not from inside this. */

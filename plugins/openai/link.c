@@ -10,7 +10,7 @@ enum { IDLE_MAX_MS = 55000 };
 void link_close(struct link *link)
 {
     dial_cancel(&link->dial);
-    net_timer_stop(&link->timer);
+    uv_timer_stop(&link->timer);
     net_stream_close(link->stream);
     link->stream = NULL;
     net_buffer_free(&link->request);
@@ -42,7 +42,7 @@ static void complete(struct link *link, bool reusable)
         .body = &reply.body,
     };
     link->reply = (struct net_http){0};
-    net_timer_stop(&link->timer);
+    uv_timer_stop(&link->timer);
     link->state = LINK_IDLE;
     link->idle_since = net_now();
     if (!reusable || !reply.keep_alive || net_stream_backlog(link->stream) > 0) {
@@ -52,9 +52,9 @@ static void complete(struct link *link, bool reusable)
     net_http_free(&reply);
 }
 
-static void on_timeout(void *owner)
+static void on_timeout(uv_timer_t *timer)
 {
-    struct link *const link = owner;
+    struct link *const link = timer->data;
     link->unproven = false;
     fail(link, "timed out");
 }
@@ -65,8 +65,7 @@ static void on_progress(void *owner)
     const uint64_t now = net_now();
     const uint64_t left = link->give_up_at > now ? link->give_up_at - now : 0;
     const bool patient = link->state == LINK_DIALING || left < link->quiet_ms;
-    net_timer_start(&link->timer, link->dial.lookup->loop, patient ? left : link->quiet_ms,
-                    on_timeout, link);
+    uv_timer_start(&link->timer, on_timeout, patient ? left : link->quiet_ms, 0);
 }
 
 /* Returns the step that the bytes lead to, and leaves in `length` how many are over. */
@@ -148,9 +147,12 @@ void link_init(struct link *link, struct lookup *lookup, link_fn *finished, void
     *link = (struct link){
         .finished = finished,
         .owner = owner,
-        .dial = {.lookup = lookup, .finished = on_dialed, .owner = link},
+        .dial = {.lookup = lookup, .finished = on_dialed, .owner = link, .timer.data = &link->dial},
         .request = {.limit = NET_STREAM_BACKLOG_MAX},
+        .timer.data = link,
     };
+    uv_timer_init(net_loop_uv(lookup->loop), &link->timer);
+    uv_timer_init(net_loop_uv(lookup->loop), &link->dial.timer);
 }
 
 static void write_request(struct net_buffer *request, const struct config *config,

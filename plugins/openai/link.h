@@ -40,7 +40,7 @@ struct link {
     struct net_stream *stream;
     struct net_buffer request; /* Until there is a stream to take it. */
     struct net_http reply;
-    struct net_timer timer;
+    uv_timer_t timer;
     uint64_t quiet_ms;
     uint64_t give_up_at;
     uint64_t head_at;

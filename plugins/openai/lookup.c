@@ -51,16 +51,16 @@ static void *ask(void *argument)
     return NULL;
 }
 
-static void on_finding(void *owner, unsigned events)
+static void on_finding(uv_poll_t *poll, int status, int events)
 {
-    struct lookup *const lookup = owner;
+    struct lookup *const lookup = poll->data;
     struct finding finding = {.error = EAI_AGAIN};
     (void)events;
-    if (recv(lookup->descriptor, &finding, sizeof finding, 0) < 0 && errno == EAGAIN) {
+    if (recv(lookup->descriptor, &finding, sizeof finding, 0) < 0 && errno == EAGAIN &&
+        status == 0) {
         return;
     }
-    net_watch_close(lookup->watch);
-    lookup->watch = NULL;
+    lookup_close(lookup);
     if (finding.addresses.count > 0) {
         const union socket_address best = lookup->known.each[0];
         lookup->known = finding.addresses;
@@ -68,16 +68,16 @@ static void on_finding(void *owner, unsigned events)
     } else {
         lookup->cause = finding.error != 0 ? gai_strerror(finding.error) : "it is not on loopback";
     }
-    net_fn *const finished = lookup->finished;
+    const uv_timer_cb finished = lookup->finished;
     lookup->finished = NULL;
     if (finished != NULL) {
-        finished(lookup->owner);
+        finished(lookup->waiter);
     }
 }
 
 bool lookup_refresh(struct lookup *lookup)
 {
-    if (lookup->watch != NULL) {
+    if (lookup->poll != NULL) {
         return true;
     }
     int ends[2];
@@ -86,6 +86,15 @@ bool lookup_refresh(struct lookup *lookup)
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
         return false;
     }
+    uv_poll_t *const poll = net_allocate(sizeof *poll);
+    if (uv_poll_init(net_loop_uv(lookup->loop), poll, ends[0]) != 0) {
+        close(ends[0]);
+        close(ends[1]);
+        free(poll);
+        return false;
+    }
+    poll->data = lookup;
+    uv_poll_start(poll, UV_READABLE, on_finding);
     const struct url *const hop = config_first_hop(lookup->config);
     struct question *const question = net_allocate(sizeof *question);
     memcpy(question->host, hop->host, sizeof question->host);
@@ -93,9 +102,9 @@ bool lookup_refresh(struct lookup *lookup)
     question->loopback_only = !lookup->config->service.secure;
     question->descriptor = ends[1];
     lookup->descriptor = ends[0];
-    lookup->watch = net_watch_open(lookup->loop, ends[0], on_finding, lookup);
+    lookup->poll = poll;
     pthread_t thread;
-    if (lookup->watch == NULL || !net_thread_start(&thread, ask, question)) {
+    if (!net_thread_start(&thread, ask, question)) {
         lookup_close(lookup);
         close(ends[1]);
         free(question);
@@ -117,8 +126,16 @@ void lookup_prefer(struct lookup *lookup, const union socket_address *address)
     }
 }
 
+static void free_handle(uv_handle_t *handle)
+{
+    free(handle);
+}
+
 void lookup_close(struct lookup *lookup)
 {
-    net_watch_close(lookup->watch);
-    lookup->watch = NULL;
+    if (lookup->poll != NULL) {
+        uv_close((uv_handle_t *)lookup->poll, free_handle);
+        close(lookup->descriptor);
+        lookup->poll = NULL;
+    }
 }

@@ -20,12 +20,12 @@ struct lookup {
     const struct config *config;
     struct addresses known; /* The best comes first. Once there are some, there always are. */
     const char *cause;      /* Why the last lookup failed. */
-    /* If set, it is cleared and called when a lookup ends. One is enough: until there are
-     * addresses, only one connection is wanted. */
-    net_fn *finished;
-    void *owner;
+    /* If set, it is cleared and called with `waiter` when a lookup ends. One is enough: until there
+     * are addresses, only one connection is wanted. */
+    uv_timer_cb finished;
+    uv_timer_t *waiter;
     /* Private. */
-    struct net_watch *watch;
+    uv_poll_t *poll; /* NULL unless a lookup is running. */
     int descriptor;
 };
 

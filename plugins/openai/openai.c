@@ -18,13 +18,13 @@ struct tunnel {
     struct commands commands;
     struct poller poller;
     struct net_task review;
-    struct net_timer flush; /* Runs while a stop waits for the last answers. */
+    uv_timer_t flush; /* Runs while a stop waits for the last answers. */
 };
 
-static void end_flush(void *owner)
+static void end_flush(uv_timer_t *timer)
 {
-    struct tunnel *const tunnel = owner;
-    net_timer_stop(&tunnel->flush);
+    struct tunnel *const tunnel = timer->data;
+    uv_timer_stop(&tunnel->flush);
     tunnel->host->stopped(tunnel->host);
 }
 
@@ -32,8 +32,8 @@ static void review(void *owner)
 {
     struct tunnel *const tunnel = owner;
     poller_resume(&tunnel->poller);
-    if (net_timer_running(&tunnel->flush) && tunnel->commands.count == 0) {
-        end_flush(tunnel);
+    if (uv_is_active((uv_handle_t *)&tunnel->flush) && tunnel->commands.count == 0) {
+        end_flush(&tunnel->flush);
     }
 }
 
@@ -59,7 +59,7 @@ static void on_stop(void *owner)
 {
     struct tunnel *const tunnel = owner;
     poller_close(&tunnel->poller);
-    net_timer_start(&tunnel->flush, tunnel->lookup.loop, FLUSH_MS, end_flush, tunnel);
+    uv_timer_start(&tunnel->flush, end_flush, FLUSH_MS, 0);
     review(tunnel);
 }
 
@@ -70,7 +70,6 @@ static void destroy(void *loop)
         say(tunnel->host, SONBAL_LOG_WARNING, "stopping with answers undelivered: %zu",
             tunnel->commands.count);
     }
-    net_timer_stop(&tunnel->flush);
     poller_close(&tunnel->poller);
     commands_close(&tunnel->commands);
     lookup_close(&tunnel->lookup);
@@ -111,6 +110,8 @@ static enum sonbal_result start(const struct sonbal_host *host,
         return SONBAL_FAILED;
     }
     net_loop_count_mail(loop, host);
+    uv_timer_init(net_loop_uv(loop), &tunnel->flush);
+    tunnel->flush.data = tunnel;
     tunnel->host = host;
     tunnel->lookup = (struct lookup){.loop = loop, .config = &tunnel->config};
     tunnel->review = (struct net_task){.run = review, .owner = tunnel};

@@ -47,9 +47,8 @@ static void wake(struct outbox *outbox)
     net_loop_defer(outbox->lookup->loop, &outbox->dispatch);
 }
 
-static void enqueue(void *owner)
+static void enqueue(struct delivery *delivery)
 {
-    struct delivery *const delivery = owner;
     delivery->state = DELIVERY_QUEUED;
     TAILQ_INSERT_TAIL(&delivery->outbox->queue, delivery, place);
     wake(delivery->outbox);
@@ -80,7 +79,7 @@ static void mute(struct delivery *delivery)
 
 static void proceed(struct delivery *delivery)
 {
-    net_timer_stop(&delivery->timer);
+    uv_timer_stop(&delivery->timer);
     delivery->state = DELIVERY_EMPTY;
     if (delivery->count > 0) {
         enqueue(delivery);
@@ -100,6 +99,11 @@ static bool may_retry(const struct delivery *delivery, const struct outcome *out
            (status == 0 || status == 408 || status == 429 || (status >= 502 && status <= 504));
 }
 
+static void on_backed_off(uv_timer_t *timer)
+{
+    enqueue(timer->data);
+}
+
 static void retry(struct delivery *delivery, const struct outcome *outcome)
 {
     struct outbox *const outbox = delivery->outbox;
@@ -113,8 +117,8 @@ static void retry(struct delivery *delivery, const struct outcome *outcome)
         outbox->host->log(outbox->host, SONBAL_LOG_WARNING, outbox->state.text);
     }
     delivery->state = DELIVERY_BACKING_OFF;
-    net_timer_start(&delivery->timer, outbox->lookup->loop, retry_delay(&backoff, earlier, outcome),
-                    enqueue, delivery);
+    delivery->timer.data = delivery;
+    uv_timer_start(&delivery->timer, on_backed_off, retry_delay(&backoff, earlier, outcome), 0);
 }
 
 static void drop_answer(struct delivery *delivery, const struct outcome *outcome)

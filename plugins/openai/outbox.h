@@ -20,6 +20,7 @@ struct delivery {
     const struct addressee *to;
     net_fn *finished; /* The answer was accepted or given up. */
     void *owner;
+    uv_timer_t timer; /* The owner initializes it, and closes it after delivery_close. */
     /* Private. */
     enum delivery_state state;
     struct net_buffer posts[OUTBOX_NOTIFICATIONS_MAX + 1];
@@ -30,7 +31,6 @@ struct delivery {
     unsigned failures;
     uint64_t give_up_at;
     struct lane *lane;
-    struct net_timer timer;
     TAILQ_ENTRY(delivery) place;
 };
 

@@ -22,9 +22,9 @@ static void announce(struct poller *poller, enum sonbal_log_level level)
     poller->host->set_status(poller->host, poller->line.text);
 }
 
-static void call(void *owner)
+static void call(uv_timer_t *timer)
 {
-    struct poller *const poller = owner;
+    struct poller *const poller = timer->data;
     const struct config *const config = poller->lookup->config;
     char suffix[64];
     snprintf(suffix, sizeof suffix, "/poll?limit=%u&timeout_ms=%u", config->poll_limit,
@@ -41,7 +41,7 @@ static void call(void *owner)
 static void rest(struct poller *poller, uint64_t milliseconds)
 {
     poller->state = POLLER_RESTING;
-    net_timer_start(&poller->timer, poller->lookup->loop, milliseconds, call, poller);
+    uv_timer_start(&poller->timer, call, milliseconds, 0);
 }
 
 void poller_resume(struct poller *poller)
@@ -57,7 +57,7 @@ void poller_resume(struct poller *poller)
             poller_close(poller); /* What waits at the service is the next server's. */
         } else {
             net_buffer_free(&poller->batch);
-            call(poller);
+            call(&poller->timer);
         }
     }
 }
@@ -78,7 +78,7 @@ static void on_failure(struct poller *poller, const struct outcome *outcome)
 {
     const unsigned earlier = poller->failures++;
     if (outcome->stale && earlier == 0) {
-        call(poller);
+        call(&poller->timer);
         return;
     }
     const struct error_text error_text = error_text_explain(poller->lookup->config, outcome);
@@ -123,6 +123,8 @@ void poller_init(struct poller *poller, const struct sonbal_host *host, struct l
 {
     *poller =
         (struct poller){.host = host, .lookup = lookup, .commands = commands, .rest.rest = {"", 0}};
+    uv_timer_init(net_loop_uv(lookup->loop), &poller->timer);
+    poller->timer.data = poller;
     link_init(&poller->link, lookup, on_outcome, poller);
 }
 
@@ -130,6 +132,6 @@ void poller_close(struct poller *poller)
 {
     poller->state = POLLER_CLOSED;
     link_close(&poller->link);
-    net_timer_stop(&poller->timer);
+    uv_timer_stop(&poller->timer);
     net_buffer_free(&poller->batch);
 }

@@ -19,7 +19,7 @@ struct poller {
     struct commands *commands;
     enum poller_state state;
     struct link link;
-    struct net_timer timer;
+    uv_timer_t timer;
     struct net_buffer batch;
     struct scan rest;
     uint64_t called_at;

@@ -26,10 +26,14 @@ static uv_timer_t *active_timer(uv_handle_t *handle)
     return handle->type == UV_TIMER && uv_is_active(handle) ? (uv_timer_t *)handle : NULL;
 }
 
-/* libuv has no getter for the callback, but the member is part of its stable ABI. */
+/* Only uv_timer_again restarts a timer without being told its callback. It waits for the timer's
+ * repeat interval, which must not be 0. */
 static void restart(uv_timer_t *timer, uint64_t milliseconds)
 {
-    uv_timer_start(timer, timer->timer_cb, milliseconds, uv_timer_get_repeat(timer));
+    const uint64_t repeat = uv_timer_get_repeat(timer);
+    uv_timer_set_repeat(timer, milliseconds);
+    uv_timer_again(timer);
+    uv_timer_set_repeat(timer, repeat);
 }
 
 static void postpone(uv_handle_t *handle, void *found)
@@ -46,7 +50,7 @@ static void resume(uv_handle_t *handle, void *unused)
     uv_timer_t *const timer = active_timer(handle);
     (void)unused;
     if (timer != NULL && uv_timer_get_due_in(timer) == postponed_until - uv_now(handle->loop)) {
-        restart(timer, 0);
+        restart(timer, 1);
     }
 }
 
@@ -87,10 +91,4 @@ void input_first_open(struct input_first *order, uv_loop_t *loop)
     order->check.data = order;
     uv_check_start(&order->check, on_check);
     uv_unref((uv_handle_t *)&order->check);
-}
-
-void input_first_close(struct input_first *order)
-{
-    uv_close((uv_handle_t *)&order->check, NULL);
-    uv_close((uv_handle_t *)&order->idle, NULL);
 }

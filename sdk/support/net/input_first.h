@@ -18,7 +18,4 @@ struct input_first {
 /* Applies to every timer of the loop from now on. It does not keep the loop alive. */
 void input_first_open(struct input_first *order, uv_loop_t *loop);
 
-/* The memory must last until the loop has run once more. */
-void input_first_close(struct input_first *order);
-
 #endif
