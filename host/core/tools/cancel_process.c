@@ -26,6 +26,5 @@ const struct tool tool_cancel_process = {
                    "output stays readable with poll_process.",
     .effect = TOOL_DESTROYS,
     .parameters = (const struct parameter *const[]){&parameter_job_id, NULL},
-    .fields = "",
     .handle = handle,
 };

@@ -72,6 +72,44 @@ const struct parameter parameter_job_id = {
     .maximum = HANDLE_BYTES_MAX,
 };
 
+static const char *const byte_encodings[] = {"utf8", "base64", NULL};
+
+const struct field fields_of_bytes[] = {
+    {"encoding", .type = FIELD_TEXT, .choices = byte_encodings},
+    {"bytes", .type = FIELD_INTEGER},
+    {"data", .type = FIELD_TEXT},
+    {"text", .type = FIELD_TEXT},
+    {0},
+};
+
+const struct field fields_of_stream[] = {
+    {"total_bytes", .type = FIELD_INTEGER},
+    {"truncated", .type = FIELD_BOOLEAN},
+    {.members = fields_of_bytes},
+};
+
+const struct field fields_of_ending[] = {
+    {"sandboxed", .type = FIELD_BOOLEAN},
+    {"network_denied", .type = FIELD_ANY, .is_list = true},
+    {"exit_code", .type = FIELD_INTEGER},
+    {"signal", .type = FIELD_TEXT},
+    {"launch_stage", .type = FIELD_TEXT},
+    {"duration_ms", .type = FIELD_INTEGER},
+    {"descendants_killed", .type = FIELD_INTEGER},
+    {0},
+};
+
+static const struct field run_stream[] = {
+    {"tail", .type = FIELD_OBJECT},
+    {.members = fields_of_stream},
+};
+
+const struct field fields_of_run[] = {
+    {"stdout", .type = FIELD_OBJECT, .members = run_stream},
+    {"stderr", .type = FIELD_OBJECT, .members = run_stream},
+    {.members = fields_of_ending},
+};
+
 const char *const stream_names[STREAM_COUNT] = {"stdout", "stderr"};
 
 struct work *launch_create(const struct call *call, const struct parameter *timeout)

@@ -14,20 +14,11 @@ extern const struct parameter parameter_run_timeout;
 extern const struct parameter parameter_max_output_bytes;
 extern const struct parameter parameter_job_id;
 
-#define FIELD_BYTES_MEMBERS                                                                        \
-    "'encoding':{'enum':['utf8','base64']}," FIELD_INTEGER("bytes") "," FIELD_TEXT(                \
-        "data") "," FIELD_TEXT("text")
-#define FIELD_STREAM(name, more)                                                                   \
-    "'" name "':{'type':'object','properties':{" FIELD_BYTES_MEMBERS                               \
-    "," FIELD_INTEGER("total_bytes") "," FIELD_BOOLEAN("truncated") "," more "}}"
-#define FIELDS_SANDBOX FIELD_BOOLEAN("sandboxed") ",'network_denied':{'type':'array'},"
-#define FIELDS_ENDING                                                                              \
-    FIELDS_SANDBOX                                                                                 \
-    FIELD_INTEGER("exit_code")                                                                     \
-    "," FIELD_TEXT("signal") "," FIELD_TEXT("launch_stage") "," FIELD_INTEGER(                     \
-        "duration_ms") "," FIELD_INTEGER("descendants_killed")
-#define FIELD_RUN_STREAM(name) FIELD_STREAM(name, "'tail':{'type':'object'}")
-#define FIELDS_RUN FIELDS_ENDING "," FIELD_RUN_STREAM("stdout") "," FIELD_RUN_STREAM("stderr")
+/* The fields of a bytes object, of any stream, of a command's ending, and of a run's result. */
+extern const struct field fields_of_bytes[];
+extern const struct field fields_of_stream[];
+extern const struct field fields_of_ending[];
+extern const struct field fields_of_run[];
 
 extern const char *const stream_names[STREAM_COUNT];
 

@@ -69,6 +69,15 @@ static json_t *integer_schema(const struct parameter *parameter)
     return schema;
 }
 
+static json_t *list_choices(const char *const *choices)
+{
+    json_t *const list = json_array();
+    for (; *choices != NULL; choices++) {
+        json_array_append_new(list, json_string(*choices));
+    }
+    return list;
+}
+
 static json_t *type_schema(const struct parameter *parameter)
 {
     switch (parameter->type) {
@@ -76,14 +85,9 @@ static json_t *type_schema(const struct parameter *parameter)
         return integer_schema(parameter);
     case PARAMETER_BOOLEAN:
         return json_pack("{s:s,s:b}", "type", "boolean", "default", false);
-    case PARAMETER_CHOICE: {
-        json_t *const choices = json_array();
-        for (const char *const *choice = parameter->choices; *choice != NULL; choice++) {
-            json_array_append_new(choices, json_string(*choice));
-        }
-        return json_pack("{s:s,s:o,s:s}", "type", "string", "enum", choices, "default",
-                         parameter->choices[0]);
-    }
+    case PARAMETER_CHOICE:
+        return json_pack("{s:s,s:o,s:s}", "type", "string", "enum",
+                         list_choices(parameter->choices), "default", parameter->choices[0]);
     case PARAMETER_ARGV:
         return json_pack("{s:s,s:{s:s},s:i,s:i}", "type", "array", "items", "type", "string",
                          "minItems", 1, "maxItems", ARGV_COUNT_MAX);
@@ -110,19 +114,42 @@ static json_t *input_schema(const struct tool *tool)
                      required, "additionalProperties", false);
 }
 
+/* The recursion is only as deep as a tool's own tables. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static json_t *field_schemas(const struct field *field)
+{
+    static const char *const types[] = {[FIELD_TEXT] = "string",
+                                        [FIELD_INTEGER] = "integer",
+                                        [FIELD_BOOLEAN] = "boolean",
+                                        [FIELD_OBJECT] = "object"};
+    json_t *const schemas = json_object();
+    for (; field != NULL; field = field->name != NULL ? field + 1 : field->members) {
+        if (field->name == NULL) {
+            continue;
+        }
+        json_t *const one =
+            field->type == FIELD_ANY ? NULL
+            : field->choices != NULL
+                ? json_pack("{s:o}", "enum", list_choices(field->choices))
+                : json_pack("{s:s,s:o*}", "type", types[field->type], "properties",
+                            field->members != NULL ? field_schemas(field->members) : NULL);
+        json_object_set_new(schemas, field->name,
+                            field->is_list ? json_pack("{s:s,s:o*}", "type", "array", "items", one)
+                                           : one);
+    }
+    return schemas;
+}
+
 static json_t *output_schema(const struct tool *tool)
 {
-    char *const text =
-        text_format("{'type':'object','required':['status'],'properties':{%s,%s%s%s}}",
-                    FIELD_TEXT("status"), FIELD_TEXT("message") ",'notes':{'type':'array'}",
-                    tool->fields[0] != '\0' ? "," : "", tool->fields);
-    for (char *quote = text; (quote = strchr(quote, '\'')) != NULL;) {
-        *quote = '"';
-    }
-    json_t *const schema = json_loads(text, JSON_REJECT_DUPLICATES, NULL);
-    assert(schema != NULL);
-    free(text);
-    return schema;
+    const struct field fields[] = {
+        {"status", .type = FIELD_TEXT},
+        {"message", .type = FIELD_TEXT},
+        {"notes", .type = FIELD_ANY, .is_list = true},
+        {.members = tool->fields},
+    };
+    return json_pack("{s:s,s:[s],s:o}", "type", "object", "required", "status", "properties",
+                     field_schemas(fields));
 }
 
 static json_t *describe(const struct tool *tool)

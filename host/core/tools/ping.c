@@ -46,6 +46,14 @@ static void handle(struct call *call)
     call_finish(call, result);
 }
 
+static const struct field fields[] = {
+    {"version", .type = FIELD_TEXT},
+    {"slots", .type = FIELD_OBJECT},
+    {"sandbox", .type = FIELD_TEXT},
+    {"roots", .type = FIELD_TEXT, .is_list = true},
+    {0},
+};
+
 const struct tool tool_ping = {
     .name = "ping",
     .title = "Check the server",
@@ -53,7 +61,6 @@ const struct tool tool_ping = {
                    "can work in. Call it first if you do not know which root to use.",
     .effect = TOOL_READS,
     .parameters = (const struct parameter *const[]){NULL},
-    .fields = "'version':{'type':'string'},'slots':{'type':'object'},"
-              "'sandbox':{'type':'string'},'roots':{'type':'array','items':{'type':'string'}}",
+    .fields = fields,
     .handle = handle,
 };

@@ -277,7 +277,18 @@ static void handle(struct call *call)
     }
 }
 
-#define FIELD_POLL_STREAM(name) FIELD_STREAM(name, FIELD_INTEGER("dropped_bytes"))
+static const struct field stream_fields[] = {
+    {"dropped_bytes", .type = FIELD_INTEGER},
+    {.members = fields_of_stream},
+};
+
+static const struct field fields[] = {
+    {"stdout", .type = FIELD_OBJECT, .members = stream_fields},
+    {"stderr", .type = FIELD_OBJECT, .members = stream_fields},
+    {"next_cursor", .type = FIELD_TEXT},
+    {"more", .type = FIELD_BOOLEAN},
+    {.members = fields_of_ending},
+};
 
 const struct tool tool_poll_process = {
     .name = "poll_process",
@@ -299,7 +310,6 @@ const struct tool tool_poll_process = {
             &parameter_max_output_bytes,
             NULL,
         },
-    .fields = FIELDS_ENDING "," FIELD_POLL_STREAM("stdout") "," FIELD_POLL_STREAM(
-        "stderr") "," FIELD_TEXT("next_cursor") "," FIELD_BOOLEAN("more"),
+    .fields = fields,
     .handle = handle,
 };

@@ -125,6 +125,17 @@ static void handle(struct call *call)
     file_run(call, work, describe);
 }
 
+static const struct field fields[] = {
+    {"content", .type = FIELD_OBJECT, .members = fields_of_bytes},
+    {"revision", .type = FIELD_TEXT},
+    {"file_size", .type = FIELD_INTEGER},
+    {"offset", .type = FIELD_INTEGER},
+    {"next_offset", .type = FIELD_INTEGER},
+    {"eof", .type = FIELD_BOOLEAN},
+    {"file_encoding", .type = FIELD_TEXT},
+    {0},
+};
+
 const struct tool tool_read_file = {
     .name = "read_file",
     .title = "Read a file",
@@ -143,9 +154,6 @@ const struct tool tool_read_file = {
             &parameter_expected_revision,
             NULL,
         },
-    .fields = "'content':{'type':'object','properties':{" FIELD_BYTES_MEMBERS "}},"
-              "'revision':{'type':'string'},'file_size':{'type':'integer'},"
-              "'offset':{'type':'integer'},'next_offset':{'type':'integer'},"
-              "'eof':{'type':'boolean'},'file_encoding':{'type':'string'}",
+    .fields = fields,
     .handle = handle,
 };

@@ -219,6 +219,15 @@ static void handle(struct call *call)
     }
 }
 
+static const struct field fields[] = {
+    {"operation_id", .type = FIELD_TEXT},
+    {"workspace_token", .type = FIELD_TEXT},
+    {"root", .type = FIELD_TEXT},
+    {"jobs", .type = FIELD_OBJECT, .is_list = true},
+    {"retry_after_ms", .type = FIELD_INTEGER},
+    {0},
+};
+
 const struct tool tool_rotate_workspace_token = {
     .name = "rotate_workspace_token",
     .title = "Take a workspace token",
@@ -235,8 +244,6 @@ const struct tool tool_rotate_workspace_token = {
         "every call needs that token, and older ones are stale.",
     .effect = TOOL_ADDS,
     .parameters = (const struct parameter *const[]){&root_parameter, &operation_parameter, NULL},
-    .fields = "'operation_id':{'type':'string'},'workspace_token':{'type':'string'},"
-              "'root':{'type':'string'},'jobs':{'type':'array','items':{'type':'object'}},"
-              "'retry_after_ms':{'type':'integer'}",
+    .fields = fields,
     .handle = handle,
 };

@@ -175,6 +175,6 @@ const struct tool tool_run_process = {
             &parameter_max_output_bytes,
             NULL,
         },
-    .fields = FIELDS_RUN,
+    .fields = fields_of_run,
     .handle = handle,
 };

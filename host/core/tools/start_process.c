@@ -68,6 +68,13 @@ static void handle(struct call *call)
     job_start(job, call_text(call, &parameter_workspace_token));
 }
 
+static const struct field fields[] = {
+    {"job_id", .type = FIELD_TEXT},
+    {"cursor", .type = FIELD_TEXT},
+    {"launch_stage", .type = FIELD_TEXT},
+    {0},
+};
+
 const struct tool tool_start_process = {
     .name = "start_process",
     .title = "Start a job",
@@ -87,6 +94,6 @@ const struct tool tool_start_process = {
             &timeout_parameter,
             NULL,
         },
-    .fields = FIELD_TEXT("job_id") "," FIELD_TEXT("cursor") "," FIELD_TEXT("launch_stage"),
+    .fields = fields,
     .handle = handle,
 };

@@ -37,6 +37,18 @@ struct parameter {
     bool per_stream;
 };
 
+enum field_type { FIELD_ANY, FIELD_TEXT, FIELD_INTEGER, FIELD_BOOLEAN, FIELD_OBJECT };
+
+/* A member of a result. A table of them ends with an entry that has no name, and goes on in that
+ * entry's `members` if it has any. */
+struct field {
+    const char *name;
+    enum field_type type;
+    bool is_list;                /* It is an array, and the rest describes each item. */
+    const struct field *members; /* Optional, for an object. */
+    const char *const *choices;  /* Optional, for text. Ends with NULL. */
+};
+
 enum tool_effect { TOOL_READS, TOOL_ADDS, TOOL_DESTROYS, TOOL_RUNS_ANYTHING };
 
 struct call;
@@ -48,16 +60,10 @@ struct tool {
     const char *locked_description; /* If not NULL, it is used in a locked workspace. */
     enum tool_effect effect;
     const struct parameter *const *parameters; /* Ends with NULL. */
-    /* The schemas of its result's fields, besides `status`, `message` and `notes`: the members of a
-     * JSON object, with ' for each ". */
-    const char *fields;
+    const struct field *fields; /* Besides `status`, `message` and `notes`; NULL for none. */
     /* Gets checked arguments. Ends with call_finish, or with call_defer and later call_finish. */
     void (*handle)(struct call *call);
 };
-
-#define FIELD_TEXT(name) "'" name "':{'type':'string'}"
-#define FIELD_INTEGER(name) "'" name "':{'type':'integer'}"
-#define FIELD_BOOLEAN(name) "'" name "':{'type':'boolean'}"
 
 /* Embedded in what a tool keeps while a call waits. */
 struct pending {

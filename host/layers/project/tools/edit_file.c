@@ -126,6 +126,13 @@ static void handle(struct call *call)
     file_run(call, work, describe);
 }
 
+static const struct field fields[] = {
+    {"revision", .type = FIELD_TEXT},
+    {"matches", .type = FIELD_INTEGER},
+    {"lines", .type = FIELD_INTEGER, .is_list = true},
+    {0},
+};
+
 const struct tool tool_edit_file = {
     .name = "edit_file",
     .title = "Edit a file",
@@ -141,8 +148,6 @@ const struct tool tool_edit_file = {
             &parameter_expected_revision,
             NULL,
         },
-    .fields = FIELD_TEXT("revision") "," FIELD_INTEGER(
-        "matches") ","
-                   "'lines':{'type':'array','items':{'type':'integer'}}",
+    .fields = fields,
     .handle = handle,
 };

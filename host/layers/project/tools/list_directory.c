@@ -129,6 +129,22 @@ static void handle(struct call *call)
     file_run(call, work, describe);
 }
 
+static const char *const entry_types[] = {"file", "directory", "symlink", "other", NULL};
+
+static const struct field entry_fields[] = {
+    {"name", .type = FIELD_TEXT},
+    {"type", .type = FIELD_TEXT, .choices = entry_types},
+    {"size", .type = FIELD_INTEGER},
+    {"name_bytes", .type = FIELD_OBJECT},
+    {0},
+};
+
+static const struct field fields[] = {
+    {"entries", .type = FIELD_OBJECT, .is_list = true, .members = entry_fields},
+    {"next_cursor", .type = FIELD_TEXT},
+    {0},
+};
+
 const struct tool tool_list_directory = {
     .name = "list_directory",
     .title = "List a folder",
@@ -142,9 +158,6 @@ const struct tool tool_list_directory = {
             &cursor_parameter,
             NULL,
         },
-    .fields = "'entries':{'type':'array','items':{'type':'object','properties':{"
-              "'name':{'type':'string'},'type':{'enum':['file','directory','symlink','other']},"
-              "'size':{'type':'integer'},'name_bytes':{'type':'object'}}}},"
-              "'next_cursor':{'type':'string'}",
+    .fields = fields,
     .handle = handle,
 };

@@ -63,6 +63,6 @@ const struct tool tool_run_command = {
             &parameter_run_timeout,
             NULL,
         },
-    .fields = FIELDS_RUN,
+    .fields = fields_of_run,
     .handle = handle,
 };

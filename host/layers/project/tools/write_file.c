@@ -69,6 +69,12 @@ static void handle(struct call *call)
     file_run(call, work, describe);
 }
 
+static const struct field fields[] = {
+    {"revision", .type = FIELD_TEXT},
+    {"replaced", .type = FIELD_BOOLEAN},
+    {0},
+};
+
 const struct tool tool_write_file = {
     .name = "write_file",
     .title = "Write a file",
@@ -84,6 +90,6 @@ const struct tool tool_write_file = {
             &parameter_expected_revision,
             NULL,
         },
-    .fields = FIELD_TEXT("revision") "," FIELD_BOOLEAN("replaced"),
+    .fields = fields,
     .handle = handle,
 };
