@@ -57,12 +57,6 @@ static const char *next(const char *part)
     return part + strlen(part) + 1;
 }
 
-/* One of 64 bits. Most names that are asked for are absent, and this mostly tells at once. */
-static uint64_t mark_of(const char *name, size_t length)
-{
-    return UINT64_C(1) << ((unsigned char)(name[0] | ' ') * 7U + length) % 64;
-}
-
 bool net_http_next_field(const struct net_http *http, struct net_http_field *field)
 {
     const char *const head = net_buffer_bytes(&http->head);
@@ -94,7 +88,6 @@ static int on_head(http_parser *parser)
     /* The parser's own idea of chunking misses a tab after the word, and a later header. */
     bool is_chunked = false;
     for (struct net_http_field field = {0}; net_http_next_field(http, &field);) {
-        http->marks |= mark_of(field.name, strlen(field.name));
         if (strcasecmp(field.name, "Transfer-Encoding") == 0) {
             is_chunked = ends_in_chunked(field.value);
         }
@@ -194,17 +187,12 @@ const char *net_http_target(const struct net_http *http)
 
 const char *net_http_header(const struct net_http *http, const char *name, size_t *count)
 {
-    const char *const head = net_buffer_bytes(&http->head);
-    const size_t size = strlen(name) + 1;
-    const char *const end = head + (http->marks & mark_of(name, size - 1) ? http->head.length : 0);
     const char *first = NULL;
     size_t found = 0;
-    for (const char *each = next(head); each < end && (count != NULL || found == 0);) {
-        const char *const value = next(each);
-        if (value == each + size && strcasecmp(each, name) == 0 && found++ == 0) {
-            first = value;
+    for (struct net_http_field field = {0}; net_http_next_field(http, &field);) {
+        if (strcasecmp(field.name, name) == 0 && found++ == 0) {
+            first = field.value;
         }
-        each = next(value);
     }
     if (count != NULL) {
         *count = found;
@@ -218,7 +206,6 @@ void net_http_next(struct net_http *http)
     net_buffer_drop(&http->body, http->body.length);
     http->framing = (struct net_framing){0};
     http->checked = 0;
-    http->marks = 0;
     http->part = NET_HTTP_TARGET;
     http->step = NET_HTTP_MORE;
     http_parser_init(&http->parser, (enum http_parser_type)http->parser.type);

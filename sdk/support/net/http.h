@@ -40,7 +40,6 @@ struct net_http {
     struct net_framing framing;
     size_t checked;         /* Bytes that `framing` has passed and the parser has yet to use. */
     struct net_buffer head; /* The target, then each name and value, with a NUL after each. */
-    uint64_t marks;         /* Of the names in a whole head. */
     enum net_http_part part;
     enum net_http_step step;
 };
