@@ -58,33 +58,29 @@ const char *locked_file_lock_error(int error)
                               : strerror(error);
 }
 
-static int publish(const char *path, struct bytes contents, mode_t mode, bool durable)
+static bool publish(const char *path, struct bytes contents, mode_t mode, bool durable)
 {
     char *const draft = text_format("%s.XXXXXX", path);
     int file = mkostemp(draft, O_CLOEXEC);
-    if (file >= 0 && (flock(file, LOCK_EX | LOCK_NB) != 0 || fchmod(file, mode) != 0 ||
-                      !io_write_all(file, contents.data, contents.length) ||
-                      (durable && fsync(file) != 0) || rename(draft, path) != 0)) {
+    const bool published = file >= 0 && fchmod(file, mode) == 0 && io_write_all(file, contents.data, contents.length) && (!durable || fsync(file) == 0) && rename(draft, path) == 0;
+if (file >= 0 && !published) {
         const int error = errno;
         unlink(draft);
-        io_close(&file);
-        errno = error;
-    }
-    free(draft);
-    return file;
+errno = error;
+}
+io_close(&file);
+free(draft);
+return published;
 }
 
-int locked_file_publish(const char *path, struct bytes contents)
+bool locked_file_publish(const char *path, struct bytes contents)
 {
     return publish(path, contents, 0600, false);
 }
 
 bool locked_file_replace(const char *path, struct bytes contents, mode_t mode)
 {
-    int file = publish(path, contents, mode, true);
-    const bool replaced = file >= 0;
-    io_close(&file);
-    return replaced;
+    return publish(path, contents, mode, true);
 }
 
 bool error_is_out_of_reach(int error)
@@ -97,15 +93,6 @@ bool error_is_out_of_reach(int error)
 bool locked_file_read(const char *path, struct buffer *contents)
 {
     return io_read_file(AT_FDCWD, path, 0, FILE_BYTES_MAX, contents) || io_is_absent(errno);
-}
-
-enum locked_file_writer locked_file_writer_of(const char *path)
-{
-    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    const bool gone = file >= 0 ? flock(file, LOCK_SH | LOCK_NB) == 0 : io_is_absent(errno);
-    const bool lives = !gone && file >= 0 && errno == EWOULDBLOCK;
-    io_close(&file);
-    return gone ? WRITER_GONE : lives ? WRITER_LIVES : WRITER_UNKNOWN;
 }
 
 bool locked_file_list(const char *folder, struct strings *names)

@@ -18,24 +18,14 @@ int locked_file_try_lock(const char *path);
 /* Describes an errno from either of those, in place of strerror. */
 const char *locked_file_lock_error(int error);
 
-/* Puts `contents` at `path` in one step, with mode 0600. Returns the file, which is locked from
- * before it appears until it is closed, so that others can tell that its writer lives. */
-int locked_file_publish(const char *path, struct bytes contents);
+/* Puts `contents` at `path` in one step, with mode 0600. */
+bool locked_file_publish(const char *path, struct bytes contents);
 
 /* Puts `contents` at `path` in one step, with `mode`, once they are on the disk. */
 bool locked_file_replace(const char *path, struct bytes contents, mode_t mode);
 
 /* Appends a published file. One that has gone since it was listed reads as empty. */
 bool locked_file_read(const char *path, struct buffer *contents);
-
-enum locked_file_writer {
-    WRITER_LIVES,
-    WRITER_GONE,    /* Or the file has. */
-    WRITER_UNKNOWN, /* errno says why. The file must not be cleared away. */
-};
-
-/* Whether a published file's writer still has it open. */
-enum locked_file_writer locked_file_writer_of(const char *path);
 
 /* Adds the names in a folder, sorted, leaving out those that start with a dot. A folder that is not
  * there has none. */

@@ -1,18 +1,20 @@
 #include "runtime/base/removal.h"
 
 #include "runtime/base/io.h"
+#include "runtime/base/offload.h"
 #include "runtime/base/secret.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 /* What lies deeper is moved to the top, for a later pass, so few descriptors are ever open. */
-enum { DEPTH_MAX = 64, PASSES_MAX = 100000 };
+enum { DEPTH_MAX = 64, PASSES_MAX = 100000, WAIT_MS = 60 * 1000 };
 
 struct pass {
     int top;
@@ -75,4 +77,29 @@ bool removal_remove(int parent, const char *name)
         removed = remove_entry(&pass, parent, name, 0);
     }
     return removed;
+}
+
+struct removal {
+    struct offload offload;
+    char *path;
+};
+
+static void run(struct offload *offload)
+{
+    removal_remove(AT_FDCWD, CONTAINER_OF(offload, struct removal, offload)->path);
+}
+
+static void release(struct offload *offload)
+{
+    struct removal *const removal = CONTAINER_OF(offload, struct removal, offload);
+    free(removal->path);
+    free(removal);
+}
+
+void removal_start(char *path)
+{
+    struct removal *const removal = memory_zeroed(sizeof *removal);
+    removal->offload = (struct offload){.run = run, .release = release};
+    removal->path = path;
+    offload_perform(&removal->offload, WAIT_MS);
 }

@@ -8,4 +8,7 @@
  * follows no link and enters no mount. Returns false and sets errno. Blocks. */
 bool removal_remove(int parent, const char *name);
 
+/* Removes `path` on a worker thread, if one can be had, and reports nothing. It takes `path`. */
+void removal_start(char *path);
+
 #endif

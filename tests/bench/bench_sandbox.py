@@ -61,7 +61,7 @@ def bare_command(machine: Machine) -> list[str]:
             else:
                 stand_in.mkdir(parents=True, exist_ok=True)
             words[index] = str(stand_in)
-        elif word.startswith(f"{machine.state}/relays/"):  # The shims, which went with the server.
+        elif word.startswith(f"{machine.state}/servers/"):  # The shims, which went with the server.
             (machine.folder / "shims").mkdir(exist_ok=True)
             words[index] = str(machine.folder / "shims")
     return [BWRAP, *words[:filter_at], *words[filter_at + 2 : -1], "/bin/true"]

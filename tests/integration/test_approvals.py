@@ -32,7 +32,8 @@ def test_a_call_that_asks_runs_only_if_approved_and_only_once(machine):
     assert_refused(result, "the user denied it")
     await_event(machine, "approval", id=question["id"], answer="approved")
     await_event(machine, "approval", answer="denied")
-    assert not list((machine.state / "approvals").iterdir())
+    [folder] = machine.state.glob("servers/*/approvals")
+    assert not list(folder.iterdir())
 
 
 def test_with_no_answer_the_call_is_refused(machine):
@@ -48,7 +49,8 @@ def test_nothing_inside_can_approve(machine):
     server = sandboxed(machine)
     job = server.start("deploy")
     question = await_question(machine)
-    file = f"{machine.state}/approvals/{question['id']}"
+    [stored] = machine.state.glob(f"servers/*/approvals/{question['id']}.json")
+    file = stored.with_suffix("")
     fails(
         server,
         f"sonbal approve {question['id']}",

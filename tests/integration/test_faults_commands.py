@@ -90,7 +90,7 @@ class Scene(contextlib.ExitStack):
         options = self.machine.options({"SONBAL_RELAY": str(self.socket)}, **quiet)
         self.caller = self.enter_context(subprocess.Popen([shim], **options))
         self.callback(self.caller.kill)
-        [self.question] = wait_until(lambda: list(self.machine.state.glob("approvals/*.json")), "a question")
+        [self.question] = wait_until(lambda: list(self.machine.state.glob("servers/*/approvals/*.json")), "a question")
 
     def add_its_id(self):
         self.arguments.append(self.question.stem)
@@ -209,7 +209,7 @@ def usual_run(name, target=NOWHERE):
 
 def is_cleared_later(name):
     """A server's record and station, with its shims, which each later server puts right."""
-    return re.search(r"/state/(servers|relays)/", name)
+    return re.search(r"/state/servers/(?!.*/approvals/)", name)
 
 
 def is_record(name):

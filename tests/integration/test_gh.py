@@ -39,7 +39,7 @@ def test_gh_is_granted_out_of_the_box_and_its_login_stays_outside(machine, githu
         assert_refused(server.sh("gh " + line), "was refused")
     assert "keys" not in github.sent()
     server.close()
-    assert not list((machine.state / "relays").iterdir())
+    assert not list((machine.state / "servers").iterdir())
 
 
 def test_gh_can_be_turned_off_or_narrowed(machine, github):

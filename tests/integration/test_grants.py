@@ -172,7 +172,7 @@ def test_a_change_reaches_a_running_job_and_names_its_server(machine):
     server.process.kill()
     server.wait()
     assert "No running server" in succeeds(machine, "tools", "add", "deploy")
-    assert not list((machine.state / "relays").iterdir())
+    assert not list((machine.state / "servers").iterdir())
 
 
 def test_doctor_gives_each_version_or_the_cure(machine):

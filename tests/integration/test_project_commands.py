@@ -72,8 +72,8 @@ def test_status_follows_servers_and_jobs_and_is_right_after_a_kill(machine):
     wait_until(lambda: running(machine) == expected, "both jobs to be listed")
     table = machine.sonbal("status").stdout
     assert re.search(rf"^{first.pid} +builder +\d+\w +sleep 100 .*\n +sleep 200 ", table, re.M)
-    stored = "".join(path.read_text() for path in (machine.state / "servers").iterdir())
-    assert jobs[0]["job_id"] not in stored
+    stored = "".join(path.read_text() for path in machine.state.glob("servers/*/record.json"))
+    assert "builder" in stored and jobs[0]["job_id"] not in stored
     first.cancel(jobs[0])
     wait_until(lambda: running(machine)[first.pid][1] == [["sleep", "200"]], "the job to go")
     first.process.kill()

@@ -84,7 +84,7 @@ def test_shims_come_after_the_projects_programs_and_before_the_systems(machine):
 def test_without_the_sandbox_there_are_no_shims(machine):
     grant(machine, "deploy", "true")
     assert machine.ready().run("deploy")["status"] == "launch_failed"
-    assert not (machine.state / "relays").exists()
+    assert not (machine.state / "servers").exists()
 
 
 def test_calls_need_no_slot_and_are_bounded(machine):
@@ -151,5 +151,5 @@ def test_a_state_folder_with_a_long_path_or_one_that_was_wiped_still_serves(mach
     grant(machine, "deploy", "echo ran")
     server = sandboxed(machine)
     assert passes(server, "deploy") == "ran\n"
-    (machine.state / "relays").rename(machine.folder / "wiped")
+    (machine.state / "servers").rename(machine.folder / "wiped")
     assert passes(server, "deploy") == "ran\n"

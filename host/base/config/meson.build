@@ -6,6 +6,7 @@ host_sources += files(
   'notify.c',
   'options.c',
   'secret_paths.c',
+  'server_folder.c',
   'settings.c',
   'zone.c',
 )

@@ -82,18 +82,18 @@ static int serve_box(struct workspace *workspace, const char *path)
     struct relay *const relay = relay_obtain(&workspace->root);
     uv_async_init(uv_default_loop(), &stop, on_stop);
     signals_catch(on_signal);
-    int held = shim_folder_open(relay->shim_folder, root, events_agent());
-    if (held < 0) {
+    const bool opened = shim_folder_open(relay->shim_folder, root, events_agent());
+    if (!opened) {
         log_error("%s: cannot use the state folder: %s; name another with --state-dir",
                   folders()->state, strerror(errno));
     }
-    const int listener = held >= 0 && registry_join(root) ? listen_at(path) : -1;
+    const int listener = opened && registry_join(root) ? listen_at(path) : -1;
     if (listener < 0) {
-        io_close(&held);
+        
         return EXIT_FAILURE;
     }
     relay->for_box = true;
-    relay_listen(relay, held, listener);
+    relay_listen(relay, listener);
     log_info("serving the grants of %s on %s; forward it with ssh -R BOX_PATH:%s, and set "
              "SONBAL_RELAY=BOX_PATH there",
              root, path, path);

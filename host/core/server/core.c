@@ -1,5 +1,6 @@
 #include "host/core/server/core.h"
 
+#include "host/base/config/server_folder.h"
 #include "host/base/config/settings.h"
 #include "host/core/work/layer.h"
 #include "net/input_first.h"
@@ -82,5 +83,6 @@ void core_close(void)
         uv_timer_start(&patience, on_impatient, KEEPERS_MS, 0);
         pool_close(on_closed);
         uv_run(uv_default_loop(), UV_RUN_DEFAULT);
-    }
+}
+server_folder_close();
 }

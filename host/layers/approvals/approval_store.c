@@ -1,6 +1,7 @@
 #include "host/layers/approvals/approval_store.h"
 
 #include "host/base/config/folders.h"
+#include "host/base/config/server_folder.h"
 #include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
@@ -11,52 +12,34 @@
 #include <string.h>
 #include <unistd.h>
 
-struct names {
-    char *open;
-    char *approved;
-    char *denied;
-};
-
-static char *approval_store_folder(void)
+static char *locate(const char *server, const char *id, const char *suffix)
 {
-    return text_format("%s/approvals", folders()->state);
+    return text_format("%s/approvals/%s%s", server, id, suffix);
 }
 
-static struct names names_of(const char *id)
+bool approval_store_put(const char *id, struct bytes question)
 {
-    return (struct names){
-        text_format("%s/approvals/%s.json", folders()->state, id),
-        text_format("%s/approvals/%s.approved", folders()->state, id),
-        text_format("%s/approvals/%s.denied", folders()->state, id),
-    };
-}
-
-static void names_free(const struct names *names)
-{
-    free(names->open);
-    free(names->approved);
-    free(names->denied);
-}
-
-int approval_store_put(const char *id, struct bytes question)
-{
-    char *const folder = approval_store_folder();
-    const struct names names = names_of(id);
-    const int held = io_make_folders(folder, 0700) ? locked_file_publish(names.open, question) : -1;
-    names_free(&names);
+    char *const folder = text_format("%s/approvals", server_folder());
+    char *const path = locate(server_folder(), id, ".json");
+    const bool stored = server_folder_open() && io_make_folders(folder, 0700) && locked_file_publish(path, question);
+    free(path);
     free(folder);
-    return held;
+    return stored;
 }
 
 enum approval_outcome approval_store_collect(const char *id, bool last)
 {
-    const struct names names = names_of(id);
+    char *const open = locate(server_folder(), id, ".json");
+    char *const approved = locate(server_folder(), id, ".approved");
+    char *const denied = locate(server_folder(), id, ".denied");
     enum approval_outcome outcome = APPROVAL_PENDING;
-    if ((last ? unlink(names.open) : access(names.open, F_OK)) != 0) {
-        outcome = unlink(names.approved) == 0 ? APPROVAL_APPROVED : APPROVAL_DENIED;
-        unlink(names.denied);
+    if ((last ? unlink(open) : access(open, F_OK)) != 0) {
+        outcome = unlink(approved) == 0 ? APPROVAL_APPROVED : APPROVAL_DENIED;
+        unlink(denied);
     }
-    names_free(&names);
+    free(open);
+    free(approved);
+    free(denied);
     return outcome;
 }
 
@@ -74,77 +57,80 @@ static void insert_in_order(json_t *list, json_t *question)
     json_array_insert(list, index, question);
 }
 
-/* Adds the file's question if that is open. Returns false and sets errno. */
-static bool take_question(const char *path, bool is_open, json_t *list)
+struct listing {
+    struct server_visitor visitor;
+    json_t *questions;
+};
+
+static bool add_questions(struct server_visitor *visitor, const char *server, pid_t pid)
 {
-    const enum locked_file_writer writer = locked_file_writer_of(path);
-    if (writer == WRITER_UNKNOWN) {
-        return error_is_out_of_reach(errno);
+    char *const folder = text_format("%s/approvals", server);
+    struct strings files = {0};
+    bool listed = locked_file_list(folder, &files);
+    (void)pid;
+    for (size_t index = 0; listed && index < files.count; index++) {
+        const char *const name = files.items[index];
+        char *const path = locate(server, name, "");
+        json_t *question = NULL;
+        listed = strcmp(name + strcspn(name, "."), ".json") != 0 || server_folder_read(path, &question);
+        if (json_is_string(json_object_get(question, "id"))) {
+            insert_in_order(CONTAINER_OF(visitor, struct listing, visitor)->questions, question);
+        }
+        json_decref(question);
+        free(path);
     }
-    if (writer == WRITER_GONE) {
-        unlink(path);
-        return true;
-    }
-    struct buffer text = {0};
-    const bool read = !is_open || locked_file_read(path, &text);
-    json_t *const question = read ? json_loadb(buffer_text(&text), text.length, 0, NULL) : NULL;
-    if (json_is_string(json_object_get(question, "id"))) {
-        insert_in_order(list, question);
-    }
-    json_decref(question);
-    buffer_free(&text);
-    return read;
+    strings_free(&files);
+    free(folder);
+    return listed;
 }
 
 json_t *approval_store_list(void)
 {
-    char *const folder = approval_store_folder();
-    struct strings files = {0};
-    json_t *list = json_array();
-    bool listed = locked_file_list(folder, &files);
-    for (size_t index = 0; listed && index < files.count; index++) {
-        char *const path = text_format("%s/%s", folder, files.items[index]);
-        const char *const suffix = strchr(files.items[index], '.');
-        /* A name with two dots is a draft, which is not held at first. */
-        if (suffix != NULL && strchr(suffix + 1, '.') == NULL) {
-            listed = take_question(path, strcmp(suffix, ".json") == 0, list);
-        }
-        free(path);
+    struct listing listing = {{add_questions}, json_array()};
+    if (!server_folders_visit(&listing.visitor)) {
+        log_error("%s/servers: cannot read the questions: %s; try again, as the server's user", folders()->state, strerror(errno));
+        json_decref(listing.questions);
+        return NULL;
     }
-    if (!listed) {
-        log_error("%s: cannot read the questions: %s; try again, as the server's user", folder,
-                  strerror(errno));
-        json_decref(list);
-        list = NULL;
-    }
-    strings_free(&files);
-    free(folder);
-    return list;
+    return listing.questions;
 }
 
-static enum locked_file_writer asker_of(const char *id, const struct names *names)
+struct search {
+    struct server_visitor visitor;
+    const char *id;
+    const char *answer; /* The suffix to give the question's file, or NULL to leave it open. */
+    bool found;
+};
+
+static bool search_server(struct server_visitor *visitor, const char *server, pid_t pid)
 {
-    const bool is_id =
-        strlen(id) == APPROVAL_ID_LENGTH && id[strspn(id, "0123456789abcdef")] == '\0';
-    return is_id ? locked_file_writer_of(names->open) : WRITER_GONE;
+    struct search *const search = CONTAINER_OF(visitor, struct search, visitor);
+    char *const open = locate(server, search->id, ".json");
+    char *const answered = search->answer != NULL ? locate(server, search->id, search->answer) : NULL;
+    (void)pid;
+    search->found = search->found || (answered != NULL ? rename(open, answered) : access(open, F_OK)) == 0;
+    const bool searched = search->found || errno == ENOENT;
+    free(open);
+    free(answered);
+    return searched;
+}
+
+/* Returns false and sets errno, to ENOENT if the question is not open. */
+static bool find_question(const char *id, const char *answer)
+{
+    struct search search = {{search_server}, id, answer, false};
+    if (strlen(id) != APPROVAL_ID_LENGTH || id[strspn(id, "0123456789abcdef")] != '\0' || server_folders_visit(&search.visitor)) {
+        errno = ENOENT;
+    }
+    return search.found;
 }
 
 bool approval_store_is_open(const char *id)
 {
-    const struct names names = names_of(id);
-    const bool open = asker_of(id, &names) != WRITER_GONE;
-    names_free(&names);
-    return open;
+    return find_question(id, NULL) || errno != ENOENT;
 }
 
 bool approval_store_answer(const char *id, bool approve)
 {
-    const struct names names = names_of(id);
-    const enum locked_file_writer asker = asker_of(id, &names);
-    const bool answered =
-        asker == WRITER_LIVES && rename(names.open, approve ? names.approved : names.denied) == 0;
-    const int error = asker == WRITER_GONE ? ENOENT : errno;
-    names_free(&names);
-    errno = error;
-    return answered;
+    return find_question(id, approve ? ".approved" : ".denied");
 }

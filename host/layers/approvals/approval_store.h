@@ -1,6 +1,4 @@
-/* Questions that wait for the user, as files in the state folder, which no sandbox can see. The
- * server holds ID.json, and an answer renames it, so each question gets exactly one outcome. All of
- * this blocks, on any thread. */
+/* Questions that wait for the user, as files in their server's folder, which no sandbox can see. The server writes ID.json, and an answer renames it, so each question gets exactly one outcome. All of this blocks, on any thread. */
 #ifndef HOST_LAYERS_APPROVALS_APPROVAL_STORE_H
 #define HOST_LAYERS_APPROVALS_APPROVAL_STORE_H
 
@@ -19,14 +17,14 @@ enum approval_outcome {
     APPROVAL_FAILED,    /* The question could not be stored. */
 };
 
-/* Returns a descriptor that keeps the question open, or -1 and sets errno. */
-int approval_store_put(const char *id, struct bytes question);
+/* The question stays open until it is collected or the server ends. Returns false and sets errno. */
+bool approval_store_put(const char *id, struct bytes question);
 
 /* Takes the answer if there is one, and otherwise gives APPROVAL_PENDING. After `last`, the
  * question is gone in either case. */
 enum approval_outcome approval_store_collect(const char *id, bool last);
 
-/* The open questions, oldest first, as a new array. Clears away those whose servers died. Gives
+/* The open questions, oldest first, as a new array.  Gives
  * NULL after logging. */
 json_t *approval_store_list(void);
 

@@ -146,5 +146,4 @@ static void describe_server(struct result *result)
 const struct layer project_layer = {
     .admit = admit,
     .describe_server = describe_server,
-    .close = registry_leave,
 };

@@ -1,39 +1,32 @@
 #include "host/layers/project/registry.h"
 
 #include "host/base/config/folders.h"
+#include "host/base/config/server_folder.h"
 #include "host/base/json/value.h"
 #include "host/layers/events/events.h"
 #include "host/layers/sandbox/beacon.h"
-#include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
 #include "runtime/base/offload.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <time.h>
-#include <unistd.h>
 
-enum { SAVE_MS = 5000, RECORD_BYTES_MAX = 8 * 1024 * 1024, READ_ATTEMPTS = 100 };
+enum { SAVE_MS = 5000 };
 
 enum saving { SAVING_NOTHING, SAVING_LATEST, SAVING_OUTDATED };
 
-/* While a save is under way, `text` and `file` are its thread's. */
+/* While a save is under way, `text` and `error` are its thread's. */
 static struct {
-    const char *root; /* NULL unless this server has joined. */
     char *path;
-    char *draft;
     json_t *record;
     struct buffer text;
-    int file;
     int error;
     enum saving saving;
     struct offload offload;
-} own = {.file = -1};
+} own ;
 
 /* A job's entry in the record. */
 struct entry {
@@ -41,28 +34,10 @@ struct entry {
     json_t *job;
 };
 
-static char *records_folder(void)
-{
-    return text_format("%s/servers", folders()->state);
-}
-
-/* The new record is locked before it takes the name, and the old one is let go only after that. */
 static void save(struct offload *offload)
 {
     (void)offload;
-    const struct flock lock = {.l_type = F_WRLCK};
-    int file = open(own.draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    const bool saved = file >= 0 && fcntl(file, F_SETLK, &lock) == 0 &&
-                       io_write_all(file, own.text.data, own.text.length) &&
-                       rename(own.draft, own.path) == 0;
-    own.error = saved ? 0 : errno;
-    if (saved) {
-        io_close(&own.file);
-        own.file = file;
-    } else {
-        unlink(own.draft);
-        io_close(&file);
-    }
+    own.error = server_folder_open() && locked_file_publish(own.path, buffer_bytes(&own.text)) ? 0 : errno;
     buffer_free(&own.text);
 }
 
@@ -84,9 +59,7 @@ static void on_released(struct offload *offload)
     (void)offload;
     const bool outdated = own.saving == SAVING_OUTDATED;
     own.saving = SAVING_NOTHING;
-    if (own.root == NULL) {
-        unlink(own.path);
-    } else if (outdated) {
+    if (outdated) {
         update();
     }
 }
@@ -134,59 +107,27 @@ void registry_add_job(struct work *work)
     update();
 }
 
-static bool parse_record(int file, pid_t holder, json_t **record)
+struct listing {
+    struct server_visitor visitor;
+    json_t *root;
+    json_t *servers;
+};
+
+static bool add_recorded(struct server_visitor *visitor, const char *folder, pid_t pid)
 {
-    struct buffer text = {0};
-    const bool read = io_read_all(file, RECORD_BYTES_MAX, &text);
-    *record = read ? json_loadb(buffer_text(&text), text.length, 0, NULL) : NULL;
-    json_object_set_new(*record, "pid", json_integer(holder > 0 ? holder : 0));
-    buffer_free(&text);
+    const struct listing *const listing = CONTAINER_OF(visitor, struct listing, visitor);
+    char *const path = text_format("%s/record.json", folder);
+    json_t *record = NULL;
+    const bool read = server_folder_read(path, &record);
+    if (json_equal(json_object_get(record, "root"), listing->root)) {
+        json_object_del(record, "version");
+        json_object_del(record, "root");
+        json_object_set_new(record, "pid", json_integer(pid));
+        json_array_append(listing->servers, record);
+    }
+    json_decref(record);
+    free(path);
     return read;
-}
-
-/* A record without a lock is a dead server's, unless a newer one has just replaced it. Returns
- * false and sets errno if it cannot be told. */
-static bool read_if_live(const char *path, json_t **record)
-{
-    bool known = true;
-    bool replaced = true;
-    for (int attempt = 0; replaced && attempt < READ_ATTEMPTS; attempt++) {
-        struct flock lock = {.l_type = F_RDLCK};
-        struct stat status;
-        int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-        known = file >= 0 && fcntl(file, F_GETLK, &lock) == 0 && fstat(file, &status) == 0;
-        replaced = known && lock.l_type == F_UNLCK && status.st_nlink == 0;
-        if (known && lock.l_type != F_UNLCK) {
-            known = parse_record(file, lock.l_pid, record);
-        } else if (known && !replaced) {
-            unlink(path);
-        }
-        io_close(&file);
-    }
-    return known || error_is_out_of_reach(errno);
-}
-
-/* Adds the live servers of `root`. Returns false and sets errno. */
-static bool list_servers(const char *folder, const char *root, json_t *servers)
-{
-    json_t *const wanted = value_of_text(root);
-    struct strings names = {0};
-    bool listed = locked_file_list(folder, &names);
-    for (size_t index = 0; listed && index < names.count; index++) {
-        char *const path = text_format("%s/%s", folder, names.items[index]);
-        json_t *record = NULL;
-        listed = read_if_live(path, &record);
-        if (json_equal(json_object_get(record, "root"), wanted)) {
-            json_object_del(record, "version");
-            json_object_del(record, "root");
-            json_array_append(servers, record);
-        }
-        json_decref(record);
-        free(path);
-    }
-    strings_free(&names);
-    json_decref(wanted);
-    return listed;
 }
 
 static void add_unrecorded(const char *root, json_t *servers)
@@ -208,56 +149,33 @@ static void add_unrecorded(const char *root, json_t *servers)
 json_t *registry_list(const char *root)
 {
     json_t *servers = json_array();
-    char *const folder = records_folder();
-    if (!list_servers(folder, root, servers)) {
-        log_error("%s: cannot tell which servers run: %s; try again, as their user", folder,
+    struct listing listing = {{add_recorded}, value_of_text(root), servers};
+if (!server_folders_visit(&listing.visitor)) {
+log_error("%s/servers: cannot tell which servers run: %s; try again, as their user", folders()->state,
                   strerror(errno));
         json_decref(servers);
         servers = NULL;
     } else {
         add_unrecorded(root, servers);
     }
-    free(folder);
-    return servers;
+    json_decref(listing.root);
+return servers;
 }
 
 bool registry_join(const char *root)
 {
-    char *const folder = records_folder();
-    /* Only to clear away the records of dead servers. */
-    json_t *const others = json_array();
-    list_servers(folder, root, others);
-    json_decref(others);
-    /* Names sort by age. */
-    char *const prefix = text_format("%012lld-", (long long)time(NULL));
-    const struct secret name = secret_make(prefix);
-    free(prefix);
-    own.root = root;
-    own.path = text_format("%s/%s", folder, name.text);
-    own.draft = text_format("%s/.%s", folder, name.text);
+    own.path = text_format("%s/record.json", server_folder());
     own.record = json_pack("{s:i,s:o,s:o?,s:I,s:[]}", "version", REGISTRY_VERSION, "root",
                            value_of_text(root), "agent",
                            events_agent() != NULL ? value_of_text(events_agent()) : NULL, "started",
                            (json_int_t)time(NULL), "jobs");
     value_append(&own.text, own.record);
-    if (io_make_folders(folder, 0700)) {
-        save(NULL);
-    } else {
-        own.error = errno;
-    }
+    save(NULL);
     if (own.error != 0) {
-        log_error("%s: cannot record this server: %s; name another folder with --state-dir", folder,
+        log_error("%s/servers: cannot record this server: %s; name another folder with --state-dir", folders()->state,
                   strerror(own.error));
     }
-    free(folder);
     beacon_start(root);
     return own.error == 0;
 }
 
-void registry_leave(void)
-{
-    if (own.root != NULL) {
-        own.root = NULL;
-        unlink(own.path);
-    }
-}

@@ -1,88 +1,45 @@
 #include "host/layers/host_tools/grants/shim_folder.h"
 
-#include "host/base/config/folders.h"
+#include "host/base/config/server_folder.h"
 #include "host/base/json/value.h"
 #include "host/layers/host_tools/protocol/places.h"
 #include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
-#include "runtime/base/path.h"
 #include "runtime/base/removal.h"
-#include "runtime/base/secret.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-static char *stations_folder(void)
-{
-    return text_format("%s/relays", folders()->state);
-}
-
 char *shim_folder_name(void)
 {
-    return text_format("%s/relays/%ld-%.8s", folders()->state, (long)getpid(),
-                       secret_make("").text);
+    static unsigned count;
+    return text_format("%s/relays/%u", server_folder(), ++count);
 }
 
 bool shim_folder_is_open(const char *folder)
 {
     char *const about = text_format("%s/about.json", folder);
-    const bool open = locked_file_writer_of(about) != WRITER_GONE;
+    const bool open = access(about, F_OK) == 0 || errno != ENOENT;
     free(about);
     return open;
 }
 
-/* Adds each shim folder that is in use, and removes the others. */
-static bool list_running(struct strings *running)
+bool shim_folder_open(const char *folder, const char *root, const char *agent)
 {
-    char *const parent = stations_folder();
-    struct strings names = {0};
-    const bool listed = locked_file_list(parent, &names);
-    for (size_t index = 0; index < names.count; index++) {
-        char *const folder = text_format("%s/%s", parent, names.items[index]);
-        if (shim_folder_is_open(folder)) {
-            strings_add(running, folder);
-        } else {
-            removal_remove(AT_FDCWD, folder);
-        }
-        free(folder);
-    }
-    strings_free(&names);
-    free(parent);
-    return listed;
-}
-
-int shim_folder_open(const char *folder, const char *root, const char *agent)
-{
-    struct strings running = {0};
-    list_running(&running);
-    strings_free(&running);
-    /* Others clear away a shim folder whose about.json is not held, but pass over names with a dot.
-     */
-    char *const draft = text_format("%s/relays/.%s", folders()->state, path_last_name(folder));
-    char *const shims = text_format("%s/" SHIM_FOLDER_SHARED "/" SHIM_FOLDER_SHIMS, draft);
-    char *const path = text_format("%s/about.json", draft);
-    json_t *const about =
-        json_pack("{s:i,s:o,s:o*}", "pid", (int)getpid(), "root", value_of_text(root), "agent",
-                  agent != NULL ? value_of_text(agent) : NULL);
+    char *const shims = text_format("%s/" SHIM_FOLDER_SHARED "/" SHIM_FOLDER_SHIMS, folder);
+    char *const path = text_format("%s/about.json", folder);
+    json_t *const about = json_pack("{s:o,s:o*}", "root", value_of_text(root), "agent", agent != NULL ? value_of_text(agent) : NULL);
     struct buffer text = {0};
     value_append(&text, about);
-    int held = io_make_folders(shims, 0700) ? locked_file_publish(path, buffer_bytes(&text)) : -1;
-    if (held < 0 || rename(draft, folder) != 0) {
-        const int error = errno;
-        removal_remove(AT_FDCWD, draft);
-        io_close(&held);
-        errno = error;
-    }
+    const bool opened = server_folder_open() && removal_remove(AT_FDCWD, folder) && io_make_folders(shims, 0700) && locked_file_publish(path, buffer_bytes(&text));
     buffer_free(&text);
     json_decref(about);
-    free(draft);
     free(path);
     free(shims);
-    return held;
+    return opened;
 }
 
 static bool add_shim(const char *shims, const char *name)
@@ -135,9 +92,16 @@ bool shim_folder_set_shims(const char *folder, const struct strings *names, bool
     return change_shims(folder, names, "", changed);
 }
 
-static bool update(const char *folder, const json_t *about, const struct grants *all,
-                   struct strings *servers)
+struct update {
+    struct server_visitor visitor;
+    const char *project;
+    const struct grants *all;
+    struct strings *servers;
+};
+
+static bool update_folder(const struct update *update, const char *folder, const json_t *about, pid_t pid)
 {
+    const struct grants *const all = update->all;
     const char *const root = json_string_value(json_object_get(about, "root"));
     const char *const agent = json_string_value(json_object_get(about, "agent"));
     struct strings names = {0};
@@ -150,33 +114,42 @@ static bool update(const char *folder, const json_t *about, const struct grants 
     bool changed = false;
     const bool reached = change_shims(folder, &names, GH_NAME, &changed);
     if (reached) {
-        strings_take(servers,
+        strings_take(update->servers,
                      text_format("server %d%s%s in %s",
-                                 (int)json_integer_value(json_object_get(about, "pid")),
+                                 (int)pid,
                                  agent != NULL ? " of " : "", agent != NULL ? agent : "", root));
     }
     strings_free(&names);
     return reached;
 }
 
-bool stations_update(const char *project, const struct grants *all, struct strings *servers)
+static bool update_server(struct server_visitor *visitor, const char *server, pid_t pid)
 {
-    struct strings running = {0};
-    int error = list_running(&running) ? 0 : errno;
-    for (size_t index = 0; index < running.count; index++) {
-        char *const path = text_format("%s/about.json", running.items[index]);
-        struct buffer text = {0};
-        error = locked_file_read(path, &text) ? error : errno;
-        json_t *const about = json_loadb(buffer_text(&text), text.length, 0, NULL);
+    const struct update *const update = CONTAINER_OF(visitor, struct update, visitor);
+    char *const parent = text_format("%s/relays", server);
+    struct strings names = {0};
+    int error = locked_file_list(parent, &names) ? 0 : errno;
+    for (size_t index = 0; index < names.count; index++) {
+        char *const folder = text_format("%s/%s", parent, names.items[index]);
+        char *const path = text_format("%s/about.json", folder);
+        json_t *about = NULL;
+        error = server_folder_read(path, &about) ? error : errno;
         const char *const root = json_string_value(json_object_get(about, "root"));
-        if (root != NULL && (project == NULL || strcmp(project, root) == 0)) {
-            error = update(running.items[index], about, all, servers) ? error : errno;
+        if (root != NULL && (update->project == NULL || strcmp(update->project, root) == 0)) {
+            error = update_folder(update, folder, about, pid) ? error : errno;
         }
         json_decref(about);
-        buffer_free(&text);
         free(path);
+        free(folder);
     }
-    strings_free(&running);
+    strings_free(&names);
+    free(parent);
     errno = error;
     return error == 0;
+}
+
+bool shim_folders_update(const char *project, const struct grants *all, struct strings *servers)
+{
+    struct update update = {{update_server}, project, all, servers};
+    return server_folders_visit(&update.visitor);
 }

@@ -217,7 +217,7 @@ static struct grant_change change_store(const char *project, const char *name, j
     if (change.problem == NULL && json_array_size(change.grants) > 0) {
         grants_free(&all);
         change.problem = save(json_incref(kept), &all);
-        if (change.problem == NULL && !stations_update(project, &all, &change.servers)) {
+        if (change.problem == NULL && !shim_folders_update(project, &all, &change.servers)) {
             change.missed = errno;
         }
     }

@@ -18,25 +18,8 @@
 enum {
     ALIASES_BYTES_MAX = 256 * 1024,
     ALIASES_MS = 20 * 1000,
-    CLEARING_MS = 60 * 1000,
+    
 };
-
-struct clearing {
-    struct offload offload;
-    char *folder;
-};
-
-static void clear(struct offload *offload)
-{
-    removal_remove(AT_FDCWD, CONTAINER_OF(offload, struct clearing, offload)->folder);
-}
-
-static void release_clearing(struct offload *offload)
-{
-    struct clearing *const clearing = CONTAINER_OF(offload, struct clearing, offload);
-    free(clearing->folder);
-    free(clearing);
-}
 
 static void forward(struct host_tool_launch *launch, enum stream stream, struct bytes masked)
 {
@@ -73,9 +56,7 @@ static void on_settled(struct work_observer *observer)
         buffer_free(&masked);
     }
     if (launch->stage != NULL) {
-        struct clearing *const clearing = memory_allocate(sizeof *clearing);
-        *clearing = (struct clearing){{.run = clear, .release = release_clearing}, launch->stage};
-        offload_perform(&clearing->offload, CLEARING_MS);
+        removal_start(launch->stage);
     }
     io_close(&launch->handover);
     launch->stage = NULL;

@@ -15,6 +15,7 @@
 #include "runtime/base/log.h"
 #include "runtime/base/offload.h"
 #include "runtime/base/path.h"
+#include "runtime/base/removal.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -35,7 +36,6 @@ struct refresh {
     char *root;
     char *shim_folder;
     struct buffer own_folders; /* The part of PATH that is in the project. */
-    int held;
     int listener;
     bool ready;
     bool is_needed; /* The user has granted tools here, or that could not be ruled out. */
@@ -116,9 +116,14 @@ static void run(struct offload *offload)
     pthread_mutex_lock(&opening);
     refresh->ready = shim_folder_is_open(refresh->shim_folder);
     if (!refresh->ready) {
-        refresh->held = shim_folder_open(refresh->shim_folder, refresh->root, events_agent());
-        refresh->listener = refresh->held >= 0 ? listen_in(refresh->shim_folder) : -1;
-        refresh->ready = refresh->listener >= 0;
+        const bool opened = shim_folder_open(refresh->shim_folder, refresh->root, events_agent());
+refresh->listener = opened ? listen_in(refresh->shim_folder) : -1;
+refresh->ready = refresh->listener >= 0;
+if (!refresh->ready) {
+const int error = errno;
+removal_remove(AT_FDCWD, refresh->shim_folder);
+errno = error;
+}
     }
     pthread_mutex_unlock(&opening);
     bool changed = true;
@@ -194,8 +199,8 @@ static void share(struct work *work, const struct relay *relay)
 static void adopt_socket(struct refresh *refresh)
 {
     if (refresh->listener >= 0) {
-        relay_listen(refresh->relay, refresh->held, refresh->listener);
-        refresh->held = refresh->listener = -1;
+        relay_listen(refresh->relay, refresh->listener);
+refresh->listener = -1;
     }
 }
 
@@ -230,8 +235,9 @@ static void on_refreshed(struct offload *offload, bool timed_out)
 static void release(struct offload *offload)
 {
     struct refresh *const refresh = CONTAINER_OF(offload, struct refresh, offload);
-    io_close(&refresh->held);
-    io_close(&refresh->listener);
+    /* After a timeout the folder counts as open all the same, so its socket must be served. */
+adopt_socket(refresh);
+refresh->relay->users--;
     strings_free(&refresh->hidden_tools);
     strings_free(&refresh->own_programs);
     buffer_free(&refresh->own_folders);
@@ -251,9 +257,9 @@ static struct refresh *refresh_create(struct relay *relay)
         .relay = relay,
         .root = memory_copy_text(relay->root.path),
         .shim_folder = memory_copy_text(relay->shim_folder),
-        .held = -1,
         .listener = -1,
-    };
+};
+relay->users++;
     return refresh;
 }
 
@@ -261,7 +267,6 @@ void host_tools_prepare(const struct workspace *workspace)
 {
     struct refresh *const refresh = refresh_create(relay_obtain(&workspace->root));
     run(&refresh->offload);
-    adopt_socket(refresh);
     release(&refresh->offload);
 }
 

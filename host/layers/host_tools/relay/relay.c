@@ -3,11 +3,9 @@
 #include "host/layers/events/events.h"
 #include "host/layers/host_tools/grants/shim_folder.h"
 #include "host/layers/host_tools/relay/caller.h"
-#include "runtime/base/io.h"
 #include "runtime/base/log.h"
 #include "runtime/base/removal.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -31,15 +29,13 @@ static void stop_listening(struct relay *relay)
     }
 }
 
-/* Its shim folder is no longer held, so the next one that opens clears it away. */
 static void relay_free(struct relay *relay)
 {
     stop_listening(relay);
-    io_close(&relay->held);
     LIST_REMOVE(relay, link);
     strings_free(&relay->conflicts);
     free((char *)relay->root.path);
-    free(relay->shim_folder);
+    removal_start(relay->shim_folder);
     free(relay);
 }
 
@@ -64,7 +60,6 @@ struct relay *relay_obtain(const struct root *root)
     *relay = (struct relay){
         .root = {memory_copy_text(root->path), root->identity},
         .shim_folder = shim_folder_name(),
-        .held = -1,
     };
     LIST_INSERT_HEAD(&relays, relay, link);
     return relay;
@@ -77,11 +72,9 @@ static void on_connection(uv_stream_t *listener, int status)
     }
 }
 
-void relay_listen(struct relay *relay, int held, int listener)
+void relay_listen(struct relay *relay,  int listener)
 {
     stop_listening(relay);
-    io_close(&relay->held);
-    relay->held = held;
     relay->doorway = memory_zeroed(sizeof *relay->doorway);
     uv_pipe_t *const pipe = &relay->doorway->pipe;
     uv_pipe_init(uv_default_loop(), pipe, 0);
@@ -108,8 +101,6 @@ void relays_close(void)
         while (relay->calls > 0) {
             uv_run(uv_default_loop(), UV_RUN_ONCE);
         }
-        removal_remove(AT_FDCWD, relay->shim_folder);
-        io_close(&relay->held);
     }
     events_flush();
 }

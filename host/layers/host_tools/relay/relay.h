@@ -24,12 +24,11 @@ struct relay {
     struct root root; /* It owns the path. */
     char *shim_folder;
     bool for_box; /* Its callers are on another machine, where the project has another path. */
-    int held;     /* From shim_folder_open, or -1. */
     struct doorway *doorway;
     LIST_HEAD(, caller) callers;
     unsigned connections;
     unsigned calls;
-    unsigned users;           /* Commands that were given its socket, and are live. */
+    unsigned users;           /* Live commands with its socket, and refreshes of its folder. */
     struct strings conflicts; /* The names that a project's own program was reported to have. */
     bool warned;
 };
@@ -38,11 +37,10 @@ struct relay {
  * are too many. */
 struct relay *relay_obtain(const struct root *root);
 
-/* Takes both descriptors, in place of any that it had. */
-void relay_listen(struct relay *relay, int held, int listener);
+/* Takes the listening socket, in place of any that it had. */
+void relay_listen(struct relay *relay,  int listener);
 
-/* Hangs up on all callers, runs the loop until their calls have ended, and removes the shim
- * folders. */
+/* Hangs up on all callers, and runs the loop until their calls have ended. */
 void relays_close(void);
 
 #endif

@@ -1,0 +1,124 @@
+#include "host/base/config/server_folder.h"
+
+#include "host/base/config/folders.h"
+#include "runtime/base/io.h"
+#include "runtime/base/locked_file.h"
+#include "runtime/base/path.h"
+#include "runtime/base/removal.h"
+#include "runtime/base/secret.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+static char *own_folder;
+static pthread_mutex_t opening = PTHREAD_MUTEX_INITIALIZER; /* For `own_lock`. */
+static int own_lock = -1;
+
+static void choose_name(void)
+{
+    own_folder = text_format("%s/servers/%012lld-%.16s", folders()->state, (long long)time(NULL), secret_make("").text);
+}
+
+const char *server_folder(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose_name);
+    return own_folder;
+}
+
+bool server_folder_read(const char *path, json_t **value)
+{
+    struct buffer text = {0};
+    const bool read = locked_file_read(path, &text);
+    *value = read ? json_loadb(buffer_text(&text), text.length, 0, NULL) : NULL;
+    buffer_free(&text);
+    return read;
+}
+
+/* Sets `holder` to -1 if the server is dead. A process cannot see its own lock, and would drop it
+ * by closing the file, so it never opens that one. Returns false and sets errno. */
+static bool find_holder(const char *folder, pid_t *holder)
+{
+    *holder = getpid();
+    if (strcmp(folder, server_folder()) == 0) {
+        return true;
+    }
+    char *const path = text_format("%s/lock", folder);
+    struct flock lock = {.l_type = F_RDLCK};
+    int file = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    const bool known = file >= 0 ? fcntl(file, F_GETLK, &lock) == 0 : errno == ENOENT;
+    *holder = file < 0 || lock.l_type == F_UNLCK ? -1 : lock.l_pid > 0 ? lock.l_pid : 0;
+    io_close(&file);
+    free(path);
+    return known;
+}
+
+bool server_folders_visit(struct server_visitor *visitor)
+{
+    char *const parent = text_format("%s/servers", folders()->state);
+    struct strings names = {0};
+    int error = locked_file_list(parent, &names) ? 0 : errno;
+    for (size_t index = 0; index < names.count; index++) {
+        char *const folder = text_format("%s/%s", parent, names.items[index]);
+        pid_t holder = -1;
+        if (!find_holder(folder, &holder)) {
+            error = error_is_out_of_reach(errno) ? error : errno;
+        } else if (holder < 0) {
+            removal_remove(AT_FDCWD, folder);
+        } else if (visitor != NULL && !visitor->visit(visitor, folder, holder)) {
+            error = errno;
+        }
+        free(folder);
+    }
+    strings_free(&names);
+    free(parent);
+    errno = error;
+    return error == 0;
+}
+
+/* Others pass over a name that starts with a dot, so the folder has one until it is locked. */
+static bool make_folder(void)
+{
+    char *const draft = text_format("%s/servers/.%s", folders()->state, path_last_name(own_folder));
+    char *const path = text_format("%s/lock", draft);
+    server_folders_visit(NULL);
+    io_close(&own_lock);
+    own_lock = io_make_folders(draft, 0700) ? open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600) : -1;
+    if (own_lock < 0 || fcntl(own_lock, F_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0 ||
+        !removal_remove(AT_FDCWD, own_folder) || rename(draft, own_folder) != 0) {
+        const int error = errno;
+        removal_remove(AT_FDCWD, draft);
+        io_close(&own_lock);
+        errno = error;
+    }
+    free(path);
+    free(draft);
+    return own_lock >= 0;
+}
+
+bool server_folder_open(void)
+{
+    char *const path = text_format("%s/lock", server_folder());
+    pthread_mutex_lock(&opening);
+    const bool opened = access(path, F_OK) == 0 || (errno == ENOENT && make_folder());
+    pthread_mutex_unlock(&opening);
+    free(path);
+    return opened;
+}
+
+void server_folder_close(void)
+{
+    /* A thread that is stuck on the disk must not hold up the exit. */
+    if (pthread_mutex_trylock(&opening) == 0) {
+        if (own_lock >= 0) {
+            removal_remove(AT_FDCWD, own_folder);
+        }
+        pthread_mutex_unlock(&opening);
+    }
+}
