@@ -62,15 +62,17 @@ static bool publish(const char *path, struct bytes contents, mode_t mode, bool d
 {
     char *const draft = text_format("%s.XXXXXX", path);
     int file = mkostemp(draft, O_CLOEXEC);
-    const bool published = file >= 0 && fchmod(file, mode) == 0 && io_write_all(file, contents.data, contents.length) && (!durable || fsync(file) == 0) && rename(draft, path) == 0;
-if (file >= 0 && !published) {
+    const bool published = file >= 0 && fchmod(file, mode) == 0 &&
+                           io_write_all(file, contents.data, contents.length) &&
+                           (!durable || fsync(file) == 0) && rename(draft, path) == 0;
+    if (file >= 0 && !published) {
         const int error = errno;
         unlink(draft);
-errno = error;
-}
-io_close(&file);
-free(draft);
-return published;
+        errno = error;
+    }
+    io_close(&file);
+    free(draft);
+    return published;
 }
 
 bool locked_file_publish(const char *path, struct bytes contents)

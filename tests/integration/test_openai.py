@@ -270,6 +270,14 @@ def test_progress_comes_first_and_is_never_repeated_when_in_doubt(rig):
         assert types == ["jsonrpc_notify", "jsonrpc_response"]
 
 
+@pytest.mark.parametrize("channel", [5, ["x"], "main\0x"])
+def test_a_command_whose_channel_is_no_string_is_not_run(rig, channel):
+    client = rig.ready()
+    rig.tunnel.send(client.shell_call("touch ran"), channel=channel)
+    assert client.run("ls").out == ""
+    assert "its channel is not a valid string" in rig.server.log
+
+
 @pytest.mark.parametrize("channel", ["harpoon", "Main", "main "])
 def test_a_command_for_another_channel_gets_400_and_is_not_run(rig, channel):
     client, tunnel = rig.ready(), rig.tunnel

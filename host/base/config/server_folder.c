@@ -22,7 +22,8 @@ static int own_lock = -1;
 
 static void choose_name(void)
 {
-    own_folder = text_format("%s/servers/%012lld-%.16s", folders()->state, (long long)time(NULL), secret_make("").text);
+    own_folder = text_format("%s/servers/%012lld-%.16s", folders()->state, (long long)time(NULL),
+                             secret_make("").text);
 }
 
 const char *server_folder(void)

@@ -1,7 +1,7 @@
 /* Each server that has something to show to other processes keeps it in one folder, under
  * STATE/servers, and holds a lock on a file there. The kernel drops the lock however the process
- * ends, and tells others who holds it. So a folder's contents count for as long as its lock is held.
- * These functions block, on any thread, unless they say otherwise. */
+ * ends, and tells others who holds it. So a folder's contents count for as long as its lock is
+ * held. These functions block, on any thread, unless they say otherwise. */
 #ifndef HOST_BASE_CONFIG_SERVER_FOLDER_H
 #define HOST_BASE_CONFIG_SERVER_FOLDER_H
 
@@ -9,7 +9,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
-/* The path of this server's folder, which may not exist. It stays valid, and this does not block. */
+/* The path of this server's folder, which may not exist. It stays valid, and this does not block.
+ */
 const char *server_folder(void);
 
 /* Makes this server's folder unless it is there. Returns false and sets errno. */

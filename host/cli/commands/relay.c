@@ -89,7 +89,7 @@ static int serve_box(struct workspace *workspace, const char *path)
     }
     const int listener = opened && registry_join(root) ? listen_at(path) : -1;
     if (listener < 0) {
-        
+
         return EXIT_FAILURE;
     }
     relay->for_box = true;

@@ -83,6 +83,6 @@ void core_close(void)
         uv_timer_start(&patience, on_impatient, KEEPERS_MS, 0);
         pool_close(on_closed);
         uv_run(uv_default_loop(), UV_RUN_DEFAULT);
-}
-server_folder_close();
+    }
+    server_folder_close();
 }

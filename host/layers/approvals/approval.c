@@ -50,10 +50,12 @@ struct approval {
 static void look(struct offload *offload)
 {
     struct approval *const approval = CONTAINER_OF(offload, struct approval, offload);
-    approval->stored = approval->stored || approval_store_put(approval->id, buffer_bytes(&approval->question));
-    approval->outcome = !approval->stored ? APPROVAL_FAILED
+    approval->stored =
+        approval->stored || approval_store_put(approval->id, buffer_bytes(&approval->question));
+    approval->outcome = !approval->stored
+                            ? APPROVAL_FAILED
                             : approval_store_collect(approval->id, approval->last_look);
-approval->stored = approval->outcome == APPROVAL_PENDING && !approval->last_look;
+    approval->stored = approval->outcome == APPROVAL_PENDING && !approval->last_look;
 }
 
 static void conclude(struct approval *approval, enum approval_outcome outcome)
@@ -69,10 +71,10 @@ static void on_looked(struct offload *offload, bool timed_out)
 {
     struct approval *const approval = CONTAINER_OF(offload, struct approval, offload);
     if (approval->observer == NULL) {
-return;
-}
-if (timed_out) {
-conclude(approval, APPROVAL_FAILED);
+        return;
+    }
+    if (timed_out) {
+        conclude(approval, APPROVAL_FAILED);
     } else if (approval->outcome != APPROVAL_PENDING) {
         conclude(approval, approval->outcome);
     } else if (approval->last_look) {
@@ -83,7 +85,7 @@ conclude(approval, APPROVAL_FAILED);
 static void on_closed(uv_handle_t *timer)
 {
     struct approval *const approval = CONTAINER_OF(timer, struct approval, timer);
-    
+
     buffer_free(&approval->question);
     json_decref(approval->event);
     free(approval->root);
@@ -96,8 +98,8 @@ static void after_look(struct offload *offload)
 {
     struct approval *const approval = CONTAINER_OF(offload, struct approval, offload);
     /* After a look that timed out, one more takes the question away. */
-if (approval->observer != NULL || approval->stored) {
-uv_timer_start(&approval->timer, on_time, LOOK_MS, 0);
+    if (approval->observer != NULL || approval->stored) {
+        uv_timer_start(&approval->timer, on_time, LOOK_MS, 0);
     } else {
         uv_close((uv_handle_t *)&approval->timer, on_closed);
     }
@@ -106,7 +108,8 @@ uv_timer_start(&approval->timer, on_time, LOOK_MS, 0);
 static void on_time(uv_timer_t *timer)
 {
     struct approval *const approval = CONTAINER_OF(timer, struct approval, timer);
-    approval->last_look = approval->observer == NULL || approval->withdrawn || io_now_ms() >= approval->deadline_ms;
+    approval->last_look =
+        approval->observer == NULL || approval->withdrawn || io_now_ms() >= approval->deadline_ms;
     approval->offload = (struct offload){.run = look, .done = on_looked, .release = after_look};
     offload_perform(&approval->offload, DISK_MS);
 }
@@ -138,7 +141,7 @@ struct approval *approval_ask(const struct question *question, struct approval_o
     approval->observer = observer;
     approval->root = memory_copy_text(question->root);
     approval->deadline_ms = io_now_ms() + (uint64_t)timeout_ms;
-    
+
     approval->event =
         json_pack("{s:s,s:s,s:o,s:o}", "id", approval->id, "kind", kind, "argv",
                   events_arguments(question->arguments), "reason", redact_text(question->reason));

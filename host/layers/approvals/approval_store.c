@@ -21,7 +21,8 @@ bool approval_store_put(const char *id, struct bytes question)
 {
     char *const folder = text_format("%s/approvals", server_folder());
     char *const path = locate(server_folder(), id, ".json");
-    const bool stored = server_folder_open() && io_make_folders(folder, 0700) && locked_file_publish(path, question);
+    const bool stored = server_folder_open() && io_make_folders(folder, 0700) &&
+                        locked_file_publish(path, question);
     free(path);
     free(folder);
     return stored;
@@ -72,7 +73,8 @@ static bool add_questions(struct server_visitor *visitor, const char *server, pi
         const char *const name = files.items[index];
         char *const path = locate(server, name, "");
         json_t *question = NULL;
-        listed = strcmp(name + strcspn(name, "."), ".json") != 0 || server_folder_read(path, &question);
+        listed =
+            strcmp(name + strcspn(name, "."), ".json") != 0 || server_folder_read(path, &question);
         if (json_is_string(json_object_get(question, "id"))) {
             insert_in_order(CONTAINER_OF(visitor, struct listing, visitor)->questions, question);
         }
@@ -88,7 +90,8 @@ json_t *approval_store_list(void)
 {
     struct listing listing = {{add_questions}, json_array()};
     if (!server_folders_visit(&listing.visitor)) {
-        log_error("%s/servers: cannot read the questions: %s; try again, as the server's user", folders()->state, strerror(errno));
+        log_error("%s/servers: cannot read the questions: %s; try again, as the server's user",
+                  folders()->state, strerror(errno));
         json_decref(listing.questions);
         return NULL;
     }
@@ -106,9 +109,11 @@ static bool search_server(struct server_visitor *visitor, const char *server, pi
 {
     struct search *const search = CONTAINER_OF(visitor, struct search, visitor);
     char *const open = locate(server, search->id, ".json");
-    char *const answered = search->answer != NULL ? locate(server, search->id, search->answer) : NULL;
+    char *const answered =
+        search->answer != NULL ? locate(server, search->id, search->answer) : NULL;
     (void)pid;
-    search->found = search->found || (answered != NULL ? rename(open, answered) : access(open, F_OK)) == 0;
+    search->found =
+        search->found || (answered != NULL ? rename(open, answered) : access(open, F_OK)) == 0;
     const bool searched = search->found || errno == ENOENT;
     free(open);
     free(answered);
@@ -119,7 +124,8 @@ static bool search_server(struct server_visitor *visitor, const char *server, pi
 static bool find_question(const char *id, const char *answer)
 {
     struct search search = {{search_server}, id, answer, false};
-    if (strlen(id) != APPROVAL_ID_LENGTH || id[strspn(id, "0123456789abcdef")] != '\0' || server_folders_visit(&search.visitor)) {
+    if (strlen(id) != APPROVAL_ID_LENGTH || id[strspn(id, "0123456789abcdef")] != '\0' ||
+        server_folders_visit(&search.visitor)) {
         errno = ENOENT;
     }
     return search.found;

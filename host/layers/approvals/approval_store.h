@@ -1,4 +1,6 @@
-/* Questions that wait for the user, as files in their server's folder, which no sandbox can see. The server writes ID.json, and an answer renames it, so each question gets exactly one outcome. All of this blocks, on any thread. */
+/* Questions that wait for the user, as files in their server's folder, which no sandbox can see.
+ * The server writes ID.json, and an answer renames it, so each question gets exactly one outcome.
+ * All of this blocks, on any thread. */
 #ifndef HOST_LAYERS_APPROVALS_APPROVAL_STORE_H
 #define HOST_LAYERS_APPROVALS_APPROVAL_STORE_H
 
@@ -17,7 +19,8 @@ enum approval_outcome {
     APPROVAL_FAILED,    /* The question could not be stored. */
 };
 
-/* The question stays open until it is collected or the server ends. Returns false and sets errno. */
+/* The question stays open until it is collected or the server ends. Returns false and sets errno.
+ */
 bool approval_store_put(const char *id, struct bytes question);
 
 /* Takes the answer if there is one, and otherwise gives APPROVAL_PENDING. After `last`, the

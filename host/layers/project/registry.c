@@ -26,7 +26,7 @@ static struct {
     int error;
     enum saving saving;
     struct offload offload;
-} own ;
+} own;
 
 /* A job's entry in the record. */
 struct entry {
@@ -37,7 +37,8 @@ struct entry {
 static void save(struct offload *offload)
 {
     (void)offload;
-    own.error = server_folder_open() && locked_file_publish(own.path, buffer_bytes(&own.text)) ? 0 : errno;
+    own.error =
+        server_folder_open() && locked_file_publish(own.path, buffer_bytes(&own.text)) ? 0 : errno;
     buffer_free(&own.text);
 }
 
@@ -150,16 +151,16 @@ json_t *registry_list(const char *root)
 {
     json_t *servers = json_array();
     struct listing listing = {{add_recorded}, value_of_text(root), servers};
-if (!server_folders_visit(&listing.visitor)) {
-log_error("%s/servers: cannot tell which servers run: %s; try again, as their user", folders()->state,
-                  strerror(errno));
+    if (!server_folders_visit(&listing.visitor)) {
+        log_error("%s/servers: cannot tell which servers run: %s; try again, as their user",
+                  folders()->state, strerror(errno));
         json_decref(servers);
         servers = NULL;
     } else {
         add_unrecorded(root, servers);
     }
     json_decref(listing.root);
-return servers;
+    return servers;
 }
 
 bool registry_join(const char *root)
@@ -172,10 +173,9 @@ bool registry_join(const char *root)
     value_append(&own.text, own.record);
     save(NULL);
     if (own.error != 0) {
-        log_error("%s/servers: cannot record this server: %s; name another folder with --state-dir", folders()->state,
-                  strerror(own.error));
+        log_error("%s/servers: cannot record this server: %s; name another folder with --state-dir",
+                  folders()->state, strerror(own.error));
     }
     beacon_start(root);
     return own.error == 0;
 }
-

@@ -15,8 +15,8 @@ void registry_add_job(struct work *work);
 /* Returns a new array of the live servers of the real path `root`.
  * Each is {pid, agent, started, jobs: [{argv, started}]}, with times in Unix seconds.
  * `started` is null for a server whose record was deleted, or is in another state folder.
- * `pid` is 0 for a server in a process namespace that this one cannot see.  Gives NULL after logging.
- * Blocks. */
+ * `pid` is 0 for a server in a process namespace that this one cannot see.  Gives NULL after
+ * logging. Blocks. */
 json_t *registry_list(const char *root);
 
 #endif

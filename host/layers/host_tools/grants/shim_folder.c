@@ -31,10 +31,13 @@ bool shim_folder_open(const char *folder, const char *root, const char *agent)
 {
     char *const shims = text_format("%s/" SHIM_FOLDER_SHARED "/" SHIM_FOLDER_SHIMS, folder);
     char *const path = text_format("%s/about.json", folder);
-    json_t *const about = json_pack("{s:o,s:o*}", "root", value_of_text(root), "agent", agent != NULL ? value_of_text(agent) : NULL);
+    json_t *const about = json_pack("{s:o,s:o*}", "root", value_of_text(root), "agent",
+                                    agent != NULL ? value_of_text(agent) : NULL);
     struct buffer text = {0};
     value_append(&text, about);
-    const bool opened = server_folder_open() && removal_remove(AT_FDCWD, folder) && io_make_folders(shims, 0700) && locked_file_publish(path, buffer_bytes(&text));
+    const bool opened = server_folder_open() && removal_remove(AT_FDCWD, folder) &&
+                        io_make_folders(shims, 0700) &&
+                        locked_file_publish(path, buffer_bytes(&text));
     buffer_free(&text);
     json_decref(about);
     free(path);
@@ -99,7 +102,8 @@ struct update {
     struct strings *servers;
 };
 
-static bool update_folder(const struct update *update, const char *folder, const json_t *about, pid_t pid)
+static bool update_folder(const struct update *update, const char *folder, const json_t *about,
+                          pid_t pid)
 {
     const struct grants *const all = update->all;
     const char *const root = json_string_value(json_object_get(about, "root"));
@@ -115,9 +119,8 @@ static bool update_folder(const struct update *update, const char *folder, const
     const bool reached = change_shims(folder, &names, GH_NAME, &changed);
     if (reached) {
         strings_take(update->servers,
-                     text_format("server %d%s%s in %s",
-                                 (int)pid,
-                                 agent != NULL ? " of " : "", agent != NULL ? agent : "", root));
+                     text_format("server %d%s%s in %s", (int)pid, agent != NULL ? " of " : "",
+                                 agent != NULL ? agent : "", root));
     }
     strings_free(&names);
     return reached;

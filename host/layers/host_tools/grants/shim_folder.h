@@ -1,5 +1,5 @@
-/* A relay's folder in its server's folder: who serves which project, its shims, its socket, and room
- * for the files of a call. All of this blocks, on any thread. */
+/* A relay's folder in its server's folder: who serves which project, its shims, its socket, and
+ * room for the files of a call. All of this blocks, on any thread. */
 #ifndef HOST_LAYERS_HOST_TOOLS_GRANTS_SHIM_FOLDER_H
 #define HOST_LAYERS_HOST_TOOLS_GRANTS_SHIM_FOLDER_H
 
@@ -11,7 +11,8 @@
 #define SHIM_FOLDER_SHIMS "bin"
 #define SHIM_FOLDER_SOCKET "socket"
 
-/* A path for a new shim folder, which the caller frees. It does not block, and is for the loop thread. */
+/* A path for a new shim folder, which the caller frees. It does not block, and is for the loop
+ * thread. */
 char *shim_folder_name(void);
 
 /* Makes the folder afresh. It counts as open until it is removed. Returns false and sets errno. */
@@ -25,7 +26,8 @@ void shim_folder_stamp(const char *folder, struct stamps *stamps);
 
 /* Gives the shim folder a shim for each name, and no others, and sets `changed` if that took a
  * change. The names may by then be out of date, and the change may have undone one by
- * shim_folders_update. So the caller must read the grants and call this again, until nothing changes.
+ * shim_folders_update. So the caller must read the grants and call this again, until nothing
+ * changes.
  */
 bool shim_folder_set_shims(const char *folder, const struct strings *names, bool *changed);
 

@@ -18,7 +18,7 @@
 enum {
     ALIASES_BYTES_MAX = 256 * 1024,
     ALIASES_MS = 20 * 1000,
-    
+
 };
 
 static void forward(struct host_tool_launch *launch, enum stream stream, struct bytes masked)

@@ -117,13 +117,13 @@ static void run(struct offload *offload)
     refresh->ready = shim_folder_is_open(refresh->shim_folder);
     if (!refresh->ready) {
         const bool opened = shim_folder_open(refresh->shim_folder, refresh->root, events_agent());
-refresh->listener = opened ? listen_in(refresh->shim_folder) : -1;
-refresh->ready = refresh->listener >= 0;
-if (!refresh->ready) {
-const int error = errno;
-removal_remove(AT_FDCWD, refresh->shim_folder);
-errno = error;
-}
+        refresh->listener = opened ? listen_in(refresh->shim_folder) : -1;
+        refresh->ready = refresh->listener >= 0;
+        if (!refresh->ready) {
+            const int error = errno;
+            removal_remove(AT_FDCWD, refresh->shim_folder);
+            errno = error;
+        }
     }
     pthread_mutex_unlock(&opening);
     bool changed = true;
@@ -200,7 +200,7 @@ static void adopt_socket(struct refresh *refresh)
 {
     if (refresh->listener >= 0) {
         relay_listen(refresh->relay, refresh->listener);
-refresh->listener = -1;
+        refresh->listener = -1;
     }
 }
 
@@ -236,8 +236,8 @@ static void release(struct offload *offload)
 {
     struct refresh *const refresh = CONTAINER_OF(offload, struct refresh, offload);
     /* After a timeout the folder counts as open all the same, so its socket must be served. */
-adopt_socket(refresh);
-refresh->relay->users--;
+    adopt_socket(refresh);
+    refresh->relay->users--;
     strings_free(&refresh->hidden_tools);
     strings_free(&refresh->own_programs);
     buffer_free(&refresh->own_folders);
@@ -258,8 +258,8 @@ static struct refresh *refresh_create(struct relay *relay)
         .root = memory_copy_text(relay->root.path),
         .shim_folder = memory_copy_text(relay->shim_folder),
         .listener = -1,
-};
-relay->users++;
+    };
+    relay->users++;
     return refresh;
 }
 

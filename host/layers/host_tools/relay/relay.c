@@ -72,7 +72,7 @@ static void on_connection(uv_stream_t *listener, int status)
     }
 }
 
-void relay_listen(struct relay *relay,  int listener)
+void relay_listen(struct relay *relay, int listener)
 {
     stop_listening(relay);
     relay->doorway = memory_zeroed(sizeof *relay->doorway);

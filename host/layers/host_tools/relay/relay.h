@@ -38,7 +38,7 @@ struct relay {
 struct relay *relay_obtain(const struct root *root);
 
 /* Takes the listening socket, in place of any that it had. */
-void relay_listen(struct relay *relay,  int listener);
+void relay_listen(struct relay *relay, int listener);
 
 /* Hangs up on all callers, and runs the loop until their calls have ended. */
 void relays_close(void);
