@@ -8,12 +8,12 @@ from support.sandbox import put, rule, sandboxed
 
 
 def test_a_command_does_not_run_without_the_shims_of_its_grants(machine):
-    put(machine.state / "relays")
+    put(machine.state / "servers")
     server = sandboxed(machine)
     assert server.sh("echo ran").out == "ran\n"
-    (machine.state / "relays").unlink()
+    (machine.state / "servers").unlink()
     grant(machine, "date", "echo host")
-    put(machine.state / "relays")
+    put(machine.state / "servers")
     result = server.sh("date")
     assert result["status"] == "sandbox_unavailable" and "host tools" in result.text
 

@@ -87,7 +87,7 @@ def test_shims_follow_the_projects_programs_and_the_grants(checkout):
     rewrite(checkout.state / "grants.json", '"cloud"', '"storm"')
     assert passes(server, "storm") == "host\n"
     settle(server)
-    shutil.rmtree(checkout.state / "relays")
+    shutil.rmtree(checkout.state / "servers")
     assert passes(server, "storm") == "host\n"
 
 

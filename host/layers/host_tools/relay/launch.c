@@ -5,7 +5,6 @@
 #include "host/layers/host_tools/guards/gh.h"
 #include "host/layers/host_tools/protocol/handover.h"
 #include "runtime/base/io.h"
-#include "runtime/base/offload.h"
 #include "runtime/base/removal.h"
 #include "runtime/base/secret.h"
 #include "runtime/system/system.h"
@@ -18,7 +17,6 @@
 enum {
     ALIASES_BYTES_MAX = 256 * 1024,
     ALIASES_MS = 20 * 1000,
-
 };
 
 static void forward(struct host_tool_launch *launch, enum stream stream, struct bytes masked)
