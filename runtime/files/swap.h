@@ -2,7 +2,10 @@
  *
  * A rename would lose the inode, and with it the file's watchers, owner, access list and
  * attributes. So the draft is exchanged with the file, the old inode is filled while it is out of
- * sight, and the two are exchanged back. The path shows a whole file at every moment. */
+ * sight, and the two are exchanged back. The path shows a whole file at every moment.
+ *
+ * For that to hold after a power cut too, three things are synced: the draft before the path shows
+ * it, the folder before the old inode is overwritten, and the old inode before it returns. */
 #ifndef RUNTIME_FILES_SWAP_H
 #define RUNTIME_FILES_SWAP_H
 

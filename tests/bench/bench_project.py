@@ -66,6 +66,28 @@ def small_file(machine: Machine) -> Iterator[Figure]:
         yield Figure(f"`{tool}`, 4 KiB, beside a sandboxed `/bin/true`", value, "ms", floor, 1.2)
 
 
+def bare_write_ms(folder: Path, content: bytes) -> float:
+    start = time.perf_counter()
+    with open(folder / "draft", "wb", buffering=0) as draft:
+        draft.write(content)
+        os.fsync(draft.fileno())
+    os.rename(folder / "draft", folder / "bare")
+    return (time.perf_counter() - start) * 1000
+
+
+def against_a_bare_write(machine: Machine) -> Iterator[Figure]:
+    requests = file_requests(4096)
+    content = text_of(4096).encode()
+    with closing(locked(machine)) as server:
+        rounds = [
+            [*(elapsed_ms(server, each) for each in requests.values()), bare_write_ms(machine.root, content)]
+            for _ in range(TURNS)
+        ]
+    *times, floor = map(statistics.median, zip(*rounds))
+    for tool, value in zip(requests, times):
+        yield Figure(f"`{tool}`, 4 KiB, beside a bare write, `fsync` and rename", value, "ms", floor, 3)
+
+
 def peak_mib(server: Server, message: bytes) -> float:
     """The server's peak, plus the largest seen in a process under it while the call is repeated."""
     helper = 0
@@ -137,5 +159,6 @@ def large_folder(machine: Machine) -> Iterator[Figure]:
 def measure() -> Iterator[Figure]:
     with closing(Machine()) as machine:
         yield from small_file(machine)
+        yield from against_a_bare_write(machine)
         yield from large_file(machine)
         yield from large_folder(machine)
