@@ -315,7 +315,7 @@ SAMPLES = [
     ("connectors", at("readlink", "/exe"), "error"),
     # Nor is a server taken for dead, and its files cleared away.
     ("approvals", at("openat", "/approvals/"), "error"),
-    ("tools_add", at("openat", "/about.json"), "absorbed"),
+    ("tools_add", at("openat", "/lock"), "warning"),
     # A later `init` would keep what a half-blind one wrote.
     ("init", at("getdents64", "/project"), "error"),
     ("init", at("openat", "/project/api"), "error"),
