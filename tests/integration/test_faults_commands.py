@@ -67,6 +67,9 @@ class Scene(contextlib.ExitStack):
         self.machine.state.mkdir(0o700)
         put(self.machine.home / ".config/sonbal/sonbal.json", '{"environment": {"WHOSE": "mine"}}')
 
+    def add_no_mcp_sandbox(self):
+        self.machine.configure("sandbox", enabled=False, mcpSandboxing=False)
+
     def add_key(self):
         put(self.machine.folder / "keys/credential", OLD_KEY).chmod(0o600)
         (self.machine.folder / "keys").chmod(0o700)
@@ -140,7 +143,8 @@ COMMANDS = {
     "credential_set": Command(["credential", "set"], "key", NEW_KEY),
     "credential_check": Command(["credential", "check"], "key"),
     "exec": Command(["exec", "--", "sh", "-c", "echo $WHOSE; setsid -f sleep 100"], "personal_settings"),
-    "wrap": Command(["wrap", "--", "cat"], "", REQUEST),
+    "wrap": Command(["wrap", "--", "cat"], "no_mcp_sandbox", REQUEST),
+    "wrap_confined": Command(["wrap", "--", "cat"], "", REQUEST),
     "doctor": Command(["doctor"], "project"),
     "init": Command(["init", "--yes", "--no-install"], "new_project"),
     "rules": Command(["rules"], "project"),
@@ -217,6 +221,11 @@ def is_record(name):
     return re.search(r"/state/policies/|/folders\.json$", name)
 
 
+def trusts_nothing(name, stored):
+    """A repository's record that is unfinished or unsafe. The second try must put it right."""
+    return "/state/repositories/" in name and stored.get(name, ("", None))[1] in ("", "1 unsafe\n")
+
+
 def assert_explained(said, point, struck):
     assert is_clear(said) or "cure: " in said, "no cure"
     # A connection that is cut cannot say why. libuv keeps to itself why it cannot start.
@@ -232,12 +241,13 @@ def judge(scene, command, point, usual):
     assert OLD_KEY not in said and NEW_KEY not in said
     assert all(each in scene.events() for each in events_before), "events were lost"
     differing = {name for name, _ in tried.stored.items() ^ usual.stored.items()}
-    for name in differing:
+    cautious = {name for name in differing if trusts_nothing(name, tried.stored)}
+    for name in differing - cautious:
         is_leftover = is_cleared_later(name) and name not in before
         assert is_leftover or tried.stored.get(name) == before.get(name), f"{name} is neither old nor new"
     unrecorded = set(filter(is_record, differing)) if "cannot record" in said else set()
     if tried.status == 0:
-        assert all(map(is_cleared_later, differing - unrecorded)), f"status 0, but {differing} differ"
+        assert all(map(is_cleared_later, differing - unrecorded - cautious)), f"status 0, but {differing} differ"
     if (tried.status, tried.output, tried.events) == (0, usual.output, usual.events) and not unrecorded:
         outcome = "absorbed" if scene.struck else "missed"
     else:
@@ -247,7 +257,7 @@ def judge(scene, command, point, usual):
         assert tried.status or "warning" in said or command.arguments == ["status"], "status 0"
         outcome = "error" if tried.status else "warning"
     # What has been taken back or answered cannot be so again.
-    if (outcome != "warning" or unrecorded) and (differing or (tried.status and before == usual.stored)):
+    if (outcome != "warning" or unrecorded or cautious) and (differing or (tried.status and before == usual.stored)):
         again = run(scene, command, NOWHERE)
         assert (again.status, again.stored) == (0, usual.stored), f"a second try failed: {again.log}"
     return outcome
