@@ -114,9 +114,10 @@ void envelope_read(struct envelope *envelope, struct bytes command)
     }
     if (envelope->request_id[0] == '\0' || strlen(envelope->request_id) > NAME_MAX_BYTES) {
         envelope->fault = "its request_id is missing or too long";
-    } else if (spans[CHANNEL].length > 0 && !json_is_string(envelope->parts[CHANNEL]) && !json_is_null(envelope->parts[CHANNEL])) {
-envelope->fault = "its channel is not a valid string";
-} else if (strlen(envelope->channel) > NAME_MAX_BYTES) {
+    } else if (spans[CHANNEL].length > 0 && !json_is_string(envelope->parts[CHANNEL]) &&
+               !json_is_null(envelope->parts[CHANNEL])) {
+        envelope->fault = "its channel is not a valid string";
+    } else if (strlen(envelope->channel) > NAME_MAX_BYTES) {
         envelope->fault = "its channel is too long";
     } else if (!is_header_value(envelope->shard_token) ||
                strlen(envelope->shard_token) > SHARD_TOKEN_MAX) {
