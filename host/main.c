@@ -31,7 +31,7 @@ static bool open_standard_streams(void)
 int main(int count, char **arguments)
 {
     if (count > 0 && strcmp(arguments[0], KEEPER_NAME) == 0) {
-        return keeper_main();
+        return keeper_main(arguments);
     }
     if (count == 0 || !open_standard_streams()) {
         return EXIT_FAILURE;

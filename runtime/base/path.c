@@ -160,3 +160,44 @@ const char *environment_value(char *const *environment, const char *name)
     }
     return NULL;
 }
+
+/* Takes the next name other than "." off `*rest`. The caller frees it; NULL at the end. */
+static char *take_name(const char **rest)
+{
+    size_t length = 0;
+    do {
+        *rest += length + strspn(*rest + length, "/");
+        length = strcspn(*rest, "/");
+    } while (length == 1 && **rest == '.');
+    *rest += length;
+    return length > 0 ? text_format("%.*s", (int)length, *rest - length) : NULL;
+}
+
+bool path_pattern_covers(const char *pattern, const char *path)
+{
+    /* After a mismatch, the latest `**` takes one more name. */
+    const char *pattern_after_stars = NULL;
+    const char *path_after_stars = NULL;
+    while (true) {
+        char *const wanted = take_name(&pattern);
+        const bool is_stars = wanted != NULL && strcmp(wanted, "**") == 0;
+        char *const name = wanted != NULL && !is_stars ? take_name(&path) : NULL;
+        const bool fits = name != NULL && path_name_fits(wanted, name);
+        const bool is_decided = wanted == NULL || (!is_stars && name == NULL) ||
+                                (!is_stars && !fits && pattern_after_stars == NULL);
+        const bool covers = wanted == NULL;
+        free(wanted);
+        free(name);
+        if (is_decided) {
+            return covers;
+        }
+        if (is_stars) {
+            pattern_after_stars = pattern;
+            path_after_stars = path;
+        } else if (!fits) {
+            free(take_name(&path_after_stars));
+            pattern = pattern_after_stars;
+            path = path_after_stars;
+        }
+    }
+}

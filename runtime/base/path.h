@@ -22,6 +22,10 @@ char *path_parent(const char *path);
  * An accented letter fits whether it is stored composed or decomposed. */
 bool path_name_fits(const char *pattern, const char *name);
 
+/* Whether a deny rule's pattern fits `path` or a folder above it, by their spelling alone. A name
+ * that is `**` fits any number of folders. Both are absolute. */
+bool path_pattern_covers(const char *pattern, const char *path);
+
 /* Whether a name other than `pattern` itself can fit it, so that its folder must be listed. */
 bool path_name_fits_others(const char *pattern);
 

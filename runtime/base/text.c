@@ -160,3 +160,11 @@ bool text_read_number(const char **cursor, uint64_t *number)
     *cursor = end;
     return errno == 0;
 }
+
+uint64_t text_hash(uint64_t hash, const char *text)
+{
+    for (; *text != '\0'; text++) {
+        hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
+    }
+    return hash;
+}

@@ -38,6 +38,10 @@ char text_read_url_byte(const char **cursor);
 
 bool text_starts_with(const char *text, const char *prefix);
 
+/* Adds text to an FNV-1a hash. Stored names depend on it, so it never changes. */
+#define TEXT_HASH_START UINT64_C(0xcbf29ce484222325)
+uint64_t text_hash(uint64_t hash, const char *text);
+
 /* Reads the decimal digits at *cursor and moves past them. Fails on none, or on overflow. */
 bool text_read_number(const char **cursor, uint64_t *number);
 

@@ -197,8 +197,6 @@ static void on_report(struct keeper_user *user, const struct report *report)
             execution->observer->on_started(execution->observer);
         }
         break;
-    case REPORT_ENTERED:
-        break;
     case REPORT_LINGERING:
         linger(user);
         break;
@@ -266,7 +264,7 @@ static void attach_pipes(struct execution *execution, const struct descriptors *
     }
 }
 
-/* What the keeper is sent: the pipes, unless the task has its own streams, and any namespaces. */
+/* What the keeper is sent: the pipes, unless the task has its own streams. */
 static struct descriptors descriptors_for(const struct task *task, struct descriptors pipes)
 {
     if (task->streams != NULL && task->streams->output >= 0) {
@@ -278,10 +276,6 @@ static struct descriptors descriptors_for(const struct task *task, struct descri
     }
     if (task->streams != NULL && task->streams->retained != NULL) {
         pipes.items[pipes.count++] = *task->streams->retained;
-    }
-    const struct sandbox_spec *const sandbox_spec = task->sandbox_spec;
-    for (size_t index = 0; sandbox_spec != NULL && index < sandbox_spec->namespace_count; index++) {
-        pipes.items[pipes.count++] = sandbox_spec->namespaces[index];
     }
     return pipes;
 }
@@ -301,7 +295,7 @@ struct execution *execution_start(const struct task *task, struct bytes input,
         struct buffer task_message = {0};
         wire_append_run(&task_message, task, observer->on_started != NULL);
         const struct descriptors sent = descriptors_for(task, theirs);
-        execution->keeper = pool_lend(&execution->user, buffer_bytes(&task_message), &sent);
+        execution->keeper = pool_lend(&execution->user, task, buffer_bytes(&task_message), &sent);
         buffer_free(&task_message);
     }
     wire_close_descriptors(&theirs);
@@ -340,4 +334,9 @@ void execution_pause_output(struct execution *execution, bool paused)
         }
     }
     execution->paused = paused;
+}
+
+void execution_kill(struct execution *execution)
+{
+    pool_dismiss(execution->keeper);
 }

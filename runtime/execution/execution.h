@@ -36,4 +36,7 @@ void execution_pause_output(struct execution *execution, bool paused);
 /* Begins to end the tree. The ending is ENDING_CANCELLED, unless another came first. */
 void execution_cancel(struct execution *execution);
 
+/* Kills a keeper that no longer answers, and then its tree. The ending is ENDING_KEEPER_LOST. */
+void execution_kill(struct execution *execution);
+
 #endif

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
 #include <sys/queue.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -26,7 +27,10 @@ enum keeper_state {
 struct keeper {
     TAILQ_ENTRY(keeper) link;
     enum keeper_state state;
-    pid_t pid;
+    pid_t pid; /* -1 at the end of a route. */
+    struct keeper_route *route;
+    bool is_reusable;
+    size_t sent; /* How much of its order has left the server. */
     int socket;
     uv_poll_t poll;
     struct keeper_user *user;
@@ -80,7 +84,9 @@ static void lose(struct keeper *keeper)
 
 void pool_dismiss(struct keeper *keeper)
 {
-    if (keeper->state != KEEPER_DEAD) {
+    if (keeper->route != NULL) {
+        keeper->route->on_silence(keeper->route);
+    } else if (keeper->state != KEEPER_DEAD) {
         kill(keeper->pid, SIGKILL);
     }
     lose(keeper);
@@ -152,10 +158,17 @@ static void on_idle(uv_timer_t *timer)
 static void take_back(struct keeper *keeper)
 {
     keeper->user = NULL;
+    if (keeper->route != NULL) {
+        keeper->state = KEEPER_DEAD;
+        io_close(&keeper->route->socket);
+        keeper->route->on_returned(keeper->route);
+        uv_close((uv_handle_t *)&keeper->poll, on_closed);
+        return;
+    }
     keeper->state = KEEPER_IDLE;
     TAILQ_REMOVE(&pool.keepers, keeper, link);
     TAILQ_INSERT_HEAD(&pool.keepers, keeper, link);
-    if (pool.closed != NULL || keeper->unsent.length > 0) {
+    if (pool.closed != NULL || keeper->unsent.length > 0 || !keeper->is_reusable) {
         send_away(keeper);
     } else if (TAILQ_NEXT(keeper, link) != NULL && !uv_is_active((uv_handle_t *)&pool.idle_timer)) {
         uv_timer_start(&pool.idle_timer, on_idle, IDLE_MS, 0);
@@ -196,6 +209,7 @@ static void send_unsent(struct keeper *keeper)
 {
     /* After an error, the socket reads as closed. */
     const ssize_t count = wire_send(keeper->socket, buffer_bytes(&keeper->unsent), NULL);
+    keeper->sent += count > 0 ? (size_t)count : 0;
     buffer_drop(&keeper->unsent, count > 0 ? (size_t)count : 0);
     if (keeper->unsent.length == 0) {
         buffer_free(&keeper->unsent);
@@ -235,18 +249,13 @@ static pid_t spawn_keeper(int socket)
     return started ? pid : -1;
 }
 
-static struct keeper *start_keeper(void)
+/* Takes the server's end of a socket. Gives NULL and sets errno. */
+static struct keeper *add_keeper(int socket, pid_t pid)
 {
-    int sockets[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0) {
-        return NULL;
-    }
     struct keeper *const keeper = memory_zeroed(sizeof *keeper);
-    keeper->socket = sockets[0];
-    keeper->pid = spawn_keeper(sockets[1]);
-    io_close(&sockets[1]);
-    /* A keeper that is not taken up sees its socket close, and exits. */
-    if (keeper->pid < 0 || uv_poll_init(uv_default_loop(), &keeper->poll, keeper->socket) != 0) {
+    keeper->socket = socket;
+    keeper->pid = pid;
+    if (uv_poll_init(uv_default_loop(), &keeper->poll, keeper->socket) != 0) {
         io_close(&keeper->socket);
         free(keeper);
         return NULL;
@@ -256,18 +265,32 @@ static struct keeper *start_keeper(void)
     return keeper;
 }
 
+static struct keeper *start_keeper(void)
+{
+    int sockets[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0) {
+        return NULL;
+    }
+    const pid_t pid = spawn_keeper(sockets[1]);
+    io_close(&sockets[1]);
+    if (pid < 0) {
+        io_close(&sockets[0]);
+        return NULL;
+    }
+    /* A keeper that is not taken up sees its socket close, and exits. */
+    return add_keeper(sockets[0], pid);
+}
+
 static bool lend(struct keeper *keeper, struct keeper_user *user, struct bytes task_message,
                  const struct descriptors *descriptors)
 {
     const ssize_t count = wire_send(keeper->socket, task_message, descriptors);
     if (count < 0) {
-        const int error = errno;
-        pool_dismiss(keeper);
-        errno = error;
         return false;
     }
     keeper->state = KEEPER_LENT;
     keeper->user = user;
+    keeper->sent = (size_t)count;
     if ((size_t)count < task_message.length) {
         buffer_append(&keeper->unsent, task_message.data + count,
                       task_message.length - (size_t)count);
@@ -276,24 +299,101 @@ static bool lend(struct keeper *keeper, struct keeper_user *user, struct bytes t
     return true;
 }
 
-struct keeper *pool_lend(struct keeper_user *user, struct bytes task_message,
-                         const struct descriptors *descriptors)
+static bool lend_child(struct keeper *keeper, struct keeper_user *user, struct bytes task_message,
+                       const struct descriptors *descriptors)
 {
+    const bool lent = lend(keeper, user, task_message, descriptors);
+    const int error = errno;
+    if (!lent) {
+        pool_dismiss(keeper);
+    }
+    errno = error;
+    return lent;
+}
+
+static struct keeper *lend_by_route(struct keeper_user *user, const struct task *task,
+                                    struct bytes task_message,
+                                    const struct descriptors *descriptors)
+{
+    struct keeper_route *const route = task->route;
+    int sockets[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) != 0) {
+        return NULL;
+    }
+    route->socket = sockets[1];
+    struct keeper *const keeper = route->keeper = add_keeper(sockets[0], -1);
+    if (keeper != NULL && lend(keeper, user, task_message, descriptors) &&
+        route->connect(route, task)) {
+        keeper->route = route;
+        return keeper;
+    }
+    io_close(&route->socket);
+    if (keeper != NULL) {
+        const int error = errno;
+        keeper->state = KEEPER_DEAD;
+        keeper->user = NULL;
+        uv_close((uv_handle_t *)&keeper->poll, on_closed);
+        errno = error;
+    }
+    return NULL;
+}
+
+struct keeper *pool_lend(struct keeper_user *user, const struct task *task,
+                         struct bytes task_message, const struct descriptors *descriptors)
+{
+    if (task->route != NULL) {
+        return lend_by_route(user, task, task_message, descriptors);
+    }
+    /* A launcher's memory is copied into every sandbox, so it must never have held another task. */
+    const bool is_launcher = task->options.kind == TASK_SANDBOX;
     struct keeper *keeper = NULL;
     TAILQ_FOREACH (keeper, &pool.keepers, link) {
-        if (keeper->state == KEEPER_IDLE && lend(keeper, user, task_message, descriptors)) {
+        if (!is_launcher && keeper->state == KEEPER_IDLE &&
+            lend_child(keeper, user, task_message, descriptors)) {
             return keeper;
         }
     }
     keeper = start_keeper();
-    return keeper != NULL && lend(keeper, user, task_message, descriptors) ? keeper : NULL;
+    if (keeper != NULL) {
+        keeper->is_reusable = !is_launcher;
+    }
+    return keeper != NULL && lend_child(keeper, user, task_message, descriptors) ? keeper : NULL;
 }
 
 void pool_cancel(struct keeper *keeper)
 {
-    if (keeper->state == KEEPER_LENT) {
+    if (keeper->state == KEEPER_LENT && keeper->route != NULL) {
+        /* Unlike a message, this can be seen by whoever started the keeper, too. */
+        buffer_free(&keeper->unsent);
+        watch_socket(keeper);
+        shutdown(keeper->socket, SHUT_WR);
+    } else if (keeper->state == KEEPER_LENT) {
         wire_append_cancel(&keeper->unsent);
         send_unsent(keeper);
+    }
+}
+
+bool pool_order_is_unread(const struct keeper_route *route)
+{
+    int unread = 0;
+    return route->keeper->state == KEEPER_LENT && ioctl(route->socket, FIONREAD, &unread) == 0 &&
+           (size_t)unread == route->keeper->sent;
+}
+
+void pool_report_for(struct keeper_route *route, const struct ending *ending)
+{
+    struct keeper *const keeper = route->keeper;
+    struct keeper_user *const user = keeper->user;
+    struct report report = {0};
+    while (report.kind != REPORT_ENDED &&
+           recv(keeper->socket, &report, sizeof report, MSG_DONTWAIT) == sizeof report) {
+    }
+    const bool has_own = report.kind == REPORT_ENDED && wire_report_is_valid(&report);
+    take_back(keeper);
+    if (has_own || ending->kind != ENDING_KEEPER_LOST) {
+        user->on_report(user, has_own ? &report : &(struct report){REPORT_ENDED, *ending});
+    } else {
+        user->on_swept(user, 0);
     }
 }
 

@@ -15,20 +15,41 @@ struct keeper_user {
     void (*on_swept)(struct keeper_user *user, uint32_t killed);
 };
 
+/* The way to a keeper that is not the server's child, and that serves one task. Embedded in
+ * whatever has such keepers started, which sets the three functions. */
+struct keeper_route {
+    /* Has a keeper take `socket`, on which the order waits. Returns false and sets errno. */
+    bool (*connect)(struct keeper_route *route, const struct task *task);
+    /* The keeper does not answer. Its tree must be ended, and pool_report_for called. */
+    void (*on_silence)(struct keeper_route *route);
+    /* The loan has ended. */
+    void (*on_returned)(struct keeper_route *route);
+
+    struct keeper *keeper;
+    int socket; /* The keeper's end. The pool holds it open, so that an unread order is not lost. */
+};
+
 /* Makes this process a non-dumpable reaper, with room for every slot's descriptors. Returns false
  * and sets errno if the kernel does not allow that. */
 bool pool_open(void);
 
-/* Sends `task_message` to an idle keeper or a new one. Returns NULL and sets errno if none can be
- * had. Nothing is called back before it returns. The descriptors stay the caller's. */
-struct keeper *pool_lend(struct keeper_user *user, struct bytes task_message,
-                         const struct descriptors *descriptors);
+/* Sends the task's `task_message` along its route, or to an idle keeper or a new one. Returns NULL
+ * and sets errno if none can be had. Nothing is called back before it returns. The descriptors stay
+ * the caller's. */
+struct keeper *pool_lend(struct keeper_user *user, const struct task *task,
+                         struct bytes task_message, const struct descriptors *descriptors);
 
 /* Asks a lent keeper to end its tree. */
 void pool_cancel(struct keeper *keeper);
 
 /* Kills a lent keeper that no longer answers. Its user gets on_lost before this returns. */
 void pool_dismiss(struct keeper *keeper);
+
+/* Whether no keeper has read any of the order on this route. */
+bool pool_order_is_unread(const struct keeper_route *route);
+
+/* Ends the loan of a route's keeper that is gone, with its own last report or else with this. */
+void pool_report_for(struct keeper_route *route, const struct ending *ending);
 
 /* Sends away the idle keepers, and calls `closed` once every keeper has been reaped. */
 void pool_close(void (*closed)(void));

@@ -2,7 +2,7 @@
 
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
-#include "runtime/sandbox/delegate.h"
+#include "runtime/sandbox/launcher.h"
 #include "runtime/supervise/main_process.h"
 #include "runtime/supervise/supervise.h"
 #include "runtime/system/system.h"
@@ -27,23 +27,22 @@ static void run(struct received_task *received)
 {
     const uint64_t start = io_now_ms();
     struct ending ending = {0};
-    struct tree sandbox = {0};
-    if (received->task.sandbox_spec != NULL) {
-        delegate_run(received, &sandbox, &ending);
+    if (received->task.options.kind == TASK_SANDBOX) {
+        launcher_run(received, &ending);
     } else if (task_needs_no_child(&received->task)) {
         run_without_child(received, &ending);
     } else {
-        supervise_task(received, NULL, &ending);
+        supervise_task(received, &ending);
     }
     ending.duration_ms = io_now_ms() - start;
     supervise_report(REPORT_ENDED, &ending);
-    if (sandbox.main > 0) {
-        delegate_finish(&sandbox);
-    }
 }
 
-int keeper_main(void)
+int keeper_main(char *const *arguments)
 {
+    if (arguments[1] != NULL) {
+        return launcher_send_namespaces();
+    }
     system_set_name(KEEPER_NAME);
     /* SIGCONT, so that a keeper that was stopped still cleans up. */
     if (!system_hide_process() || !system_become_reaper() ||
@@ -62,6 +61,7 @@ int keeper_main(void)
             int retained = received.task_message.retains ? sent->items[--sent->count] : -1;
             run(&received);
             io_close(&retained);
+            open = received.task.options.kind != TASK_SANDBOX;
         }
         wire_free_task(&received);
     }

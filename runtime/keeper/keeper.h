@@ -4,6 +4,6 @@
 #define RUNTIME_KEEPER_KEEPER_H
 
 /* Serves task messages until the socket closes. Returns the exit status. */
-int keeper_main(void);
+int keeper_main(char *const *arguments);
 
 #endif

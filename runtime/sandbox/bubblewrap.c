@@ -2,196 +2,165 @@
 
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
+#include "runtime/base/text.h"
 #include "runtime/sandbox/failure.h"
-#include "runtime/sandbox/filter.h"
-#include "runtime/sandbox/git.h"
-#include "runtime/sandbox/graft.h"
-#include "runtime/sandbox/image.h"
-#include "runtime/sandbox/notes.h"
+#include "runtime/sandbox/launch_request.h"
+#include "runtime/sandbox/launcher.h"
 #include "runtime/sandbox/places.h"
-#include "runtime/sandbox/plan.h"
-#include "runtime/sandbox/points.h"
-#include "runtime/sandbox/resolve.h"
 #include "runtime/sandbox/scratch.h"
-#include "runtime/task/wire.h"
+#include "runtime/supervise/tree.h"
+#include "runtime/system/spawn.h"
+#include "runtime/system/system.h"
 
 #include <errno.h>
-#include <sched.h>
-#include <signal.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-/* Static, since exec frees them. */
-static struct strings arguments;
-static struct layout layout;
+enum { LOOK_MS = 100, EXIT_MS = 200, COMPLAINT_BYTES = 400 };
 
-#define ADD(...) add((const char *const[]){__VA_ARGS__, NULL})
+static const char namespace_cure[] =
+    "allow user namespaces: sysctl user.max_user_namespaces must be above 0, and "
+    "kernel.unprivileged_userns_clone, if it exists, 1. On Ubuntu, give bubblewrap the AppArmor "
+    "profile in docs/sandbox.md. In a container, use --security-opt seccomp=unconfined "
+    "--security-opt apparmor=unconfined --security-opt systempaths=unconfined";
 
-static void add(const char *const *words)
+static const char *const namespace_symptoms[] = {"namespace", "uid map", "Operation not permitted",
+                                                 "slave"};
+
+char *bubblewrap_find(const char *named)
 {
-    strings_add_all(&arguments, words);
+    return named[0] != '\0' ? memory_copy_text(named) : path_search(SYSTEM_PATH, "bwrap");
 }
 
-static void add_descriptor(const char *option, int descriptor)
+/* It runs this executable from descriptor 4. The link gives that its name. */
+static bool spawn_in_place(const char *program, int errors, int socket, pid_t *pid)
 {
-    ADD(option);
-    strings_take(&arguments, text_format("%d", descriptor));
+    static const char name[] = SCRATCH "/" KEEPER_NAME;
+    static const char *const words[] = {"bwrap",
+                                        "--unshare-user",
+                                        "--unshare-net",
+                                        "--cap-drop",
+                                        "ALL",
+                                        "--die-with-parent",
+                                        "--chdir",
+                                        "/",
+                                        "--dev-bind",
+                                        "/",
+                                        "/",
+                                        "--tmpfs",
+                                        SCRATCH,
+                                        "--symlink",
+                                        "/proc/self/fd/4",
+                                        name,
+                                        "--setenv",
+                                        "PATH",
+                                        SCRATCH,
+                                        "--",
+                                        KEEPER_NAME,
+                                        "namespaces",
+                                        NULL};
+    char *const no_variables[] = {NULL};
+    int image = system_open_executable();
+    const struct spawn_spec spec = {
+        .path = program,
+        .arguments = (char *const *)words,
+        .environment = no_variables,
+        .descriptors = {STDIN_FILENO, STDOUT_FILENO, errors, [KEEPER_SOCKET] = socket, image},
+        .descriptor_count = KEEPER_SOCKET + 2,
+    };
+    const bool started = image >= 0 && spawn(&spec, pid) == SPAWN_STARTED;
+    io_close(&image);
+    return started;
 }
 
-static void fill(int file, struct bytes contents)
+bool bubblewrap_start(const char *named, struct bubblewrap *bubblewrap)
 {
-    if (file < 0 || !io_write_all(file, contents.data, contents.length) ||
-        lseek(file, 0, SEEK_SET) != 0) {
-        sandbox_fail_to("make", "a file in memory");
-    }
-}
-
-static int make_file(const char *name, struct bytes contents)
-{
-    const int file = memfd_create(name, 0);
-    fill(file, contents);
-    return file;
-}
-
-/* It is run from a descriptor, so that no command has a path to it. The link gives it its name. */
-static void add_launcher(void)
-{
-    const int image = open_exactly(SCRATCH "/" KEEPER_NAME);
-    if (image < 0) {
-        sandbox_fail_to("open", "the sandbox's first program");
-    }
-    ADD("--setenv", "PATH", SANDBOX_FOLDER, "--symlink");
-    strings_take(&arguments, text_format("/proc/self/fd/%d", image));
-    ADD(SANDBOX_FOLDER "/" KEEPER_NAME);
-}
-
-static void add_mount(const struct mount *mount)
-{
-    if (mount->kind == MOUNT_LINK && layout_above(&layout, mount->path) == NULL) {
-        ADD("--symlink", mount->source, mount->path);
-    } else if (mount->kind != MOUNT_LINK && !mount->grafted) {
-        /* By descriptor, so that a running command cannot swap in a link after the plan. */
-        const int source = open_exactly(mount->source);
-        if (source < 0) {
-            sandbox_fail_to("open", mount->source);
-        }
-        const bool writable = mount->kind == MOUNT_WRITE || mount->kind == MOUNT_PRIVATE;
-        add_descriptor(writable ? "--bind-fd" : "--ro-bind-fd", source);
-        ADD(mount->path);
-    }
-}
-
-static char *find_bubblewrap(const struct task *task)
-{
-    struct strings named = sandbox_spec_paths(task->sandbox_spec, MOUNT_RULE_BUBBLEWRAP);
-    char *const path =
-        named.count > 0 ? memory_copy_text(named.items[0]) : path_search(SYSTEM_PATH, "bwrap");
-    char *const real = path != NULL ? realpath(path, NULL) : NULL;
-    if (real == NULL) {
+    char *const program = bubblewrap_find(named);
+    int sockets[2] = {-1, -1};
+    int errors[2] = {-1, -1};
+    bool started = false;
+    if (program == NULL || access(program, F_OK) != 0) {
         sandbox_fail("bubblewrap is missing (%s: %s); install the package bubblewrap, or give its "
                      "path as \"bubblewrap\" in the global sandbox.json",
-                     path != NULL ? path : "bwrap in " SYSTEM_PATH, strerror(errno));
-    }
-    if (layout_lets_write(&layout, real) || layout_lets_write(&layout, path)) {
-        sandbox_fail("commands could change bubblewrap, at %s; install it somewhere else", path);
-    }
-    strings_free(&named);
-    free(path);
-    return real;
-}
-
-static void plan_sandbox(const struct task *task)
-{
-    int root = task->options.kind != TASK_PROBE ? root_open(&task->root) : -1;
-    if (task->options.kind != TASK_PROBE && root < 0 && errno == ESTALE) {
-        _exit(BUBBLEWRAP_ROOT_REPLACED);
-    }
-    io_close(&root);
-    plan_layout(task, &layout);
-}
-
-static void describe_sandbox(const struct task *task, struct buffer *notes)
-{
-    ADD("--unshare-pid", "--as-pid-1", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try",
-        "--new-session", "--proc", "/proc", "--dev", "/dev");
-    for (size_t index = 0; index < layout.count; index++) {
-        const struct mount *const mount = &layout.mounts[index];
-        add_mount(mount);
-        if (mount->kind == MOUNT_MASK) {
-            notes_add(notes, NOTE_MASKED, mount->path);
-        }
-        if (mount->guarded) {
-            notes_add(notes, NOTE_GUARDED, mount->path);
-        }
-    }
-    add_launcher();
-    ADD("--remount-ro", "/");
-    if (geteuid() == 0) {
-        /* root needs no capability to write to /proc/sys. */
-        ADD("--remount-ro", "/proc");
-    }
-    if (filter_program().length == 0) {
-        sandbox_fail("libseccomp cannot build the filter; install version 2.5.5 or later, or "
-                     "Debian's 2.5.4");
-    }
-    add_descriptor("--seccomp", make_file("filter", filter_program()));
-    notes_add_each(notes, NOTE_FORBIDDEN, &layout.forbidden);
-    notes_add_each(notes, NOTE_SOCKETS, &layout.sockets);
-    if (task->sandbox_spec->namespace_count < NAMESPACE_COUNT) {
-        notes_add(notes, NOTE_HOST_NETWORK, "");
-    }
-}
-
-/* Nothing runs here but the keeper, which hands out its namespaces and leaves. Its program stays.
- */
-static void describe_space(const struct task *task)
-{
-    struct strings homes = sandbox_spec_paths(task->sandbox_spec, MOUNT_RULE_SOURCE);
-    if (homes.count > 0 && io_make_folders(homes.items[0], 0700)) {
-        git_seed_identity(homes.items[0], task->root.path, task->environment);
-    }
-    strings_free(&homes);
-    ADD("--unshare-net", "--dev-bind", "/", "/", "--tmpfs", SCRATCH, "--setenv", "PATH", SCRATCH,
-        "--perms", "0555");
-    add_descriptor("--file", make_file("image", (struct bytes){inside_image, inside_image_size}));
-    ADD(SCRATCH "/" KEEPER_NAME);
-}
-
-void bubblewrap_become(const struct task *task, int socket, int errors)
-{
-    const struct sandbox_spec *const sandbox_spec = task->sandbox_spec;
-    if (dup2(errors, STDERR_FILENO) < 0 || dup2(socket, KEEPER_SOCKET) < 0) {
-        _exit(EXIT_FAILURE);
-    }
-    for (size_t index = 0; index < sandbox_spec->namespace_count; index++) {
-        if (setns(sandbox_spec->namespaces[index], 0) != 0) {
-            sandbox_fail_to("join", "the sandbox's namespaces");
-        }
-    }
-    closefrom(NOTES_FILE);
-    const int notes_file = memfd_create("notes", 0);
-    struct buffer notes = {0};
-    ADD("bwrap", "--unshare-user", "--cap-drop", "ALL", "--die-with-parent", "--chdir", "/");
-    if (sandbox_spec->namespace_count > 0) {
-        plan_sandbox(task);
-    }
-    char *const program = find_bubblewrap(task);
-    if (sandbox_spec->namespace_count == 0) {
-        describe_space(task);
+                     program != NULL ? program : "bwrap in " SYSTEM_PATH, strerror(errno));
     } else {
-        points_prepare(&layout);
-        graft_mounts(&layout, program);
-        describe_sandbox(task, &notes);
+        started = (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, sockets) == 0 &&
+                   pipe2(errors, O_CLOEXEC | O_NONBLOCK) == 0 &&
+                   spawn_in_place(program, errors[1], sockets[1], &bubblewrap->pid)) ||
+                  sandbox_fail_to("run bubblewrap, at", program);
     }
-    fill(notes_file, buffer_bytes(&notes));
-    ADD("--", KEEPER_NAME);
+    io_close(&sockets[1]);
+    io_close(&errors[1]);
+    bubblewrap->socket = sockets[0];
+    bubblewrap->errors = errors[0];
+    free(program);
+    return started;
+}
 
-    char *const no_variables[] = {NULL};
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    execve(program, arguments.items, no_variables);
-    sandbox_fail_to("run bubblewrap, at", program);
+int launcher_send_namespaces(void)
+{
+    static const char *const paths[NAMESPACE_COUNT] = {
+        [NAMESPACE_USER] = "/proc/self/ns/user",
+        [NAMESPACE_MOUNT] = "/proc/self/ns/mnt",
+        [NAMESPACE_NETWORK] = "/proc/self/ns/net",
+    };
+    struct descriptors namespaces = {.count = NAMESPACE_COUNT};
+    for (size_t index = 0; index < NAMESPACE_COUNT; index++) {
+        namespaces.items[index] = open(paths[index], O_RDONLY | O_CLOEXEC);
+    }
+    return wire_send(KEEPER_SOCKET, bytes_of_text("."), &namespaces) > 0 ? EXIT_SUCCESS
+                                                                         : EXIT_FAILURE;
+}
+
+static bool explain(int errors, int status)
+{
+    char complaint[COMPLAINT_BYTES] = "";
+    ssize_t length = read(errors, complaint, sizeof complaint - 1);
+    while (length > 0 && complaint[length - 1] == '\n') {
+        complaint[--length] = '\0';
+    }
+    if (length <= 0) {
+        return sandbox_fail("bwrap: it ended at once, with %s %d; try again, and check bubblewrap "
+                            "with sonbal doctor",
+                            WIFEXITED(status) ? "status" : "signal",
+                            WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+    }
+    const char *cure = strstr(complaint, "Unknown option") != NULL
+                           ? "install your system's current bubblewrap package"
+                           : "try again, and check bubblewrap with sonbal doctor";
+    for (size_t index = 0; index < COUNT_OF(namespace_symptoms); index++) {
+        cure = strstr(complaint, namespace_symptoms[index]) != NULL ? namespace_cure : cure;
+    }
+    return sandbox_fail("%s; %s", complaint, cure);
+}
+
+bool bubblewrap_finish(struct bubblewrap *bubblewrap, struct descriptors *namespaces)
+{
+    struct tree tree = {.main = bubblewrap->pid};
+    struct pollfd entries[] = {{bubblewrap->socket, POLLIN, 0}, {KEEPER_SOCKET, POLLIN, 0}};
+    /* bubblewrap can fail and leave a child that holds the socket and waits for ever. */
+    while (poll(entries, COUNT_OF(entries), LOOK_MS) <= 0 && !tree.main_ended) {
+        tree_reap(&tree);
+    }
+    char mark = 0;
+    const bool made = entries[0].revents != 0 &&
+                      wire_receive(bubblewrap->socket, &mark, 1, namespaces) == 1 &&
+                      namespaces->count == NAMESPACE_COUNT;
+    if (!made) {
+        const uint64_t limit = io_now_ms() + EXIT_MS;
+        for (tree_reap(&tree); !tree.empty && io_now_ms() < limit; tree_reap(&tree)) {
+            tree_wait(-1, limit);
+        }
+        tree_kill(&tree, UINT64_MAX);
+        explain(bubblewrap->errors, tree.main_status);
+    }
+    tree_finish(&tree);
+    io_close(&bubblewrap->socket);
+    io_close(&bubblewrap->errors);
+    return made;
 }

@@ -1,41 +1,55 @@
 #include "runtime/sandbox/failure.h"
 
+#include "runtime/base/buffer.h"
+#include "runtime/task/task.h"
+
 #include <errno.h>
-#include <limits.h>
-#include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-enum { END_BYTES = 250 };
+enum { END_BYTES = ENDING_DETAIL_BYTES / 2 - 4 };
 
-void sandbox_fail(const char *format, ...)
+static char failure[ENDING_DETAIL_BYTES];
+
+bool sandbox_fail(const char *format, ...)
 {
-    char text[4 * PATH_MAX];
+    if (failure[0] != '\0') {
+        return false;
+    }
+    struct buffer text = {0};
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    buffer_vprintf(&text, format, arguments);
     va_end(arguments);
-    /* A report holds only so much, and the cause and the cure come after a path of any length. */
-    const size_t length = strlen(text);
-    if (length > (size_t)2 * END_BYTES) {
-        dprintf(STDERR_FILENO, "%.*s...%s", END_BYTES, text, text + length - END_BYTES);
+    /* The cause and the cure come after a path of any length, so the middle is what gives way. */
+    if (text.length >= sizeof failure) {
+        snprintf(failure, sizeof failure, "%.*s...%.*s", END_BYTES, text.data, END_BYTES,
+                 text.data + text.length - END_BYTES);
     } else {
-        dprintf(STDERR_FILENO, "%s", text);
+        snprintf(failure, sizeof failure, "%s", buffer_text(&text));
     }
-    _exit(EXIT_FAILURE);
+    buffer_free(&text);
+    return false;
 }
 
-void sandbox_fail_if_unsure(const char *path)
+bool sandbox_fail_to(const char *action, const char *object)
 {
-    if (errno == ENOMEM || errno == EMFILE || errno == ENFILE || errno == EIO) {
-        sandbox_fail_to("look at", path);
-    }
+    return sandbox_fail("cannot %s %s: %s; put that right, and check with sonbal doctor", action,
+                        object, strerror(errno));
 }
 
-void sandbox_fail_to(const char *action, const char *object)
+bool sandbox_fail_if_unsure(const char *path)
 {
-    sandbox_fail("cannot %s %s: %s; put that right, and check with sonbal doctor", action, object,
-                 strerror(errno));
+    const bool unsure = errno == ENOMEM || errno == EMFILE || errno == ENFILE || errno == EIO;
+    return unsure && !sandbox_fail_to("look at", path);
+}
+
+const char *sandbox_failure(void)
+{
+    return failure[0] != '\0' ? failure : NULL;
+}
+
+void sandbox_failure_clear(void)
+{
+    failure[0] = '\0';
 }

@@ -2,13 +2,17 @@
 
 #include "runtime/base/io.h"
 #include "runtime/base/text.h"
+#include "runtime/sandbox/failure.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -139,19 +143,28 @@ static bool add_rules(scmp_filter_ctx filter)
            refuse_if(filter, SCMP_SYS(prlimit64), int_equals(0, 1), EPERM);
 }
 
-struct bytes filter_program(void)
+static struct buffer program;
+
+bool filter_prepare(void)
 {
-    static struct buffer program;
-    if (program.length == 0) {
-        scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
-        int file = memfd_create("filter", MFD_CLOEXEC);
-        if (filter == NULL || file < 0 || !add_rules(filter) ||
-            seccomp_export_bpf(filter, file) != 0 || lseek(file, 0, SEEK_SET) != 0 ||
-            !io_read_all(file, PROGRAM_BYTES_MAX, &program)) {
-            buffer_free(&program);
-        }
-        io_close(&file);
-        seccomp_release(filter);
-    }
-    return buffer_bytes(&program);
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    int file = memfd_create("filter", MFD_CLOEXEC);
+    const bool built = filter != NULL && file >= 0 && add_rules(filter) &&
+                       seccomp_export_bpf(filter, file) == 0 && lseek(file, 0, SEEK_SET) == 0 &&
+                       io_read_all(file, PROGRAM_BYTES_MAX, &program);
+    io_close(&file);
+    seccomp_release(filter);
+    return built ||
+           sandbox_fail("libseccomp cannot build the filter; try again, or install version "
+                        "2.5.5 or later, or Debian's 2.5.4");
+}
+
+bool filter_apply(void)
+{
+    const struct sock_fprog compiled = {
+        (unsigned short)(program.length / sizeof(struct sock_filter)),
+        (struct sock_filter *)(void *)program.data};
+    return (prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) == 0 &&
+            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &compiled, 0UL, 0UL) == 0) ||
+           sandbox_fail_to("apply", "the seccomp filter");
 }

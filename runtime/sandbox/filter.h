@@ -2,9 +2,13 @@
 #ifndef RUNTIME_SANDBOX_FILTER_H
 #define RUNTIME_SANDBOX_FILTER_H
 
-#include "runtime/base/buffer.h"
+#include <stdbool.h>
 
-/* The compiled filter, which is built once in each process; empty if that failed. */
-struct bytes filter_program(void);
+/* Compiles the filter, once, for this process and its children. Returns false after recording a
+ * failure. */
+bool filter_prepare(void);
+
+/* Applies it to this process, for good. Returns false after recording a failure. */
+bool filter_apply(void);
 
 #endif

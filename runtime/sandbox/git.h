@@ -16,9 +16,6 @@ struct git_needs {
 
 /* `homes` is as in homes.h. */
 void git_find_needs(const char *root, const char *homes, struct git_needs *needs);
-
-/* Gives a HOME that has no .gitconfig one with the name and email that git, run in `environment`,
- * finds in the user's global settings. Does nothing where there is no git, name or email. */
-void git_seed_identity(const char *home, const char *root, char *const *environment);
+void git_needs_free(struct git_needs *needs);
 
 #endif

@@ -10,4 +10,7 @@ char *homes_locate(const char *homes, const char *root);
 /* Whether the real `path`, or a folder above it, has been a sandbox's root. Blocks. */
 bool homes_cover(const char *homes, const char *path);
 
+/* The same, with `exists` to say whether there is such a home. */
+bool homes_cover_by(const char *homes, const char *path, bool (*exists)(const char *home));
+
 #endif

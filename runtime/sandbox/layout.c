@@ -1,40 +1,58 @@
 #include "runtime/sandbox/layout.h"
 
 #include "runtime/base/path.h"
-#include "runtime/sandbox/failure.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-struct mount *layout_put(struct layout *layout, enum mount_kind kind, const char *path,
-                         const char *source)
+static void put(struct layout *layout, enum mount_kind kind, const char *path, const char *source,
+                bool guarded)
 {
-    size_t index = 0;
-    while (index < layout->count && strcmp(layout->mounts[index].path, path) != 0) {
-        index++;
+    const struct mount mount = {kind, memory_copy_text(path), strlen(path),
+                                memory_copy_text(source != NULL ? source : path), guarded};
+    const struct mount *const same = layout_covering(layout, path);
+    if (same != NULL && same->length == mount.length) {
+        layout_remove(layout, (size_t)(same - layout->mounts));
     }
-    if (index == MOUNTS_MAX) {
-        sandbox_fail("the rules need more than %d mounts, at %s; name a folder in place of the "
-                     "files in it",
-                     MOUNTS_MAX, path);
+    if (layout->count == MOUNTS_MAX) {
+        layout->overflowed = true;
+        free(mount.path);
+        free(mount.source);
+        return;
     }
-    layout->count += index == layout->count;
-    layout->mounts[index] = (struct mount){
-        .kind = kind,
-        .path = memory_copy_text(path),
-        .length = strlen(path),
-        .source = memory_copy_text(source != NULL ? source : path),
-    };
-    return &layout->mounts[index];
+    if (layout->mounts == NULL) {
+        layout->mounts = memory_allocate(MOUNTS_MAX * sizeof *layout->mounts);
+    }
+    layout->mounts[layout->count++] = mount;
 }
 
-void layout_clear(struct layout *layout, const char *path)
+void layout_put(struct layout *layout, enum mount_kind kind, const char *path, const char *source)
 {
-    for (size_t index = layout->count; index-- > 0;) {
-        if (path_beneath(path, layout->mounts[index].path) != NULL) {
-            layout->mounts[index] = layout->mounts[--layout->count];
-        }
+    put(layout, kind, path, source, false);
+}
+
+void layout_guard(struct layout *layout, enum mount_kind kind, const char *path, const char *source)
+{
+    put(layout, kind, path, source, true);
+}
+
+void layout_remove(struct layout *layout, size_t index)
+{
+    free(layout->mounts[index].path);
+    free(layout->mounts[index].source);
+    layout->mounts[index] = layout->mounts[--layout->count];
+}
+
+void layout_free(struct layout *layout)
+{
+    while (layout->count > 0) {
+        layout_remove(layout, layout->count - 1);
     }
+    free(layout->mounts);
+    strings_free(&layout->forbidden);
+    strings_free(&layout->sockets);
+    free(layout->remark);
+    *layout = (struct layout){0};
 }
 
 /* A quick first test, since each of hundreds of mounts may ask about all the others. */

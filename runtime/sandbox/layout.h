@@ -4,8 +4,8 @@
 
 #include "runtime/base/buffer.h"
 
-/* Each takes a descriptor while bubblewrap starts, and the usual limit on those is 1,024. */
-enum { MOUNTS_MAX = 900 };
+/* Each command copies every mount into its own namespace, so their number bounds its cost. */
+enum { MOUNTS_MAX = 1000 };
 
 enum mount_kind {
     /* These two show the host's path in its own place. */
@@ -13,7 +13,7 @@ enum mount_kind {
     MOUNT_WRITE,
     MOUNT_PRIVATE, /* A writable folder that only this root's sandboxes see. */
     MOUNT_SHARED,  /* Something of Sonbal's, read-only. */
-    MOUNT_MASK,    /* An empty file or folder. */
+    MOUNT_MASK,    /* An empty file, or a folder with nothing but the mounts under it. */
     MOUNT_LINK,    /* A symbolic link, whose text is the source. */
     MOUNT_HELD,    /* One of the host's symbolic links, which may not be changed. */
 };
@@ -24,23 +24,28 @@ struct mount {
     size_t length; /* Of the path. */
     char *source;
     bool guarded; /* It protects something, and so must stay in place. */
-    bool grafted; /* It is in place before bubblewrap starts. */
 };
 
-/* A zeroed one is empty. The process that makes one goes on to exec, and so frees nothing. */
+/* A zeroed one is empty. */
 struct layout {
-    struct mount mounts[MOUNTS_MAX];
+    struct mount *mounts;
     size_t count;
+    bool overflowed;          /* A mount past MOUNTS_MAX was left out. */
     struct strings forbidden; /* Files that must not come to exist. */
     struct strings sockets;   /* Where sockets that were made elsewhere may be connected to. */
+    bool lists_tmp_sockets;   /* Those in /tmp may too, and each command has to look for them. */
+    char *remark;             /* Optional. For the result of each command. */
 };
 
 /* Adds a mount, in place of any at the same path. With no source, that is the path itself. */
-struct mount *layout_put(struct layout *layout, enum mount_kind kind, const char *path,
-                         const char *source);
+void layout_put(struct layout *layout, enum mount_kind kind, const char *path, const char *source);
 
-/* Removes every mount at or under `path`. */
-void layout_clear(struct layout *layout, const char *path);
+/* The same, for a mount that protects its path. */
+void layout_guard(struct layout *layout, enum mount_kind kind, const char *path,
+                  const char *source);
+
+void layout_remove(struct layout *layout, size_t index);
+void layout_free(struct layout *layout);
 
 /* The deepest mount at or above `path`, and the deepest one above it; or NULL. */
 const struct mount *layout_covering(const struct layout *layout, const char *path);

@@ -1,5 +1,35 @@
 runtime_sources += files(
   'homes.c',
+  'namespaces.c',
   'places.c',
-  'space.c',
+  'sandbox_spec.c',
 )
+if system == 'linux'
+  runtime_sources += files(
+    'breach.c',
+    'bubblewrap.c',
+    'denials.c',
+    'etc_secrets.c',
+    'excess.c',
+    'failure.c',
+    'filter.c',
+    'git.c',
+    'git_identity.c',
+    'init.c',
+    'init_table.c',
+    'landlock.c',
+    'launch.c',
+    'launcher.c',
+    'launcher_loop.c',
+    'layout.c',
+    'mount_tree.c',
+    'path_cache.c',
+    'plan.c',
+    'preparation.c',
+    'resolve.c',
+    'scratch.c',
+    'socket.c',
+  )
+else
+  runtime_sources += files('unsupported.c')
+endif

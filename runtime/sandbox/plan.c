@@ -2,47 +2,58 @@
 
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
+#include "runtime/sandbox/bubblewrap.h"
+#include "runtime/sandbox/denials.h"
+#include "runtime/sandbox/etc_secrets.h"
+#include "runtime/sandbox/excess.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/git.h"
 #include "runtime/sandbox/homes.h"
 #include "runtime/sandbox/places.h"
-#include "runtime/sandbox/resolve.h"
 #include "runtime/sandbox/scratch.h"
 
-#include <limits.h>
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <unistd.h>
+
+/* Past this, what commands made is left out, so that the user always has room for some more. */
+enum { COMMANDS_MOUNTS_MAX = MOUNTS_MAX - 100 };
 
 struct plan {
+    const char *root;
     const struct sandbox_spec *sandbox_spec;
+    enum plan_purpose purpose;
     struct layout *layout;
     struct git_needs git;
-    struct strings homes;     /* One folder, or none for a probe. */
-    struct resolved hidden;   /* By a rule, or because it is Sonbal's own. */
-    struct resolved denied;   /* For writing, by a rule. */
-    struct resolved frozen;   /* What git and Sonbal will act on, outside the sandbox. */
+    struct strings homes;     /* One folder, or none for a trial. */
     struct resolved writable; /* All that commands might change. */
+    struct resolved visible;  /* All that they might see. */
+    struct denials hidden;    /* By a rule, or because it is Sonbal's own. */
+    struct denials denied;    /* For writing, by a rule. */
+    struct denials frozen;    /* What git and Sonbal will act on, outside the sandbox. */
     struct strings links;     /* Those that lead to what was opened. */
 };
 
-static void resolve_each(const struct strings *paths, enum path_syntax syntax,
-                         struct resolved *resolved)
+static void resolve_each(const struct strings *paths, struct resolved *resolved)
 {
     for (size_t index = 0; index < paths->count; index++) {
-        resolve(paths->items[index], syntax, resolved);
+        resolve(paths->items[index], NULL, resolved);
     }
+}
+
+static void resolve_terms(const struct plan *plan, enum mount_rule_kind kind,
+                          struct resolved *resolved)
+{
+    struct strings paths = sandbox_spec_paths(plan->sandbox_spec, kind);
+    resolve_each(&paths, resolved);
+    strings_free(&paths);
 }
 
 static mode_t type_of(const char *path)
 {
-    struct stat status;
-    if (lstat(path, &status) != 0) {
-        sandbox_fail_if_unsure(path);
-        return 0;
-    }
-    return status.st_mode & S_IFMT;
+    const struct path_node *const node = resolve_entry(path);
+    return node != NULL ? node->mode & S_IFMT : 0;
 }
 
 /* Who named a path. A link is followed only for the user, and only where no command wrote. */
@@ -51,21 +62,21 @@ enum author { BY_USER, BY_WORKSPACE };
 static bool commands_could_make(const struct plan *plan, const char *link)
 {
     return beneath_any(&plan->writable.found, link) ||
-           (plan->homes.count > 0 && homes_cover(plan->homes.items[0], link));
+           (plan->homes.count > 0 && homes_cover_by(plan->homes.items[0], link, resolve_exists));
 }
 
 /* Returns the real path, or NULL if it is missing, or if commands could have chosen it. */
 static char *find_trusted(struct plan *plan, const char *path, enum author author)
 {
     struct resolved resolved = {0};
-    resolve(path, PATH_LITERAL, &resolved);
+    resolve(path, NULL, &resolved);
     bool trusted = resolved.found.count > 0;
     for (size_t index = 0; index < resolved.links.count; index++) {
         trusted =
             trusted && author == BY_USER && !commands_could_make(plan, resolved.links.items[index]);
     }
-    for (size_t index = 0; trusted && index < resolved.links.count; index++) {
-        strings_add(&plan->links, resolved.links.items[index]);
+    if (trusted) {
+        strings_add_all(&plan->links, (const char *const *)resolved.links.items);
     }
     char *const real = trusted ? memory_copy_text(resolved.found.items[0]) : NULL;
     resolved_free(&resolved);
@@ -79,9 +90,8 @@ static void open_path(struct plan *plan, const char *path, enum mount_kind kind,
         sandbox_fail("a rule opens %s, which each sandbox has for itself; name only the folders "
                      "that commands need",
                      real);
-    }
-    if (real != NULL && !beneath_any(&plan->hidden.found, real)) {
-        kind = beneath_any(&plan->denied.found, real) ? MOUNT_READ : kind;
+    } else if (real != NULL && !denials_cover(&plan->hidden, real)) {
+        kind = denials_cover(&plan->denied, real) ? MOUNT_READ : kind;
         if (!(kind == MOUNT_READ ? layout_shows : layout_lets_write)(plan->layout, real)) {
             layout_put(plan->layout, kind, real, NULL);
         }
@@ -100,33 +110,74 @@ static void open_each(struct plan *plan, const struct strings *paths, enum mount
     }
 }
 
+static void open_terms(struct plan *plan, enum mount_rule_kind mount_rule, enum mount_kind kind)
+{
+    struct strings paths = sandbox_spec_paths(plan->sandbox_spec, mount_rule);
+    open_each(plan, &paths, kind, BY_USER);
+    strings_free(&paths);
+}
+
+static void make_folder(const struct plan *plan, const char *path)
+{
+    if (resolve_node(path) != NULL) {
+        return;
+    }
+    errno = ENOENT;
+    if (plan->purpose != PLAN_FOR_TASK || !io_make_folders(path, 0700)) {
+        sandbox_fail_to("make", path);
+    }
+    path_cache_refresh();
+}
+
+/* Only a folder that exists can be protected, so one that commands could make is made first. */
+static void make_own_folders(const struct plan *plan)
+{
+    const struct strings *const mount_rules = &plan->sandbox_spec->mount_rules;
+    for (size_t index = 0; index < mount_rules->count; index++) {
+        const char *const path = mount_rules->items[index] + 1;
+        if (mount_rules->items[index][0] == MOUNT_RULE_HOME) {
+            make_folder(plan, mount_rules->items[index - 1] + 1);
+        } else if (mount_rules->items[index][0] == MOUNT_RULE_OWN && resolve_node(path) == NULL) {
+            char *const real = path_resolve_partly(path);
+            if (beneath_any(&plan->writable.found, real)) {
+                make_folder(plan, real);
+            }
+            free(real);
+        }
+    }
+}
+
+static void add_from_source(struct plan *plan, enum mount_rule_kind kind, const char *path,
+                            const char *source)
+{
+    const struct path_node *const node = resolve_node(source);
+    if (node == NULL) {
+        errno = ENOENT;
+        sandbox_fail_to("open", source);
+        return;
+    }
+    char *const real = path_node_path(node);
+    char *const home = kind == MOUNT_RULE_HOME ? find_trusted(plan, path, BY_USER) : NULL;
+    layout_put(plan->layout, kind == MOUNT_RULE_HOME ? MOUNT_PRIVATE : MOUNT_SHARED,
+               home != NULL ? home : path, real);
+    if (kind == MOUNT_RULE_SHARED) {
+        strings_add(&plan->layout->sockets, path);
+    }
+    free(home);
+    free(real);
+}
+
 static void add_own(struct plan *plan)
 {
     const struct strings *const mount_rules = &plan->sandbox_spec->mount_rules;
-    const char *source = "";
     layout_put(plan->layout, MOUNT_PRIVATE, "/tmp", scratch_tmp());
     for (size_t index = 0; index < mount_rules->count; index++) {
-        const char kind = mount_rules->items[index][0];
+        const enum mount_rule_kind kind = (enum mount_rule_kind)mount_rules->items[index][0];
         const char *const path = mount_rules->items[index] + 1;
-        if (kind == MOUNT_RULE_SOURCE) {
-            source = path;
-        } else if (kind == MOUNT_RULE_EXECUTABLE) {
+        if (kind == MOUNT_RULE_EXECUTABLE) {
             layout_put(plan->layout, MOUNT_SHARED, path, scratch_executable());
         } else if (kind == MOUNT_RULE_HOME || kind == MOUNT_RULE_SHARED) {
-            char *const real = kind == MOUNT_RULE_SHARED || io_make_folders(source, 0700)
-                                   ? realpath(source, NULL)
-                                   : NULL;
-            if (real == NULL) {
-                sandbox_fail_to("open", source);
-            }
-            char *const home = kind == MOUNT_RULE_HOME ? find_trusted(plan, path, BY_USER) : NULL;
-            layout_put(plan->layout, kind == MOUNT_RULE_HOME ? MOUNT_PRIVATE : MOUNT_SHARED,
-                       home != NULL ? home : path, real);
-            if (kind == MOUNT_RULE_SHARED) {
-                strings_add(&plan->layout->sockets, path);
-            }
-            free(home);
-            free(real);
+            add_from_source(plan, kind, path, mount_rules->items[index - 1] + 1);
         }
     }
 }
@@ -135,44 +186,35 @@ static void add_links(struct plan *plan)
 {
     for (size_t index = 0; index < plan->links.count; index++) {
         const char *const path = plan->links.items[index];
-        char text[PATH_MAX] = "";
-        if (!layout_shows(plan->layout, path) && readlink(path, text, sizeof text - 1) > 0) {
-            layout_put(plan->layout, MOUNT_LINK, path, text);
+        if (!layout_shows(plan->layout, path)) {
+            layout_put(plan->layout, MOUNT_LINK, path, resolve_entry(path)->link);
         }
     }
 }
 
-static void guard(struct plan *plan, enum mount_kind kind, const char *path, const char *source)
-{
-    layout_put(plan->layout, kind, path, source)->guarded = true;
-}
+/* Calls `protect` for each path of one list of each rule. */
+enum rule_list { LIST_FOUND, LIST_LINKS, LIST_CLOSED, LIST_SPARED };
 
-/* Keeps commands from changing where protected paths lead, or from having done so unseen. */
-static void hold_ways(struct plan *plan, const struct resolved *resolved)
+static void for_each(struct plan *plan, const struct denials *denials, enum rule_list list,
+                     void (*protect)(struct plan *plan, const char *path))
 {
-    for (size_t index = 0; index < resolved->closed.count; index++) {
-        if (layout_lets_write(plan->layout, resolved->closed.items[index])) {
-            sandbox_fail("cannot look at %s in order to protect it; make its folder readable",
-                         resolved->closed.items[index]);
-        }
-    }
-    for (size_t index = 0; index < resolved->links.count; index++) {
-        if (layout_lets_write(plan->layout, resolved->links.items[index])) {
-            guard(plan, MOUNT_HELD, resolved->links.items[index], NULL);
+    for (size_t rule = 0; rule < denials->count; rule++) {
+        const struct resolved *const resolved = &denials->rules[rule];
+        const struct strings *const lists[] = {&resolved->found, &resolved->links,
+                                               &resolved->closed, &resolved->spared};
+        for (size_t index = 0; !plan->layout->overflowed && index < lists[list]->count; index++) {
+            protect(plan, lists[list]->items[index]);
         }
     }
 }
 
-static void freeze_each(struct plan *plan, const struct strings *paths)
+static void freeze(struct plan *plan, const char *path)
 {
-    for (size_t index = 0; index < paths->count; index++) {
-        const char *const path = paths->items[index];
-        /* It is read-only already if a rule opened it before the folder that holds it. */
-        const struct mount *const above = layout_above(plan->layout, path);
-        if (layout_lets_write(plan->layout, path) ||
-            (layout_shows(plan->layout, path) && above != NULL && above->kind == MOUNT_WRITE)) {
-            guard(plan, MOUNT_READ, path, NULL);
-        }
+    /* It is read-only already if a rule opened it before the folder that holds it. */
+    const struct mount *const above = layout_above(plan->layout, path);
+    if (layout_lets_write(plan->layout, path) ||
+        (layout_shows(plan->layout, path) && above != NULL && above->kind == MOUNT_WRITE)) {
+        layout_guard(plan->layout, MOUNT_READ, path, NULL);
     }
 }
 
@@ -181,125 +223,314 @@ static void close_under_frozen(struct plan *plan)
 {
     for (size_t index = 0; index < plan->layout->count; index++) {
         struct mount *const mount = &plan->layout->mounts[index];
-        if (mount->kind == MOUNT_WRITE && beneath_any(&plan->frozen.found, mount->path)) {
+        if (mount->kind == MOUNT_WRITE && denials_cover(&plan->frozen, mount->path)) {
             mount->kind = MOUNT_READ;
         }
     }
 }
 
-static void hide(struct plan *plan, const struct strings *paths)
+/* An exception gets a mount of its own before its folder is covered, and so stays as it is. */
+static void keep_as_it_is(struct plan *plan, const char *path)
 {
-    for (size_t index = 0; index < paths->count; index++) {
-        const char *const path = paths->items[index];
-        if (layout_shows(plan->layout, path)) {
-            layout_clear(plan->layout, path);
-            guard(plan, MOUNT_MASK, path, scratch_empty(type_of(path) == S_IFDIR));
+    const struct mount *const covering = layout_covering(plan->layout, path);
+    if (layout_shows(plan->layout, path) && strcmp(covering->path, path) != 0) {
+        layout_put(plan->layout, covering->kind, path, NULL);
+    }
+}
+
+static void keep_writable(struct plan *plan, const char *path)
+{
+    if (!denials_cover(&plan->denied, path)) {
+        keep_as_it_is(plan, path);
+    }
+}
+
+static void keep_visible(struct plan *plan, const char *path)
+{
+    if (!denials_cover(&plan->hidden, path)) {
+        keep_as_it_is(plan, path);
+    }
+}
+
+/* Keeps commands from changing where a protected path leads. */
+static void hold_link(struct plan *plan, const char *path)
+{
+    if (layout_lets_write(plan->layout, path)) {
+        layout_guard(plan->layout, MOUNT_HELD, path, NULL);
+    }
+}
+
+/* Whether the path lies in an exception that stays visible inside the hidden `folder`. */
+static bool is_spared(const struct plan *plan, const char *folder, const char *path)
+{
+    for (size_t rule = 0; rule < plan->hidden.count; rule++) {
+        const struct strings *const spared = &plan->hidden.rules[rule].spared;
+        for (size_t index = 0; index < spared->count; index++) {
+            const char *const exception = spared->items[index];
+            if (path_beneath(exception, path) != NULL && path_beneath(folder, exception) != NULL &&
+                !denials_cover(&plan->hidden, exception)) {
+                return true;
+            }
         }
     }
+    return false;
+}
+
+static void hide(struct plan *plan, const char *path)
+{
+    struct layout *const layout = plan->layout;
+    if (!layout_shows(layout, path)) {
+        return;
+    }
+    const bool is_folder = type_of(path) == S_IFDIR;
+    for (size_t index = is_folder ? layout->count : 0; index-- > 0;) {
+        const char *const inner = layout->mounts[index].path;
+        if (path_beneath(path, inner) != NULL && !is_spared(plan, path, inner)) {
+            layout_remove(layout, index);
+        }
+    }
+    layout_guard(layout, MOUNT_MASK, path, scratch_empty(is_folder));
+}
+
+/* Nothing is known of what such a folder holds, so none of it is shown. */
+static void hide_closed(struct plan *plan, const char *path)
+{
+    if (!layout_lets_write(plan->layout, path)) {
+        return;
+    }
+    if (path_beneath(path, plan->root) != NULL) {
+        sandbox_fail("cannot look in %s in order to protect its files; make it readable", path);
+    }
+    hide(plan, path);
 }
 
 /* A right to connect holds for all that is mounted under a folder, so /tmp has it as a whole only
  * while nothing of the host's is there. */
 static void finish_tmp(struct layout *layout)
 {
-    bool all_private = true;
     bool var_tmp_free = layout_covering(layout, "/var/tmp") == NULL;
     for (size_t index = 0; index < layout->count; index++) {
         const char *const path = layout->mounts[index].path;
-        all_private &= path_beneath("/tmp", path) == NULL || !layout_shows(layout, path);
+        layout->lists_tmp_sockets |=
+            path_beneath("/tmp", path) != NULL && layout_shows(layout, path);
         var_tmp_free &= path_beneath("/var/tmp", path) == NULL;
     }
-    if (all_private) {
+    if (!layout->lists_tmp_sockets) {
         strings_add(&layout->sockets, "/tmp");
-    } else {
-        scratch_list_sockets(&layout->sockets);
     }
     if (var_tmp_free) {
         layout_put(layout, MOUNT_LINK, "/var/tmp", "/tmp");
     }
 }
 
-/* Only a folder that exists can be hidden, so one that commands could make is made first. */
-static void make_own_folders(const struct plan *plan)
+static void find_reach(struct plan *plan)
 {
-    struct strings own = sandbox_spec_paths(plan->sandbox_spec, MOUNT_RULE_OWN);
-    for (size_t index = 0; plan->writable.found.count > 0 && index < own.count; index++) {
-        char *const real = path_resolve_partly(own.items[index]);
-        if (beneath_any(&plan->writable.found, real) && !io_make_folders(real, 0700)) {
-            sandbox_fail_to("make", real);
-        }
-        free(real);
+    resolve_terms(plan, MOUNT_RULE_WRITE, &plan->writable);
+    if (plan->root != NULL) {
+        strings_add(&plan->writable.found, plan->root);
+        make_own_folders(plan);
+        git_find_needs(plan->root, plan->homes.items[0], &plan->git);
+        resolve_each(&plan->git.writable, &plan->writable);
+        strings_take(&plan->git.reopened, text_format("%s/.sonbal/env", plan->root));
     }
-    strings_free(&own);
-}
-
-static void find_limits(struct plan *plan, const char *root)
-{
-    struct strings hidden = sandbox_spec_paths(plan->sandbox_spec, MOUNT_RULE_DENY_READ);
-    struct strings denied = sandbox_spec_paths(plan->sandbox_spec, MOUNT_RULE_DENY_WRITE);
-    struct strings projects = sandbox_spec_paths(plan->sandbox_spec, MOUNT_RULE_PROJECT);
-    scratch_list_secrets(&hidden);
-    resolve_each(&hidden, PATH_PATTERN, &plan->hidden);
-    resolve_each(&denied, PATH_PATTERN, &plan->denied);
-    resolve_each(&projects, PATH_LITERAL, &plan->frozen);
-    if (root != NULL) {
-        git_find_needs(root, plan->homes.items[0], &plan->git);
-        resolve_each(&plan->git.frozen, PATH_LITERAL, &plan->frozen);
-        resolve_each(&plan->git.writable, PATH_LITERAL, &plan->writable);
-        strings_take(&plan->git.reopened, text_format("%s/.sonbal/env", root));
-    }
-    if (root != NULL && beneath_any(&plan->hidden.found, root)) {
-        sandbox_fail("a rule denies reading the whole workspace, %s; narrow it", root);
-    }
-    strings_free(&hidden);
-    strings_free(&denied);
-    strings_free(&projects);
-}
-
-void plan_layout(const struct task *task, struct layout *layout)
-{
-    /* Static, since exec frees it. A probe has no workspace, so that no workspace can fail it. */
-    static struct plan plan;
-    plan = (struct plan){.sandbox_spec = task->sandbox_spec, .layout = layout};
-    const char *const root = task->options.kind != TASK_PROBE ? task->root.path : NULL;
-    struct strings readable = sandbox_spec_paths(plan.sandbox_spec, MOUNT_RULE_READ);
-    struct strings writable = sandbox_spec_paths(plan.sandbox_spec, MOUNT_RULE_WRITE);
-    plan.homes = sandbox_spec_paths(plan.sandbox_spec, MOUNT_RULE_HOMES);
-    resolve_each(&writable, PATH_LITERAL, &plan.writable);
-    if (root != NULL) {
-        strings_add(&plan.writable.found, root);
-    }
-    make_own_folders(&plan);
-    find_limits(&plan, root);
-
     for (const char *const *folder = system_folders; *folder != NULL; folder++) {
-        open_path(&plan, *folder, MOUNT_READ, BY_USER);
+        resolve(*folder, NULL, &plan->visible);
     }
-    add_own(&plan);
-    if (root != NULL) {
-        open_path(&plan, root, MOUNT_WRITE, BY_WORKSPACE);
-    }
-    open_each(&plan, &writable, MOUNT_WRITE, BY_USER);
-    open_each(&plan, &plan.git.writable, MOUNT_WRITE, BY_WORKSPACE);
-    open_each(&plan, &readable, MOUNT_READ, BY_USER);
-    open_each(&plan, &plan.git.readable, MOUNT_READ, BY_WORKSPACE);
-    if (plan.sandbox_spec->namespace_count < NAMESPACE_COUNT) {
-        open_path(&plan, "/etc/resolv.conf", MOUNT_READ, BY_USER);
-    }
-    add_links(&plan);
+    resolve_terms(plan, MOUNT_RULE_READ, &plan->visible);
+    resolve_each(&plan->git.readable, &plan->visible);
+    strings_add_all(&plan->visible.found, (const char *const *)plan->writable.found.items);
+}
 
-    freeze_each(&plan, &plan.frozen.found);
-    close_under_frozen(&plan);
-    open_each(&plan, &plan.git.reopened, MOUNT_WRITE, BY_WORKSPACE);
-    freeze_each(&plan, &plan.frozen.found); /* Again, for what lies in the reopened folders. */
-    freeze_each(&plan, &plan.denied.found);
-    hold_ways(&plan, &plan.denied);
-    hold_ways(&plan, &plan.frozen);
-    hold_ways(&plan, &plan.hidden);
-    hide(&plan, &plan.hidden.found);
-    layout->forbidden = plan.git.forbidden;
-    finish_tmp(layout);
-    layout_finish(layout);
-    strings_free(&readable);
-    strings_free(&writable);
+static void find_limits(struct plan *plan, enum path_history (*history)(const char *path))
+{
+    struct resolve_options options = {.visible = &plan->visible.found, .history = history};
+    for (size_t index = 0; index < plan->sandbox_spec->mount_rules.count; index++) {
+        options.sought |= resolve_sought_by(plan->sandbox_spec->mount_rules.items[index]);
+    }
+    struct strings projects = sandbox_spec_paths(plan->sandbox_spec, MOUNT_RULE_PROJECT);
+    denials_add_terms(&plan->hidden, plan->sandbox_spec, MOUNT_RULE_DENY_READ, options);
+    denials_add_paths(&plan->hidden, etc_secrets(), options);
+    denials_add_terms(&plan->denied, plan->sandbox_spec, MOUNT_RULE_DENY_WRITE, options);
+    denials_add_paths(&plan->frozen, &plan->git.frozen, options);
+    /* The policy's own folder is protected whoever made it. */
+    options.history = NULL;
+    denials_add_paths(&plan->frozen, &projects, options);
+    strings_free(&projects);
+    if (plan->root != NULL && denials_cover(&plan->hidden, plan->root)) {
+        sandbox_fail("a rule denies reading the whole workspace, %s; narrow it", plan->root);
+    }
+}
+
+static void forget_limits(struct plan *plan)
+{
+    denials_free(&plan->hidden);
+    denials_free(&plan->denied);
+    denials_free(&plan->frozen);
+    strings_free(&plan->links);
+}
+
+static void add_aliases(struct plan *plan)
+{
+    struct strings aliases = sandbox_spec_paths(plan->sandbox_spec, MOUNT_RULE_ALIAS);
+    for (size_t index = 0; index < aliases.count; index++) {
+        if (resolve_node(aliases.items[index]) == resolve_node(plan->root)) {
+            free(find_trusted(plan, aliases.items[index], BY_USER));
+        }
+    }
+    strings_free(&aliases);
+}
+
+static void open_places(struct plan *plan)
+{
+    for (const char *const *folder = system_folders; *folder != NULL; folder++) {
+        open_path(plan, *folder, MOUNT_READ, BY_USER);
+    }
+    add_own(plan);
+    if (plan->root != NULL) {
+        open_path(plan, plan->root, MOUNT_WRITE, BY_WORKSPACE);
+        add_aliases(plan);
+    }
+    open_terms(plan, MOUNT_RULE_WRITE, MOUNT_WRITE);
+    open_each(plan, &plan->git.writable, MOUNT_WRITE, BY_WORKSPACE);
+    open_terms(plan, MOUNT_RULE_READ, MOUNT_READ);
+    open_each(plan, &plan->git.readable, MOUNT_READ, BY_WORKSPACE);
+    if (plan->sandbox_spec->has_host_network) {
+        open_path(plan, "/etc/resolv.conf", MOUNT_READ, BY_USER);
+    }
+    add_links(plan);
+}
+
+/* The next root's namespaces are made by running it outside. */
+static void check_bubblewrap(const struct plan *plan)
+{
+    struct strings named = sandbox_spec_paths(plan->sandbox_spec, MOUNT_RULE_BUBBLEWRAP);
+    char *const path = bubblewrap_find(named.count > 0 ? named.items[0] : "");
+    struct resolved resolved = {0};
+    if (path != NULL) {
+        resolve(path, NULL, &resolved);
+    }
+    strings_add_all(&resolved.found, (const char *const *)resolved.links.items);
+    for (size_t index = 0; index < resolved.found.count; index++) {
+        if (layout_lets_write(plan->layout, resolved.found.items[index])) {
+            sandbox_fail("commands could change bubblewrap, at %s; install it somewhere else",
+                         path);
+        }
+    }
+    resolved_free(&resolved);
+    free(path);
+    strings_free(&named);
+}
+
+static void lay_out(struct plan *plan, enum path_history (*history)(const char *path))
+{
+    const struct denials *const all[] = {&plan->denied, &plan->frozen, &plan->hidden};
+    find_limits(plan, history);
+    open_places(plan);
+    for_each(plan, &plan->frozen, LIST_FOUND, freeze);
+    close_under_frozen(plan);
+    open_each(plan, &plan->git.reopened, MOUNT_WRITE, BY_WORKSPACE);
+    /* Again, for what lies in the reopened folders. */
+    for_each(plan, &plan->frozen, LIST_FOUND, freeze);
+    for_each(plan, &plan->denied, LIST_SPARED, keep_writable);
+    for_each(plan, &plan->denied, LIST_FOUND, freeze);
+    for (size_t index = 0; index < COUNT_OF(all); index++) {
+        for_each(plan, all[index], LIST_LINKS, hold_link);
+        for_each(plan, all[index], LIST_CLOSED, hide_closed);
+    }
+    for_each(plan, &plan->hidden, LIST_SPARED, keep_visible);
+    for_each(plan, &plan->hidden, LIST_FOUND, hide);
+    strings_add_all(&plan->layout->forbidden, (const char *const *)plan->git.forbidden.items);
+    finish_tmp(plan->layout);
+    layout_finish(plan->layout);
+    check_bubblewrap(plan);
+}
+
+static struct strings list_protected(const struct plan *plan)
+{
+    struct strings paths = {0};
+    denials_list(&plan->hidden, &paths);
+    denials_list(&plan->denied, &paths);
+    denials_list(&plan->frozen, &paths);
+    return paths;
+}
+
+static int compare_paths(const void *first, const void *second)
+{
+    return strcmp(*(char *const *)first, *(char *const *)second);
+}
+
+/* The deepest folder that holds more than half of the paths, which the caller frees. In sorted
+ * order, such a folder holds the middle one. */
+static char *find_fullest_folder(struct strings *paths)
+{
+    qsort(paths->items, paths->count, sizeof *paths->items, compare_paths);
+    char *const folder = memory_copy_text(paths->items[paths->count / 2]);
+    for (size_t held = 0; held <= paths->count / 2;) {
+        *strrchr(folder, '/') = '\0';
+        held = 0;
+        for (size_t index = 0; index < paths->count; index++) {
+            held += path_beneath(folder, paths->items[index]) != NULL;
+        }
+    }
+    return folder;
+}
+
+/* Lays the sandbox out again without what commands have made, if that is why it is so large. */
+static void reduce(struct plan *plan, const char *record)
+{
+    struct strings all = list_protected(plan);
+    for (size_t index = 0; index < plan->layout->count; index++) {
+        strings_add(&all, plan->layout->mounts[index].path);
+    }
+    char *const folder = find_fullest_folder(&all);
+    const size_t before = all.count - plan->layout->count;
+    strings_free(&all);
+    if (excess_recall(record, plan->sandbox_spec, &plan->writable.found)) {
+        forget_limits(plan);
+        layout_free(plan->layout);
+        lay_out(plan, excess_history_of);
+        all = list_protected(plan);
+        if (all.count < before) {
+            plan->layout->remark = text_format(
+                "The sandbox does not protect %zu paths that fit a deny rule, mostly in %s: they "
+                "appeared while commands ran, and are too many. Remove them.",
+                before - all.count, folder);
+        }
+        strings_free(&all);
+    }
+    if (plan->layout->overflowed) {
+        sandbox_fail("the rules need more than %d mounts, mostly in %s/; name a folder in place of "
+                     "the files in it, or give the rule an \"except\"",
+                     MOUNTS_MAX, folder);
+    }
+    free(folder);
+}
+
+void plan_layout(const char *root, const struct sandbox_spec *sandbox_spec,
+                 enum plan_purpose purpose, struct layout *layout)
+{
+    struct plan plan = {.root = root,
+                        .sandbox_spec = sandbox_spec,
+                        .purpose = purpose,
+                        .layout = layout,
+                        .homes = sandbox_spec_paths(sandbox_spec, MOUNT_RULE_HOMES)};
+    find_reach(&plan);
+    lay_out(&plan, NULL);
+    if (root != NULL && sandbox_failure() == NULL) {
+        char *const home = homes_locate(plan.homes.items[0], root);
+        char *const record = text_format("%s.excess", home);
+        if (layout->count > COMMANDS_MOUNTS_MAX) {
+            reduce(&plan, record);
+        }
+        if (sandbox_failure() == NULL) {
+            excess_remember(record, sandbox_spec, list_protected(&plan), layout->remark != NULL);
+        }
+        free(record);
+        free(home);
+    }
+    forget_limits(&plan);
+    git_needs_free(&plan.git);
+    strings_free(&plan.homes);
+    resolved_free(&plan.writable);
+    resolved_free(&plan.visible);
 }

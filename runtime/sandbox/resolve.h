@@ -1,27 +1,59 @@
-/* Follows a path by hand, to learn which symbolic links decide where it leads. */
+/* Follows a path or a pattern through the path cache, to learn what it names and which symbolic
+ * links decide that. Every path that comes back is real. */
 #ifndef RUNTIME_SANDBOX_RESOLVE_H
 #define RUNTIME_SANDBOX_RESOLVE_H
 
-#include "runtime/base/buffer.h"
+#include "runtime/sandbox/path_cache.h"
 
-/* All are real paths. A zeroed one is empty. */
+/* A zeroed one is empty. */
 struct resolved {
     struct strings found;
     struct strings links;
-    struct strings closed; /* Where the walk was stopped by something other than a missing name. */
+    struct strings closed; /* Folders that could not be searched, or lie too deep. */
+    struct strings spared; /* What an exception names inside a folder that was found. */
 };
 
-enum path_syntax { PATH_LITERAL, PATH_PATTERN };
+/* What is known of a path while there are too many to protect; see excess.h. */
+enum path_history {
+    PATH_PROTECTED, /* The last command found it protected. */
+    PATH_NEW,       /* It has changed since the last command ended. */
+    PATH_EXPOSED,   /* It lay open to a command, so it is left out. */
+};
 
-/* Adds what the absolute `path` leads to. In a pattern, `*` and `?` match within one name. */
-void resolve(const char *path, enum path_syntax syntax, struct resolved *resolved);
+/* A zeroed one follows a literal path. */
+struct resolve_options {
+    /* `*` and `?` match within one name, and a name that is `**` matches any number of folders,
+     * through no link. */
+    bool has_wildcards;
+    /* Patterns of what to leave alone. They follow no link, since a command could make one. */
+    const struct strings *exceptions;
+    /* `**` enters only the folders that lie in one of these, or on the way to one. */
+    const struct strings *visible;
+    /* What any pattern seeks after its `**`, so that one listing of a folder serves them all. */
+    path_selection sought;
+    enum path_history (*history)(const char *path); /* Optional. */
+};
 
+/* Adds what the absolute `path` leads to. `options` may be NULL. */
+void resolve(const char *path, const struct resolve_options *options, struct resolved *resolved);
 void resolved_free(struct resolved *resolved);
+
+/* A pattern's part of `sought`. */
+path_selection resolve_sought_by(const char *pattern);
+
+/* The file that a literal path leads to, or NULL if there is none. */
+struct path_node *resolve_node(const char *path);
+
+/* The same, but a link at the end of the path is not followed. */
+struct path_node *resolve_entry(const char *path);
+
+bool resolve_exists(const char *path);
 
 /* Whether `path` is one of `folders`, or lies under one. */
 bool beneath_any(const struct strings *folders, const char *path);
 
-/* Opens a real path with O_PATH, and fails if a link has been put anywhere in it. */
-int open_exactly(const char *path);
+/* Opens a path with O_PATH and O_CLOEXEC, and fails if any name in it is a link, other than a last
+ * one with O_NOFOLLOW in `flags`. */
+int open_exactly(int folder, const char *path, int flags);
 
 #endif

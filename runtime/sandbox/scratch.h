@@ -1,9 +1,9 @@
-/* A space's own tmpfs, as seen by a process that has joined it. Each of these makes what it names
- * on first use, and gives up on the sandbox if it cannot. */
+/* The tmpfs in a root's namespaces, as the launcher sees it. Each of these makes what it names on
+ * first use, and records a failure if it cannot. */
 #ifndef RUNTIME_SANDBOX_SCRATCH_H
 #define RUNTIME_SANDBOX_SCRATCH_H
 
-#include "runtime/base/buffer.h"
+#include <stdbool.h>
 
 /* It needs a mount point that every host has and that no sandbox takes from the host. */
 #define SCRATCH "/dev/pts"
@@ -14,13 +14,10 @@ const char *scratch_tmp(void);
 /* An empty folder, or an empty regular file, which git can add where it cannot add a device. */
 const char *scratch_empty(bool folder);
 
+/* Where a new tree of mounts is put together. */
+const char *scratch_staging(void);
+
 /* A copy of the running image, since one that an upgrade has replaced cannot be mounted. */
 const char *scratch_executable(void);
-
-/* Adds what this user could read in /etc, when the space was new, although others could not. */
-void scratch_list_secrets(struct strings *paths);
-
-/* Adds the sockets near the top of /tmp, by their paths inside. */
-void scratch_list_sockets(struct strings *paths);
 
 #endif

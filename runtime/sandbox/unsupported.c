@@ -1,29 +1,30 @@
-/* In place of the files that need Linux. No space is ever built, so nothing runs inside one. */
-#include "runtime/sandbox/delegate.h"
+/* In place of the files that need Linux. No set of namespaces is ever built, so nothing runs inside
+ * one. */
 #include "runtime/sandbox/landlock.h"
-#include "runtime/sandbox/space.h"
+#include "runtime/sandbox/launcher.h"
+#include "runtime/sandbox/socket.h"
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-void delegate_run(struct received_task *received, struct tree *tree, struct ending *ending)
+void launcher_run(struct received_task *received, struct ending *ending)
 {
     (void)received;
-    (void)tree;
     ending->kind = ENDING_SANDBOX_FAILED;
     snprintf(ending->detail, sizeof ending->detail, "%s",
              "the sandbox needs Linux, and this is FreeBSD; run Sonbal in a jail, with the sandbox "
              "off");
 }
 
-void delegate_finish(struct tree *tree)
+int launcher_send_namespaces(void)
 {
-    (void)tree;
+    return EXIT_FAILURE;
 }
 
-int space_socket(const struct space *space, int family)
+int socket_make_in(const struct descriptors *namespaces, int family)
 {
-    (void)space;
+    (void)namespaces;
     (void)family;
     errno = ENOTSUP;
     return -1;

@@ -21,11 +21,8 @@ void supervise_report(enum report_kind kind, const struct ending *ending)
 /* Returns when the main process has ended, or when there is a reason to end it. */
 static void supervise(struct tree *tree, uint64_t deadline, struct ending *ending)
 {
-    const bool watched = tree->must_die != NULL;
-    while (!watched || !tree->must_die()) {
-        const uint64_t next_look = watched ? io_now_ms() + SUPERVISE_LOOK_MS : UINT64_MAX;
-        const bool cancelled =
-            tree_wait(KEEPER_SOCKET, next_look < deadline ? next_look : deadline);
+    while (true) {
+        const bool cancelled = tree_wait(KEEPER_SOCKET, deadline);
         tree_reap(tree);
         if (tree->main_ended) {
             const bool exited = WIFEXITED(tree->main_status);
@@ -39,10 +36,9 @@ static void supervise(struct tree *tree, uint64_t deadline, struct ending *endin
             return;
         }
     }
-    ending->kind = ENDING_CANCELLED;
 }
 
-void supervise_kill_rest(struct tree *tree, const struct ending *ending)
+static void kill_rest(struct tree *tree, const struct ending *ending)
 {
     if (!tree_kill(tree, io_now_ms() + LINGER_MS)) {
         supervise_report(REPORT_LINGERING, ending);
@@ -50,12 +46,11 @@ void supervise_kill_rest(struct tree *tree, const struct ending *ending)
     }
 }
 
-void supervise_task(struct received_task *received, bool (*must_die)(void), struct ending *ending)
+void supervise_task(struct received_task *received, struct ending *ending)
 {
     const uint64_t deadline = io_now_ms() + received->task.options.timeout_ms;
     struct tree tree = {.main =
                             main_process_start(&received->task, &received->descriptors, ending)};
-    tree.must_die = must_die;
     /* Only the peer of a task with an input waits for an end of stream. Otherwise the pipes stay
      * open until the report, so that the server wakes once for both. */
     if (received->descriptors.count > 2) {
@@ -67,7 +62,7 @@ void supervise_task(struct received_task *received, bool (*must_die)(void), stru
         }
         supervise(&tree, deadline, ending);
         tree_terminate(&tree);
-        supervise_kill_rest(&tree, ending);
+        kill_rest(&tree, ending);
         ending->descendants_killed = tree_finish(&tree);
     }
 }

@@ -8,12 +8,8 @@
 /* Writes to KEEPER_SOCKET. If that fails, both sides next read it as closed. */
 void supervise_report(enum report_kind kind, const struct ending *ending);
 
-/* Starts the task, and returns once nothing of it is left. `must_die` is as in struct tree, and is
- * also asked every SUPERVISE_LOOK_MS. It may leave descriptors for the caller to close. */
-enum { SUPERVISE_LOOK_MS = 100 };
-void supervise_task(struct received_task *received, bool (*must_die)(void), struct ending *ending);
-
-/* Kills what is left, and reports it if that is slow. */
-void supervise_kill_rest(struct tree *tree, const struct ending *ending);
+/* Starts the task, and returns once nothing of it is left. It may leave descriptors for the caller
+ * to close. */
+void supervise_task(struct received_task *received, struct ending *ending);
 
 #endif

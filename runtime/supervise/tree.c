@@ -119,8 +119,7 @@ void tree_terminate(struct tree *tree)
     const uint64_t deadline = io_now_ms() + GRACE_MS;
     timer_t waker = {0};
     const bool waking = !tree->empty && wake_after_grace(&waker);
-    while (!tree->empty && (tree->must_die == NULL || !tree->must_die()) &&
-           io_now_ms() < deadline) {
+    while (!tree->empty && io_now_ms() < deadline) {
         system_terminate_descendants(&tree->signalled);
         const uint64_t next_look = io_now_ms() + LOOK_MS;
         tree_wait(-1, next_look < deadline ? next_look : deadline);

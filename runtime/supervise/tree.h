@@ -11,7 +11,6 @@ struct tree {
     int main_status;
     bool empty; /* The kernel has said that this process has no child. */
     struct pid_set signalled;
-    bool (*must_die)(void); /* Optional. Asked at each wake; once it says yes, no grace is given. */
 };
 
 /* Blocks every signal, so that only SIGKILL and SIGSTOP affect a keeper. */

@@ -1,4 +1,3 @@
 runtime_sources += files(
-  'sandbox_spec.c',
   'wire.c',
 )

@@ -4,12 +4,11 @@
 
 #include "runtime/files/request.h"
 #include "runtime/files/root.h"
-#include "runtime/task/sandbox_spec.h"
 
 #include <stdint.h>
 
-/* A probe starts nothing; it shows that its sandbox can be built. */
-enum task_kind { TASK_COMMAND, TASK_FILE, TASK_PROBE };
+/* The last makes its keeper a root's launcher; see runtime/sandbox/launch_request.h. */
+enum task_kind { TASK_COMMAND, TASK_FILE, TASK_SANDBOX };
 
 enum resolution { RESOLUTION_SEARCH_PATH, RESOLUTION_EXACT_PATH };
 
@@ -30,6 +29,8 @@ struct task_streams {
     const int *retained;
 };
 
+struct keeper_route;
+
 struct task {
     struct task_options options;
     struct root root;
@@ -37,8 +38,8 @@ struct task {
     /* Both end with NULL. A file task's first argument is its path. */
     char *const *arguments;
     char *const *environment;
-    const struct sandbox_spec *sandbox_spec; /* NULL outside the sandbox. */
-    const struct task_streams *streams;      /* Optional. */
+    struct keeper_route *route; /* To a keeper in the sandbox; NULL outside, and in any keeper. */
+    const struct task_streams *streams; /* Optional. */
 };
 
 /* A read by offset is a few system calls, and a child for it would cost more than they do. The
@@ -48,7 +49,7 @@ static inline bool task_needs_no_child(const struct task *task)
 {
     const struct task_options *const options = &task->options;
     return options->kind == TASK_FILE && options->file.operation == FILE_READ &&
-           options->file.start_line == 0 && task->sandbox_spec == NULL;
+           options->file.start_line == 0 && task->route == NULL;
 }
 
 enum ending_kind {
@@ -66,13 +67,15 @@ enum ending_kind {
 
 enum launch_stage { LAUNCH_CWD, LAUNCH_RESOLVE, LAUNCH_FORK, LAUNCH_EXEC };
 
+enum { ENDING_DETAIL_BYTES = 1024 };
+
 struct ending {
     enum ending_kind kind;
     enum launch_stage stage;
     int code;
     uint32_t descendants_killed;
     uint64_t duration_ms;
-    char detail[512]; /* What the sandbox has to say, if anything. */
+    char detail[ENDING_DETAIL_BYTES]; /* What the sandbox has to say, if anything. */
 };
 
 #endif

@@ -38,11 +38,6 @@ void wire_append_run(struct buffer *message, const struct task *task, bool repor
     append_string(message, task->cwd);
     task_message.argument_count = append_list(message, task->arguments);
     task_message.environment_count = append_list(message, task->environment);
-    if (task->sandbox_spec != NULL) {
-        task_message.confined = true;
-        task_message.mount_rule_count = append_list(message, task->sandbox_spec->mount_rules.items);
-        task_message.namespace_count = (uint32_t)task->sandbox_spec->namespace_count;
-    }
     task_message.strings_length = (uint32_t)(message->length - start - sizeof task_message);
     task_message.kind = TASK_MESSAGE_RUN;
     task_message.report_start = report_start;
@@ -125,32 +120,19 @@ static bool receive_task(int socket, struct received_task *received)
     const size_t length = task_message->strings_length;
     if (length > WIRE_STRINGS_MAX || task_message->argument_count == 0 ||
         task_message->argument_count > length || task_message->environment_count > length ||
-        task_message->mount_rule_count > length ||
-        task_message->namespace_count > NAMESPACE_COUNT ||
-        received->descriptors.count < 2 + task_message->namespace_count) {
+        received->descriptors.count < 2U + task_message->retains) {
         return false;
     }
-    struct sandbox_spec *const sandbox_spec = &received->sandbox_spec;
-    sandbox_spec->namespace_count = task_message->namespace_count;
-    for (size_t index = task_message->namespace_count; index-- > 0;) {
-        sandbox_spec->namespaces[index] =
-            received->descriptors.items[--received->descriptors.count];
-    }
     received->strings = memory_allocate(length);
-    received->pointers =
-        memory_allocate((task_message->argument_count + task_message->environment_count +
-                         task_message->mount_rule_count + 3) *
-                        sizeof(char *));
+    received->pointers = memory_allocate(
+        (task_message->argument_count + task_message->environment_count + 2) * sizeof(char *));
     char *folders[3];
     char **const environment = received->pointers + task_message->argument_count + 1;
-    sandbox_spec->mount_rules = (struct strings){environment + task_message->environment_count + 1,
-                                                 task_message->mount_rule_count};
     char *cursor = received->strings;
     const char *const end = cursor + length;
     if (!io_read_exactly(socket, cursor, length) || !take_list(folders, 2, &cursor, end) ||
         !take_list(received->pointers, task_message->argument_count, &cursor, end) ||
-        !take_list(environment, task_message->environment_count, &cursor, end) ||
-        !take_list(sandbox_spec->mount_rules.items, task_message->mount_rule_count, &cursor, end)) {
+        !take_list(environment, task_message->environment_count, &cursor, end)) {
         return false;
     }
     received->task = (struct task){
@@ -159,7 +141,6 @@ static bool receive_task(int socket, struct received_task *received)
         .cwd = folders[1],
         .arguments = received->pointers,
         .environment = environment,
-        .sandbox_spec = task_message->confined ? sandbox_spec : NULL,
     };
     return true;
 }
@@ -182,9 +163,6 @@ bool wire_receive_task(int socket, struct received_task *received)
 void wire_free_task(struct received_task *received)
 {
     wire_close_descriptors(&received->descriptors);
-    for (size_t index = 0; index < received->sandbox_spec.namespace_count; index++) {
-        io_close(&received->sandbox_spec.namespaces[index]);
-    }
     free(received->strings);
     free(received->pointers);
 }

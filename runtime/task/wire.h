@@ -16,8 +16,7 @@ enum { WIRE_STRINGS_MAX = 2 * 1024 * 1024, WIRE_DESCRIPTORS_MAX = 8 };
 
 enum task_message_kind {
     /* The task's strings follow. Its standard output, standard error and, if it has any, standard
-     * input come along as descriptors, then any that the keeper retains, and then its
-     * sandbox_spec's namespaces. */
+     * input come along as descriptors, and then any that the keeper retains. */
     TASK_MESSAGE_RUN,
     /* A keeper that has already reported the ending ignores it. */
     TASK_MESSAGE_CANCEL,
@@ -29,9 +28,6 @@ struct task_message {
     bool retains;
     uint32_t argument_count;
     uint32_t environment_count;
-    bool confined;
-    uint32_t mount_rule_count;
-    uint32_t namespace_count;
     uint32_t strings_length;
     struct task_options options;
     struct file_identity root;
@@ -39,7 +35,6 @@ struct task_message {
 
 enum report_kind {
     REPORT_STARTED,   /* Only if the task message asked for it. */
-    REPORT_ENTERED,   /* From inside a sandbox to its outer keeper. */
     REPORT_LINGERING, /* Something has outlived SIGKILL, and the keeper goes on trying. */
     REPORT_ENDED,     /* The whole tree is gone, and the keeper is free. */
 };
@@ -59,7 +54,6 @@ struct received_task {
     struct task_message task_message;
     struct task task;
     struct descriptors descriptors;
-    struct sandbox_spec sandbox_spec;
     char *strings;
     char **pointers;
 };

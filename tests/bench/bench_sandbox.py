@@ -1,90 +1,103 @@
-"""A sandboxed /bin/true, in turns with a bare bwrap that makes the same mounts."""
+"""`sonbal run` in a git checkout that hides .env: each kind of call, in turns with its floor."""
 
-import json
 import os
-import shutil
 import statistics
 import time
 from contextlib import closing
 from pathlib import Path
-from typing import Iterator
+from typing import Any, Iterator
 
-from figures import Figure
+from bench_core import line, stopwatch
+from figures import Figure, pss_mib
 from support.machine import Machine, Server
+from support.processes import descendants
+from support.project import locked
 from support.sandbox import git, project_file, put, rule
 
-TURNS = 300
+TURNS = 1000
+PAUSED_TURNS = 100
+PAUSE_MS = 50
+ROUNDS = 10
 REPLACEMENTS = 30
-FILES = 100_000
-BWRAP = shutil.which("bwrap") or "bwrap"
-RECORDER = """#!/bin/sh
-previous=
-for word; do
-    case $previous in *bind-fd) readlink /proc/$$/fd/"$word" ;; *) echo "$word" ;; esac
-    previous=$word
-done > {record}
-cat /proc/self/mountinfo > {record}.mounts
-exec {bwrap} "$@"
-"""
+FILES = 300_000
+FILES_PER_FOLDER = 20
+HIDDEN = 800
+CONTENT = ("x" * 63 + "\n") * 63 + "x" * 62 + "0\n"
 
 
-def grafts(table: Path) -> list[str]:
-    """bubblewrap's options for the mounts that Sonbal made before it started bubblewrap."""
-    usual = {line.split()[4] for line in Path("/proc/self/mountinfo").read_text().splitlines()}
-    words = []
-    for line in table.read_text().splitlines():
-        origin, point, flags = line.split()[3:6]
-        if point not in usual:
-            source = f"/dev/pts{origin}" if origin.startswith("/empty-") else point
-            words += ["--ro-bind" if flags.startswith("ro") else "--bind", source, point]
-    assert any(word.endswith("/.env") for word in words)
-    return words
+def request(tool: str, **arguments: object) -> str:
+    return line("tools/call", name=tool, arguments=arguments)
 
 
-def bare_command(machine: Machine) -> list[str]:
-    """All of a sandbox's mounts, without its filter and with /bin/true for its keeper."""
-    record = machine.folder / "record"
-    recorder = put(machine.folder / "recorder", RECORDER.format(record=record, bwrap=BWRAP))
-    recorder.chmod(0o755)
-    machine.configure("sandbox", enabled=True, bubblewrap=str(recorder))
-    with closing(machine.ready()) as server:
-        assert server.run("/bin/true")["exit_code"] == 0
-    words = [word.replace("bind-fd", "bind") for word in record.read_text().splitlines()]
-    sealing = words.index("--remount-ro")
-    words[sealing:sealing] = grafts(record.with_suffix(".mounts"))
-    filter_at = words.index("--seccomp")
-    for index, word in enumerate(words):
-        if word.startswith("/dev/pts/"):  # The server's own tmpfs.
-            stand_in = machine.folder / "scratch" / Path(word).relative_to("/dev/pts")
-            if word.endswith(("empty-file", "sonbal")):
-                put(stand_in, "")
-            else:
-                stand_in.mkdir(parents=True, exist_ok=True)
-            words[index] = str(stand_in)
-        elif word.startswith(f"{machine.state}/servers/"):  # The shims, which went with the server.
-            (machine.folder / "shims").mkdir(exist_ok=True)
-            words[index] = str(machine.folder / "shims")
-    return [BWRAP, *words[:filter_at], *words[filter_at + 2 : -1], "/bin/true"]
+TRUE = request("run_process", argv=["/bin/true"])
 
 
-def compare(name: str, server: Server, bare: list[str]) -> Figure:
-    arguments = {"workspace_token": server.token, "argv": ["/bin/true"]}
-    params = {"name": "run_process", "arguments": arguments}
-    request = json.dumps({"jsonrpc": "2.0", "id": 0, "method": "tools/call", "params": params})
-    replies = server.process.stdout
-    assert replies
-    ours, theirs = [], []
-    no_variables: dict[str, str] = {}
-    for _ in range(TURNS):
+def checkout(machine: Machine, *denied: str) -> None:
+    git(machine, "init")
+    put(machine.root / ".env")
+    put(machine.root / "src/file", CONTENT)
+    project_file(machine.root, rules=[rule("fs_read", "deny", ".env", *denied)])
+
+
+def timed(server: Server, turns: int, message: str, expected: str, *options: str) -> tuple[float, float]:
+    streams: dict[str, Any] = {"stdin": server.process.stdout, "stdout": server.process.stdin}
+    return stopwatch(*options, str(turns), message, expected, env={}, **streams)
+
+
+def time_true(server: Server, turns: int, *options: str) -> tuple[float, float]:
+    return timed(server, turns, TRUE, '"exit_code":0', *options)
+
+
+def calls(machine: Machine, server: Server) -> Iterator[Figure]:
+    def figure(name: str, times: tuple[float, float], target: float) -> Figure:
+        return Figure(name, times[0], "ms", times[1], target)
+
+    ok = '"isError":false'
+    yield figure("`/bin/true`, back to back", time_true(server, TURNS), 3)
+    yield figure("The same, as the fourth of a burst", time_true(server, TURNS // 4, "-b"), 3)
+    yield figure(f"The same, {PAUSE_MS} ms apart", time_true(server, PAUSED_TURNS, f"-p{PAUSE_MS}"), 2)
+    read = request("read_file", path="src/file")
+    yield figure("`read_file` of 4 KiB", timed(server, TURNS, read, '"next_offset":4096'), 1)
+    yield figure("`list_directory`", timed(server, TURNS, request("list_directory"), '"src"'), 1)
+    bare = f"-w{machine.root}/src/bare"
+    write = request("write_file", path="src/file", content=CONTENT)
+    yield figure("`write_file` of 4 KiB, against a bare write", timed(server, TURNS // 4, write, ok, bare), 3)
+    there, back = (request("edit_file", path="src/file", old_string=a, new_string=b) for a, b in ("01", "10"))
+    yield figure("`edit_file`, against the same", timed(server, TURNS // 4, there, ok, bare, "-a", back), 3)
+    time.sleep(1)
+    helpers = descendants(server.pid)
+    name = f"Idle PSS of the server and its {len(helpers)} helpers"
+    yield Figure(name, pss_mib([server.pid, *helpers]), "MiB", target=4)
+
+
+def beside(name: str, large: Server, small: Server, target: float) -> Figure:
+    rounds = [[time_true(server, TURNS // ROUNDS)[0] for server in (large, small)] for _ in range(ROUNDS)]
+    ours, theirs = map(statistics.median, zip(*rounds))
+    return Figure(f"`/bin/true` {name}, against the small checkout", ours, "ms", theirs, target)
+
+
+def fill(folder: Path, names: Iterator[str]) -> None:
+    folder.mkdir(parents=True)
+    for name in names:
+        os.close(os.open(folder / name, os.O_CREAT))
+
+
+def large_checkouts(small: Server) -> Iterator[Figure]:
+    with closing(Machine()) as machine:
+        checkout(machine, "**/*.pem")
+        for number in range(FILES // FILES_PER_FOLDER):
+            fill(machine.root / f"src/{number // 100}/{number}", (f"{n}.c" for n in range(FILES_PER_FOLDER)))
+        put(machine.root / "src/7/777/key.pem")
+        os.sync()
+        server = locked(machine)
         began = time.perf_counter()
-        _, status = os.waitpid(os.posix_spawn(BWRAP, bare, no_variables), 0)
-        middle = time.perf_counter()
-        server.write(request.encode() + b"\n")
-        reply = replies.readline()
-        ours.append(time.perf_counter() - middle)
-        theirs.append(middle - began)
-        assert status == 0 and b'"exit_code":0' in reply and b'"sandboxed":true' in reply, reply
-    return Figure(name, statistics.median(ours) * 1e3, "ms", statistics.median(theirs) * 1e3, 1.3)
+        assert server.run("cat", "src/7/777/key.pem").out == ""
+        yield Figure(f"The first command with {FILES:,} files and `**/*.pem`", time.perf_counter() - began, "s")
+        yield beside("there", server, small, 1.2)
+    with closing(Machine()) as machine:
+        checkout(machine, "keys/*.pem")
+        fill(machine.root / "keys", (f"{number}.pem" for number in range(HIDDEN)))
+        yield beside(f"with {HIDDEN} hidden files", locked(machine), small, 3)
 
 
 def time_the_watch(machine: Machine, server: Server) -> Figure:
@@ -101,14 +114,8 @@ def time_the_watch(machine: Machine, server: Server) -> Figure:
 
 def measure() -> Iterator[Figure]:
     with closing(Machine()) as machine:
-        git(machine, "init")
-        put(machine.root / ".env")
-        project_file(machine.root, rules=[rule("fs_read", "deny", ".env")])
-        bare = bare_command(machine)
-        machine.configure("sandbox", enabled=True)
-        server = machine.ready()
-        yield compare("Sandboxed `/bin/true`", server, bare)
-        for number in range(FILES):
-            put(machine.root / f"source/{number % 1000}/{number}", "")
-        yield compare(f"The same, in a workspace of {FILES:,} files", server, bare)
+        checkout(machine)
+        server = locked(machine)
+        yield from calls(machine, server)
         yield time_the_watch(machine, server)
+        yield from large_checkouts(server)

@@ -1,14 +1,19 @@
 /* Times a request, in turns with posix_spawn and waitpid of /bin/true:
  *
- *   stopwatch COUNT REQUEST EXPECTED [SERVER]
+ *   stopwatch [-p MS] [-a OTHER] [-w FILE] [-b] COUNT REQUEST EXPECTED [SERVER]
  *
  * It writes REQUEST and reads as many lines back, which must hold EXPECTED. With SERVER, each turn
  * starts that program, and its start is timed too; otherwise a running server is on standard input
- * and output. Each turn's two times go to standard error, in milliseconds. */
+ * and output. Each turn's two times go to standard error, in milliseconds.
+ *
+ * -p pauses before each thing that is timed. -a sends OTHER at every second turn. -w makes the
+ * floor a write of 4 KiB, its fsync and a rename to FILE. -b sends each request straight after
+ * three untimed ones, so that the server has no time to prepare for it. */
 #include "runtime/base/io.h"
 
 #include <err.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,6 +26,7 @@ enum { REPLY_BYTES = 1024 * 1024 };
 
 static const char *request;
 static const char *expected;
+static const char *written_file;
 static char **environment;
 
 static double now_ms(void)
@@ -77,11 +83,27 @@ static void exchange(int to_server, int from_server)
     }
 }
 
+static void write_file(void)
+{
+    static const char content[4096];
+    char *const draft = text_format("%s.draft", written_file);
+    const int file = open(draft, O_WRONLY | O_CREAT | O_EXCL, 0644);
+    if (file < 0 || !io_write_all(file, content, sizeof content) || fsync(file) != 0 ||
+        close(file) != 0 || rename(draft, written_file) != 0) {
+        err(EXIT_FAILURE, "cannot write %s", draft);
+    }
+    free(draft);
+}
+
 static double time_floor(void)
 {
     static char program[] = "/bin/true";
     const double began = now_ms();
-    finish(start(program, NULL));
+    if (written_file != NULL) {
+        write_file();
+    } else {
+        finish(start(program, NULL));
+    }
     return now_ms() - began;
 }
 
@@ -118,17 +140,33 @@ static double time_start(char *server)
 
 int main(int count, char **arguments, char **variables)
 {
-    if (count != 4 && count != 5) {
-        errx(2, "usage: stopwatch COUNT REQUEST EXPECTED [SERVER]");
+    int pause_ms = 0;
+    bool unprepared = false;
+    const char *other = NULL;
+    for (int option = 0; (option = getopt(count, arguments, "+p:a:w:b")) != -1;) {
+        pause_ms = option == 'p' ? (int)strtol(optarg, NULL, 10) : pause_ms;
+        other = option == 'a' ? optarg : other;
+        written_file = option == 'w' ? optarg : written_file;
+        unprepared |= option == 'b';
     }
-    request = arguments[2];
+    count -= optind - 1;
+    arguments += optind - 1;
+    if (count != 4 && count != 5) {
+        errx(2, "usage: stopwatch [OPTION]... COUNT REQUEST EXPECTED [SERVER]");
+    }
     expected = arguments[3];
     environment = variables;
     /* Written at the end, so that the reader does not wake during a turn. */
     static char times[REPLY_BYTES];
     setvbuf(stderr, times, _IOFBF, sizeof times);
     for (long turn = strtol(arguments[1], NULL, 10); turn > 0; turn--) {
+        request = other != NULL && turn % 2 == 1 ? other : arguments[2];
+        poll(NULL, 0, pause_ms);
         const double floor = time_floor();
+        poll(NULL, 0, pause_ms);
+        for (int extra = unprepared ? 3 : 0; extra > 0; extra--) {
+            time_request();
+        }
         fprintf(stderr, "%f %f\n", count == 5 ? time_start(arguments[4]) : time_request(), floor);
     }
     return EXIT_SUCCESS;

@@ -28,22 +28,21 @@ void fuzz_one(struct bytes input)
 {
     struct descriptors descriptors = {.count = fuzz_byte(&input) % (WIRE_DESCRIPTORS_MAX + 1)};
     const struct bytes damage = fuzz_line(&input);
-    struct sandbox_spec sandbox_spec = {0};
-    struct strings *const words = &sandbox_spec.mount_rules;
+    struct strings list = {0};
+    struct strings *const words = &list;
     do {
         strings_take(words, fuzz_text(&input));
     } while (input.length > 0);
     const struct task task = {.root.path = "/project",
                               .cwd = ".",
                               .arguments = words->items,
-                              .environment = words->items,
-                              .sandbox_spec = &sandbox_spec};
+                              .environment = words->items};
     struct buffer message = {0};
     wire_append_run(&message, &task, true);
     for (size_t index = 0; index < size_min(damage.length, sizeof(struct task_message)); index++) {
         /* A bool that is neither 0 nor 1 is undefined, and only the server writes these. */
         if (index != offsetof(struct task_message, report_start) &&
-            index != offsetof(struct task_message, confined)) {
+            index != offsetof(struct task_message, retains)) {
             message.data[index] = (char)(message.data[index] ^ damage.data[index] ^ '.');
         }
     }

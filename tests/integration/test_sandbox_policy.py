@@ -120,7 +120,7 @@ def test_a_bad_file_with_no_earlier_settings_refuses_commands_and_names_its_faul
         ({"rules": [{**HIDE, "match": ".env"}]}, "match"),
         ({"rules": [rule("fs_exec", "deny", "a")]}, '"fs_read"'),
         ({"rules": [rule("fs_read", "Deny", "a")]}, '"deny"'),
-        ({"rules": [rule("fs_read", "deny", "**/.env")]}, '"**"'),
+        ({"rules": [rule("fs_read", "deny", "**.env")]}, '"**"'),
         ({"rules": [rule("fs_read", "deny", "$HOME/key")]}, "expanded"),
         ({"rules": [rule("fs_read", "deny", ".env ")]}, "space"),
         ({"rules": [rule("fs_read", "deny", "")]}, "a path has"),
@@ -230,6 +230,9 @@ def test_without_a_working_bubblewrap_commands_are_refused(machine, script, caus
     path.symlink_to(shutil.which("bwrap"))
     assert inside(server) and server.call("ping")["sandbox"] == "active"
     path.unlink()
+    assert inside(server), "bubblewrap is needed once for each root"
+    (machine.folder / "second").mkdir()
+    server.rotate(machine.folder / "second")
     assert "missing" in refusal(server), "a sandbox that has worked never falls back"
 
 

@@ -103,7 +103,7 @@ static int remove_entry(const char *path, const struct stat *status, int kind, s
 int main(int count, char **arguments)
 {
     if (count > 0 && strcmp(arguments[0], KEEPER_NAME) == 0) {
-        return keeper_main();
+        return keeper_main(arguments);
     }
     signals_prepare();
     if (mkdtemp(folder) == NULL || setenv("HOME", folder, 1) != 0) {

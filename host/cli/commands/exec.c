@@ -30,7 +30,9 @@ static int run(const struct invocation *invocation)
     } else {
         log_error("%s", problem);
     }
-    core_close();
+    /* The sandbox's launcher takes a last look at the files, on which the next `exec` may rely. */
+    enum { LAST_LOOK_MS = 5000 };
+    core_close_within(LAST_LOOK_MS);
     free(problem);
     free(folder);
     return status;

@@ -49,6 +49,10 @@ static void add_sandbox_rules(json_t *list, const struct policy *policy)
         const struct policy_rule *const rule = &policy->rules.items[index];
         add_rule(list, capability_names[rule->capability], rule->allow ? "allow" : "deny",
                  value_of_text(rule->match), rule->source);
+        for (size_t each = 0; each < rule->exceptions.count; each++) {
+            add_rule(list, capability_names[rule->capability], "except",
+                     value_of_text(rule->exceptions.items[each]), rule->source);
+        }
     }
     json_t *const ports = json_array();
     for (size_t index = 0; index < policy->published.count; index++) {

@@ -39,6 +39,10 @@ static void describe_surroundings(const struct policy *policy, struct buffer *te
             buffer_printf(text, " %d %d %zu:%s", rule->capability, rule->allow, strlen(rule->match),
                           rule->match);
         }
+        for (size_t each = 0; each < rule->exceptions.count; each++) {
+            const char *const exception = rule->exceptions.items[each];
+            buffer_printf(text, " except %zu:%s", strlen(exception), exception);
+        }
     }
 }
 

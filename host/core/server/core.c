@@ -70,6 +70,11 @@ static void on_impatient(uv_timer_t *timer)
 
 void core_close(void)
 {
+    core_close_within(KEEPERS_MS);
+}
+
+void core_close_within(uint64_t patience_ms)
+{
     while (open_layers > 0) {
         const struct layer *const layer = layers_in_use()[--open_layers];
         if (layer->close != NULL) {
@@ -80,7 +85,7 @@ void core_close(void)
         pool_is_open = false;
         uv_update_time(uv_default_loop());
         uv_timer_init(uv_default_loop(), &patience);
-        uv_timer_start(&patience, on_impatient, KEEPERS_MS, 0);
+        uv_timer_start(&patience, on_impatient, patience_ms, 0);
         pool_close(on_closed);
         uv_run(uv_default_loop(), UV_RUN_DEFAULT);
     }

@@ -3,7 +3,6 @@
 #include "host/core/work/workspace.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/path.h"
-#include "runtime/sandbox/space.h"
 #include "runtime/system/system.h"
 
 #include <errno.h>
@@ -152,12 +151,8 @@ static struct result describe_ending(const struct work *work)
                             "%s was moved, removed or replaced after this token was issued; call "
                             "rotate_workspace_token for a new token",
                             work->root);
-    case ENDING_SANDBOX_FAILED: {
-        char *const message = space_explain(ending);
-        result = result_error("sandbox_unavailable", "%s", message);
-        free(message);
-        return result;
-    }
+    case ENDING_SANDBOX_FAILED:
+        return result_error("sandbox_unavailable", "%s", ending->detail);
     case ENDING_KEEPER_LOST:
         return result_error("execution_failed",
                             "the process that supervised this command was killed or stopped, so "

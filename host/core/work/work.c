@@ -161,7 +161,7 @@ static void launch(struct work *work)
         .cwd = work->cwd != NULL ? work->cwd : ".",
         .arguments = work->arguments.items,
         .environment = work->environment.items,
-        .sandbox_spec = work->sandbox_spec,
+        .route = work->route,
         .streams = work->streams,
     };
     work->execution_observer = (struct execution_observer){

@@ -58,7 +58,7 @@ struct work {
     struct strings environment; /* Starts as the configured one. */
     char *cwd;                  /* NULL for the root. */
     struct buffer input;
-    const struct sandbox_spec *sandbox_spec; /* These two are as in struct task. */
+    struct keeper_route *route; /* These two are as in struct task. */
     const struct task_streams *streams;
     struct capture captures[STREAM_COUNT]; /* With no limits set, nothing is kept. */
 

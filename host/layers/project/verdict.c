@@ -116,45 +116,18 @@ void verdict_warnings(const struct rules *rules, const struct strings *arguments
     buffer_free(&line);
 }
 
-static struct strings names_in(const char *path)
-{
-    struct strings names = {0};
-    char *const copy = memory_copy_text(path);
-    char *rest = copy;
-    for (const char *name = NULL; (name = strsep(&rest, "/")) != NULL;) {
-        if (name[0] != '\0' && strcmp(name, ".") != 0) {
-            strings_add(&names, name);
-        }
-    }
-    free(copy);
-    return names;
-}
-
-static bool covers(const char *match, const struct strings *names)
-{
-    struct strings patterns = names_in(match);
-    bool covered = patterns.count <= names->count;
-    for (size_t index = 0; covered && index < patterns.count; index++) {
-        covered = path_name_fits(patterns.items[index], names->items[index]);
-    }
-    strings_free(&patterns);
-    return covered;
-}
-
 const struct policy_rule *verdict_on_path(const struct policy *policy, const char *root,
                                           const char *path, bool writing)
 {
-    char *const whole = text_format("%s/%s", root, path);
-    struct strings names = names_in(whole);
-    const bool climbs = strings_contain(&names, "..");
+    char *const whole = text_format("%s/%s/", root, path);
+    const bool climbs = strstr(whole, "/../") != NULL;
     const struct policy_rule *found = NULL;
     for (size_t index = 0; !climbs && found == NULL && index < policy->rules.count; index++) {
         const struct policy_rule *const rule = &policy->rules.items[index];
         const bool applies = !rule->allow && (rule->capability == CAPABILITY_READ ||
                                               (rule->capability == CAPABILITY_WRITE && writing));
-        found = applies && covers(rule->match, &names) ? rule : NULL;
+        found = applies && policy_rule_covers(rule, whole) ? rule : NULL;
     }
-    strings_free(&names);
     free(whole);
     return found;
 }

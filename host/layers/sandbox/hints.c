@@ -1,6 +1,7 @@
 #include "host/layers/sandbox/hints.h"
 
 #include "host/base/config/folders.h"
+#include "host/layers/sandbox/sandbox.h"
 #include "runtime/base/path.h"
 
 #include <stdlib.h>
@@ -95,7 +96,7 @@ static bool misses_home(struct bytes text, const char *root)
 
 static void read_signs(const struct work *work, struct result *result)
 {
-    const bool own_network = work->sandbox_spec->namespace_count == NAMESPACE_COUNT;
+    const bool own_network = !sandbox_has_host_network(work);
     struct buffer latest = {0};
     /* Test runners and `2>&1` put errors on standard output. */
     for (size_t stream = 0; stream < STREAM_COUNT; stream++) {

@@ -37,15 +37,25 @@ static void copy_warnings(struct policy *policy, const struct sandbox_file *file
     }
 }
 
+static char *make_absolute(const char *path, const char *base, const char *home)
+{
+    return path[0] == '/'   ? memory_copy_text(path)
+           : path[0] == '~' ? text_format("%s%s", home, path + 1)
+                            : text_format("%s/%s", base, path);
+}
+
 static void add_rule(struct policy *policy, struct policy_rule rule, const char *base,
                      const char *home)
 {
-    const char *const match = rule.match;
-    const bool plain = rule.capability == CAPABILITY_NETWORK || match[0] == '/';
-    rule.match = plain             ? memory_copy_text(match)
-                 : match[0] == '~' ? text_format("%s%s", home, match + 1)
-                                   : text_format("%s/%s", base, match);
+    const struct strings exceptions = rule.exceptions;
+    rule.match = rule.capability == CAPABILITY_NETWORK ? memory_copy_text(rule.match)
+                                                       : make_absolute(rule.match, base, home);
+    rule.exceptions = (struct strings){0};
+    for (size_t index = 0; index < exceptions.count; index++) {
+        strings_take(&rule.exceptions, make_absolute(exceptions.items[index], base, home));
+    }
     policy_rules_add(&policy->rules, &rule);
+    strings_free(&rule.exceptions);
     free(rule.match);
 }
 

@@ -15,8 +15,6 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { MOUNT_RULES_BYTES_MAX = WIRE_STRINGS_MAX / 2 };
-
 /* All are real, as far as they existed at the start. */
 static struct {
     struct strings homes;
@@ -259,6 +257,7 @@ bool mount_rules_add(const struct root_sandbox *sandbox, struct sandbox_spec *sa
     for (size_t index = 0; index < policy->rules.count; index++) {
         const struct policy_rule *const rule = &policy->rules.items[index];
         if (rule->capability != CAPABILITY_NETWORK) {
+            add_each(sandbox_spec, MOUNT_RULE_EXCEPT, &rule->exceptions);
             sandbox_spec_add(sandbox_spec, kinds[rule->capability][rule->allow], rule->match);
         }
     }

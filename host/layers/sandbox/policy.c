@@ -1,5 +1,7 @@
 #include "host/layers/sandbox/policy.h"
 
+#include "runtime/base/path.h"
+
 #include <stdlib.h>
 
 const char *const network_access_names[] = {
@@ -25,6 +27,17 @@ void policy_rules_add(struct policy_rules *rules, const struct policy_rule *rule
         .match = memory_copy_text(rule->match),
         .source = memory_copy_text(rule->source),
     };
+    strings_add_all(&rules->items[rules->count - 1].exceptions,
+                    (const char *const *)rule->exceptions.items);
+}
+
+bool policy_rule_covers(const struct policy_rule *rule, const char *path)
+{
+    bool covers = path_pattern_covers(rule->match, path);
+    for (size_t index = 0; covers && index < rule->exceptions.count; index++) {
+        covers = !path_pattern_covers(rule->exceptions.items[index], path);
+    }
+    return covers;
 }
 
 void policy_rules_free(struct policy_rules *rules)
@@ -32,6 +45,7 @@ void policy_rules_free(struct policy_rules *rules)
     for (size_t index = 0; index < rules->count; index++) {
         free(rules->items[index].match);
         free(rules->items[index].source);
+        strings_free(&rules->items[index].exceptions);
     }
     free(rules->items);
     *rules = (struct policy_rules){0};

@@ -17,8 +17,9 @@ extern const char *const capability_names[];
 struct policy_rule {
     enum capability capability;
     bool allow;
-    char *match;  /* In a policy, a path is absolute. */
-    char *source; /* FILE:LINE */
+    char *match;               /* In a policy, a path is absolute. */
+    char *source;              /* FILE:LINE */
+    struct strings exceptions; /* Patterns of what a deny rule for paths leaves alone. */
 };
 
 struct policy_rules {
@@ -38,6 +39,9 @@ struct policy {
     struct strings warnings;           /* What the files say that has no effect. */
     struct strings missing_workspaces; /* Entries of `workspaces` that name no folder. */
 };
+
+/* Whether a rule for paths covers the absolute `path`, by its spelling alone. */
+bool policy_rule_covers(const struct policy_rule *rule, const char *path);
 
 /* Appends a copy of the rule. */
 void policy_rules_add(struct policy_rules *rules, const struct policy_rule *rule);

@@ -4,6 +4,7 @@
 #define HOST_LAYERS_SANDBOX_POLICY_FILES_H
 
 #include "host/layers/sandbox/sandbox.h"
+#include "runtime/sandbox/sandbox_spec.h"
 
 struct policy_files {
     /* Each place for the global one, then the projects' from the root upwards. */

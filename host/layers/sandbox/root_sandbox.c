@@ -17,7 +17,8 @@ static bool has_root(const struct root_sandbox *sandbox)
 
 static int make_socket(struct socket_source *source, int family)
 {
-    return space_socket(&CONTAINER_OF(source, struct root_sandbox, source)->space, family);
+    return namespaces_socket(&CONTAINER_OF(source, struct root_sandbox, source)->namespaces,
+                             family);
 }
 
 static void finish_waiter(struct root_sandbox_waiter *waiter, const char *fault)
@@ -27,27 +28,27 @@ static void finish_waiter(struct root_sandbox_waiter *waiter, const char *fault)
     sandbox->users--;
 }
 
-static void set_space_problem(struct root_sandbox *sandbox, char *problem)
+static void set_namespaces_problem(struct root_sandbox *sandbox, char *problem)
 {
-    if (problem != NULL &&
-        (sandbox->space_problem == NULL || strcmp(problem, sandbox->space_problem) != 0)) {
+    if (problem != NULL && (sandbox->namespaces_problem == NULL ||
+                            strcmp(problem, sandbox->namespaces_problem) != 0)) {
         log_warning("the sandbox is unavailable: %s", problem);
     }
-    free(sandbox->space_problem);
-    sandbox->space_problem = problem;
+    free(sandbox->namespaces_problem);
+    sandbox->namespaces_problem = problem;
 }
 
-static void on_built(struct space *space, char *problem)
+static void on_built(struct namespaces *namespaces, char *problem)
 {
-    struct root_sandbox *const sandbox = CONTAINER_OF(space, struct root_sandbox, space);
-    set_space_problem(sandbox, problem);
-    sandbox->space_state = problem == NULL ? SPACE_READY : SPACE_FAILED;
+    struct root_sandbox *const sandbox = CONTAINER_OF(namespaces, struct root_sandbox, namespaces);
+    set_namespaces_problem(sandbox, problem);
+    sandbox->namespaces_state = problem == NULL ? NAMESPACES_READY : NAMESPACES_FAILED;
     has_worked |= problem == NULL;
     if (problem == NULL && has_root(sandbox)) {
         sandbox->network = network_open(&sandbox->source);
         sandbox->network_is_current = false;
     } else {
-        space_close(space);
+        namespaces_close(namespaces);
     }
     while (!TAILQ_EMPTY(&sandbox->waiters)) {
         struct root_sandbox_waiter *const waiter = TAILQ_FIRST(&sandbox->waiters);
@@ -60,27 +61,27 @@ struct root_sandbox *root_sandbox_create(const char *root)
 {
     struct root_sandbox *const sandbox = memory_zeroed(sizeof *sandbox);
     sandbox->root = memory_copy_text(root);
-    sandbox->space.on_built = on_built;
+    sandbox->namespaces.on_built = on_built;
     sandbox->source.make = make_socket;
     TAILQ_INIT(&sandbox->waiters);
     policy_files_open(&sandbox->policy_files, root);
     return sandbox;
 }
 
-static void drop_space(struct root_sandbox *sandbox)
+static void drop_namespaces(struct root_sandbox *sandbox)
 {
     if (sandbox->network != NULL) {
         network_close(sandbox->network);
         sandbox->network = NULL;
     }
-    space_close(&sandbox->space);
-    sandbox->space_state = SPACE_NONE;
+    namespaces_close(&sandbox->namespaces);
+    sandbox->namespaces_state = NAMESPACES_NONE;
 }
 
 void root_sandbox_free(struct root_sandbox *sandbox)
 {
-    drop_space(sandbox);
-    free(sandbox->space_problem);
+    drop_namespaces(sandbox);
+    free(sandbox->namespaces_problem);
     policy_files_close(&sandbox->policy_files);
     free(sandbox->root);
     free(sandbox);
@@ -103,17 +104,17 @@ void root_sandbox_configure_network(struct root_sandbox *sandbox)
 
 static void on_new_policy(struct root_sandbox *sandbox)
 {
-    if (sandbox->space_state == SPACE_FAILED) {
-        sandbox->space_state = SPACE_NONE;
-    } else if (sandbox->space_state == SPACE_READY) {
-        set_space_problem(sandbox, NULL);
+    if (sandbox->namespaces_state == NAMESPACES_FAILED) {
+        sandbox->namespaces_state = NAMESPACES_NONE;
+    } else if (sandbox->namespaces_state == NAMESPACES_READY) {
+        set_namespaces_problem(sandbox, NULL);
     }
     sandbox->network_is_current = false;
     root_sandbox_configure_network(sandbox);
     sandbox->on_change(sandbox);
 }
 
-static void build_space(struct root_sandbox *sandbox)
+static void build_namespaces(struct root_sandbox *sandbox)
 {
     static const char *const passed[] = {"XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"};
     struct strings environment = {0};
@@ -125,14 +126,14 @@ static void build_space(struct root_sandbox *sandbox)
         }
     }
     char *const home = has_root(sandbox) ? sandbox_home(sandbox->root) : NULL;
-    const struct space_request request = {sandbox->root, sandbox->policy_files.policy.bubblewrap,
-                                          home, environment.items};
-    sandbox->space_state = SPACE_BUILDING;
-    char *const problem = space_build(&sandbox->space, &request);
+    const struct namespaces_request request = {
+        sandbox->root, sandbox->policy_files.policy.bubblewrap, home, environment.items};
+    sandbox->namespaces_state = NAMESPACES_BUILDING;
+    char *const problem = namespaces_build(&sandbox->namespaces, &request);
     strings_free(&environment);
     free(home);
     if (problem != NULL) {
-        on_built(&sandbox->space, problem);
+        on_built(&sandbox->namespaces, problem);
     }
 }
 
@@ -150,14 +151,14 @@ static void on_read(struct reload_reader *reader, bool complete)
         on_new_policy(sandbox);
     }
     if (!sandbox->policy_files.has_policy || !sandbox->policy_files.policy.enabled ||
-        sandbox->space_state == SPACE_READY ||
-        (sandbox->space_state == SPACE_FAILED && !waiter->retry)) {
+        sandbox->namespaces_state == NAMESPACES_READY ||
+        (sandbox->namespaces_state == NAMESPACES_FAILED && !waiter->retry)) {
         finish_waiter(waiter, NULL);
         return;
     }
     TAILQ_INSERT_TAIL(&sandbox->waiters, waiter, link);
-    if (sandbox->space_state != SPACE_BUILDING) {
-        build_space(sandbox);
+    if (sandbox->namespaces_state != NAMESPACES_BUILDING) {
+        build_namespaces(sandbox);
     }
 }
 
@@ -177,13 +178,14 @@ struct sandbox_status root_sandbox_status(const struct root_sandbox *sandbox)
         .policy = sandbox->policy_files.has_policy ? &sandbox->policy_files.policy : NULL,
         .problem = policy_files_problem(&sandbox->policy_files)};
     const bool on = sandbox->policy_files.has_policy && sandbox->policy_files.policy.enabled;
-    if (on && sandbox->space_problem != NULL && sandbox->space_state != SPACE_NONE) {
+    if (on && sandbox->namespaces_problem != NULL && sandbox->namespaces_state != NAMESPACES_NONE) {
         status.state = SANDBOX_UNAVAILABLE;
-        status.problem = sandbox->space_problem;
+        status.problem = sandbox->namespaces_problem;
     } else if (status.problem != NULL) {
         status.state = SANDBOX_ERROR;
     } else if (on) {
-        status.state = sandbox->space_state == SPACE_READY ? SANDBOX_ACTIVE : SANDBOX_APPLYING;
+        status.state =
+            sandbox->namespaces_state == NAMESPACES_READY ? SANDBOX_ACTIVE : SANDBOX_APPLYING;
     }
     return status;
 }
@@ -196,10 +198,10 @@ bool root_sandbox_requires_sandbox(const struct root_sandbox *sandbox)
 
 void root_sandbox_note_ending(struct root_sandbox *sandbox, const struct ending *ending)
 {
-    set_space_problem(sandbox,
-                      ending->kind == ENDING_SANDBOX_FAILED ? space_explain(ending) : NULL);
-    /* The space may be from before the root's file system was mounted. */
+    set_namespaces_problem(
+        sandbox, ending->kind == ENDING_SANDBOX_FAILED ? memory_copy_text(ending->detail) : NULL);
+    /* The namespaces may be from before the root's file system was mounted. */
     if (ending->kind == ENDING_ROOT_REPLACED && sandbox->users == 1) {
-        drop_space(sandbox);
+        drop_namespaces(sandbox);
     }
 }

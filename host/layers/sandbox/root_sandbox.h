@@ -1,18 +1,19 @@
-/* All that the sandbox keeps for one root: its files, its policy, its space and its network. */
+/* All that the sandbox keeps for one root: its files, its policy, its namespaces and its network.
+ */
 #ifndef HOST_LAYERS_SANDBOX_ROOT_SANDBOX_H
 #define HOST_LAYERS_SANDBOX_ROOT_SANDBOX_H
 
 #include "host/layers/sandbox/policy_files.h"
 #include "host/layers/sandbox/policy_watch.h"
-#include "runtime/sandbox/space.h"
+#include "runtime/sandbox/namespaces.h"
 
-enum space_state { SPACE_NONE, SPACE_BUILDING, SPACE_READY, SPACE_FAILED };
+enum namespaces_state { NAMESPACES_NONE, NAMESPACES_BUILDING, NAMESPACES_READY, NAMESPACES_FAILED };
 
 /* Embedded in whatever waits for root_sandbox_prepare. */
 struct root_sandbox_waiter {
     /* `fault` is NULL unless the files could not be read at all. */
     void (*on_prepared)(struct root_sandbox_waiter *waiter, const char *fault);
-    bool retry; /* Whether to try again a space that has failed. */
+    bool retry; /* Whether to try again the namespaces that has failed. */
 
     struct root_sandbox *sandbox;
     struct reload_reader reader;
@@ -23,11 +24,11 @@ struct root_sandbox {
     char *root; /* "/" for the root sandbox that stands for the server until it has a root. */
     struct policy_files policy_files;
 
-    enum space_state space_state;
-    struct space space;
-    char *space_problem; /* From the build, or from the latest launch. */
+    enum namespaces_state namespaces_state;
+    struct namespaces namespaces;
+    char *namespaces_problem; /* From the build, or from the latest launch. */
     struct socket_source source;
-    struct network *network; /* While the space is ready. */
+    struct network *network; /* While the namespaces is ready. */
     bool network_is_current; /* It has the policy's rules. A new one waits for its first command. */
     TAILQ_HEAD(, root_sandbox_waiter) waiters;
 
@@ -45,8 +46,8 @@ struct root_sandbox {
 struct root_sandbox *root_sandbox_create(const char *root);
 void root_sandbox_free(struct root_sandbox *sandbox);
 
-/* Reads the files again and, if the sandbox is on, builds the space unless it is there. Calls back
- * once, perhaps before it returns. */
+/* Reads the files again and, if the sandbox is on, builds the namespaces unless it is there. Calls
+ * back once, perhaps before it returns. */
 void root_sandbox_prepare(struct root_sandbox *sandbox, struct root_sandbox_waiter *waiter);
 
 struct sandbox_status root_sandbox_status(const struct root_sandbox *sandbox);

@@ -4,6 +4,7 @@
 #include <uv.h>
 
 enum {
+    LAUNCHERS_KEPT = 8,
     /* An editor's save is several changes, which are read together. */
     SETTLE_MS = 20,
     POLL_MS = 200,
@@ -47,6 +48,18 @@ static void make_room(void)
     }
 }
 
+/* A root that has not been used for a while gives up its processes, and keeps its /tmp. */
+static void stop_idle_launchers(void)
+{
+    size_t recent = 0;
+    struct root_sandbox *sandbox = NULL;
+    TAILQ_FOREACH (sandbox, &table.sandboxes, link) {
+        if (++recent >= LAUNCHERS_KEPT && sandbox->users == 0) {
+            namespaces_stop_launcher(&sandbox->namespaces);
+        }
+    }
+}
+
 struct root_sandbox *root_table_obtain(const char *root)
 {
     struct root_sandbox *sandbox = TAILQ_FIRST(&table.sandboxes);
@@ -60,6 +73,9 @@ struct root_sandbox *root_table_obtain(const char *root)
         sandbox = root_sandbox_create(root);
         sandbox->on_change = on_change;
         table.count++;
+    }
+    if (table.count > LAUNCHERS_KEPT) {
+        stop_idle_launchers();
     }
     TAILQ_INSERT_HEAD(&table.sandboxes, sandbox, link);
     return sandbox;
@@ -204,7 +220,7 @@ void root_table_close(void)
     for (struct root_sandbox *sandbox = TAILQ_FIRST(&table.sandboxes), *next; sandbox != NULL;
          sandbox = next) {
         next = TAILQ_NEXT(sandbox, link);
-        space_cancel(&sandbox->space);
+        namespaces_stop_launcher(&sandbox->namespaces);
         if (sandbox->users == 0) {
             remove_sandbox(sandbox);
         }

@@ -71,6 +71,9 @@ bool sandbox_covers(const struct work *work);
 /* For a later layer's `admit`, if the sandbox covers the work: the policy that it does so with. */
 const struct policy *sandbox_policy(const struct work *work);
 
+/* Whether work that the sandbox covers has the host's network. */
+bool sandbox_has_host_network(const struct work *work);
+
 /* For a later layer's `admit`, if the sandbox covers the work; that layer sets PATH itself. The
  * first shows the host's `source` read-only at `target`, even from Sonbal's own folders: a folder
  * follows later changes, and a socket at or under it can be connected to. The second shows the

@@ -15,7 +15,7 @@ struct sandboxed_work {
     struct root_sandbox_waiter waiter;
     struct work *work;
     struct root_sandbox *sandbox; /* While the work is sandboxed and live. */
-    struct sandbox_spec sandbox_spec;
+    struct sandboxed_task task;
     struct proxy *proxy;
     struct refusals refusals;
     bool fell_back;
@@ -26,14 +26,13 @@ static const char unavailable[] = "sandbox_unavailable";
 
 bool sandbox_covers(const struct work *work)
 {
-    return work->sandbox_spec != NULL;
+    return work->route != NULL;
 }
 
 static struct sandboxed_work *sandboxed_work_of(const struct work *work)
 {
-    return sandbox_covers(work)
-               ? CONTAINER_OF(work->sandbox_spec, struct sandboxed_work, sandbox_spec)
-               : NULL;
+    return sandbox_covers(work) ? CONTAINER_OF(work->route, struct sandboxed_work, task.route)
+                                : NULL;
 }
 
 const struct policy *sandbox_policy(const struct work *work)
@@ -41,15 +40,20 @@ const struct policy *sandbox_policy(const struct work *work)
     return root_sandbox_status(sandboxed_work_of(work)->sandbox).policy;
 }
 
+bool sandbox_has_host_network(const struct work *work)
+{
+    return sandboxed_work_of(work)->task.sandbox_spec.has_host_network;
+}
+
 void sandbox_share(struct work *work, const char *source, const char *target)
 {
-    sandbox_spec_add(&sandboxed_work_of(work)->sandbox_spec, MOUNT_RULE_SOURCE, source);
-    sandbox_spec_add(&sandboxed_work_of(work)->sandbox_spec, MOUNT_RULE_SHARED, target);
+    sandbox_spec_add(&sandboxed_work_of(work)->task.sandbox_spec, MOUNT_RULE_SOURCE, source);
+    sandbox_spec_add(&sandboxed_work_of(work)->task.sandbox_spec, MOUNT_RULE_SHARED, target);
 }
 
 void sandbox_share_executable(struct work *work, const char *target)
 {
-    sandbox_spec_add(&sandboxed_work_of(work)->sandbox_spec, MOUNT_RULE_EXECUTABLE, target);
+    sandbox_spec_add(&sandboxed_work_of(work)->task.sandbox_spec, MOUNT_RULE_EXECUTABLE, target);
 }
 
 static void say_each(struct result *result, const struct strings *lines)
@@ -106,7 +110,7 @@ static void on_gone(struct attachment *attachment)
     }
     sandboxed->proxy = NULL;
     sandboxed->sandbox = NULL;
-    strings_free(&sandboxed->sandbox_spec.mount_rules);
+    strings_free(&sandboxed->task.sandbox_spec.mount_rules);
 }
 
 static void release(struct attachment *attachment)
@@ -146,13 +150,17 @@ static void confine(struct sandboxed_work *sandboxed, struct root_sandbox *sandb
     sandboxed->sandbox = sandbox;
     sandbox->users++;
     root_table_poll();
-    space_lend(&sandbox->space, own_network, &sandboxed->sandbox_spec);
-    work->sandbox_spec = &sandboxed->sandbox_spec;
+    namespaces_admit(&sandbox->namespaces, &sandboxed->task);
+    sandboxed->task.sandbox_spec.has_host_network = !own_network;
+    work->route = &sandboxed->task.route;
     work->sandboxed = true;
     work->denied_targets = &sandboxed->refusals.targets;
+    if (strcmp(work->workspace->alias, work->root) != 0) {
+        sandbox_spec_add(&sandboxed->task.sandbox_spec, MOUNT_RULE_ALIAS, work->workspace->alias);
+    }
     environment_set(&work->environment, "HOME", mount_rules_home());
-    policy_files_keep_folders(&sandbox->policy_files, &sandboxed->sandbox_spec);
-    if (!mount_rules_add(sandbox, &sandboxed->sandbox_spec)) {
+    policy_files_keep_folders(&sandbox->policy_files, &sandboxed->task.sandbox_spec);
+    if (!mount_rules_add(sandbox, &sandboxed->task.sandbox_spec)) {
         work_refuse(work, unavailable, "the rules name too many paths; name folders instead");
     } else if (command && own_network && !open_proxy(sandboxed)) {
         work_refuse(work, unavailable, "cannot open the sandbox's proxy: %s; try again",
@@ -181,10 +189,10 @@ static void on_prepared(struct root_sandbox_waiter *waiter, const char *fault)
         work_refuse(work, "root_not_allowed", "%s", bad_root);
     } else if (!sandbox->policy_files.policy.enabled) {
         work_continue(work);
-    } else if (sandbox->space_state == SPACE_READY) {
+    } else if (sandbox->namespaces_state == NAMESPACES_READY) {
         confine(sandboxed, sandbox);
     } else if (root_sandbox_requires_sandbox(sandbox)) {
-        work_refuse(work, unavailable, "%s", sandbox->space_problem);
+        work_refuse(work, unavailable, "%s", sandbox->namespaces_problem);
     } else {
         sandboxed->fell_back = true;
         strings_take(&sandboxed->notes,
@@ -216,7 +224,7 @@ void sandboxed_work_review_all(struct root_sandbox *sandbox)
          work = TAILQ_NEXT(work, link)) {
         struct sandboxed_work *const sandboxed = sandboxed_work_of(work);
         if (sandboxed != NULL && sandboxed->sandbox == sandbox && !work->cancelled &&
-            sandboxed->sandbox_spec.namespace_count < NAMESPACE_COUNT) {
+            sandbox_has_host_network(work)) {
             strings_add(&sandboxed->notes,
                         "The sandbox ended this command, which had the host's "
                         "network, because the mode was tightened. Start it again.");

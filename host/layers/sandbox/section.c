@@ -113,8 +113,11 @@ static const char *check_match(const struct policy_rule *rule)
     if (match[0] == '$' || (match[0] == '~' && match[1] != '\0' && match[1] != '/')) {
         return "only \"~/\" is expanded; write that, or the whole path";
     }
-    if (strstr(match, "**") != NULL) {
-        return "\"**\" is not supported; name the folder, which covers all that is in it";
+    for (const char *stars = match; (stars = strstr(stars, "**")) != NULL; stars += 2) {
+        if ((stars > match && stars[-1] != '/') || (stars[2] != '/' && stars[2] != '\0')) {
+            return "\"**\" stands for any number of folders only as a whole name; write it as in "
+                   "\"**/*.pem\"";
+        }
     }
     if (!rule->allow) {
         return section_find_foreign_syntax(match);
@@ -124,10 +127,30 @@ static const char *check_match(const struct policy_rule *rule)
                : NULL;
 }
 
+static void read_exceptions(struct document *document, const json_t *object,
+                            struct policy_rule *rule)
+{
+    const json_t *const list = json_object_get(object, "except");
+    if (list != NULL && (rule->allow || rule->capability == CAPABILITY_NETWORK)) {
+        document_reject(document, (struct place){object, "except", 0},
+                        "only a deny rule for paths takes \"except\"; write a rule of the opposite "
+                        "effect, and for hosts put it first");
+    }
+    document_texts(document, object, "except", &rule->exceptions);
+    for (size_t index = 0; document->problem == NULL && index < rule->exceptions.count; index++) {
+        rule->match = rule->exceptions.items[index];
+        const char *const fault = check_match(rule);
+        if (fault != NULL) {
+            document_reject(document, (struct place){list, NULL, index}, "cannot use \"%.80s\": %s",
+                            rule->match, fault);
+        }
+    }
+}
+
 static bool read_rule(struct section_reader *reader, json_t *object, struct place place,
                       struct policy_rules *rules)
 {
-    static const char *const keys[] = {"capability", "match", "effect", NULL};
+    static const char *const keys[] = {"capability", "match", "effect", "except", NULL};
     struct document *const document = reader->document;
     size_t capability = SIZE_MAX;
     size_t effect = SIZE_MAX;
@@ -144,9 +167,18 @@ static bool read_rule(struct section_reader *reader, json_t *object, struct plac
             "this rule is incomplete; give it \"capability\", \"match\" and \"effect\"");
     }
     char *const source = document_locate(document, place);
+    struct policy_rule rule = {
+        .capability = (enum capability)capability, .allow = effect == 1, .source = source};
+    if (document->problem == NULL) {
+        read_exceptions(document, object, &rule);
+    }
     for (size_t index = 0; document->problem == NULL && index < matches.count; index++) {
-        const struct policy_rule rule = {(enum capability)capability, effect == 1,
-                                         matches.items[index], source};
+        rule.match = matches.items[index];
+        /* Each path has its own copy of the exceptions. */
+        reader->matches += rule.exceptions.count;
+        for (size_t each = 0; each < rule.exceptions.count; each++) {
+            reader->path_bytes += strlen(rule.exceptions.items[each]);
+        }
         const char *const fault = check_match(&rule);
         reader->path_bytes += strlen(rule.match);
         if (fault != NULL) {
@@ -163,6 +195,7 @@ static bool read_rule(struct section_reader *reader, json_t *object, struct plac
         }
     }
     free(source);
+    strings_free(&rule.exceptions);
     strings_free(&matches);
     return document->problem == NULL;
 }

@@ -11,6 +11,7 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <pwd.h>
 #include <stdlib.h>
@@ -57,14 +58,38 @@ static void add_fitting(struct survey *survey, const char *folder, const char *p
         survey->steps += error_is_out_of_reach(errno) ? 0 : STEPS_MAX;
         return;
     }
-    for (const struct dirent *entry = NULL;
-         (entry = readdir(listing)) != NULL && take_step(survey);) {
+    for (const struct dirent *entry = NULL; (entry = readdir(listing)) != NULL;) {
         const char *const name = entry->d_name;
-        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && path_name_fits(pattern, name)) {
+        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && path_name_fits(pattern, name) &&
+            take_step(survey)) {
             strings_take(paths, text_format("%s/%s", folder, name));
         }
     }
     closedir(listing);
+}
+
+/* Adds every folder under those in the list, through no link. */
+static void add_subfolders(struct survey *survey, struct strings *folders)
+{
+    for (size_t next = 0; next < folders->count && take_step(survey); next++) {
+        DIR *const listing = opendir(folders->items[next][0] != '\0' ? folders->items[next] : "/");
+        const struct dirent *entry = NULL;
+        while (listing != NULL && (entry = readdir(listing)) != NULL) {
+            struct stat status = {.st_mode = entry->d_type == DT_DIR ? S_IFDIR : 0};
+            if (entry->d_type == DT_UNKNOWN) {
+                fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW);
+            }
+            if (S_ISDIR(status.st_mode) && strcmp(entry->d_name, ".") != 0 &&
+                strcmp(entry->d_name, "..") != 0) {
+                strings_take(folders, text_format("%s/%s", folders->items[next], entry->d_name));
+            }
+        }
+        if (listing != NULL) {
+            closedir(listing);
+        } else if (!error_is_out_of_reach(errno)) {
+            survey->steps += STEPS_MAX;
+        }
+    }
 }
 
 static void learn_hidden(struct survey *survey, const char *pattern)
@@ -76,6 +101,10 @@ static void learn_hidden(struct survey *survey, const char *pattern)
     for (const char *name = NULL; (name = strsep(&rest, "/")) != NULL;) {
         struct strings deeper = {0};
         if (name[0] == '\0') {
+            continue;
+        }
+        if (strcmp(name, "**") == 0) {
+            add_subfolders(survey, &paths);
             continue;
         }
         for (size_t index = 0; index < paths.count; index++) {

@@ -1,4 +1,4 @@
-#include "runtime/task/sandbox_spec.h"
+#include "runtime/sandbox/sandbox_spec.h"
 
 void sandbox_spec_add(struct sandbox_spec *sandbox_spec, enum mount_rule_kind kind,
                       const char *path)

@@ -1,0 +1,198 @@
+#include "runtime/sandbox/init.h"
+
+#include "runtime/base/io.h"
+#include "runtime/base/path.h"
+#include "runtime/sandbox/breach.h"
+#include "runtime/sandbox/excess.h"
+#include "runtime/sandbox/failure.h"
+#include "runtime/sandbox/filter.h"
+#include "runtime/sandbox/landlock.h"
+#include "runtime/supervise/main_process.h"
+#include "runtime/supervise/supervise.h"
+#include "runtime/system/system.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* The only descriptors that it keeps, after the standard ones and KEEPER_SOCKET. */
+enum { CONTROL = KEEPER_SOCKET + 1, CLOCK, PRIVATE_TMP, DESCRIPTOR_COUNT };
+
+static void tell(int control, enum init_message message, const char *text)
+{
+    char *const whole = text_format("%c%s", (char)message, text);
+    /* The launcher must know that a task message was read, or it would have the task run again. */
+    if (wire_send(control, bytes_of_text(whole), NULL) < 0 && message == INIT_TAKEN) {
+        _exit(EXIT_FAILURE);
+    }
+    free(whole);
+}
+
+static _Noreturn void give_up(int control)
+{
+    tell(control, INIT_FAILED, sandbox_failure());
+    _exit(EXIT_FAILURE);
+}
+
+/* The launcher's standard error is the server's log, and its /dev/null is on the host's mount. */
+static bool keep_own_descriptors(const struct init_setup *setup)
+{
+    int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+    int sources[DESCRIPTOR_COUNT] = {
+        null, null, null, null, [CONTROL] = setup->control, setup->clock, setup->tmp};
+    for (int index = 0; index < DESCRIPTOR_COUNT; index++) {
+        sources[index] = fcntl(sources[index], F_DUPFD, DESCRIPTOR_COUNT);
+        if (sources[index] < 0) {
+            return sandbox_fail_to("keep", "the sandbox's descriptors");
+        }
+    }
+    for (int index = 0; index < DESCRIPTOR_COUNT; index++) {
+        if (dup2(sources[index], index) < 0) {
+            _exit(EXIT_FAILURE);
+        }
+    }
+    closefrom(DESCRIPTOR_COUNT);
+    return true;
+}
+
+/* The launcher has emptied the bounding set, so exec cannot bring any back, even for root. */
+static bool drop_capabilities(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+    return syscall(SYS_capset, &header, none) == 0;
+}
+
+static void confine(const struct init_setup *setup)
+{
+    const bool entered = (setup->network < 0 || setns(setup->network, CLONE_NEWNET) == 0 ||
+                          sandbox_fail_to("join", "the sandbox's network")) &&
+                         mount_tree_enter(setup->tree, setup->kind == TASK_COMMAND) &&
+                         keep_own_descriptors(setup);
+    if (!entered) {
+        give_up(setup->control);
+    }
+    /* SIGCONT, so that even a stopped one ends its command when the server has gone too. */
+    const bool confined =
+        (drop_capabilities() && system_hide_process() && system_signal_when_orphaned(SIGCONT) &&
+         setrlimit(RLIMIT_NOFILE, &setup->open_files) == 0) ||
+        sandbox_fail_to("give up", "the launcher's privileges");
+    if (!confined || !filter_apply()) {
+        give_up(CONTROL);
+    }
+}
+
+/* Waits for a task's socket, and reads its order. Exits if there is none. */
+static void take_order(struct received_task *received)
+{
+    struct descriptors socket;
+    uint64_t sent_ms = 0;
+    if (wire_receive(CONTROL, &sent_ms, sizeof sent_ms, &socket) != sizeof sent_ms ||
+        socket.count != 1 || dup2(socket.items[0], KEEPER_SOCKET) < 0) {
+        _exit(EXIT_SUCCESS);
+    }
+    wire_close_descriptors(&socket);
+    tell(CONTROL, INIT_TAKEN, "");
+    if (!wire_receive_task(KEEPER_SOCKET, received) ||
+        received->task_message.kind != TASK_MESSAGE_RUN) {
+        _exit(EXIT_FAILURE);
+    }
+    uint64_t *const timeout_ms = &received->task.options.timeout_ms;
+    const uint64_t waited_ms = io_now_ms() - sent_ms;
+    *timeout_ms -= waited_ms < *timeout_ms ? waited_ms : *timeout_ms;
+}
+
+static void reopen(const char *path, mode_t rights)
+{
+    struct stat status;
+    if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode) &&
+        (status.st_mode & rights) != rights) {
+        chmod(path, (status.st_mode & ~(mode_t)S_IFMT) | rights);
+    }
+}
+
+/* A command can close the workspace, its own home or /tmp, or a folder on the way to the workspace.
+ * No later command could then start and open it again. */
+static void reopen_folders(const struct layout *layout, const char *root)
+{
+    for (size_t index = 0; index < layout->count; index++) {
+        const struct mount *const mount = &layout->mounts[index];
+        if (mount->kind == MOUNT_PRIVATE) {
+            reopen(mount->path, S_IRWXU);
+        } else if (mount->kind == MOUNT_WRITE && path_beneath(mount->path, root) != NULL) {
+            reopen(mount->path, S_IRUSR | S_IXUSR);
+        }
+    }
+}
+
+static void remark_if_hidden(const struct layout *layout, const struct task *task,
+                             struct ending *ending)
+{
+    char *const spelled = text_format("%s/%s", task->root.path, task->arguments[0]);
+    char *const real = realpath(spelled, NULL);
+    const struct mount *const mount = layout_covering(layout, real != NULL ? real : spelled);
+    if (mount != NULL && mount->kind == MOUNT_MASK) {
+        snprintf(ending->detail, sizeof ending->detail,
+                 "The sandbox's policy hides %s: it looks empty, and cannot be changed.",
+                 mount->path);
+    }
+    free(real);
+    free(spelled);
+}
+
+static void serve_file(const struct layout *layout, const struct received_task *received,
+                       struct ending *ending)
+{
+    ending->kind = ENDING_EXITED;
+    ending->code = main_process_serve_file(&received->task, &received->descriptors);
+    remark_if_hidden(layout, &received->task, ending);
+}
+
+static void run_command(const struct init_setup *setup, struct received_task *received,
+                        struct ending *ending)
+{
+    const struct layout *const layout = &setup->tree->layout;
+    if (!landlock_close_host_sockets(layout, setup->network < 0, PRIVATE_TMP)) {
+        give_up(CONTROL);
+    }
+    close(PRIVATE_TMP);
+    supervise_task(received, ending);
+    reopen_folders(layout, received->task.root.path);
+    excess_note_command(CLOCK);
+    if (layout->remark != NULL) {
+        snprintf(ending->detail, sizeof ending->detail, "%s", layout->remark);
+    }
+    breach_remove_forbidden(layout, ending);
+}
+
+void init_run(const struct init_setup *setup)
+{
+    const struct layout *const layout = &setup->tree->layout;
+    confine(setup);
+    do {
+        struct received_task received;
+        struct ending ending = {0};
+        take_order(&received);
+        const uint64_t start_ms = io_now_ms();
+        reopen_folders(layout, received.task.root.path);
+        if (breach_remove_forbidden(layout, &ending)) {
+            ending.kind = ENDING_CANCELLED;
+        } else if (setup->kind == TASK_FILE) {
+            serve_file(layout, &received, &ending);
+        } else {
+            run_command(setup, &received, &ending);
+        }
+        ending.duration_ms = io_now_ms() - start_ms;
+        tell(CONTROL, INIT_DONE, "");
+        supervise_report(REPORT_ENDED, &ending);
+        wire_free_task(&received);
+    } while (setup->kind == TASK_FILE && dup2(STDIN_FILENO, KEEPER_SOCKET) >= 0);
+    _exit(EXIT_SUCCESS);
+}

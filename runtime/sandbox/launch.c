@@ -1,0 +1,246 @@
+#include "runtime/sandbox/launch.h"
+
+#include "runtime/base/io.h"
+#include "runtime/sandbox/breach.h"
+#include "runtime/sandbox/excess.h"
+#include "runtime/sandbox/failure.h"
+#include "runtime/sandbox/preparation.h"
+#include "runtime/task/wire.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    /* How long process 1 has to end its command, which is given a second's grace. */
+    PATIENCE_MS = 1500,
+    /* How long SIGKILL may take before the server hears that something lingers. */
+    LINGER_MS = 1000,
+    /* A spare process can be killed while it waits. */
+    ATTEMPTS_MAX = 3,
+};
+
+static struct {
+    TAILQ_HEAD(, launch) list;
+    size_t count;
+} launches = {.list = TAILQ_HEAD_INITIALIZER(launches.list)};
+
+struct launch *launch_first(void)
+{
+    return TAILQ_FIRST(&launches.list);
+}
+
+size_t launch_count(void)
+{
+    return launches.count;
+}
+
+static uint64_t deadline_of(const struct launch *launch)
+{
+    return launch->request.sent_ms + launch->request.timeout_ms;
+}
+
+bool launch_accept(int channel)
+{
+    struct launch_request request;
+    struct descriptors descriptors;
+    const ssize_t length = wire_receive(channel, &request, sizeof request, &descriptors);
+    if (length != sizeof request || descriptors.count != REQUEST_DESCRIPTOR_COUNT) {
+        wire_close_descriptors(&descriptors);
+        return false;
+    }
+    struct launch *const launch = memory_zeroed(sizeof *launch);
+    launch->request = request;
+    launch->socket = descriptors.items[REQUEST_SOCKET];
+    launch->mount_rules = descriptors.items[REQUEST_TERMS];
+    launch->due_ms = deadline_of(launch);
+    launch->ending.kind = ENDING_KEEPER_LOST;
+    TAILQ_INSERT_TAIL(&launches.list, launch, link);
+    launches.count++;
+    return true;
+}
+
+/* The server ignores a report that comes after process 1's own. */
+static void report(const struct launch *launch, enum report_kind kind)
+{
+    struct report report = {.kind = kind, .ending = launch->ending};
+    report.ending.duration_ms = io_now_ms() - launch->request.sent_ms;
+    if (launch->socket >= 0) {
+        send(launch->socket, &report, sizeof report, MSG_NOSIGNAL | MSG_DONTWAIT);
+    }
+}
+
+static void detach(struct launch *launch)
+{
+    if (launch->init != NULL) {
+        launch->init->launch = NULL;
+        launch->init = NULL;
+    }
+}
+
+static void drop(struct launch *launch)
+{
+    detach(launch);
+    io_close(&launch->socket);
+    io_close(&launch->mount_rules);
+    launch->state = LAUNCH_OVER;
+    launch->due_ms = UINT64_MAX;
+}
+
+static void end(struct launch *launch, enum ending_kind kind, const char *detail)
+{
+    launch->ending.kind = kind;
+    if (detail != NULL) {
+        snprintf(launch->ending.detail, sizeof launch->ending.detail, "%s", detail);
+    }
+    report(launch, REPORT_ENDED);
+    drop(launch);
+}
+
+bool launches_run_commands(void)
+{
+    bool running = false;
+    struct init *init = NULL;
+    for (init = init_first(); init != NULL; init = LIST_NEXT(init, link)) {
+        if (init->kind == TASK_COMMAND && init->launch != NULL) {
+            init_listen(init);
+            running |= init->state != INIT_STATE_FINISHED;
+        }
+    }
+    return running;
+}
+
+static bool read_terms(const struct launch *launch)
+{
+    struct buffer mount_rules = {0};
+    if (lseek(launch->mount_rules, 0, SEEK_SET) != 0 ||
+        !io_read_all(launch->mount_rules, MOUNT_RULES_BYTES_MAX, &mount_rules)) {
+        buffer_free(&mount_rules);
+        return sandbox_fail_to("read", "the sandbox's rules");
+    }
+    preparation_set_terms(&launch->request, mount_rules);
+    return true;
+}
+
+void launch_start(struct launch *launch)
+{
+    const enum task_kind kind = launch->request.kind;
+    sandbox_failure_clear();
+    if (read_terms(launch) && !preparation_is_fresh(kind)) {
+        excess_set_running(launches_run_commands());
+        preparation_update(kind, PLAN_FOR_TASK);
+    }
+    /* A long plan attends to cancels and deadlines. */
+    if (launch->state != LAUNCH_WAITING) {
+        return;
+    }
+    struct mount_tree *const tree = sandbox_failure() == NULL ? preparation_tree(kind) : NULL;
+    struct init *const init =
+        tree != NULL ? init_obtain(tree, kind, preparation_has_host_network(kind)) : NULL;
+    if (init == NULL) {
+        end(launch, sandbox_failure() != NULL ? ENDING_SANDBOX_FAILED : ENDING_ROOT_REPLACED,
+            sandbox_failure());
+        return;
+    }
+    if (init->launch != NULL) {
+        drop(init->launch);
+    }
+    init_offer(init, launch->socket, launch->request.sent_ms);
+    init->launch = launch;
+    launch->init = init;
+    launch->attempts++;
+    launch->state = LAUNCH_RUNNING;
+    /* A file operation runs in process 1 itself, which therefore cannot end it. */
+    launch->due_ms = deadline_of(launch) + (kind == TASK_FILE ? 0 : PATIENCE_MS);
+}
+
+void launch_cancel(struct launch *launch, bool closed)
+{
+    if (closed) {
+        io_close(&launch->socket);
+    }
+    if (launch->state == LAUNCH_WAITING) {
+        end(launch, ENDING_CANCELLED, NULL);
+    } else if (launch->state == LAUNCH_RUNNING) {
+        const uint64_t due_ms = io_now_ms() + PATIENCE_MS;
+        launch->due_ms = due_ms < launch->due_ms ? due_ms : launch->due_ms;
+        launch->ending.kind = ENDING_CANCELLED;
+        init_listen(launch->init);
+        if (closed && launch->init->state == INIT_STATE_SPARE) {
+            drop(launch);
+        }
+    }
+    launch->cancelled = true;
+}
+
+void launch_kill(struct launch *launch, const struct ending *ending)
+{
+    if (launch->state != LAUNCH_RUNNING) {
+        return;
+    }
+    init_listen(launch->init);
+    if (launch->init->state == INIT_STATE_SPARE) {
+        drop(launch);
+        return;
+    }
+    /* One that has ended its command is about to report, and must not be killed before that. */
+    if (launch->init->state != INIT_STATE_FINISHED || io_now_ms() >= launch->due_ms) {
+        kill(launch->init->pid, SIGKILL);
+        launch->ending = *ending;
+        launch->state = LAUNCH_KILLED;
+        launch->due_ms = io_now_ms() + LINGER_MS;
+    }
+}
+
+void launch_enforce(struct launch *launch)
+{
+    const enum ending_kind kind = launch->cancelled ? ENDING_CANCELLED : ENDING_TIMED_OUT;
+    if (launch->state == LAUNCH_WAITING) {
+        end(launch, kind, NULL);
+    } else if (launch->state == LAUNCH_RUNNING) {
+        launch_kill(launch, &(struct ending){.kind = kind});
+    } else if (launch->state == LAUNCH_KILLED) {
+        report(launch, REPORT_LINGERING);
+        launch->state = LAUNCH_LINGERING;
+        launch->due_ms = UINT64_MAX;
+    }
+}
+
+void launch_conclude(struct launch *launch)
+{
+    const struct init *const init = launch->init;
+    const bool unread = init->state == INIT_STATE_OFFERED && launch->state == LAUNCH_RUNNING;
+    if (unread && !launch->cancelled && launch->attempts < ATTEMPTS_MAX) {
+        detach(launch);
+        launch->state = LAUNCH_WAITING;
+        return;
+    }
+    if (init->state == INIT_STATE_WORKING && init->kind == TASK_COMMAND) {
+        excess_note_killed_command();
+    }
+    if (init->state == INIT_STATE_WORKING || launch->state != LAUNCH_RUNNING) {
+        breach_remove_forbidden(&init->tree->layout, &launch->ending);
+    }
+    /* A file operation has no process but this one, so this one's ending is the operation's. */
+    if (init->kind == TASK_FILE && launch->ending.kind == ENDING_KEEPER_LOST &&
+        WIFSIGNALED(init->status)) {
+        launch->ending = (struct ending){.kind = ENDING_SIGNALED, .code = WTERMSIG(init->status)};
+    }
+    end(launch, init->failure != NULL ? ENDING_SANDBOX_FAILED : launch->ending.kind, init->failure);
+}
+
+void launches_sweep(void)
+{
+    for (struct launch *launch = launch_first(), *next; launch != NULL; launch = next) {
+        next = TAILQ_NEXT(launch, link);
+        if (launch->state == LAUNCH_OVER) {
+            TAILQ_REMOVE(&launches.list, launch, link);
+            launches.count--;
+            free(launch);
+        }
+    }
+}

@@ -1,0 +1,264 @@
+#include "runtime/sandbox/launcher_loop.h"
+
+#include "runtime/base/io.h"
+#include "runtime/sandbox/breach.h"
+#include "runtime/sandbox/excess.h"
+#include "runtime/sandbox/launch.h"
+#include "runtime/sandbox/path_cache.h"
+#include "runtime/sandbox/preparation.h"
+#include "runtime/task/wire.h"
+
+#include <poll.h>
+#include <signal.h>
+
+enum {
+    /* How often protected paths are checked where the kernel does not announce their changes. */
+    POLL_MS = 100,
+    /* How often a plan that reads the disk is interrupted for the running tasks. */
+    ATTEND_MS = 10,
+    /* After this long without a task, the next command's sandbox is made ahead. Making it sooner
+     * would slow the running command down, unless commands come more often than that anyway. */
+    QUIET_MS = 5,
+};
+
+enum { ENTRY_SERVER, ENTRY_CHANNEL, ENTRY_CHANGES, ENTRY_LAUNCHES };
+
+static struct {
+    int channel;
+    bool closing;
+    bool planning;      /* The path cache is in use further up the stack. */
+    bool has_unplanned; /* A command has run since the last plan. */
+    uint64_t replacements;
+    uint64_t poll_due_ms;
+    uint64_t ahead_due_ms;
+    uint64_t attended_ms;
+    uint64_t command_ended_ms;
+} loop = {.poll_due_ms = UINT64_MAX, .ahead_due_ms = UINT64_MAX};
+
+static uint64_t earlier(uint64_t first, uint64_t second)
+{
+    return first < second ? first : second;
+}
+
+/* Whether this is the oldest running task of its tree, so that each tree is checked once. */
+static bool is_first_of_tree(const struct launch *launch)
+{
+    const struct launch *other = launch_first();
+    while (other->state != LAUNCH_RUNNING || other->init->tree != launch->init->tree) {
+        other = TAILQ_NEXT(other, link);
+    }
+    return other == launch;
+}
+
+static void end_breached_tasks(void)
+{
+    for (struct launch *launch = launch_first(); launch != NULL;
+         launch = TAILQ_NEXT(launch, link)) {
+        if (launch->state != LAUNCH_RUNNING || !is_first_of_tree(launch)) {
+            continue;
+        }
+        const struct mount_tree *const tree = launch->init->tree;
+        struct ending ending = {.kind = ENDING_CANCELLED};
+        if (!loop.planning) {
+            breach_watch(tree);
+        }
+        const bool breached = breach_find(tree, &ending);
+        for (struct launch *each = launch; breached && each != NULL;
+             each = TAILQ_NEXT(each, link)) {
+            if (each->state == LAUNCH_RUNNING && each->init->tree == tree) {
+                launch_kill(each, &ending);
+            }
+        }
+    }
+}
+
+static bool any_is_running(void)
+{
+    const struct launch *launch = launch_first();
+    while (launch != NULL && launch->state != LAUNCH_RUNNING) {
+        launch = TAILQ_NEXT(launch, link);
+    }
+    return launch != NULL;
+}
+
+static void watch_protected_paths(bool announced)
+{
+    if (announced || io_now_ms() >= loop.poll_due_ms) {
+        path_cache_refresh();
+        loop.poll_due_ms = UINT64_MAX;
+    }
+    if (path_cache_state().replacements != loop.replacements) {
+        loop.replacements = path_cache_state().replacements;
+        end_breached_tasks();
+    }
+    if (!any_is_running()) {
+        loop.poll_due_ms = UINT64_MAX;
+    } else if (path_cache_state().is_polled) {
+        loop.poll_due_ms = earlier(loop.poll_due_ms, io_now_ms() + POLL_MS);
+    }
+}
+
+static void begin_closing(void)
+{
+    loop.closing = true;
+    for (struct launch *launch = launch_first(); launch != NULL;
+         launch = TAILQ_NEXT(launch, link)) {
+        launch_cancel(launch, false);
+    }
+}
+
+static void reap(void)
+{
+    for (struct init *init = NULL; (init = init_reap()) != NULL; init_free(init)) {
+        if (init->launch != NULL) {
+            launch_conclude(init->launch);
+            loop.has_unplanned |= init->kind == TASK_COMMAND;
+            loop.command_ended_ms =
+                init->kind == TASK_COMMAND ? io_now_ms() : loop.command_ended_ms;
+            loop.ahead_due_ms = io_now_ms() + QUIET_MS;
+        }
+    }
+}
+
+/* Sleeps until something happens or `until_ms` comes, and deals with all but waiting tasks. */
+static void attend(uint64_t until_ms)
+{
+    static struct pollfd entries[ENTRY_LAUNCHES + LAUNCHES_MAX];
+    const bool accepting = !loop.closing && launch_count() < LAUNCHES_MAX;
+    const bool watching = !loop.planning && any_is_running();
+    entries[ENTRY_SERVER] = (struct pollfd){loop.closing ? -1 : KEEPER_SOCKET, POLLIN, 0};
+    entries[ENTRY_CHANNEL] = (struct pollfd){accepting ? loop.channel : -1, POLLIN, 0};
+    entries[ENTRY_CHANGES] = (struct pollfd){watching ? path_cache_descriptor() : -1, POLLIN, 0};
+    nfds_t count = ENTRY_LAUNCHES;
+    struct launch *launch = NULL;
+    for (launch = launch_first(); launch != NULL; launch = TAILQ_NEXT(launch, link)) {
+        entries[count++] = (struct pollfd){launch->socket, launch->cancelled ? 0 : POLLRDHUP, 0};
+        until_ms = earlier(until_ms, launch->due_ms);
+    }
+    const uint64_t now = io_now_ms();
+    const uint64_t wait_ms = until_ms > now ? until_ms - now : 0;
+    const struct timespec wait = {(time_t)(wait_ms / 1000), (long)(wait_ms % 1000) * 1000000};
+    sigset_t mask;
+    sigfillset(&mask);
+    sigdelset(&mask, SIGCHLD);
+    sigdelset(&mask, SIGCONT);
+    ppoll(entries, count, until_ms == UINT64_MAX ? NULL : &wait, &mask);
+
+    const struct pollfd *entry = &entries[ENTRY_LAUNCHES];
+    for (launch = launch_first(); launch != NULL; launch = TAILQ_NEXT(launch, link), entry++) {
+        if (entry->revents != 0) {
+            launch_cancel(launch, (entry->revents & ~POLLRDHUP) != 0);
+        }
+    }
+    reap();
+    for (launch = launch_first(); launch != NULL; launch = TAILQ_NEXT(launch, link)) {
+        if (io_now_ms() >= launch->due_ms) {
+            launch_enforce(launch);
+        }
+    }
+    if (entries[ENTRY_SERVER].revents != 0 ||
+        (entries[ENTRY_CHANNEL].revents != 0 && !launch_accept(loop.channel))) {
+        begin_closing();
+    }
+    if (loop.planning) {
+        end_breached_tasks();
+    } else {
+        watch_protected_paths(entries[ENTRY_CHANGES].revents != 0);
+    }
+    loop.attended_ms = io_now_ms();
+}
+
+static void on_progress(void)
+{
+    if (loop.planning && io_now_ms() >= loop.attended_ms + ATTEND_MS) {
+        attend(0);
+    }
+}
+
+static void make_spare(void)
+{
+    struct mount_tree *const tree = preparation_tree(TASK_COMMAND);
+    if (tree != NULL && !loop.closing) {
+        init_obtain(tree, TASK_COMMAND, preparation_has_host_network(TASK_COMMAND));
+    }
+}
+
+/* Planning soon after a command also shows which files it made, as excess.h needs. */
+static void plan_after_commands(void)
+{
+    if (loop.has_unplanned && preparation_tree(TASK_COMMAND) != NULL &&
+        !preparation_is_fresh(TASK_COMMAND)) {
+        excess_set_running(launches_run_commands());
+        loop.planning = true;
+        preparation_update(TASK_COMMAND, PLAN_AHEAD);
+        loop.planning = false;
+    }
+    loop.has_unplanned = false;
+}
+
+static void dismiss_spares(void)
+{
+    init_dismiss_spares(TASK_COMMAND, loop.closing ? NULL : preparation_tree(TASK_COMMAND));
+    init_dismiss_spares(TASK_FILE, loop.closing ? NULL : preparation_tree(TASK_FILE));
+}
+
+static void work_ahead(void)
+{
+    loop.ahead_due_ms = UINT64_MAX;
+    if (!path_cache_state().is_polled) {
+        plan_after_commands();
+    }
+    make_spare();
+    dismiss_spares();
+}
+
+static void start(struct launch *launch)
+{
+    const bool is_command = launch->request.kind == TASK_COMMAND;
+    const bool in_a_hurry = io_now_ms() < loop.command_ended_ms + QUIET_MS || launch_count() > 1;
+    loop.planning = true;
+    launch_start(launch);
+    loop.planning = false;
+    loop.ahead_due_ms = io_now_ms() + QUIET_MS;
+    if (is_command && in_a_hurry) {
+        make_spare();
+        dismiss_spares();
+    }
+    watch_protected_paths(false);
+}
+
+static struct launch *find_waiting(void)
+{
+    struct launch *launch = launch_first();
+    while (launch != NULL && launch->state != LAUNCH_WAITING) {
+        launch = TAILQ_NEXT(launch, link);
+    }
+    return launch;
+}
+
+static void on_child(int signal)
+{
+    (void)signal;
+}
+
+void launcher_loop_run(int channel)
+{
+    /* Unlike a keeper, it hears of a child that stops. */
+    sigaction(SIGCHLD, &(struct sigaction){.sa_handler = on_child}, NULL);
+    loop.channel = channel;
+    path_cache_set_progress(on_progress);
+    while (!loop.closing || init_first() != NULL) {
+        attend(find_waiting() != NULL ? 0 : earlier(loop.poll_due_ms, loop.ahead_due_ms));
+        struct launch *const waiting = find_waiting();
+        if (waiting != NULL) {
+            start(waiting);
+        } else if (loop.closing) {
+            loop.ahead_due_ms = UINT64_MAX;
+            dismiss_spares();
+        } else if (io_now_ms() >= loop.ahead_due_ms) {
+            work_ahead();
+        }
+        launches_sweep();
+    }
+    plan_after_commands();
+}

@@ -1,0 +1,37 @@
+/* A layout, built as a mount namespace of its own. Each task starts in a copy of one.
+ *
+ * Every mount is made by descriptor, and no link is followed on the way to its source or its
+ * destination, so a running command cannot redirect one. */
+#ifndef RUNTIME_SANDBOX_MOUNT_TREE_H
+#define RUNTIME_SANDBOX_MOUNT_TREE_H
+
+#include "runtime/sandbox/layout.h"
+
+struct mount_tree {
+    struct layout layout;
+    struct buffer fingerprint;
+    int namespace;
+    int top; /* Its "/", through which the launcher can look inside. */
+    unsigned users;
+};
+
+/* Describes a layout and the inode of each source, so that two equal descriptions give the same
+ * sandbox. It also makes the path cache depend on each mount point in a private folder. */
+struct buffer mount_tree_fingerprint(const struct layout *layout);
+
+/* Takes the layout and the fingerprint. `outside` is the caller's own mount namespace, to which it
+ * returns. Gives a tree with one user, or NULL after recording a failure. */
+struct mount_tree *mount_tree_build(struct layout *layout, struct buffer *fingerprint, int outside);
+
+/* Drops one user of a tree, which may be NULL. */
+void mount_tree_release(struct mount_tree *tree);
+
+/* The kernel takes a mount off, in every namespace, when another one removes or replaces the file
+ * under it. Returns the path of such a mount, of any kind or only a guarded one; or NULL. */
+const char *mount_tree_find_lost(const struct mount_tree *tree, bool only_guarded);
+
+/* In a new PID namespace: moves this process into a copy of the tree, with a /proc of its own and,
+ * with `devices_too`, a /dev/shm and a /dev/pts. Returns false after recording a failure. */
+bool mount_tree_enter(const struct mount_tree *tree, bool devices_too);
+
+#endif

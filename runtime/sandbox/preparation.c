@@ -1,0 +1,146 @@
+#include "runtime/sandbox/preparation.h"
+
+#include "runtime/base/io.h"
+#include "runtime/sandbox/failure.h"
+#include "runtime/sandbox/path_cache.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* A running command can change a file between the plan and its mount. */
+enum { ATTEMPTS_MAX = 4 };
+
+struct slot {
+    struct buffer mount_rules;
+    struct sandbox_spec sandbox_spec;
+    struct root root;
+    struct mount_tree *tree;
+    bool is_planned;  /* The tree was planned from these terms. */
+    uint64_t changes; /* The path cache's count when it was. */
+};
+
+static struct {
+    const char *root;
+    int outside;
+    struct slot commands;
+    struct slot files;
+} prepared;
+
+static struct slot *slot_for(enum task_kind kind)
+{
+    return kind == TASK_FILE ? &prepared.files : &prepared.commands;
+}
+
+static bool buffers_are_equal(const struct buffer *first, const struct buffer *second)
+{
+    return first->length == second->length &&
+           memcmp(buffer_text(first), buffer_text(second), first->length) == 0;
+}
+
+void preparation_open(const char *root, int outside)
+{
+    prepared.root = root;
+    prepared.outside = outside;
+}
+
+void preparation_set_terms(const struct launch_request *request, struct buffer mount_rules)
+{
+    struct slot *const slot = slot_for(request->kind);
+    const bool has_host_network = request->has_host_network != 0;
+    if (buffers_are_equal(&slot->mount_rules, &mount_rules) &&
+        slot->sandbox_spec.has_host_network == has_host_network &&
+        file_identity_equal(slot->root.identity, request->root)) {
+        buffer_free(&mount_rules);
+        return;
+    }
+    buffer_free(&slot->mount_rules);
+    strings_free(&slot->sandbox_spec.mount_rules);
+    slot->mount_rules = mount_rules;
+    for (size_t at = 0; at < mount_rules.length; at += strlen(mount_rules.data + at) + 1) {
+        strings_add(&slot->sandbox_spec.mount_rules, mount_rules.data + at);
+    }
+    slot->sandbox_spec.has_host_network = has_host_network;
+    slot->root = (struct root){prepared.root, request->root};
+    slot->is_planned = false;
+}
+
+bool preparation_is_fresh(enum task_kind kind)
+{
+    const struct slot *const slot = slot_for(kind);
+    /* A plan with a remark goes by files' times, and the cache does not follow those. */
+    return slot->is_planned && slot->tree->layout.remark == NULL &&
+           path_cache_refresh().changes == slot->changes;
+}
+
+static bool is_root_replaced(const struct root *root)
+{
+    int folder = root_open(root);
+    const bool replaced = folder < 0 && errno == ESTALE;
+    io_close(&folder);
+    return replaced;
+}
+
+/* Returns whether the slot's tree is right. */
+static bool try_update(struct slot *slot, enum plan_purpose purpose)
+{
+    struct layout layout = {0};
+    plan_layout(prepared.root, &slot->sandbox_spec, purpose, &layout);
+    struct buffer fingerprint = mount_tree_fingerprint(&layout);
+    bool right = sandbox_failure() == NULL && slot->tree != NULL &&
+                 buffers_are_equal(&fingerprint, &slot->tree->fingerprint) &&
+                 mount_tree_find_lost(slot->tree, false) == NULL;
+    if (!right && sandbox_failure() == NULL) {
+        mount_tree_release(slot->tree);
+        slot->tree = mount_tree_build(&layout, &fingerprint, prepared.outside);
+        const char *const lost = slot->tree != NULL ? mount_tree_find_lost(slot->tree, true) : NULL;
+        right = slot->tree != NULL &&
+                (lost == NULL ||
+                 sandbox_fail("%s was replaced each time that it was protected; try again", lost));
+    }
+    buffer_free(&fingerprint);
+    layout_free(&layout);
+    return right;
+}
+
+void preparation_update(enum task_kind kind, enum plan_purpose purpose)
+{
+    struct slot *const slot = slot_for(kind);
+    bool replaced = false;
+    slot->is_planned = false;
+    for (int attempt = 0; !slot->is_planned && !replaced && attempt < ATTEMPTS_MAX; attempt++) {
+        const struct path_cache_state state = path_cache_refresh();
+        if (attempt > 0 && state.changes == slot->changes) {
+            break;
+        }
+        sandbox_failure_clear();
+        slot->changes = state.changes;
+        replaced = is_root_replaced(&slot->root);
+        slot->is_planned = !replaced && try_update(slot, purpose);
+    }
+    if (!slot->is_planned) {
+        mount_tree_release(slot->tree);
+        slot->tree = NULL;
+    }
+}
+
+struct mount_tree *preparation_tree(enum task_kind kind)
+{
+    return slot_for(kind)->tree;
+}
+
+bool preparation_has_host_network(enum task_kind kind)
+{
+    return slot_for(kind)->sandbox_spec.has_host_network;
+}
+
+struct mount_tree *preparation_build_trial(void)
+{
+    struct layout layout = {0};
+    struct buffer fingerprint = {0};
+    plan_layout(NULL, &(struct sandbox_spec){0}, PLAN_FOR_TASK, &layout);
+    struct mount_tree *const tree = sandbox_failure() == NULL
+                                        ? mount_tree_build(&layout, &fingerprint, prepared.outside)
+                                        : NULL;
+    layout_free(&layout);
+    return tree;
+}

@@ -1,0 +1,31 @@
+/* The trees of mounts that a launcher keeps ready: one for commands and one for file operations,
+ * since their terms differ. Either is what a new plan would give, or it is built again. */
+#ifndef RUNTIME_SANDBOX_PREPARATION_H
+#define RUNTIME_SANDBOX_PREPARATION_H
+
+#include "runtime/sandbox/launch_request.h"
+#include "runtime/sandbox/mount_tree.h"
+#include "runtime/sandbox/plan.h"
+
+/* `root` must stay. `outside` is the launcher's own mount namespace. */
+void preparation_open(const char *root, int outside);
+
+/* Makes these the terms for the request's kind of task. Takes `mount_rules`. */
+void preparation_set_terms(const struct launch_request *request, struct buffer mount_rules);
+
+/* Whether the tree for this kind of task is known to be right, without a new plan. */
+bool preparation_is_fresh(enum task_kind kind);
+
+/* Plans again, and builds a new tree if the plan differs. On failure there is no tree, and either a
+ * failure is recorded or the root has been replaced. */
+void preparation_update(enum task_kind kind, enum plan_purpose purpose);
+
+/* The latest tree for this kind of task, or NULL; and whether such a task has the host's network.
+ */
+struct mount_tree *preparation_tree(enum task_kind kind);
+bool preparation_has_host_network(enum task_kind kind);
+
+/* A tree with no workspace, which the caller releases; or NULL after recording a failure. */
+struct mount_tree *preparation_build_trial(void);
+
+#endif

@@ -1,0 +1,11 @@
+/* Making a socket in a network namespace that the caller stays out of. */
+#ifndef RUNTIME_SANDBOX_SOCKET_H
+#define RUNTIME_SANDBOX_SOCKET_H
+
+#include "runtime/task/wire.h"
+
+/* `namespaces` is in the order of enum namespace_kind. Returns a TCP socket, non-blocking and
+ * close-on-exec; or -1 with errno. */
+int socket_make_in(const struct descriptors *namespaces, int family);
+
+#endif
