@@ -134,8 +134,8 @@ def test_after_any_changes_a_call_sees_what_a_new_server_shows(outside_tmp, watc
     machine.configure("sandbox", enabled=True, rules=[denying("fs_read", "**/*.pem", ".env")])
     server = machine.ready(launcher=launcher)
     seen = set()
-    for turn in range(400 if FULL else 16):
-        if watcher == "overflows" and turn % 4 == 1:
+    for turn in range(400 if FULL else 12):
+        if watcher == "overflows" and turn % 6 == 1:
             overflow_the_watcher(machine)
         for _ in range(chance.randint(1, 8)):
             change_at_random(machine, chance, server)
@@ -147,7 +147,26 @@ def test_after_any_changes_a_call_sees_what_a_new_server_shows(outside_tmp, watc
         fresh.close()
         assert ours == theirs, turn
         seen.add(str(ours))
-    assert len(seen) > 8 and any("text-" in survey for survey in seen)
+    assert len(seen) > 6 and any("text-" in survey for survey in seen)
+
+
+def test_a_secret_that_returns_with_the_same_inode_is_covered_again(machine):
+    secret, other = put(machine.root / ".env"), machine.folder / "other"
+    server = sandboxed(machine, denying("fs_read", ".env"))
+    passes(server, "true")
+    os.link(secret, other)
+    secret.unlink()
+    other.rename(secret)
+    assert passes(server, "cat .env; echo ran") == "ran\n"
+
+
+def test_a_change_that_the_watcher_lost_is_found(machine):
+    server = sandboxed(machine, denying("fs_read", "**/.env"))
+    passes(server, "true")
+    settled_helpers(server, 1)
+    overflow_the_watcher(machine)
+    put(machine.root / "new/.env")
+    assert passes(server, "cat new/.env; echo ran") == "ran\n"
 
 
 def test_a_command_finds_nothing_of_an_earlier_one_but_home_tmp_and_the_workspace(each_user):

@@ -6,7 +6,7 @@ guards.py says how an entry is written.
 
 from .guards import Guard
 
-NO_TREE_KILL = {"tree_terminate(&tree); supervise_kill_rest(&tree, ending);": ""}
+NO_TREE_KILL = {"tree_terminate(&tree); kill_rest(&tree, ending);": ""}
 DUMPABLE = {"prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) == 0": "true"}
 REAL_HOME = {"MOUNT_RULE_SOURCE, sandbox_home(sandbox->root)": "MOUNT_RULE_SOURCE, memory_copy_text(folders()->home)"}
 OPEN_STATE = {"add_each(sandbox_spec, MOUNT_RULE_DENY_READ, &folders()->all_state);": ""}
@@ -67,32 +67,52 @@ ALWAYS = [
 
 # The edits of this group are in runtime/sandbox.
 CONFINEMENT = [
-    Guard("no_tool_changes_a_projects_policy", {"resolve_each(&projects, PATH_LITERAL, &plan->frozen);": ""},
+    Guard("no_tool_changes_a_projects_policy", {"denials_add_paths(&plan->frozen, &projects, options);": ""},
           "No tool call changes policy", "cannot change its root's .sonbal"),
-    Guard("a_command_writes_only_where_it_may", {'writable ? "--bind-fd" : "--ro-bind-fd"': '"--bind-fd"'},
+    Guard("a_command_writes_only_where_it_may", {"writable ? ATTRIBUTES_WRITABLE : ATTRIBUTES_READ_ONLY": "ATTRIBUTES_WRITABLE"},
           "can write only its workspace"),
-    Guard("a_command_cannot_read_a_denied_path", {"hide(&plan, &plan.hidden.found);": ""}, "denied paths"),
+    Guard("a_command_cannot_read_a_denied_path", {"for_each(plan, &plan->hidden, LIST_FOUND, hide);": ""}, "denied paths"),
     Guard("a_command_cannot_change_gits_settings_or_hooks",
           {'{"config", "config.worktree", "hooks", NULL}': '{"hooks", NULL}'}, ".git/config"),
     Guard("a_command_cannot_change_gits_settings_or_hooks",
           {'{"config", "config.worktree", "hooks", NULL}': '{"config", NULL}'}, ".git/hooks"),
     Guard("a_command_cannot_see_or_signal_a_process_of_the_host",
-          {'"--unshare-pid", "--as-pid-1",': "", "if (getpid() != 1) {": "if (false) {"},
+          {"CLONE_NEWPID | ": "", 'mount("proc", "/proc", "proc", proc, NULL) != 0': "false"},
           "cannot see or signal the host's processes"),
-    Guard("a_command_has_no_capability_and_can_gain_none", {'"--cap-drop", "ALL"': '"--cap-add", "ALL"'},
+    Guard("a_command_has_no_capability_and_can_gain_none", {"|| !empty_bounding_set()": "", "(drop_capabilities() && ": "("},
           "has no capabilities, cannot gain privileges"),
     Guard("a_command_cannot_make_a_user_namespace",
-          {'add_descriptor("--seccomp", make_file("filter", filter_program()));': ""},
+          {"|| !filter_apply()": ""},
           "under a seccomp filter"),
     Guard("the_hosts_abstract_and_unopened_sockets_are_out_of_reach",
-          {"notes_load(); landlock_close_host_sockets();": "notes_load();"}),
+          {"!landlock_close_host_sockets(layout, setup->network < 0, PRIVATE_TMP)": "false"}),
     Guard("a_socket_that_can_be_seen_connects_only_if_a_write_rule_names_it",
           {"paths = guard == SOCKETS_ALL_GUARDED;": "paths = false;"}),
     Guard("roots_command_cannot_leave_a_set_id_program", {"(geteuid() != 0 || refuse_set_id(filter))": "true"},
           "cannot set a file's set-user-ID"),
     Guard("closing_a_private_folder_does_not_disable_the_workspace",
-          {"static void reopen(const char *source) {": "@ return;"}),
-    Guard("a_deny_covers_a_name_however_its_accents_are_stored", {"walk->syntax == PATH_PATTERN && path_name_fits_others(name)": "false"}),
+          {"static void reopen(const char *path, mode_t rights) {": "@ return;"}),
+    Guard("a_deny_covers_a_name_however_its_accents_are_stored", {"has_wildcards && path_name_fits_others(name)": "has_wildcards && strpbrk(name, \"*?\")"}),
+    Guard("after_any_changes_a_call_sees_what_a_new_server_shows",
+          {"path_cache_refresh().changes == slot->changes": "true"}),
+    Guard("after_any_changes_a_call_sees_what_a_new_server_shows", {"doubt(&cache.top, lost);": ""}),
+    Guard("a_secret_that_returns_with_the_same_inode_is_covered_again",
+          {"&& mount_tree_find_lost(slot->tree, false) == NULL": ""}),
+    Guard("a_change_that_the_watcher_lost_is_found", {"return (event->mask & IN_Q_OVERFLOW) == 0;": "return true;"}),
+    Guard("two_commands_at_once_share_no_process_and_no_shared_memory", {"| CLONE_NEWIPC": ""}),
+    Guard("two_commands_at_once_share_no_process_and_no_shared_memory",
+          {"mount_shared_memory(&tree->layout) &&": ""}),
+    Guard("an_exception_holds_for_its_own_rule_alone",
+          {"struct walk walk = {.options = &plain,": "struct walk walk = {.follows_links = true, .options = &plain,"}),
+    Guard("a_command_cannot_lock_the_next_one_out_with_many_matching_files",
+          {"return exposed ? PATH_EXPOSED : PATH_NEW;": "return PATH_NEW;"}),
+    Guard("a_command_cannot_lock_the_next_one_out_with_many_matching_files",
+          {"changed_ns(&status) < excess.until_ns": "true"}),
+    Guard("another_users_closed_folder_is_hidden_and_stops_nothing",
+          {"for_each(plan, all[index], LIST_CLOSED, hide_closed);": ""}),
+    Guard("a_job_ends_when_the_user_replaces_a_protected_file", {"launch_kill(each, &ending);": ""}),
+    Guard("a_replaced_secret_ends_a_job_also_without_inotify",
+          {"earlier(loop.poll_due_ms, io_now_ms() + POLL_MS)": "UINT64_MAX"}),
 ]
 
 POLICY = [
@@ -114,7 +134,7 @@ POLICY = [
           {"else if (root_sandbox_requires_sandbox(sandbox)) { work_refuse": "else if (false) { work_refuse"},
           "cannot be built refuses commands"),
     Guard("after_git_clean_a_command_cannot_make_the_folder_anew",
-          {"policy_files_keep_folders(&sandbox->policy_files, &sandboxed->sandbox_spec);": ""},
+          {"policy_files_keep_folders(&sandbox->policy_files, &sandboxed->task.sandbox_spec);": ""},
           "by making a removed .sonbal anew"),
     Guard("planted_files_loosen_nothing_in_this_server_or_the_next",
           {"strcmp(copy->origin.folder, origin->folder) != 0;": "false;"},
