@@ -274,6 +274,9 @@ static struct descriptors descriptors_for(const struct task *task, struct descri
         pipes.items[PIPE_INPUT] = task->streams->input;
         pipes.count = PIPE_COUNT;
     }
+    for (size_t index = 0; task->cgroup != NULL && index < CGROUP_DESCRIPTOR_COUNT; index++) {
+        pipes.items[pipes.count++] = task->cgroup[index];
+    }
     if (task->streams != NULL && task->streams->retained != NULL) {
         pipes.items[pipes.count++] = *task->streams->retained;
     }

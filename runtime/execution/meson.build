@@ -1,5 +1,6 @@
 runtime_sources += files(
   'capture.c',
+  'cgroup.c',
   'execution.c',
   'input_pipe.c',
   'input_source.c',

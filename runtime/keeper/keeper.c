@@ -6,6 +6,7 @@
 #include "runtime/supervise/main_process.h"
 #include "runtime/supervise/supervise.h"
 #include "runtime/system/system.h"
+#include "runtime/system/usage.h"
 #include "runtime/task/wire.h"
 
 #include <errno.h>
@@ -44,6 +45,8 @@ int keeper_main(char *const *arguments)
         return launcher_send_namespaces();
     }
     system_set_name(KEEPER_NAME);
+    /* Commands inherit this, and one that has used up the memory is larger than its keeper. */
+    system_prefer_for_oom_kill();
     /* SIGCONT, so that a keeper that was stopped still cleans up. */
     if (!system_hide_process() || !system_become_reaper() ||
         !system_signal_when_orphaned(SIGCONT)) {

@@ -80,6 +80,7 @@ static pid_t start_program(const struct task *task, const char *path,
         .environment = task->environment,
         .descriptors = {input_of(descriptors), descriptors->items[0], descriptors->items[1]},
         .descriptor_count = 3,
+        .cgroup = task->cgroup,
     };
     pid_t pid = -1;
     const enum spawn_result result = spawn(&spec, &pid);

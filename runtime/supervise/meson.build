@@ -1,5 +1,7 @@
 runtime_sources += files(
   'main_process.c',
+  'meter.c',
   'supervise.c',
+  'tmpfs_share.c',
   'tree.c',
 )

@@ -2,8 +2,11 @@
 
 #include "runtime/base/io.h"
 #include "runtime/supervise/main_process.h"
+#include "runtime/supervise/meter.h"
 #include "runtime/task/wire.h"
 
+#include <signal.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -19,10 +22,11 @@ void supervise_report(enum report_kind kind, const struct ending *ending)
 }
 
 /* Returns when the main process has ended, or when there is a reason to end it. */
-static void supervise(struct tree *tree, uint64_t deadline, struct ending *ending)
+static void supervise(struct tree *tree, struct meter *meter, uint64_t deadline,
+                      struct ending *ending)
 {
     while (true) {
-        const bool cancelled = tree_wait(KEEPER_SOCKET, deadline);
+        const bool cancelled = tree_wait(KEEPER_SOCKET, MIN(meter->due_ms, deadline));
         tree_reap(tree);
         if (tree->main_ended) {
             const bool exited = WIFEXITED(tree->main_status);
@@ -33,6 +37,11 @@ static void supervise(struct tree *tree, uint64_t deadline, struct ending *endin
         /* Whatever arrives now is a cancel or the server's end. The main loop then reads it. */
         if (cancelled || io_now_ms() >= deadline) {
             ending->kind = cancelled ? ENDING_CANCELLED : ENDING_TIMED_OUT;
+            return;
+        }
+        if (!meter_check(meter, tree)) {
+            ending->kind = ENDING_SIGNALED;
+            ending->code = SIGKILL;
             return;
         }
     }
@@ -46,11 +55,29 @@ static void kill_rest(struct tree *tree, const struct ending *ending)
     }
 }
 
+/* Takes the cgroup's descriptors, if there are any, off the end of the message's, and closes them.
+ */
+static pid_t start_main_process(struct received_task *received, struct ending *ending)
+{
+    struct task task = received->task;
+    struct descriptors *const sent = &received->descriptors;
+    const size_t end = sent->count;
+    if ((task.options.limits.flags & LIMITS_IN_CGROUP) != 0) {
+        sent->count -= CGROUP_DESCRIPTOR_COUNT;
+        task.cgroup = &sent->items[sent->count];
+    }
+    const pid_t pid = main_process_start(&task, sent, ending);
+    for (size_t index = sent->count; index < end; index++) {
+        io_close(&sent->items[index]);
+    }
+    return pid;
+}
+
 void supervise_task(struct received_task *received, struct ending *ending)
 {
     const uint64_t deadline = io_now_ms() + received->task.options.timeout_ms;
-    struct tree tree = {.main =
-                            main_process_start(&received->task, &received->descriptors, ending)};
+    struct meter meter = meter_start(&received->task.options);
+    struct tree tree = {.main = start_main_process(received, ending)};
     /* Only the peer of a task with an input waits for an end of stream. Otherwise the pipes stay
      * open until the report, so that the server wakes once for both. */
     if (received->descriptors.count > 2) {
@@ -60,9 +87,13 @@ void supervise_task(struct received_task *received, struct ending *ending)
         if (received->task_message.report_start) {
             supervise_report(REPORT_STARTED, ending);
         }
-        supervise(&tree, deadline, ending);
-        tree_terminate(&tree);
+        supervise(&tree, &meter, deadline, ending);
+        /* A tree that is past a limit would go on growing during its grace. */
+        if (meter.usage.exceeded == EXCEEDED_NONE) {
+            tree_terminate(&tree);
+        }
         kill_rest(&tree, ending);
+        ending->usage = meter_finish(&meter, &tree);
         ending->descendants_killed = tree_finish(&tree);
     }
 }

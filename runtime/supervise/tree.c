@@ -6,6 +6,8 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -52,27 +54,41 @@ bool tree_wait(int descriptor, uint64_t deadline)
     return ppoll(&entry, 1, &timeout, &mask) > 0;
 }
 
-void tree_reap_with_group(pid_t pid, int *status)
+static void kill_group_of(pid_t pid)
 {
     const pid_t group = getpgid(pid);
     if (group > 1 && group != getpgrp()) {
         kill(-group, SIGKILL);
     }
+}
+
+void tree_reap_with_group(pid_t pid, int *status)
+{
+    kill_group_of(pid);
     waitpid(pid, status, 0);
 }
 
+static void add_usage(struct tree *tree, const struct rusage *usage)
+{
+    tree->reaped_cpu_us += (uint64_t)(usage->ru_utime.tv_sec + usage->ru_stime.tv_sec) * 1000000 +
+                           (uint64_t)(usage->ru_utime.tv_usec + usage->ru_stime.tv_usec);
+    tree->largest_resident_bytes =
+        MAX(tree->largest_resident_bytes, (uint64_t)usage->ru_maxrss * 1024);
+}
+
 /* Returns the pid of a child that it reaped, 0 if none has ended, or -1 if there is none. */
-static pid_t reap_one(bool killing, int *status)
+static pid_t reap_one(bool killing, int *status, struct rusage *usage)
 {
     if (!killing) {
-        return waitpid(-1, status, WNOHANG);
+        return wait4(-1, status, WNOHANG, usage);
     }
     siginfo_t child = {0};
     if (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) != 0) {
         return -1;
     }
     if (child.si_pid > 0) {
-        tree_reap_with_group(child.si_pid, status);
+        kill_group_of(child.si_pid);
+        wait4(child.si_pid, status, 0, usage);
     }
     return child.si_pid;
 }
@@ -82,11 +98,13 @@ static bool reap(struct tree *tree, bool killing)
 {
     for (int count = 0; count < REAP_BATCH; count++) {
         int status = 0;
-        const pid_t pid = reap_one(killing, &status);
+        struct rusage usage = {0};
+        const pid_t pid = reap_one(killing, &status, &usage);
         if (pid <= 0) {
             tree->empty = pid < 0 && errno == ECHILD;
             return count > 0;
         }
+        add_usage(tree, &usage);
         if (pid == tree->main && !tree->main_ended) {
             tree->main_ended = true;
             tree->main_status = status;

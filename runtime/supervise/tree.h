@@ -11,6 +11,9 @@ struct tree {
     int main_status;
     bool empty; /* The kernel has said that this process has no child. */
     struct pid_set signalled;
+    /* Of the processes that were reaped, and all that those had reaped. */
+    uint64_t reaped_cpu_us;
+    uint64_t largest_resident_bytes;
 };
 
 /* Blocks every signal, so that only SIGKILL and SIGSTOP affect a keeper. */

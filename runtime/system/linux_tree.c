@@ -4,6 +4,8 @@
 
 #include "runtime/base/io.h"
 #include "runtime/base/text.h"
+#include "runtime/system/linux_tree.h"
+#include "runtime/system/usage.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -28,8 +30,7 @@ struct walk {
     pid_t self;
 };
 
-/* Appends the children of each thread of a process, as numbers that a space follows. */
-static bool read_children(int process, struct buffer *list)
+bool linux_read_children(int process, struct buffer *list)
 {
     int folder = openat(process, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *const threads = folder >= 0 ? fdopendir(folder) : NULL;
@@ -57,7 +58,7 @@ static bool read_children(int process, struct buffer *list)
 static bool read_own_children(struct buffer *list)
 {
     int self = open("/proc/self", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const bool complete = self >= 0 && read_children(self, list);
+    const bool complete = self >= 0 && linux_read_children(self, list);
     io_close(&self);
     return complete;
 }
@@ -129,13 +130,13 @@ static void signal_subtree(const struct walk *walk, pid_t pid, const struct proc
         /* Listed before the signal, so that what its handler starts is not among them. */
         struct buffer list = {0};
         if (depth < DEPTH_MAX) {
-            read_children(process.folder, &list);
+            linux_read_children(process.folder, &list);
         }
         /* A process whose first thread has left looks like a zombie, so those are signalled too. */
         if (send_signal(&process, walk->signal) && !zombie) {
             pid_set_add(walk->pid_set, pid);
         }
-        if (walk->signal != SIGKILL) {
+        if (walk->signal == SIGTERM) {
             send_signal(&process, SIGCONT);
         }
         signal_each(walk, &list, &process, depth + 1);
@@ -173,6 +174,13 @@ void system_terminate_descendants(struct pid_set *pid_set)
 void system_kill_descendants(struct pid_set *pid_set)
 {
     signal_descendants(SIGKILL, pid_set);
+}
+
+void system_pause_descendants(bool paused)
+{
+    struct pid_set pid_set = {0};
+    signal_descendants(paused ? SIGSTOP : SIGCONT, &pid_set);
+    pid_set_free(&pid_set);
 }
 
 void system_kill_heirs(pid_t child)

@@ -3,3 +3,9 @@ runtime_sources += files(
   'spawn.c',
   'stamps.c',
 )
+
+if system == 'linux'
+  runtime_sources += files('linux_cgroup.c', 'linux_usage.c')
+else
+  runtime_sources += files('freebsd_usage.c')
+endif

@@ -1,8 +1,11 @@
 #include "runtime/system/spawn.h"
 
+#include "runtime/system/usage.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -55,6 +58,26 @@ static void become(const struct spawn_spec *spec)
     }
 }
 
+/* To move a process into a cgroup, the kernel may wait milliseconds for an RCU grace period. It
+ * needs no wait to create one there. Returns -1 if it cannot do that. */
+static pid_t start_in_cgroup(const struct spawn_spec *spec, volatile int *exec_error)
+{
+    int *const shared =
+        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared == MAP_FAILED) {
+        return -1;
+    }
+    const pid_t child = system_fork_into_cgroup(spec->cgroup[0]);
+    if (child == 0) {
+        become(spec);
+        *shared = errno;
+        _exit(127);
+    }
+    *exec_error = *shared;
+    munmap(shared, sizeof *shared);
+    return child;
+}
+
 /* posix_spawn cannot start a session on FreeBSD, nor run a descriptor, and costs more. */
 enum spawn_result spawn(const struct spawn_spec *spec, pid_t *pid)
 {
@@ -64,9 +87,14 @@ enum spawn_result spawn(const struct spawn_spec *spec, pid_t *pid)
     pthread_sigmask(SIG_SETMASK, &all, &previous);
     volatile int exec_error = 0;
     /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
-    const pid_t child = vfork();
+    pid_t child = spec->cgroup != NULL ? start_in_cgroup(spec, &exec_error) : -1;
+    if (child < 0) {
+        child = vfork();
+    }
     if (child == 0) {
-        become(spec);
+        if (spec->cgroup == NULL || write(spec->cgroup[1], "0", 1) == 1) {
+            become(spec);
+        }
         exec_error = errno;
         _exit(127);
     }

@@ -21,6 +21,8 @@ struct spawn_spec {
     int descriptors[SPAWN_DESCRIPTORS_MAX];
     size_t descriptor_count;
     const struct rlimit *open_files; /* Optional. */
+    /* Optional. A cgroup for the program: its directory, and its cgroup.procs open for writing. */
+    const int *cgroup;
 };
 
 enum spawn_result { SPAWN_STARTED, SPAWN_FORK_FAILED, SPAWN_EXEC_FAILED };

@@ -4,6 +4,7 @@
 
 #include "runtime/files/request.h"
 #include "runtime/files/root.h"
+#include "runtime/task/limits.h"
 
 #include <stdint.h>
 
@@ -17,7 +18,8 @@ struct task_options {
     enum task_kind kind;
     enum resolution resolution;
     uint64_t timeout_ms;
-    struct file_request file; /* For TASK_FILE. */
+    struct file_request file;  /* For TASK_FILE. */
+    struct task_limits limits; /* For TASK_COMMAND. */
 };
 
 /* Descriptors, or -1, that a task gets in place of its usual standard input and output. They stay
@@ -40,6 +42,7 @@ struct task {
     char *const *environment;
     struct keeper_route *route; /* To a keeper in the sandbox; NULL outside, and in any keeper. */
     const struct task_streams *streams; /* Optional. */
+    const int *cgroup; /* With LIMITS_IN_CGROUP, its descriptors, which stay the caller's. */
 };
 
 /* A read by offset is a few system calls, and a child for it would cost more than they do. The
@@ -75,6 +78,7 @@ struct ending {
     int code;
     uint32_t descendants_killed;
     uint64_t duration_ms;
+    struct task_usage usage;
     char detail[ENDING_DETAIL_BYTES]; /* What the sandbox has to say, if anything. */
 };
 

@@ -118,9 +118,11 @@ static bool receive_task(int socket, struct received_task *received)
 {
     const struct task_message *const task_message = &received->task_message;
     const size_t length = task_message->strings_length;
+    const size_t cgroup_count =
+        (task_message->options.limits.flags & LIMITS_IN_CGROUP) != 0 ? CGROUP_DESCRIPTOR_COUNT : 0;
     if (length > WIRE_STRINGS_MAX || task_message->argument_count == 0 ||
         task_message->argument_count > length || task_message->environment_count > length ||
-        received->descriptors.count < 2U + task_message->retains) {
+        received->descriptors.count < 2 + cgroup_count + task_message->retains) {
         return false;
     }
     received->strings = memory_allocate(length);
@@ -172,5 +174,6 @@ bool wire_report_is_valid(const struct report *report)
     return (unsigned)report->kind <= REPORT_ENDED &&
            (unsigned)report->ending.kind < ENDING_CLEANUP_INCOMPLETE &&
            report->ending.detail[sizeof report->ending.detail - 1] == '\0' &&
+           (unsigned)report->ending.usage.exceeded <= EXCEEDED_PROCESSES &&
            (unsigned)report->ending.stage <= LAUNCH_EXEC;
 }

@@ -16,7 +16,7 @@ enum { WIRE_STRINGS_MAX = 2 * 1024 * 1024, WIRE_DESCRIPTORS_MAX = 8 };
 
 enum task_message_kind {
     /* The task's strings follow. Its standard output, standard error and, if it has any, standard
-     * input come along as descriptors, and then any that the keeper retains. */
+     * input come along as descriptors, then its cgroup's, and then any that the keeper retains. */
     TASK_MESSAGE_RUN,
     /* A keeper that has already reported the ending ignores it. */
     TASK_MESSAGE_CANCEL,

@@ -2,6 +2,7 @@
 
 #include "host/base/config/folders.h"
 #include "host/base/config/settings.h"
+#include "host/core/tools/launch.h"
 #include "host/layers/project/tools/project_tools.h"
 
 #include <errno.h>
@@ -78,6 +79,7 @@ void core_rig_open(void)
         !folders_open(core_rig.folder, core_rig.folder) || settings_load() != NULL) {
         abort();
     }
+    launch_apply_settings();
 }
 
 void core_rig_lock(void)

@@ -2,6 +2,7 @@ host_sources += files(
   'document.c',
   'folder_search.c',
   'folders.c',
+  'job_limits.c',
   'known_folders.c',
   'notify.c',
   'options.c',

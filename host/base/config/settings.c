@@ -13,7 +13,7 @@ enum { BUDGET_DEFAULT = 40000, BUDGET_MIN = 1000, BUDGET_MAX = 4000000 };
 
 static const char *const keys[] = {
     "max_work_slots", "allowed_roots", "path",          "environment", "pass_environment",
-    "host_tools",     "event_log",     "result_budget", NULL,
+    "host_tools",     "event_log",     "result_budget", "job_limits",  NULL,
 };
 
 static struct settings loaded = {.result_budget = BUDGET_DEFAULT, .event_log = true};
@@ -200,6 +200,7 @@ const char *settings_load(void)
         read_roots(document) && read_passed(document) && read_search_path(document) &&
         read_variables(document) && check_environment_size(document) &&
         document_boolean(document, document->root, "event_log", &loaded.event_log) &&
+        job_limits_read(document, &loaded.job_limits) &&
         host_tool_options_read(document, &loaded.host_tools);
     loaded.max_work_slots = (unsigned)slots;
     loaded.result_budget = (size_t)budget;

@@ -3,6 +3,7 @@
 #define HOST_BASE_CONFIG_SETTINGS_H
 
 #include "host/base/config/document.h"
+#include "host/base/config/job_limits.h"
 #include "host/base/config/options.h"
 
 struct settings {
@@ -10,6 +11,7 @@ struct settings {
     struct document document;
     unsigned max_work_slots;
     size_t result_budget; /* See host/core/work/budget.h. */
+    struct job_limits job_limits;
     bool any_root;
     struct strings allowed_roots; /* Real paths, as far as they existed at the start. */
     struct strings environment;   /* What every command starts with, as NAME=value. */

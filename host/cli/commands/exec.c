@@ -1,6 +1,7 @@
 #include "host/cli/commands/table.h"
 
 #include "host/base/config/folders.h"
+#include "host/base/config/settings.h"
 #include "host/core/server/core.h"
 #include "host/core/work/foreground.h"
 #include "host/layers/host_tools/grants/variables.h"
@@ -8,9 +9,6 @@
 #include "runtime/base/log.h"
 
 #include <stdlib.h>
-
-/* As long as a job may take. */
-enum { TIMEOUT_MS = 60 * 60 * 1000 };
 
 static int run(const struct invocation *invocation)
 {
@@ -22,7 +20,8 @@ static int run(const struct invocation *invocation)
     int status = EXIT_FAILURE;
     if (workspace != NULL) {
         struct work *const work =
-            foreground_create("exec", (const char *const *)invocation->operands.items, TIMEOUT_MS);
+            foreground_create("exec", (const char *const *)invocation->operands.items,
+                              job_limits_timeout(&settings()->job_limits, 0));
         work->may_call_host_tools = true;
         hints_prepare(work);
         status = foreground_run_with_input(work, workspace);
@@ -43,7 +42,7 @@ const struct command command_exec = {
     .operands = "-- COMMAND [ARGUMENT]...",
     .summary = "run one command as a client's would run",
     .details = "The command gets a client's environment, policy and sandbox, and any piped or\n"
-               "redirected input, but no terminal. It has an hour. The exit status is the\n"
+               "redirected input, but no terminal. job_limits apply. The exit status is the\n"
                "command's, or 128 + its signal; 124 after the timeout, 125 if the input cannot\n"
                "be read, 126 if it was refused or cannot run, 127 if it is missing.",
     .options = {(const struct command_option[]){

@@ -39,6 +39,17 @@ static void add_project_rules(json_t *list, const struct rules *rules)
         add_rule(list, rules_limit_keys[index].section, rules_limit_keys[index].name,
                  json_integer(rules->limits[index]), rules->limit_sources[index]);
     }
+    const struct size_limits *const job = &rules->job_limits;
+    if (job->memory_bytes > 0 || job->memory_percent > 0) {
+        add_rule(list, "limits", "memory",
+                 job->memory_bytes > 0 ? json_integer((json_int_t)job->memory_bytes)
+                                       : json_sprintf("%d%%", (int)job->memory_percent),
+                 rules->job_limits_source);
+    }
+    if (job->processes > 0) {
+        add_rule(list, "limits", "processes", json_integer((json_int_t)job->processes),
+                 rules->job_limits_source);
+    }
 }
 
 static void add_sandbox_rules(json_t *list, const struct policy *policy)

@@ -21,6 +21,9 @@ void check_toolchains(struct diagnosis *diagnosis);
 /* Runs each granted tool, for its version. */
 void check_host_tools(struct diagnosis *diagnosis);
 
+/* Says what each command may use, and whether a cgroup or its keeper enforces that. */
+void check_job_limits(struct diagnosis *diagnosis);
+
 /* Loads a connector, and has it diagnose itself. */
 void check_connector(struct diagnosis *diagnosis, const struct invocation *invocation,
                      const char *wanted);

@@ -2,9 +2,11 @@
 
 #include "host/base/config/server_folder.h"
 #include "host/base/config/settings.h"
+#include "host/core/tools/launch.h"
 #include "host/core/work/layer.h"
 #include "net/input_first.h"
 #include "runtime/base/abort_guard.h"
+#include "runtime/execution/cgroup.h"
 #include "runtime/execution/pool.h"
 
 #include <errno.h>
@@ -34,6 +36,9 @@ char *core_open(void)
     if (fault != NULL) {
         return memory_copy_text(fault);
     }
+    launch_apply_settings();
+    /* A layer can start a keeper as it opens, and a cgroup that holds one cannot be divided. */
+    cgroups_open();
     pool_is_open = pool_open();
     if (!pool_is_open && (errno == EMFILE || errno == ENFILE || errno == ENOMEM)) {
         return text_format("cannot prepare for commands: %s; raise that limit", strerror(errno));

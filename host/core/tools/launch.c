@@ -1,6 +1,7 @@
 #include "host/core/tools/launch.h"
 
 #include "host/base/config/folders.h"
+#include "host/base/config/settings.h"
 
 const struct parameter parameter_workspace_token = {
     .name = "workspace_token",
@@ -53,6 +54,13 @@ const struct parameter parameter_run_timeout = {
     .fallback = 30000,
 };
 
+struct parameter parameter_job_timeout = {
+    .name = "timeout_ms",
+    .description = "When to end it.",
+    .type = PARAMETER_INTEGER,
+    .minimum = 1,
+};
+
 const struct parameter parameter_max_output_bytes = {
     .name = "max_output_bytes",
     .description = "The most to return of each stream. Raise it for a longer result.",
@@ -96,6 +104,9 @@ const struct field fields_of_ending[] = {
     {"launch_stage", .type = FIELD_TEXT},
     {"duration_ms", .type = FIELD_INTEGER},
     {"descendants_killed", .type = FIELD_INTEGER},
+    {"cpu_ms", .type = FIELD_INTEGER},
+    {"peak_memory_bytes", .type = FIELD_INTEGER},
+    {"limit_exceeded", .type = FIELD_TEXT},
     {0},
 };
 
@@ -112,6 +123,13 @@ const struct field fields_of_run[] = {
 
 const char *const stream_names[STREAM_COUNT] = {"stdout", "stderr"};
 
+void launch_apply_settings(void)
+{
+    const int64_t timeout_ms = (int64_t)settings()->job_limits.timeout_ms;
+    parameter_job_timeout.maximum = timeout_ms > 0 ? timeout_ms : INTEGER_MAX;
+    parameter_job_timeout.fallback = timeout_ms;
+}
+
 struct work *launch_create(const struct call *call, const struct parameter *timeout)
 {
     struct work *const work = work_create(call->tool->name);
@@ -119,7 +137,8 @@ struct work *launch_create(const struct call *call, const struct parameter *time
     const struct bytes input = call_data(call, &parameter_stdin);
     work->may_call_host_tools = true;
     work->options.resolution = (enum resolution)call_choice(call, &parameter_resolution);
-    work->options.timeout_ms = call_integer(call, timeout);
+    work->options.timeout_ms =
+        job_limits_timeout(&settings()->job_limits, call_integer(call, timeout));
     work->cwd = cwd != NULL ? folders_expand(cwd) : NULL;
     call_argv(call, &parameter_argv, &work->arguments);
     buffer_append(&work->input, input.data, input.length);
@@ -129,7 +148,7 @@ struct work *launch_create(const struct call *call, const struct parameter *time
 void launch_mention_leftovers(const struct work *work, struct result *result)
 {
     const struct ending *const ending = &work->ending;
-    if (ending->descendants_killed > 0 &&
+    if (ending->descendants_killed > 0 && ending->usage.exceeded == EXCEEDED_NONE &&
         (ending->kind == ENDING_EXITED || ending->kind == ENDING_SIGNALED)) {
         result_note(result,
                     "It left %u process(es) behind, which were ended. To keep one running, give it "

@@ -11,6 +11,8 @@ extern const struct parameter parameter_cwd;
 extern const struct parameter parameter_resolution;
 extern const struct parameter parameter_stdin;
 extern const struct parameter parameter_run_timeout;
+/* Its maximum and its default are job_limits.timeout_ms, after launch_apply_settings. */
+extern struct parameter parameter_job_timeout;
 extern const struct parameter parameter_max_output_bytes;
 extern const struct parameter parameter_job_id;
 
@@ -21,6 +23,9 @@ extern const struct field fields_of_ending[];
 extern const struct field fields_of_run[];
 
 extern const char *const stream_names[STREAM_COUNT];
+
+/* Call it once the settings are read, and before any tool is listed or called. */
+void launch_apply_settings(void);
 
 /* Makes work from whichever of argv, cwd, resolution and stdin the call has. */
 struct work *launch_create(const struct call *call, const struct parameter *timeout);

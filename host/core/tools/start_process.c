@@ -7,15 +7,6 @@
 
 #include <stdlib.h>
 
-static const struct parameter timeout_parameter = {
-    .name = "timeout_ms",
-    .description = "When to end it.",
-    .type = PARAMETER_INTEGER,
-    .minimum = 1,
-    .maximum = 3600000,
-    .fallback = 3600000,
-};
-
 /* The answer waits for the launch, so that a wrong cwd or a missing program is told at once. */
 struct start {
     struct job_watcher watcher;
@@ -61,7 +52,7 @@ static void cancel(struct pending *pending)
 static void handle(struct call *call)
 {
     struct start *const start = memory_allocate(sizeof *start);
-    struct job *const job = job_create(launch_create(call, &timeout_parameter));
+    struct job *const job = job_create(launch_create(call, &parameter_job_timeout));
     *start = (struct start){{.on_event = on_event}, {cancel}, call, job};
     job_watch(job, &start->watcher);
     call_defer(call, &start->pending);
@@ -91,7 +82,7 @@ const struct tool tool_start_process = {
             &parameter_cwd,
             &parameter_resolution,
             &parameter_stdin,
-            &timeout_parameter,
+            &parameter_job_timeout,
             NULL,
         },
     .fields = fields,

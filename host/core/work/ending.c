@@ -1,5 +1,6 @@
 #include "host/core/work/ending.h"
 
+#include "host/core/work/limits.h"
 #include "host/core/work/workspace.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/path.h"
@@ -175,6 +176,7 @@ struct result ending_result(const struct work *work)
     if (!work_was_refused(work)) {
         result_set_number(&result, "duration_ms", work->ending.duration_ms);
         result_set_number(&result, "descendants_killed", work->ending.descendants_killed);
+        limits_set_usage(work, &result);
     }
     return result;
 }

@@ -131,7 +131,8 @@ void foreground_log_outcome(const struct work *work)
         log_error("the command ran out of time after %" PRIu64
                   " s, and was ended; do less in one command, or run it without Sonbal",
                   work->options.timeout_ms / 1000);
-    } else if (work->ending.descendants_killed > 0 && !work->cancelled) {
+    } else if (work->ending.descendants_killed > 0 && !work->cancelled &&
+               work->ending.usage.exceeded == EXCEEDED_NONE) {
         log_warning("ended %u process(es) that the command left behind",
                     work->ending.descendants_killed);
     }

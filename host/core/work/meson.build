@@ -4,6 +4,7 @@ host_sources += files(
   'foreground.c',
   'job.c',
   'layer.c',
+  'limits.c',
   'result.c',
   'rotation.c',
   'turn.c',

@@ -163,6 +163,7 @@ static void launch(struct work *work)
         .environment = work->environment.items,
         .route = work->route,
         .streams = work->streams,
+        .cgroup = work->cgroup,
     };
     work->execution_observer = (struct execution_observer){
         .on_started = work->observer->on_started != NULL ? on_started : NULL,

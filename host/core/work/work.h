@@ -2,6 +2,7 @@
 #ifndef HOST_CORE_WORK_WORK_H
 #define HOST_CORE_WORK_WORK_H
 
+#include "host/base/config/job_limits.h"
 #include "host/core/work/result.h"
 #include "host/core/work/workspace.h"
 #include "runtime/execution/capture.h"
@@ -60,6 +61,8 @@ struct work {
     struct buffer input;
     struct keeper_route *route; /* These two are as in struct task. */
     const struct task_streams *streams;
+    const int *cgroup;                     /* As in struct task. */
+    struct size_limits project_limits;     /* These can only lower job_limits. */
     struct capture captures[STREAM_COUNT]; /* With no limits set, nothing is kept. */
 
     /* A layer sets these, for the owner and the other layers to read. */

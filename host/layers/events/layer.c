@@ -52,7 +52,8 @@ static void admit(struct work *work)
 
 static void record_ending(const char *event, const struct work *work)
 {
-    static const char *const kept[] = {"status", "exit_code", "signal", "duration_ms"};
+    static const char *const kept[] = {"status", "exit_code", "signal", "duration_ms",
+                                       "limit_exceeded"};
     json_t *const fields = describe(work);
     struct result result = ending_result(work);
     for (size_t index = 0; index < COUNT_OF(kept); index++) {

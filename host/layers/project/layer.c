@@ -88,6 +88,7 @@ static void admit_command(struct work *work, const struct rules *rules)
         return;
     }
     warn(work, rules);
+    work->project_limits = rules->job_limits;
     limit_output(work, (uint64_t)rules->limits[RULES_OUTPUT_BYTES]);
     environment_apply(&work->environment, &project.variables);
     if (work->is_job) {

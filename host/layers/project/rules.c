@@ -41,6 +41,7 @@ static void release(struct reload_value *value)
     for (size_t limit = 0; limit < RULES_LIMIT_COUNT; limit++) {
         free(rules->limit_sources[limit]);
     }
+    free(rules->job_limits_source);
     free(rules->commands);
     free(rules);
 }
@@ -48,8 +49,13 @@ static void release(struct reload_value *value)
 static bool check_section(struct document *document, const char *name, const struct rules_key *keys,
                           size_t count)
 {
-    const char *names[RULES_LIST_COUNT + 1] = {NULL};
-    for (size_t index = 0, known = 0; index < count; index++) {
+    const char *names[RULES_LIST_COUNT + (size_t)RULES_LIMIT_COUNT + 1] = {NULL};
+    size_t known = 0;
+    if (keys == rules_limit_keys) {
+        names[known++] = "memory";
+        names[known++] = "processes";
+    }
+    for (size_t index = 0; index < count; index++) {
         if (strcmp(keys[index].section, name) == 0) {
             names[known++] = keys[index].name;
         }
@@ -181,6 +187,12 @@ static struct reload_value *parse(struct document *document)
     }
     for (enum rules_limit limit = 0; valid && limit < RULES_LIMIT_COUNT; limit++) {
         valid = read_limit(document, limit, rules);
+    }
+    valid = valid && size_limits_read(document, json_object_get(document->root, "limits"),
+                                      &rules->job_limits);
+    if (json_object_get(document->root, "limits") != NULL) {
+        rules->job_limits_source =
+            document_locate(document, (struct place){document->root, "limits", 0});
     }
     if (!valid) {
         release(&rules->value);

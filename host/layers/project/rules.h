@@ -2,6 +2,7 @@
 #ifndef HOST_LAYERS_PROJECT_RULES_H
 #define HOST_LAYERS_PROJECT_RULES_H
 
+#include "host/base/config/job_limits.h"
 #include "host/layers/sandbox/reload.h"
 
 #define RULES_FILE ".sonbal/rules.json"
@@ -36,6 +37,8 @@ struct rules {
     char *list_sources[RULES_LIST_COUNT];
     int64_t limits[RULES_LIMIT_COUNT];
     char *limit_sources[RULES_LIMIT_COUNT];
+    struct size_limits job_limits;
+    char *job_limits_source;
     struct strings *commands; /* The words of each item of RULES_ALLOWED. */
 };
 
