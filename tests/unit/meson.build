@@ -2,36 +2,37 @@ core_rig = declare_dependency(sources: files('core_rig.c'), dependencies: host)
 # Every object of base and core is linked, so one that needs a layer or the command line fails here.
 core_alone = declare_dependency(link_whole: core_library, dependencies: host_dependencies)
 
-# 'NAME': [dependencies] builds test_NAME.c and runs it. Sources that are in no library go in as
+# 'FOLDER/NAME': [dependencies] builds FOLDER/test_NAME.c and runs it. Sources that are in no library go in as
 # declare_dependency(sources: files(...)).
 unit_tests = {
-  'admission': [core_rig],
-  'capture': [runtime],
-  'core_alone': [core_alone],
-  'guards': [host],
-  'hostname_rules': [runtime],
-  'mask': [host],
-  'match': [runtime],
-  'offload': [runtime],
-  'proxy': [runtime, declare_dependency(sources: files('proxy_rig.c'))],
-  'reload': [host],
-  'sandbox_merge': [host],
-  'session': [host],
-  'split': [host],
-  'text': [runtime],
-  'tokens': [host],
-  'verdict': [host],
-  'walk': [runtime],
+  'core/admission': [core_rig],
+  'core/core_alone': [core_alone],
+  'core/session': [host],
+  'core/tokens': [host],
+  'layers/guards': [host],
+  'layers/mask': [host],
+  'layers/reload': [host],
+  'layers/sandbox_merge': [host],
+  'layers/split': [host],
+  'layers/verdict': [host],
+  'runtime/capture': [runtime],
+  'runtime/hostname_rules': [runtime],
+  'runtime/match': [runtime],
+  'runtime/offload': [runtime],
+  'runtime/proxy': [runtime, declare_dependency(sources: files('proxy_rig.c'))],
+  'runtime/text': [runtime],
+  'runtime/walk': [runtime],
 }
 
 cmocka = dependency('cmocka', include_type: 'system')
 
-foreach name, dependencies : unit_tests
+foreach path, dependencies : unit_tests
+  name = path.split('/')[1]
   test(
     name,
     executable(
       'test_' + name,
-      'test_' + name + '.c',
+      path.replace('/', '/test_') + '.c',
       include_directories: top,
       dependencies: [cmocka, dependencies],
     ),

@@ -17,7 +17,7 @@ HOST = "github.localhost"
 API = f"http://api.{HOST}"
 REPOSITORY = "/repos/octo/app"
 CURRENT_GH = os.environ.get("SONBAL_CURRENT_GH", "")
-# For a test's `release` parameter: Debian's gh, and the one that scripts/current-gh installs.
+# For a test's `release` parameter: Debian's gh, and the one that ./dev test installs.
 needs_current_gh = pytest.mark.skipif(not CURRENT_GH, reason="the current gh needs micromamba")
 RELEASES = [
     pytest.param("/usr/bin/gh", id="debian"),

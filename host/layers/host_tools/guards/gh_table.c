@@ -1,4 +1,4 @@
-/* gh's commands and flags, from Debian's release to the one that scripts/current-gh installs.
+/* gh's commands and flags, from Debian's release to the one that ./dev test installs.
  * test_gh_table.py compares them with the help of both. A flag that opens a browser or an editor is
  * left out, and so asks. */
 #include "host/layers/host_tools/guards/gh.h"

@@ -98,7 +98,7 @@ def test_a_tool_in_the_home_is_opened_alone(machine, programs):
 @pytest.fixture
 def uv(machine):
     """The real uv, where its installer puts it."""
-    found = subprocess.check_output(SOURCE / "scripts/current-uv", text=True).strip()
+    found = subprocess.check_output([SOURCE / "scripts/conda-program", "uv", "uv"], text=True).strip()
     if not found:
         pytest.skip("uv needs micromamba")
     (machine.home / ".local/bin").mkdir(parents=True)

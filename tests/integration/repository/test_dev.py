@@ -14,8 +14,8 @@ def dev(tmp_path):
     """Runs a copy of ./dev in tmp_path. apt's arguments go to the file `apt`."""
     shutil.copy(SOURCE / "dev", tmp_path)
     shutil.copytree(SOURCE / "scripts/packages", tmp_path / "scripts/packages")
-    put(tmp_path / "tests/integration/test_a.py", "def test_one(): pass\ndef test_two(): pass\n")
-    scripts = dict.fromkeys(["bin/meson", "bin/ninja", "bin/dpkg-query", "scripts/node-clients"], "")
+    put(tmp_path / "tests/integration/core/test_a.py", "def test_one(): pass\ndef test_two(): pass\n")
+    scripts = dict.fromkeys(["bin/meson", "bin/ninja", "bin/dpkg-query", "scripts/node-clients", "scripts/conda-program"], "")
     scripts.update({"bin/sudo": 'exec "$@"', "bin/apt-get": f'echo "$@" >>{tmp_path}/apt'})
     for name, text in scripts.items():
         put(tmp_path / name, f"#!/bin/sh\n{text}\n").chmod(0o755)
@@ -30,7 +30,7 @@ def dev(tmp_path):
 
 @pytest.mark.parametrize(
     "arguments",
-    [["tests/integration/test_a.py::test_one"], ["test_a.py", "-k", "not two and not b.py"]],
+    [["tests/integration/core/test_a.py::test_one"], ["test_a.py", "-k", "not two and not b.py"]],
 )
 def test_a_test_is_named_from_here_or_from_its_folder(dev, arguments):
     done = dev("test", *arguments)

@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-HERE = Path(__file__).parent
+HERE = Path(__file__).parents[1]
 FILES = {
     "test_module.py": "import pytest\npytest.importorskip('no_such_module')",
     "test_exhaustion.py": """

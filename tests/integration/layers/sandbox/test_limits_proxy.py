@@ -1,4 +1,4 @@
-"""The proxy's limits that tests/unit/test_proxy.c does not reach."""
+"""The proxy's limits that tests/unit/runtime/test_proxy.c does not reach."""
 
 import socket
 
