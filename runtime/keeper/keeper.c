@@ -60,10 +60,7 @@ int keeper_main(char *const *arguments)
         struct received_task received;
         open = wire_receive_task(KEEPER_SOCKET, &received);
         if (open && received.task_message.kind == TASK_MESSAGE_RUN) {
-            struct descriptors *const sent = &received.descriptors;
-            int retained = received.task_message.retains ? sent->items[--sent->count] : -1;
             run(&received);
-            io_close(&retained);
             open = received.task.options.kind != TASK_SANDBOX;
         }
         wire_free_task(&received);

@@ -125,6 +125,10 @@ static bool receive_task(int socket, struct received_task *received)
         received->descriptors.count < 2 + cgroup_count + task_message->retains) {
         return false;
     }
+    if (task_message->retains) {
+        received->retained =
+            (struct descriptors){{received->descriptors.items[--received->descriptors.count]}, 1};
+    }
     received->strings = memory_allocate(length);
     received->pointers = memory_allocate(
         (task_message->argument_count + task_message->environment_count + 2) * sizeof(char *));
@@ -165,6 +169,7 @@ bool wire_receive_task(int socket, struct received_task *received)
 void wire_free_task(struct received_task *received)
 {
     wire_close_descriptors(&received->descriptors);
+    wire_close_descriptors(&received->retained);
     free(received->strings);
     free(received->pointers);
 }

@@ -54,6 +54,7 @@ struct received_task {
     struct task_message task_message;
     struct task task;
     struct descriptors descriptors;
+    struct descriptors retained; /* Closed with the rest, once the task has ended. */
     char *strings;
     char **pointers;
 };
