@@ -158,8 +158,7 @@ static void save(const char *path)
                       strlen(excess.protected.items[index]) + 1);
     }
     /* Without the record, the next server refuses commands and names the folder. */
-    int file = locked_file_publish(path, buffer_bytes(&text));
-    io_close(&file);
+    locked_file_publish(path, buffer_bytes(&text));
     buffer_free(&text);
 }
 

@@ -6,7 +6,7 @@ guards.py says how an entry is written.
 
 from .guards import Guard
 
-NO_TREE_KILL = {"tree_terminate(&tree); kill_rest(&tree, ending);": ""}
+NO_TREE_KILL = {"tree_terminate(&tree); } kill_rest(&tree, ending);": "}"}
 DUMPABLE = {"prctl(PR_SET_DUMPABLE, 0UL, 0UL, 0UL, 0UL) == 0": "true"}
 REAL_HOME = {"MOUNT_RULE_SOURCE, sandbox_home(sandbox->root)": "MOUNT_RULE_SOURCE, memory_copy_text(folders()->home)"}
 OPEN_STATE = {"add_each(sandbox_spec, MOUNT_RULE_DENY_READ, &folders()->all_state);": ""}

@@ -39,8 +39,8 @@ def outside_tmp(monkeypatch):
 
 
 def launcher_of(server):
-    (launcher,) = [pid for pid in children(server.pid) if children(pid)]
-    return launcher
+    wait_until(lambda: len(children(server.pid)) == 1, "the launcher to be the only helper")
+    return children(server.pid)[0]
 
 
 def settled_helpers(server, count):
