@@ -2,10 +2,10 @@
 
 import re
 
-import pytest
 from support.machine import SOURCE
 
 PAGES = sorted([*SOURCE.glob("*.md"), *SOURCE.glob("docs/*.md")])
+ARCHITECTURE = SOURCE / "docs/architecture.md"
 
 
 def prose(page):
@@ -37,8 +37,23 @@ def test_the_contents_lead_to_every_page():
     assert {target for target, _ in links(contents)} >= {*SOURCE.glob("docs/*.md")} - {contents}
 
 
-@pytest.mark.parametrize("part", ["host", "plugins", "runtime"])
-def test_the_architecture_page_names_exactly_the_folders(part):
-    rows = re.findall(r"^\|[^|]*", prose(SOURCE / "docs/architecture.md"), re.M)
-    named = set(re.findall(rf"`{part}/(\w+)`", "".join(rows)))
-    assert named == {path.name for path in (SOURCE / part).iterdir() if path.is_dir()}
+def folders_in_the_table(part):
+    table = prose(ARCHITECTURE).split("\n## Folders\n")[1].split("\n## ")[0]
+    return re.findall(rf"`((?:{part})/[\w/]+)`", "".join(re.findall(r"^\|[^|]*", table, re.M)))
+
+
+def test_the_architecture_page_names_the_tiers_in_their_order():
+    tiers = re.findall(r"^\w\S*", (SOURCE / "tiers.txt").read_text(), re.M)
+    assert folders_in_the_table("runtime|host") == tiers
+
+
+def test_the_architecture_page_names_exactly_the_plugins():
+    folders = {f"plugins/{path.name}" for path in (SOURCE / "plugins").iterdir() if path.is_dir()}
+    assert set(folders_in_the_table("plugins")) == folders
+
+
+def test_each_function_in_the_architecture_page_is_in_its_file():
+    places = re.findall(r"`(\w+)` in `([\w/]+\.c)`", prose(ARCHITECTURE))
+    assert places
+    assert [(name, path) for name, path in places
+            if not re.search(rf"^\w.*\b{name}[(\[]", (SOURCE / path).read_text(), re.M)] == []
