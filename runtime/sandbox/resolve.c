@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/openat2.h>
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -23,6 +24,7 @@ struct walk {
     uint64_t spared_mark; /* On the nodes that this rule's exceptions name. */
     uint64_t found_mark;  /* Put on each node that is found. */
     unsigned steps;
+    void *visits; /* For tsearch. */
 };
 
 /* How far one branch of a walk has come. */
@@ -31,6 +33,12 @@ struct branch {
     unsigned links;
     unsigned names;
     bool through_new_link;
+};
+
+/* A branch that has come to a wildcard, and what is left of the pattern after that. */
+struct visit {
+    struct branch branch;
+    const char *rest;
 };
 
 static uint64_t marks;
@@ -137,11 +145,46 @@ static bool may_go_on(struct walk *walk)
     return sandbox_failure() == NULL;
 }
 
+static int compare_visits(const void *first, const void *second)
+{
+    const struct visit *const one = first;
+    const struct visit *const other = second;
+    const uintptr_t keys[][2] = {
+        {(uintptr_t)one->branch.node, (uintptr_t)other->branch.node},
+        {(uintptr_t)one->rest, (uintptr_t)other->rest},
+        {one->branch.links, other->branch.links},
+        {one->branch.through_new_link, other->branch.through_new_link},
+    };
+    for (size_t index = 0; index < COUNT_OF(keys); index++) {
+        if (keys[index][0] != keys[index][1]) {
+            return keys[index][0] < keys[index][1] ? -1 : 1;
+        }
+    }
+    return 0;
+}
+
+/* Many links can lead to one folder. If each had it searched again, a command could make the walk
+ * exponentially long with a few of them. */
+static bool is_first_visit(struct walk *walk, struct branch branch, const char *rest)
+{
+    struct visit *const visit = memory_allocate(sizeof *visit);
+    *visit = (struct visit){branch, rest};
+    struct visit *const *const slot = tsearch(visit, &walk->visits, compare_visits);
+    if (slot == NULL) {
+        memory_exhausted();
+    }
+    const bool is_first = *slot == visit;
+    if (!is_first) {
+        free(visit);
+    }
+    return is_first;
+}
+
 static void follow(struct walk *walk, struct branch branch, const char *rest);
 
 static bool list(struct walk *walk, struct branch *branch, path_selection selection)
 {
-    if (!S_ISDIR(branch->node->mode) || !may_go_on(walk)) {
+    if (!S_ISDIR(branch->node->mode) || sandbox_failure() != NULL) {
         return false;
     }
     const bool listed = path_node_list(branch->node, selection);
@@ -154,7 +197,7 @@ static bool list(struct walk *walk, struct branch *branch, path_selection select
 static void follow_if_fitting(struct walk *walk, struct branch branch, struct path_node *node,
                               const char *pattern, const char *rest)
 {
-    if (path_name_fits(pattern, node->name)) {
+    if (may_go_on(walk) && path_name_fits(pattern, node->name)) {
         path_node_look(node);
         if (enter(walk, &branch, node)) {
             follow(walk, branch, rest);
@@ -234,6 +277,8 @@ static void follow(struct walk *walk, struct branch branch, const char *rest)
         record(walk, &branch, branch.node, FINDING_MATCH);
     } else if (++branch.names > NAMES_MAX) {
         sandbox_fail("%s has too many wildcards; use ** in their place", walk->path);
+    } else if (!is_first_visit(walk, branch, rest)) {
+        return;
     } else if (is_deep) {
         const struct search search = {
             .pattern = name,
@@ -267,19 +312,21 @@ static uint64_t mark_exceptions(const struct resolve_options *options, struct re
         walk.path = options->exceptions->items[index];
         follow(&walk, (struct branch){.node = path_cache_top()}, walk.path);
     }
+    tdestroy(walk.visits, free);
     return walk.found_mark;
 }
 
 void resolve(const char *path, const struct resolve_options *options, struct resolved *resolved)
 {
     static const struct resolve_options literal;
-    struct walk walk = {path, options != NULL ? options : &literal, resolved, true, 0, 0, 0};
+    struct walk walk = {path, options != NULL ? options : &literal, resolved, true, 0, 0, 0, NULL};
     struct resolved excepted = {0};
     if (walk.options->exceptions != NULL && walk.options->exceptions->count > 0) {
         walk.spared_mark = mark_exceptions(walk.options, &excepted);
         walk.found_mark = ++marks;
     }
     follow(&walk, (struct branch){.node = path_cache_top()}, path);
+    tdestroy(walk.visits, free);
     for (size_t index = 0; index < excepted.found.count; index++) {
         const struct path_node *const node = resolve_entry(excepted.found.items[index]);
         if (node != NULL && node->link == NULL && has_mark(node, walk.found_mark)) {
