@@ -35,7 +35,7 @@ LANDMARKS = ["execve", "execveat", "prctl", "fcntl"]
 # LeakSanitizer begins its search, at exit, with this prctl. It and its helper are spared too.
 GET_DUMPABLE = 3
 PATH_FIRST = {"open", "mkdir", "readlink", "chdir", "execve", "unlink", "rename", "access"}
-PATH_SECOND = {"openat", "openat2", "mkdirat", "newfstatat", "statx", "readlinkat", "unlinkat"}
+PATH_SECOND = {"openat", "openat2", "mkdirat", "newfstatat", "statx", "readlinkat", "unlinkat", "renameat2"}
 DESCRIPTOR_FIRST = {"read", "pread64", "write", "getdents64", "flock", "fchmod", "fsync"}
 SERVER, KEEPER = "sonbal", "sonbal-keeper"
 PROGRAMS = {SERVER, KEEPER, "bwrap"}

@@ -12,7 +12,7 @@ import signal
 import uuid
 
 from .machine import FIXTURES
-from .processes import descendants, gate, read_proc, state, wait_for_file, wait_until, with_marker
+from .processes import children, descendants, file_kinds, gate, read_proc, state, wait_for_file, wait_until, with_marker
 
 KEEPER_SHAPES = ["kills_keeper", "stops_keeper"]
 SHAPES = ["background", "setsid", "double_fork", "ignores_sigterm", "stopped", "chain"]
@@ -72,6 +72,20 @@ class Tree:
 def keepers(server):
     """Every keeper under the server."""
     return [pid for pid in descendants(server.pid) if read_proc(pid, "comm") == b"sonbal-keeper\n"]
+
+
+def launchers(server):
+    """The server's children that have joined a sandbox's user namespace."""
+    own = read_proc(server.pid, "uid_map")
+    return [pid for pid in children(server.pid) if read_proc(pid, "uid_map") not in (own, b"")]
+
+
+def is_resting(launcher):
+    """It has no task, and at most a spare process for commands and one for files. It needs root."""
+    spares = children(launcher)
+    waiting = all(not children(pid) and file_kinds(pid)["socket"] == 1 for pid in spares)
+    # Two of its sockets lead to the server, and one to each spare process.
+    return len(spares) <= 2 and waiting and file_kinds(launcher)["socket"] == 2 + len(spares)
 
 
 def wait_exited(helpers):

@@ -16,9 +16,10 @@ from support.host_tools import grant
 from support.machine import FULL, SONBAL, Machine
 from support.openai import Rig, tool_call
 from support.origins import REMOTE, Origin, allow
-from support.processes import children, descendants, file_kinds, wait_until
+from support.processes import children, file_kinds, wait_until
 from support.project import write_rules
 from support.sandbox import CANARY, listing, put, rule
+from support.trees import is_resting, launchers
 from support.web import endpoint_of
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to look into the server")
@@ -60,12 +61,20 @@ class Conversation:
         """Brings the server to a state in which its descriptors can be counted."""
 
     def holdings(self):
-        """The server's descriptors but those of idle keepers, once nothing else runs; or None."""
-        keepers = children(self.server.pid)
-        if keepers == descendants(self.server.pid) and all(file_kinds(pid).total() == 4 for pid in keepers):
-            # The server opens one inotify descriptor once a command has run for a while, and keeps it.
-            watching = "anon_inode:inotify" in faults.files_of(self.server.pid)
-            return file_kinds(self.server.pid) - collections.Counter(socket=len(keepers), anon_inode=watching)
+        """The descriptors of the server and its launcher, once nothing runs; or None.
+
+        Those that lead to idle keepers and spare processes are left out.
+        """
+        helpers, found = children(self.server.pid), launchers(self.server)
+        idle = all(not children(pid) and file_kinds(pid).total() == 4 for pid in helpers if pid not in found)
+        if not (idle and len(found) <= 1 and all(map(is_resting, found))):
+            return None
+        # The server opens one inotify descriptor once a command has run for a while, and keeps it.
+        watching = "anon_inode:inotify" in faults.files_of(self.server.pid)
+        held = file_kinds(self.server.pid) - collections.Counter(socket=len(helpers), anon_inode=watching)
+        for pid in found:
+            held.update({f"launcher's {kind}": n for kind, n in file_kinds(pid).items() if kind != "socket"})
+        return held
 
     def check_what_is_left(self):
         """Runs once the server has gone."""
@@ -376,12 +385,13 @@ SAMPLES = [
     ("sandbox", Point(KEEPER, "sendmsg"), "absorbed"),
     ("sandbox", Point("bwrap", "openat", 1, "/ns"), "absorbed"),
     ("sandbox", Point(KEEPER, "openat", 1, "/etc/private"), "absorbed"),
-    ("sandbox", Point(KEEPER, "openat", 1, "/shown"), "sandbox_unavailable"),
-    ("sandbox", Point(KEEPER, "getdents64", 1, "/shown"), "sandbox_unavailable"),
-    ("sandbox", Point(KEEPER, "newfstatat", 1, "/.git/objects"), "sandbox_unavailable"),
+    # What could not be looked at is not taken to be absent. The launcher plans again.
+    ("sandbox", Point(KEEPER, "openat", 1, "/shown"), "absorbed"),
+    ("sandbox", Point(KEEPER, "getdents64", 1, "/shown"), "absorbed"),
+    ("sandbox", Point(KEEPER, "newfstatat", 1, "/.git/objects"), "absorbed"),
     ("files", Point(KEEPER, "readlinkat", 1, "/link"), "read_failed"),
     ("files", Point(KEEPER, "newfstatat", 1, "/src/link"), "read_failed"),
-    ("files", Point(KEEPER, "renameat2"), "write_failed"),
+    ("files", Point(KEEPER, "renameat2", 1, "/src/"), "write_failed"),
     ("outside", Point(SERVER, "accept4"), "exited"),
     ("http", Point(SERVER, "eventfd2", 2), "exit"),
     ("tunnel", Point(SERVER, "connect"), "absorbed"),

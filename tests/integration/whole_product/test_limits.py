@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import resource
 import socket
 import subprocess
 
@@ -189,10 +190,26 @@ def test_prepared_rotations(machine):
     assert kept["status"] == "rotated"
 
 
-def test_the_names_that_a_path_rule_visits(machine):
+def test_links_that_lead_to_one_folder_do_not_multiply_a_path_rules_work(machine):
     for number in range(256):
         (machine.root / str(number)).symlink_to(".")
+    put(machine.root / "key")
     server = sandboxed(machine, rule("fs_read", "deny", "*/*/*/*/key"))
+    assert passes(server, "cat key 1/2/3/4/key; echo ran") == "ran\n"
+
+
+@pytest.mark.soak
+@pytest.mark.skipif(not FULL, reason="./dev soak runs it")
+def test_the_names_that_a_path_rule_visits(machine):
+    """Each of 500 wildcards looks at the same 32,000 names, which makes 16 million."""
+    crowd = machine.root / "crowd"
+    (crowd / "folder").mkdir(parents=True)
+    file = put(machine.root / "file")
+    for name in names(31_999):
+        os.link(file, crowd / name)
+    server = sandboxed(machine, rule("fs_read", "deny", "crowd/" + "*/../" * 500 + "key"))
+    passes(server, "true")
+    put(crowd / "one-more")
     server.run("true").assert_error("sandbox_unavailable", "too many names", "narrow")
 
 
@@ -314,9 +331,12 @@ def test_the_head_of_an_http_request(machine):
     assert web.ask({"Cookie": "x" * (room + 50)}).status == 431
 
 
-def test_the_usual_number_of_http_connections(machine):
+def test_the_usual_number_of_http_connections(machine, request):
+    usual, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    request.addfinalizer(lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (usual, most)))
     web = listen(machine)
-    wires = [web.connect() for _ in range(513)]
+    wires = [web.connect() for _ in range(1025)]
     assert is_pong(wires[-1].send(web.request()).response())
     assert wires[0].response().status == 503
     assert is_pong(wires[1].send(web.request()).response())
@@ -381,13 +401,13 @@ def test_the_events_that_wait_for_a_disk(machine, clock):
     assert 4 * MIB < (machine.state / "events.jsonl").stat().st_size < 4 * MIB + 10 * KIB
 
 
-def test_the_depth_of_a_path_rule(machine):
-    deepest = machine.home.joinpath(*"d" * (512 - len(machine.home.parts) + 1))
-    subprocess.run(["mkdir", "-p", deepest], check=True)
-    server = sandboxed(machine, rule("fs_read", "allow", deepest / "missing"))
-    server.run("true").assert_error("sandbox_unavailable", "too many names")
-    machine.configure("sandbox", enabled=True, rules=[rule("fs_read", "allow", deepest.with_name("x"))])
-    passes(server, "true")
+def test_the_wildcards_of_a_path_rule(machine):
+    subprocess.run(["mkdir", "-p", machine.root.joinpath(*"d" * 512)], check=True)
+    server = sandboxed(machine, rule("fs_read", "deny", "*/" * 513 + "key"))
+    server.run("true").assert_error("sandbox_unavailable", "too many wildcards", "use **")
+    key = put(machine.root.joinpath(*"d" * 512, "key"))
+    machine.configure("sandbox", enabled=True, rules=[rule("fs_read", "deny", "*/" * 512 + "key")])
+    assert passes(server, f"cat {key}; echo ran") == "ran\n"
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to mount in /etc")

@@ -24,7 +24,7 @@ from support.trees import Tree, keepers
 from support.web import PING_BODY, is_pong, listen
 
 LASTING = "echo $$ > new; mv new pid; exec sleep 100"
-# A sandbox's process 1 has the real clock. Its keeper ends the command this much after the limit.
+# A clock does not wait for a sandbox's process 1. The launcher steps in this much after the limit.
 STEPPING_IN = 1500
 PTRACE_SEIZE, PTRACE_INTERRUPT = 0x4206, 0x4207
 
@@ -160,10 +160,8 @@ def test_noticing_changed_policy(machine, clock):
     wait_until(lambda: "restarting" in front.log, "a restart")
 
 
-@pytest.mark.parametrize("step", ["first", "second"])
-def test_building_a_sandbox(machine, clock, step):
-    passes = '[ -e first ] || { touch first; exec bwrap "$@"; }' if step == "second" else ""
-    slow = install(machine, "slow", f"cd {machine.root}\n{passes}\n{LASTING}")
+def test_building_a_sandbox(machine, clock):
+    slow = install(machine, "slow", f"cd {machine.root}\n{LASTING}")
     machine.configure("sandbox", enabled=False)
     server = machine.ready()
     machine.configure("sandbox", enabled=True, bubblewrap=str(slow))
@@ -289,7 +287,7 @@ def test_making_shims(machine, clock):
         run = server.begin_run("sh", "-c", "ls /run/sonbal/host/bin/gh")
         looks()
         clock.reach(10 * SECOND, unanswered(server, run))
-        assert server.result(run)["exit_code"] == 2 and "disk is slow" in server.log
+        server.result(run).assert_error("sandbox_unavailable", "disk is slow", "try again")
 
 
 def test_asking_git_for_the_users_identity(machine, clock):

@@ -167,9 +167,12 @@ def test_release_stops_a_server_whose_state_folder_was_deleted(machine, stopped)
     hiding_project(machine)
     server = serving(machine)
     assert_hidden(server)
+    # A running server could write its event log into the folder while that is being emptied.
+    os.kill(server.pid, signal.SIGSTOP)
+    assert os.WIFSTOPPED(os.waitpid(server.pid, os.WUNTRACED)[1])
     shutil.rmtree(machine.state)
-    if stopped:
-        os.kill(server.pid, signal.SIGSTOP)
+    if not stopped:
+        os.kill(server.pid, signal.SIGCONT)
     assert [each["pid"] for each in report(machine, "status")["servers"]] == [server.pid]
     done = machine.sonbal("release", "--yes")
     assert done.returncode == 0 and "Stopped 1 server" in done.stdout, done.stderr
