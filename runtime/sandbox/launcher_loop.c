@@ -210,6 +210,8 @@ static void work_ahead(void)
     }
     make_spare();
     dismiss_spares();
+    /* The plan may have taken in the announcement of a replacement. */
+    watch_protected_paths(false);
 }
 
 static void start(struct launch *launch)
