@@ -258,11 +258,11 @@ int namespaces_socket(struct namespaces *namespaces, int family)
                                                  : socket_make_in(&namespaces->descriptors, family);
 }
 
-/* Making one takes a process, so it is done while the server has only a command to wait for. */
-static void make_spare_socket(struct namespaces *namespaces)
+static void make_spare_socket(uv_timer_t *timer)
 {
-    struct descriptors *const spare = &namespaces->spare_socket;
-    if (spare->count == 0) {
+    struct namespaces *const namespaces = CONTAINER_OF(timer, struct launcher, timer)->namespaces;
+    struct descriptors *const spare = namespaces != NULL ? &namespaces->spare_socket : NULL;
+    if (spare != NULL && spare->count == 0) {
         spare->items[0] = socket_make_in(&namespaces->descriptors, AF_INET);
         spare->count = spare->items[0] >= 0;
     }
@@ -281,7 +281,6 @@ static bool on_connect(struct keeper_route *route, const struct task *task)
     const bool submitted = submit(sandboxed);
     if (submitted) {
         LIST_INSERT_HEAD(&sandboxed->namespaces->tasks, sandboxed, link);
-        make_spare_socket(sandboxed->namespaces);
     }
     return submitted;
 }
@@ -298,7 +297,12 @@ static void on_silence(struct keeper_route *route)
 
 static void on_returned(struct keeper_route *route)
 {
+    struct launcher *const launcher = task_of(route)->namespaces->launcher;
     LIST_REMOVE(task_of(route), link);
+    /* Making a socket takes a process, so the next command's is made once this one is answered. */
+    if (launcher != NULL) {
+        uv_timer_start(&launcher->timer, make_spare_socket, 0, 0);
+    }
 }
 
 void namespaces_admit(struct namespaces *namespaces, struct sandboxed_task *task)

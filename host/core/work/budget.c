@@ -14,9 +14,26 @@ enum {
 static const char shortened_note[] =
     "This result was shortened to fit result_budget; ask for less at a time to see the rest.";
 
+/* An upper bound on the size of a value as JSON, which spares most results a trial encoding. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static size_t largest_size(json_t *value)
+{
+    enum { ESCAPE_BYTES = 6, OTHER_BYTES = 32 };
+    size_t size = OTHER_BYTES + ESCAPE_BYTES * json_string_length(value);
+    const char *key = NULL;
+    json_t *member = NULL;
+    json_object_foreach (value, key, member) {
+        size += ESCAPE_BYTES * strlen(key) + largest_size(member);
+    }
+    for (size_t index = 0; index < json_array_size(value); index++) {
+        size += largest_size(json_array_get(value, index));
+    }
+    return size;
+}
+
 static bool fields_fit(const struct result *result, size_t budget)
 {
-    return budget == BUDGET_NONE || json_dumpb(result->fields, NULL, 0, 0) <= budget;
+    return budget == BUDGET_NONE || largest_size(result->fields) <= budget || json_dumpb(result->fields, NULL, 0, 0) <= budget;
 }
 
 static bool fits(const struct result *result, size_t budget)
