@@ -92,13 +92,14 @@ static int add(const struct invocation *invocation)
     invocation_values(invocation, "deny", &grant.deny);
     invocation_values(invocation, "pass-env", &grant.pass_env);
     invocation_values(invocation, "caller-env", &grant.caller_env);
+    const bool may_have_rules = global || kind_has_file(root, RULES_FILE);
     const bool added =
         project_check(pin(invocation->operands.items[0], root, &grant)) && store(&grant, root);
     if (added) {
         terminal_say(TONE_WARNING,
                      "It runs outside the sandbox, as you, on files that the agent wrote.");
         terminal_say(TONE_PLAIN, "%s",
-                     global || kind_has_file(root, RULES_FILE)
+                     may_have_rules
                          ? "Under `sonbal run`, a client starts it directly only if "
                            "commands.allowed in " RULES_FILE " has it."
                          : "A grant binds only sandboxed commands and a relay. If the sandbox is "

@@ -88,8 +88,8 @@ bool kind_has_file(const char *root, const char *name)
     char *const path = text_format("%s/%s", root, name);
     const bool found = access(path, F_OK) == 0;
     if (!found && !error_is_out_of_reach(errno)) {
-        log_warning("%s: %s, so it is taken to be absent; if it is there, try again", path,
-                    strerror(errno));
+        log_error("%s: cannot tell whether it exists: %s; try again", path, strerror(errno));
+        exit(EXIT_FAILURE);
     }
     free(path);
     return found;

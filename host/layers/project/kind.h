@@ -16,8 +16,9 @@ bool kinds_detect(const char *root, struct kinds *kinds);
 /* Their names, or "generic", joined by commas. The caller frees it. */
 char *kinds_describe(struct kinds kinds);
 
-/* Whether `root` has an entry at the relative path `name`. If that cannot be told, it warns and
- * gives false. Blocks. */
+/* Whether `root` has an entry at the relative path `name`. If that cannot be told, it logs an error
+ * and exits, since a guess would choose the wrong installer or environment. So a server may call it
+ * only while it starts. Blocks. */
 bool kind_has_file(const char *root, const char *name);
 
 #endif
