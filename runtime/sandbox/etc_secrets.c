@@ -23,10 +23,12 @@ static void judge(int folder, const char *folder_path, const char *name, int lev
     }
     const bool is_folder = S_ISDIR(status.st_mode);
     const bool public = (status.st_mode & (is_folder ? S_IXOTH : S_IROTH)) != 0;
-    if (!public && (is_folder || status.st_size > 0) &&
+    /* A folder that is too deep to be searched may hold private files. */
+    const bool hide = !public || (is_folder && levels == 0);
+    if (hide && (is_folder || status.st_size > 0) &&
         faccessat(folder, name, is_folder ? X_OK : R_OK, 0) == 0) {
         strings_take(secrets, text_format("%s/%s", folder_path, name));
-    } else if (public && is_folder && levels > 0) {
+    } else if (!hide && is_folder) {
         char *const path = text_format("%s/%s", folder_path, name);
         search(path, levels - 1, secrets);
         free(path);
