@@ -101,7 +101,9 @@ static bool set_shims(struct refresh *refresh, bool *changed)
             strings_take(&refresh->own_programs, own);
         }
     }
-    const bool set = shim_folder_set_shims(refresh->shim_folder, &names, changed);
+    /* While the grants cannot be read, running jobs keep their shims, whose calls are refused. */
+    const bool set =
+        refresh->problem == NULL && shim_folder_set_shims(refresh->shim_folder, &names, changed);
     strings_free(&names);
     grants_free(&grants);
     return set;

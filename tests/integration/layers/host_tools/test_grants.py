@@ -58,13 +58,16 @@ def test_grants_that_cannot_be_read_allow_nothing_and_are_kept(machine, text):
     server = sandboxed(machine)
     job = server.start("sh", "-c", f"touch up; {gate('go')}; deploy")
     wait_for_file(machine.root / "up")
+    good = (machine.state / "grants.json").read_text()
     stored = put(machine.state / "grants.json", text)
+    server.run("true").assert_error("sandbox_unavailable", "grants.json:")
     put(machine.root / "go")
     assert_refused(server.finish(job), "grants.json")
     done = machine.sonbal("tools", "add", "true")
     assert done.returncode == 1 and "grants.json" in done.stderr
     assert stored.read_text() == text
-    assert server.run("true")["exit_code"] == 0
+    stored.write_text(good)
+    assert server.sh("deploy").out == "ran\n"
 
 
 def test_concurrent_changes_are_all_kept(machine):
