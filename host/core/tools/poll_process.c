@@ -54,6 +54,7 @@ struct poll {
     uint64_t wait_ms;
     enum wait_for wait_for;
     bool cut_by_deadline; /* The call's deadline leaves less time than wait_ms. */
+    bool is_cancelled;
 };
 
 struct wait {
@@ -158,6 +159,7 @@ static void make_reply(struct paced_answer *paced)
     struct reply *const reply = CONTAINER_OF(paced, struct reply, paced);
     const struct poll *const poll = &reply->poll;
     const size_t budget = call_budget(poll->call);
+    poll->job->was_read |= poll->job->work->settled && !poll->is_cancelled;
     call_finish(poll->call, budget_fit(budget, size_min(poll->limit, budget), &poll->draft));
     job_release(poll->job);
     free(reply);
@@ -168,6 +170,7 @@ static void cancel_reply(struct pending *pending)
     struct reply *const reply = CONTAINER_OF(pending, struct reply, pending);
     pacing_remove(&reply->paced);
     reply->poll.limit = 1;
+    reply->poll.is_cancelled = true;
     make_reply(&reply->paced);
 }
 

@@ -24,12 +24,15 @@ static struct {
     struct kept_jobs finished;
     /* These have no output, and are kept apart so that they never evict a job that has some. */
     struct kept_jobs never_started;
+    /* Those that left `finished` before anyone had read their ending. */
+    struct kept_jobs unread;
     uint64_t last_serial;
     char mark[MARK_LENGTH + 1];
 } jobs = {
     .running = TAILQ_HEAD_INITIALIZER(jobs.running),
     .finished.list = TAILQ_HEAD_INITIALIZER(jobs.finished.list),
     .never_started.list = TAILQ_HEAD_INITIALIZER(jobs.never_started.list),
+    .unread.list = TAILQ_HEAD_INITIALIZER(jobs.unread.list),
 };
 
 static void tell(const struct job *job, enum job_event event)
@@ -68,6 +71,19 @@ void job_release(struct job *job)
     }
 }
 
+/* Returns the job that this one pushes out of the list, or NULL. */
+static struct job *keep(struct kept_jobs *kept, struct job *job)
+{
+    TAILQ_INSERT_TAIL(&kept->list, job, link);
+    if (kept->count < JOBS_FINISHED_KEPT) {
+        kept->count++;
+        return NULL;
+    }
+    struct job *const oldest = TAILQ_FIRST(&kept->list);
+    TAILQ_REMOVE(&kept->list, oldest, link);
+    return oldest;
+}
+
 static void on_settled(struct work_observer *observer)
 {
     struct job *const job = CONTAINER_OF(observer, struct job, observer);
@@ -77,13 +93,12 @@ static void on_settled(struct work_observer *observer)
         job_release(job);
         return;
     }
-    struct kept_jobs *const kept = job->started ? &jobs.finished : &jobs.never_started;
-    TAILQ_INSERT_TAIL(&kept->list, job, link);
-    if (++kept->count > JOBS_FINISHED_KEPT) {
-        struct job *const oldest = TAILQ_FIRST(&kept->list);
-        TAILQ_REMOVE(&kept->list, oldest, link);
-        kept->count--;
-        job_release(oldest);
+    struct job *evicted = keep(job->started ? &jobs.finished : &jobs.never_started, job);
+    if (evicted != NULL && evicted->started && !evicted->was_read) {
+        evicted = keep(&jobs.unread, evicted);
+    }
+    if (evicted != NULL) {
+        job_release(evicted);
     }
 }
 
@@ -152,6 +167,7 @@ struct job *job_find(const char *id, struct result *failure)
     struct job *job = find_serial(&jobs.running, serial);
     job = job != NULL ? job : find_serial(&jobs.finished.list, serial);
     job = job != NULL ? job : find_serial(&jobs.never_started.list, serial);
+    job = job != NULL ? job : find_serial(&jobs.unread.list, serial);
     if (job != NULL && secret_matches(&job->id, id)) {
         return job;
     }
@@ -161,8 +177,8 @@ struct job *job_find(const char *id, struct result *failure)
                                 "restarted; take a new token and start it again");
     } else if (shaped && job == NULL && serial > 0 && serial <= jobs.last_serial) {
         *failure = result_error("expired",
-                                "this job has ended, and only the %d latest finished jobs are "
-                                "kept; start it again if you need its output",
+                                "this job has ended, and at least %d others have since, so its "
+                                "result is gone; start it again if you need its output",
                                 JOBS_FINISHED_KEPT);
     } else {
         *failure = result_error("not_found", "no job has this id; copy job_id exactly as "

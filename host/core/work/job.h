@@ -19,7 +19,8 @@ struct job {
     struct secret id;
     uint64_t serial;
     struct work *work;
-    bool started; /* Its program has run. */
+    bool started;  /* Its program has run. */
+    bool was_read; /* A poll has been answered with its ending. */
     struct work_observer observer;
     TAILQ_HEAD(, job_watcher) watchers;
     unsigned holds; /* One for the lists of jobs, and one for each job_hold. */

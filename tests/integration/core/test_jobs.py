@@ -135,6 +135,23 @@ def test_cancelling_a_poll_leaves_the_job_running(server):
     assert not server.answered(poll)
 
 
+def test_32_more_jobs_are_kept_if_nobody_has_read_their_ending(server):
+    def end(number):
+        job = server.start("echo", str(number))
+        wait_until(lambda: server.slots_used() == 0, "the job to end")
+        return job
+
+    unread = [end(number) for number in range(33)]
+    read = []
+    for number in range(33):
+        read.append(end(number))
+        server.finish(read[-1])
+    for evicted in unread[0], read[0]:
+        server.poll(evicted).assert_error("expired", "start it again")
+    for kept in unread[1], read[1]:
+        assert server.poll(kept).out == "1\n"
+
+
 def test_the_32_latest_finished_jobs_are_kept_and_so_is_any_that_runs(server):
     running = server.start("sleep", "100")
     jobs = []
