@@ -1,21 +1,27 @@
 #include "runtime/files/replace.h"
 
 #include "runtime/base/io.h"
+#include "runtime/base/text.h"
 #include "runtime/files/inode.h"
 #include "runtime/files/swap.h"
 #include "runtime/system/system.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
 /* How long a file must stay unwritten, if there is no lease to tell whether it is in use. */
 enum { QUIET_MS = 100 };
+
+/* No write takes as long as STALE_SECONDS. The other bound keeps a write in a huge folder quick. */
+enum { STALE_SECONDS = 300, SWEPT_NAMES_MAX = 4096 };
 
 static const char draft_name[] = ".sonbal-draft";
 
@@ -103,6 +109,28 @@ static bool hold(struct replacement *replacement, struct file_answer *answer)
     return answer->status == FILE_OK;
 }
 
+/* Removes the numbered drafts that a kill has left. The number is when the draft was begun. */
+static void remove_stale_drafts(int folder)
+{
+    int copy = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *const names = copy >= 0 ? fdopendir(copy) : NULL;
+    if (names == NULL) {
+        io_close(&copy);
+        return;
+    }
+    const struct dirent *entry = NULL;
+    for (size_t count = 0; count < SWEPT_NAMES_MAX && (entry = readdir(names)) != NULL; count++) {
+        const char *const name = entry->d_name;
+        const char *rest = text_starts_with(name, draft_name) ? name + strlen(draft_name) : "";
+        uint64_t begun_ns = 0;
+        if (*rest++ == '-' && text_read_number(&rest, &begun_ns) && *rest == '\0' &&
+            (time_t)(begun_ns / 1000000000) < time(NULL) - STALE_SECONDS) {
+            unlinkat(folder, name, 0);
+        }
+    }
+    closedir(names);
+}
+
 /* Whoever gets the folder's lock uses the usual name, and so clears what a kill has left. A command
  * can hold that lock too, so nobody waits for it. */
 static void choose_name(int folder, struct draft *draft)
@@ -177,6 +205,7 @@ void replace_commit(struct replacement *replacement, struct bytes content, bool 
     const int folder = replacement->resolved.folder;
     const char *const name = resolved_path_rest(&replacement->resolved);
     struct draft draft = {.file = -1, .content = content};
+    remove_stale_drafts(folder);
     choose_name(folder, &draft);
     if (!make_draft(replacement, &draft) ||
         (!replacement->exists && renameat(folder, draft.name, folder, name) != 0)) {

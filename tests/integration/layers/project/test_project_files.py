@@ -6,6 +6,7 @@ import fcntl
 import os
 import stat
 import sys
+import time
 
 import pytest
 
@@ -180,6 +181,15 @@ def test_the_old_file_stays_whole_until_the_new_one_is_on_the_disk(machine, acti
 def test_a_write_clears_the_draft_that_a_kill_has_left(machine, server):
     folder = put(machine.root / "src/.sonbal-draft").parent
     assert not write(server, "src/file", "new").is_error and listing(folder) == ["file"]
+
+
+def test_a_write_clears_old_numbered_drafts_and_leaves_one_that_may_be_in_use(machine, server):
+    now = time.time_ns()
+    kept = [f".sonbal-draft-{now - 200 * 10**9}", ".sonbal-draft-1.txt", ".sonbal-draft-notes"]
+    for name in *kept, f".sonbal-draft-{now - 400 * 10**9}":
+        put(machine.root / "src" / name)
+    assert not write(server, "src/file", "new").is_error
+    assert listing(machine.root / "src") == sorted([*kept, "file"])
 
 
 EDITS = [
