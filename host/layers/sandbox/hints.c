@@ -40,7 +40,8 @@ static const struct {
      "sandbox.json."},
     {{"Device or resource busy", "resource busy or locked"},
      false,
-     "a protected path, and each folder above it, cannot be moved, replaced or removed."},
+     "a protected path, and each folder above it, cannot be moved, replaced or removed. Ask the "
+     "user to do it outside, or to give its deny rule an \"except\"."},
     {{"nvalid cross-device link", "cross-device link not permitted"},
      false,
      "a file cannot be renamed or linked into or out of a folder that holds a protected path. Use "
