@@ -110,7 +110,9 @@ static void connect_to(struct dial *dial, const struct address *address)
  * is reported, so it is put into words now. */
 static bool is_allowed(struct dial *dial, const struct address *address)
 {
-    const struct host_ruling ruling = hostname_rules_judge(dial->rules, &dial->target, address);
+    const bool is_own = address != NULL && dial->addresses.is_own[dial->tried - 1];
+    const struct host_ruling ruling =
+        hostname_rules_judge_found(dial->rules, &dial->target, address, is_own);
     if (ruling.verdict == HOST_ALLOWED) {
         free(dial->result.refusal);
         dial->result.refusal = NULL;
@@ -157,7 +159,7 @@ static struct dial *create(struct dial_observer *observer)
 
 static struct address_list loopback_addresses(void)
 {
-    return (struct address_list){{address_loopback4, address_loopback6}, 2};
+    return (struct address_list){.items = {address_loopback4, address_loopback6}, .count = 2};
 }
 
 /* The first attempt outside is on the loop's next turn, or after the lookup. */
@@ -172,7 +174,7 @@ static void go_outside(struct dial *dial)
         return;
     }
     if (target->is_address) {
-        dial->addresses = (struct address_list){{target->address}, 1};
+        dial->addresses = (struct address_list){.items = {target->address}, .count = 1};
     } else if (endpoint_is_localhost(target)) {
         dial->addresses = loopback_addresses();
     } else if ((dial->lookup = lookup_start(target->host, &dial->lookup_observer)) != NULL) {

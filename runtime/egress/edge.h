@@ -14,7 +14,6 @@ struct network {
     struct connections relayed;
     struct forward *forwards[NETWORK_FORWARDS_MAX];
     size_t forward_count;
-    bool has_excess; /* The rules name more ports than fit, which has been logged. */
 };
 
 /* Tries again each forwarded port that could not listen. */

@@ -74,18 +74,36 @@ static void on_connection(uv_stream_t *listener, int status)
             : dial_outside(&network->rules, target, &forward_client->observer);
 }
 
+void forward_list_failure(const struct forward *forward, struct strings *published,
+                          struct strings *forwarded)
+{
+    const int error = forward->last_error;
+    const bool lacks_ipv6 = error == UV_EAFNOSUPPORT || error == UV_EADDRNOTAVAIL;
+    const bool is_published = forward->route.kind == FORWARD_PUBLISHED;
+    if (error != 0 && !lacks_ipv6) {
+        strings_take(
+            is_published ? published : forwarded,
+            text_format(
+                is_published
+                    ? "cannot publish the sandbox's port %u: %s, so on the host it does not lead "
+                      "here; free that port on the host, or choose another in publishPorts"
+                    : "cannot forward the host's port %u into the sandbox: %s; cancel the job that "
+                      "uses that port inside, or remove the rule that allows it",
+                forward->route.target.port, uv_strerror(error)));
+    }
+}
+
 static void note_outcome(struct forward *forward, int error)
 {
-    const bool lacks_ipv6 = error == UV_EAFNOSUPPORT || error == UV_EADDRNOTAVAIL;
-    if (error != 0 && error != forward->last_error && !lacks_ipv6) {
-        log_warning(forward->route.kind == FORWARD_PUBLISHED
-                        ? "cannot publish the sandbox's port %u: %s; free that port on the host, "
-                          "or choose another in publishPorts"
-                        : "cannot forward the host's port %u into the sandbox: %s; end the job "
-                          "that uses that port inside",
-                    forward->route.target.port, uv_strerror(error));
+    struct strings failures = {0};
+    if (error != forward->last_error) {
+        forward->last_error = error;
+        forward_list_failure(forward, &failures, &failures);
     }
-    forward->last_error = error;
+    if (failures.count > 0) {
+        log_warning("%s", failures.items[0]);
+    }
+    strings_free(&failures);
 }
 
 struct forward *forward_open(struct network *network, const struct forward_route *route)

@@ -23,6 +23,10 @@ struct forward *forward_open(struct network *network, const struct forward_route
 /* Starts listening, unless it does already. A failure is logged once. */
 void forward_listen(struct forward *forward);
 
+/* If it could not listen, adds the cause and the cure to the list for its kind. */
+void forward_list_failure(const struct forward *forward, struct strings *published,
+                          struct strings *forwarded);
+
 /* Whether two routes would listen in the same place. */
 bool forward_routes_collide(const struct forward_route *first, const struct forward_route *second);
 

@@ -4,12 +4,17 @@
 #include "runtime/base/offload.h"
 #include "runtime/egress/connection.h"
 
+#include <errno.h>
+#include <ifaddrs.h>
 #include <stdlib.h>
 #include <string.h>
 
 struct lookup {
     uv_getaddrinfo_t request;
+    uv_work_t marking;
     struct lookup_observer *observer; /* NULL once cancelled. */
+    struct address_list found;
+    int error;
 };
 
 static unsigned pending;
@@ -25,23 +30,56 @@ static void take_next(const struct addrinfo **cursor, int family, struct address
     }
 }
 
+/* On a thread, since the kernel makes it wait while any interface is being changed. */
+static void mark_own(uv_work_t *marking)
+{
+    struct lookup *const lookup = CONTAINER_OF(marking, struct lookup, marking);
+    struct address_list *const found = &lookup->found;
+    struct ifaddrs *all = NULL;
+    if (getifaddrs(&all) != 0) {
+        lookup->error = uv_translate_sys_error(errno);
+        found->count = 0;
+        return;
+    }
+    for (const struct ifaddrs *each = all; each != NULL; each = each->ifa_next) {
+        const int family = each->ifa_addr != NULL ? each->ifa_addr->sa_family : AF_UNSPEC;
+        if (family == AF_INET || family == AF_INET6) {
+            const struct address own = address_from_socket(each->ifa_addr);
+            for (size_t index = 0; index < found->count; index++) {
+                found->is_own[index] |= address_equal(&found->items[index], &own);
+            }
+        }
+    }
+    freeifaddrs(all);
+}
+
+static void on_marked(uv_work_t *marking, int status)
+{
+    struct lookup *const lookup = CONTAINER_OF(marking, struct lookup, marking);
+    (void)status;
+    pending--;
+    if (lookup->observer != NULL) {
+        lookup->observer->on_found(lookup->observer, &lookup->found, lookup->error);
+    }
+    free(lookup);
+}
+
 static void on_resolved(uv_getaddrinfo_t *request, int status, struct addrinfo *answers)
 {
     struct lookup *const lookup = CONTAINER_OF(request, struct lookup, request);
-    struct lookup_observer *const observer = lookup->observer;
-    struct address_list found = {0};
     /* The families alternate, so that a dead route for one of them costs a single wait. */
     const bool six_first = answers != NULL && answers->ai_family == AF_INET6;
     const struct addrinfo *cursors[] = {answers, answers};
     for (size_t round = 0; round < LOOKUP_ADDRESSES_MAX; round++) {
-        take_next(&cursors[0], six_first ? AF_INET6 : AF_INET, &found);
-        take_next(&cursors[1], six_first ? AF_INET : AF_INET6, &found);
+        take_next(&cursors[0], six_first ? AF_INET6 : AF_INET, &lookup->found);
+        take_next(&cursors[1], six_first ? AF_INET : AF_INET6, &lookup->found);
     }
     uv_freeaddrinfo(answers);
-    free(lookup);
-    pending--;
-    if (observer != NULL) {
-        observer->on_found(observer, &found, status);
+    lookup->error = status;
+    if (lookup->observer != NULL && status == 0) {
+        uv_queue_work(uv_default_loop(), &lookup->marking, mark_own, on_marked);
+    } else {
+        on_marked(&lookup->marking, 0);
     }
 }
 

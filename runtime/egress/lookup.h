@@ -11,6 +11,7 @@ enum { LOOKUP_ADDRESSES_MAX = 16 };
 struct address_list {
     struct address items[LOOKUP_ADDRESSES_MAX];
     size_t count;
+    bool is_own[LOOKUP_ADDRESSES_MAX]; /* A lookup found it on an interface of this machine. */
 };
 
 struct lookup;

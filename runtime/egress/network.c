@@ -1,6 +1,5 @@
 #include "runtime/egress/network.h"
 
-#include "runtime/base/log.h"
 #include "runtime/egress/forward.h"
 
 #include <stdlib.h>
@@ -9,6 +8,7 @@ struct routes {
     struct forward_route items[NETWORK_FORWARDS_MAX];
     size_t count;
     bool has_excess;
+    const char *last_origin; /* Of the rule at which planning stopped. */
 };
 
 static void add_route(struct routes *routes, const struct forward_route *route)
@@ -40,16 +40,21 @@ static void add_host_address(struct routes *routes, const struct hostname_rules 
     }
 }
 
-static void plan_routes(struct routes *routes, const struct hostname_rules *rules,
-                        const struct port_list *published)
+/* The caller frees the result. */
+static struct routes *plan_routes(const struct hostname_rules *rules,
+                                  const struct port_list *published)
 {
+    struct routes *const routes = memory_allocate(sizeof *routes);
+    routes->count = 0;
+    routes->has_excess = false;
     for (size_t index = 0; index < published->count; index++) {
         const struct forward_route route = {
             FORWARD_PUBLISHED, address_loopback4, {.port = published->items[index]}};
         add_route(routes, &route);
     }
-    for (size_t index = 0; index < rules->count; index++) {
+    for (size_t index = 0; index < rules->count && !routes->has_excess; index++) {
         const struct endpoint *const pattern = &rules->items[index].pattern;
+        routes->last_origin = rules->items[index].origin;
         if (rules->items[index].is_wildcard) {
             continue;
         }
@@ -60,6 +65,20 @@ static void plan_routes(struct routes *routes, const struct hostname_rules *rule
             add_host_address(routes, rules, pattern, &pattern->address);
         }
     }
+    return routes;
+}
+
+char *network_check(const struct hostname_rules *rules, const struct port_list *published)
+{
+    struct routes *const routes = plan_routes(rules, published);
+    char *const problem =
+        routes->has_excess
+            ? text_format("%s: too many loopback ports are allowed or published; keep to %d, where "
+                          "localhost counts twice and 127.0.0.1 once",
+                          routes->last_origin, NETWORK_FORWARDS_MAX)
+            : NULL;
+    free(routes);
+    return problem;
 }
 
 /* Removes the route that `forward` serves from the list, if it is there. */
@@ -103,17 +122,7 @@ void network_configure(struct network *network, const struct hostname_rules *rul
     network->rules = hostname_rules_copy(rules);
     end_denied(network);
 
-    struct routes *const routes = memory_allocate(sizeof *routes);
-    routes->count = 0;
-    routes->has_excess = false;
-    plan_routes(routes, rules, published);
-    if (routes->has_excess && !network->has_excess) {
-        log_warning("the sandbox's rules name too many loopback ports, and the last are not "
-                    "forwarded; keep to %d",
-                    NETWORK_PORTS_MAX);
-    }
-    network->has_excess = routes->has_excess;
-
+    struct routes *const routes = plan_routes(rules, published);
     size_t count = 0;
     for (size_t index = 0; index < network->forward_count; index++) {
         if (claim_route(routes, network->forwards[index])) {
@@ -134,6 +143,14 @@ void network_retry_ports(struct network *network)
 {
     for (size_t index = 0; index < network->forward_count; index++) {
         forward_listen(network->forwards[index]);
+    }
+}
+
+void network_list_failures(const struct network *network, struct strings *published,
+                           struct strings *forwarded)
+{
+    for (size_t index = 0; index < network->forward_count; index++) {
+        forward_list_failure(network->forwards[index], published, forwarded);
     }
 }
 

@@ -17,12 +17,20 @@ struct network;
 /* `source` must outlast the network. Nothing is allowed yet. */
 struct network *network_open(struct socket_source *source);
 
+/* Returns NULL, or the cause and the cure if the two name more ports than can be forwarded. The
+ * caller frees it. */
+char *network_check(const struct hostname_rules *rules, const struct port_list *published);
+
 /* Copies both. New connections follow the rules at once, and open ones that a rule denies are
  * reset. Each of the host's loopback ports that a rule allows is forwarded inside, and each
  * `published` port inside opens on the host's loopback. A port that is in use is logged once, and
  * tried again for each later command. */
 void network_configure(struct network *network, const struct hostname_rules *rules,
                        const struct port_list *published);
+
+/* Adds the cause and the cure for each port that could not listen when it was last tried. */
+void network_list_failures(const struct network *network, struct strings *published,
+                           struct strings *forwarded);
 
 /* Ends every connection. Close its proxies first. */
 void network_close(struct network *network);

@@ -8,10 +8,10 @@ char *refusal_explain(const struct endpoint *target, struct host_ruling ruling)
         ruling.verdict == HOST_DENIED
             ? text_format("a deny rule matches it first (%s), and would have to be removed",
                           ruling.origin)
-            : memory_copy_text(
-                  ruling.verdict == HOST_INTERNAL
-                      ? "it has a loopback or private address, which only an exact rule reaches"
-                      : "no rule allows it");
+            : memory_copy_text(ruling.verdict == HOST_INTERNAL
+                                   ? "it has a loopback or private address, or one of this "
+                                     "machine's own, which only an exact rule reaches"
+                                   : "no rule allows it");
     char *const explanation =
         text_format("The sandbox refused %s:%u: %s. Only the user can allow it, with this rule "
                     "in the global sandbox.json: {\"capability\": \"sandbox_network\", "

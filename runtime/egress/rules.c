@@ -141,12 +141,19 @@ struct host_ruling hostname_rules_judge(const struct hostname_rules *rules,
                                         const struct endpoint *target,
                                         const struct address *address)
 {
+    return hostname_rules_judge_found(rules, target, address, false);
+}
+
+struct host_ruling hostname_rules_judge_found(const struct hostname_rules *rules,
+                                              const struct endpoint *target,
+                                              const struct address *address, bool is_own)
+{
     const struct host_ruling by_name = judge_name(rules, target);
     if (by_name.verdict != HOST_ALLOWED || address == NULL) {
         return by_name;
     }
     const struct endpoint resolved = endpoint_of_address(address, target->port);
-    const bool is_open = rules->everything || address_reach(address) == ADDRESS_PUBLIC;
+    const bool is_open = rules->everything || (!is_own && address_reach(address) == ADDRESS_PUBLIC);
     for (size_t index = 0; index < rules->count; index++) {
         const struct host_rule *const rule = &rules->items[index];
         if ((matches(rule, target) || matches(rule, &resolved)) &&

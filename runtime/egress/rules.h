@@ -50,6 +50,11 @@ struct host_ruling hostname_rules_judge(const struct hostname_rules *rules,
                                         const struct endpoint *target,
                                         const struct address *address);
 
+/* The same for an address that a lookup found. One of this machine's own is never public. */
+struct host_ruling hostname_rules_judge_found(const struct hostname_rules *rules,
+                                              const struct endpoint *target,
+                                              const struct address *address, bool is_own);
+
 /* Whether a program that asks for `target` means the machine that it runs on. */
 bool host_is_local(const struct endpoint *target);
 

@@ -82,6 +82,7 @@ void policy_free(struct policy *policy)
 {
     free(policy->network_source);
     free(policy->bubblewrap);
+    free(policy->problem);
     policy_rules_free(&policy->rules);
     strings_free(&policy->warnings);
     strings_free(&policy->missing_workspaces);

@@ -36,6 +36,7 @@ struct policy {
     char *bubblewrap;     /* NULL for the system's. */
     struct policy_rules rules;
     struct port_list published;
+    char *problem; /* Why the files, though each is valid, cannot be applied together; or NULL. */
     struct strings warnings;           /* What the files say that has no effect. */
     struct strings missing_workspaces; /* Entries of `workspaces` that name no folder. */
 };

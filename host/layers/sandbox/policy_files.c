@@ -145,6 +145,11 @@ static struct policy merge_files(const struct policy_files *policy_files, const 
     if (common.demands.dependencies && policy.network < NETWORK_DEPENDENCIES) {
         policy.network = NETWORK_DEPENDENCIES;
     }
+    if (policy.enabled && policy_isolates_network(&policy)) {
+        struct hostname_rules rules = policy_hostname_rules(&policy);
+        policy.problem = network_check(&rules, &policy.published);
+        hostname_rules_free(&rules);
+    }
     return policy;
 }
 
@@ -176,9 +181,9 @@ bool policy_files_update(struct policy_files *policy_files, const char *root)
         return false;
     }
     policy_files->version = version;
-    policy_files->has_policy = has_policy;
     policy_free(&policy_files->policy);
     policy_files->policy = merge_files(policy_files, root);
+    policy_files->has_policy = has_policy && policy_files->policy.problem == NULL;
     for (size_t index = 0; index < policy_files->policy.warnings.count; index++) {
         log_once(policy_files->policy.warnings.items[index]);
     }
@@ -196,7 +201,7 @@ const char *policy_files_problem(const struct policy_files *policy_files)
             problem = file->problem;
         }
     }
-    return problem;
+    return policy_files->policy.problem != NULL ? policy_files->policy.problem : problem;
 }
 
 bool policy_files_enables_all(const struct policy_files *policy_files)

@@ -142,6 +142,21 @@ static bool open_proxy(struct sandboxed_work *sandboxed)
     return true;
 }
 
+/* Without a forwarded port, a command would take another program for the host's service. */
+static void continue_if_ports_work(struct sandboxed_work *sandboxed)
+{
+    struct strings forwarded = {0};
+    if (sandboxed->proxy != NULL) {
+        network_list_failures(sandboxed->sandbox->network, &sandboxed->notes, &forwarded);
+    }
+    if (forwarded.count > 0) {
+        work_refuse(sandboxed->work, unavailable, "%s", forwarded.items[0]);
+    } else {
+        work_continue(sandboxed->work);
+    }
+    strings_free(&forwarded);
+}
+
 static void confine(struct sandboxed_work *sandboxed, struct root_sandbox *sandbox)
 {
     struct work *const work = sandboxed->work;
@@ -166,7 +181,7 @@ static void confine(struct sandboxed_work *sandboxed, struct root_sandbox *sandb
         work_refuse(work, unavailable, "cannot open the sandbox's proxy: %s; try again",
                     strerror(errno));
     } else {
-        work_continue(work);
+        continue_if_ports_work(sandboxed);
     }
 }
 

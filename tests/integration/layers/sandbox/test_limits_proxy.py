@@ -87,8 +87,12 @@ def test_the_number_of_a_names_addresses(machine):
 def test_the_forwarded_ports(machine):
     """Nothing connects: this only counts what listens inside, besides the proxy."""
     server = sandboxed(machine)
-    for count in 192, 193:
+    for count in 193, 192:
         ports = [f"127.0.0.1:{port}" for port in range(2000, 2000 + count)]
         machine.configure("sandbox", enabled=True, rules=[allow(*ports)])
-        assert server.run("grep", "-c", ":0000 0A ", "/proc/net/tcp").out == "193\n"
-        assert ("too many loopback ports" in server.log) == (count == 193)
+        result = server.run("grep", "-c", ":0000 0A ", "/proc/net/tcp")
+        if count == 193:
+            result.assert_error("sandbox_unavailable", "sandbox.json:", "too many loopback ports", 192)
+            doctor = machine.sonbal("doctor")
+            assert doctor.returncode == 1 and "too many loopback ports" in doctor.stdout
+    assert result.out == "193\n"

@@ -10,7 +10,8 @@ import urllib.request
 from pathlib import Path
 
 import pytest
-from support.machine import SOURCE
+from support.addresses import with_hosts
+from support.machine import SONBAL, SOURCE
 from support.origins import REMOTE, Origin, allow, deny, reserve_port
 from support.processes import wait_until
 from support.sandbox import project_file, put
@@ -214,11 +215,39 @@ def test_a_published_port_that_is_taken_is_reported_once_and_tried_again(machine
         rival.listen()
         set_rules(machine, workspaces={str(machine.root): {"publishPorts": [port]}})
         server = machine.ready()
-        assert server.run("true")["exit_code"] == server.run("true")["exit_code"] == 0
+        for result in server.run("true"), server.run("true"):
+            assert result["exit_code"] == 0 and f"cannot publish the sandbox's port {port}" in result.text
+            assert "publishPorts" in result["notes"][0]
         assert server.log.count(f"cannot publish the sandbox's port {port}: address already") == 1
         rival.close()
         server.start(*DEV_SERVER, str(port))
         assert wait_until(lambda: fetch(port), "the port to be published") == b"served"
+        assert "cannot publish" not in server.run("true").text
+
+
+def test_commands_are_refused_while_a_job_holds_a_forwarded_port(machine, local):
+    set_rules(machine)
+    server = machine.ready()
+    job = server.start(*DEV_SERVER, str(local.port))
+    assert "Serving" in server.poll(job, wait_ms=20000).out
+    set_rules(machine, allow(local.target))
+    curl(server, f"{local.url}/hello").assert_error("sandbox_unavailable", local.port, "cancel the job")
+    server.cancel(job)
+    server.finish(job)
+    assert curl(server, f"{local.url}/hello").out == "hello"
+
+
+@pytest.mark.parametrize("address", ["203.0.113.7", "2001:db8::7"])
+def test_a_wildcard_never_reaches_a_public_address_of_this_machine(machine, address):
+    """The server is in a network of its own, where that address is on the loopback and nothing listens."""
+    if ":" in address and not Path("/proc/net/if_inet6").exists():
+        pytest.skip("needs IPv6")
+    put(machine.folder / "hosts", f"{address} own.wild.test exact.test\n")
+    script = f'PATH=$PATH:/usr/sbin:/sbin; ip link set lo up && ip address add {address} dev lo && exec "$@"'
+    set_rules(machine, allow("*.wild.test", "exact.test"))
+    server = machine.ready(launcher=[*with_hosts(machine), "unshare", "--net", "sh", "-c", script, "sh", SONBAL])
+    codes, result = statuses(server, 80, "own.wild.test", "exact.test")
+    assert codes == [403, 502] and "this machine's own" in result.text
 
 
 def test_the_manual_has_the_built_in_list():
