@@ -23,6 +23,8 @@ enum {
     PATTERNS_MAX = 62,
     /* A job that never stops changing files must not keep a refresh from ending. */
     EVENT_READS_MAX = 256,
+    /* After this many looks at missing names, those that no plan asks for again are dropped. */
+    MISSES_MAX = 128,
 };
 
 /* It stands in for the patterns that have no bit of their own. */
@@ -31,6 +33,7 @@ enum {
 static struct {
     struct path_node top;
     size_t node_count;
+    size_t misses;
     int inotify;
     int mounts;
     void *by_watch; /* The watched nodes, for tsearch. */
@@ -71,7 +74,7 @@ void path_cache_set_progress(void (*callback)(void))
     cache.progress = callback;
 }
 
-static void report_progress(void)
+void path_cache_report_progress(void)
 {
     if (cache.progress != NULL) {
         cache.progress();
@@ -194,7 +197,7 @@ void path_node_look(struct path_node *node)
     if (node->looked) {
         return;
     }
-    report_progress();
+    path_cache_report_progress();
     char *const path = path_node_path(node);
     struct stat status = {0};
     char link[PATH_MAX] = "";
@@ -211,6 +214,7 @@ void path_node_look(struct path_node *node)
     }
     free(node->link);
     node->link = link[0] != '\0' ? memory_copy_text(link) : NULL;
+    cache.misses += !found;
     node->error = error;
     node->mode = found ? status.st_mode : 0;
     node->device = status.st_dev;
@@ -223,7 +227,6 @@ struct path_node *path_node_child(struct path_node *folder, const char *name)
 {
     watch(folder);
     struct path_node *const node = obtain_child(folder, name);
-    node->is_named = true;
     path_node_look(node);
     return node;
 }
@@ -268,7 +271,7 @@ static bool add_entries(struct path_node *folder, DIR *entries, path_selection s
         if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
             is_selected(selection, name, may_be_folder)) {
             obtain_child(folder, name);
-            report_progress();
+            path_cache_report_progress();
         }
     }
     return entry == NULL && errno == 0;
@@ -312,11 +315,25 @@ static void doubt(struct path_node *folder, bool everything)
     for (struct path_node *child = LIST_FIRST(&folder->children), *next; child != NULL;
          child = next) {
         next = LIST_NEXT(child, sibling);
-        if (everything || (doubted && !child->is_named && !S_ISDIR(child->mode))) {
+        if (everything || (doubted && !S_ISDIR(child->mode))) {
             remove_node(child);
         } else {
             child->looked &= !doubted;
             doubt(child, false);
+        }
+    }
+}
+
+/* No event comes for a name that stays missing, so nothing else would ever remove its node. */
+static void remove_missing(struct path_node *folder)
+{
+    for (struct path_node *child = LIST_FIRST(&folder->children), *next; child != NULL;
+         child = next) {
+        next = LIST_NEXT(child, sibling);
+        if (child->looked && child->error == ENOENT) {
+            remove_node(child);
+        } else {
+            remove_missing(child);
         }
     }
 }
@@ -334,10 +351,8 @@ static void take_entry_event(struct path_node *folder, const struct inotify_even
     if (node != NULL && node->looked) {
         note_replacement();
     }
-    if (node != NULL && !node->is_named) {
+    if (node != NULL) {
         remove_node(node);
-    } else if (node != NULL) {
-        forget(node);
     }
     if (appeared && is_selected(folder->listed, event->name, (event->mask & IN_ISDIR) != 0)) {
         cache.state.changes++;
@@ -385,11 +400,17 @@ static bool take_events(void)
 struct path_cache_state path_cache_refresh(void)
 {
     struct pollfd mounts = {.fd = cache.mounts, .events = POLLPRI};
+    const uint64_t replacements = cache.state.replacements;
     const bool lost = !take_events() || cache.mounts < 0 || poll(&mounts, 1, 0) != 0;
     if (lost || cache.state.is_polled) {
         doubt(&cache.top, lost);
         note_replacement();
         cache.state.is_polled = false;
+    }
+    /* After a replacement, every plan and watch asks again for the names that it depends on. */
+    if (cache.state.replacements != replacements && cache.misses > MISSES_MAX) {
+        remove_missing(&cache.top);
+        cache.misses = 0;
     }
     return cache.state;
 }

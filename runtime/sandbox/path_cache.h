@@ -38,7 +38,6 @@ struct path_node {
     int watch;
     path_selection listed;
     bool looked;
-    bool is_named;     /* It was asked for by name, so it is kept even while it is missing. */
     bool is_unwatched; /* Nothing announces changes to its entries or its contents. */
 };
 
@@ -50,6 +49,9 @@ int path_cache_descriptor(void);
 
 /* `callback` is called often while the disk is being read. It must not use the cache. */
 void path_cache_set_progress(void (*callback)(void));
+
+/* Calls it, for a long walk that reads nothing. */
+void path_cache_report_progress(void);
 
 struct path_cache_state {
     uint64_t changes;      /* Grows when any answer may be different. */

@@ -14,7 +14,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { STEPS_MAX = 16 * 1000 * 1000, NAMES_MAX = 512, FOLDER_LEVELS_MAX = 64 };
+enum {
+    STEPS_MAX = 16 * 1000 * 1000,
+    NAMES_MAX = 512,
+    FOLDER_LEVELS_MAX = 64,
+    PROGRESS_STEPS = 1024
+};
 
 struct walk {
     const char *path;
@@ -138,7 +143,10 @@ static bool step(struct walk *walk, struct branch *branch, const char *name)
 
 static bool may_go_on(struct walk *walk)
 {
-    if (++walk->steps > STEPS_MAX) {
+    if (++walk->steps % PROGRESS_STEPS == 0) {
+        path_cache_report_progress();
+    }
+    if (walk->steps > STEPS_MAX) {
         sandbox_fail("%s leads through too many names; narrow the rule, or remove those files",
                      walk->path);
     }
