@@ -1,5 +1,10 @@
-"""SIGKILL at random moments of a busy server's life leaves no process, and no half of a file."""
+"""SIGKILL at random moments of a busy server's life leaves no process, and no half of a file.
 
+A sandbox's launcher and its children are killed and stopped too, with the server and without it.
+"""
+
+import collections
+import contextlib
 import os
 import random
 import shutil
@@ -7,12 +12,12 @@ import signal
 import time
 
 import pytest
-from support.faults import Family
+from support.faults import Family, is_clear, parent_of
 from support.machine import FIXTURES, FULL
-from support.processes import state, wait_for_file, wait_until
+from support.processes import children, state, wait_for_file, wait_until
 from support.project import write_rules
-from support.sandbox import put
-from support.trees import Tree, keepers, wait_exited
+from support.sandbox import CANARY, put, rule
+from support.trees import Tree, is_resting, keepers, launchers, wait_exited
 
 KILLS = 500 if FULL else 10
 BATCH = 10
@@ -39,6 +44,24 @@ def load(server, dice, name, locked):
     dice.choice(calls)()
 
 
+def strike_helper(server, dice):
+    """Kills or stops the launcher or one of its children. Says which, or gives None for a miss."""
+    number, wants_launcher = dice.choice([signal.SIGKILL, signal.SIGSTOP]), dice.random() < 0.4
+    share = dice.random()
+    for launcher in launchers(server):
+        parent, pids = (server.pid, [launcher]) if wants_launcher else (launcher, children(launcher))
+        if not pids:
+            return None
+        pid = pids[int(share * len(pids))]
+        kind = "launcher" if wants_launcher else "working" if children(pid) else "spare"
+        # The descriptor keeps the signal from a stranger that has been given the same id since.
+        with contextlib.suppress(ProcessLookupError), open(os.pidfd_open(pid)) as process:
+            if parent_of(pid) == parent:
+                signal.pidfd_send_signal(process.fileno(), number)
+                return f"{number.name} {kind}"
+    return None
+
+
 def crash(machine, dice, number, locked):
     family = Family(machine, *["run"] * locked)
     server = family.server
@@ -52,6 +75,8 @@ def crash(machine, dice, number, locked):
         for index in range(dice.randint(1, 12)):
             load(server, dice, f"names/{number}-{index}", locked)
             time.sleep(10 ** dice.uniform(-5, -2))
+            if locked and dice.random() < 0.15:
+                strike_helper(server, dice)
     time.sleep(10 ** dice.uniform(-4, -1.3))
     server.process.kill()
     assert server.wait() == -signal.SIGKILL, server.log
@@ -76,6 +101,57 @@ def test_nothing_survives_a_kill_at_any_moment(machine, locked):
     trees = len(list(machine.root.glob("names/*.ready")))
     print(f"{KILLS} kills, and {trees} trees that had grown by then")
     assert trees >= KILLS / 5
+
+
+@pytest.mark.soak
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to count the launcher's descriptors")
+def test_a_helper_that_is_killed_or_stopped_at_any_moment_shows_nothing_and_repeats_nothing(machine):
+    dice = random.Random(2)
+    put(machine.root / ".env")
+    file, runs = put(machine.root / "file", CONTENTS[0]), put(machine.root / "runs", "")
+    write_rules(machine)
+    machine.configure("sandbox", enabled=True, rules=[rule("fs_read", "deny", ".env")])
+    family = Family(machine, "run")
+    server = family.server
+    strikes, statuses, finished = collections.Counter(), collections.Counter(), []
+
+    def begin(tag):
+        script = f"echo {tag} >> runs; cat .env; setsid -f sleep 100; sleep 0.00{dice.randint(0, 9)}; echo ran"
+        calls = [
+            lambda: server.begin_run("sh", "-c", script),
+            lambda: server.begin_run("sh", "-c", script),
+            lambda: server.begin_call("read_file", path=".env"),
+            lambda: server.begin_call("write_file", path="file", content=dice.choice(CONTENTS)),
+        ]
+        return dice.choice(calls)()
+
+    assert server.sh("echo kept > /tmp/item")["exit_code"] == 0
+    for turn in range(KILLS * 2):
+        calls = {f"{turn}-{index}": begin(f"{turn}-{index}") for index in range(dice.randint(0, 4))}
+        for _ in range(dice.randint(1, 2)):
+            time.sleep(10 ** dice.uniform(-4.5, -1.7))
+            strikes[strike_helper(server, dice)] += 1
+        for tag, number in calls.items():
+            result = server.result(number)
+            statuses[result["status"]] += 1
+            assert CANARY not in str(result), result
+            if result["status"] == "exited":
+                assert (result["exit_code"], result.out) == (0, "ran\n"), result
+                finished.append(tag)
+            else:
+                assert result["status"] == "ok" or is_clear(result["message"]), result
+        assert file.read_text() in CONTENTS
+        result = server.sh("cat .env /tmp/item")
+        assert (result["status"], result.out) == ("exited", "kept\n"), result
+    ran = runs.read_text().split()
+    assert len(ran) == len(set(ran)) and set(finished) <= set(ran)
+    assert server.slots_used() == 0
+    [launcher] = launchers(server)
+    wait_until(lambda: is_resting(launcher), "the launcher to rest")
+    assert not [pid for pid in children(server.pid) if pid != launcher and children(pid)]
+    family.close()
+    print(f"signals: {dict(strikes)}; results: {dict(statuses)}; {len(ran)} commands ran")
+    assert strikes[None] < strikes.total() / 2
 
 
 def test_a_survivor_would_be_seen(machine):
