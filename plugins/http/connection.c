@@ -3,6 +3,7 @@
 #include "http/admission.h"
 #include "http/exchange.h"
 #include "http/request.h"
+#include "net/handle.h"
 
 #include <stdlib.h>
 
@@ -135,7 +136,7 @@ void connection_close(struct connection *connection)
         exchange_abandon(connection);
         connection->state = CONNECTION_ORPHANED;
     } else {
-        uv_close((uv_handle_t *)&connection->timer, net_free_data);
+        net_close_and_free((uv_handle_t *)&connection->timer, connection);
     }
     server_settle(server);
 }

@@ -1,6 +1,7 @@
 #include "http/exchange.h"
 
 #include "http/request.h"
+#include "net/handle.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -90,7 +91,7 @@ void exchange_on_reply(void *owner, const struct sonbal_output *reply)
     struct connection *const connection = reply->context;
     (void)owner;
     if (connection->state == CONNECTION_ORPHANED) {
-        uv_close((uv_handle_t *)&connection->timer, net_free_data);
+        net_close_and_free((uv_handle_t *)&connection->timer, connection);
         return;
     }
     if (connection->state == CONNECTION_STREAMING) {

@@ -67,11 +67,6 @@ uv_loop_t *net_loop_uv(struct net_loop *loop)
     return &loop->own;
 }
 
-void net_free_data(uv_handle_t *handle)
-{
-    free(handle->data);
-}
-
 void net_loop_count_mail(struct net_loop *loop, const struct sonbal_host *host)
 {
     loop->host = host;

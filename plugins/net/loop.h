@@ -47,9 +47,6 @@ void *net_loop_join(struct net_loop *loop);
 /* The libuv loop, for timers and other handles. */
 uv_loop_t *net_loop_uv(struct net_loop *loop);
 
-/* A callback for uv_close that frees the handle's `data`. */
-void net_free_data(uv_handle_t *handle);
-
 /* Frees a joined loop. Close every stream and listener first. It closes any other handle that is
  * still open, so that handle's memory must last until this returns. */
 void net_loop_destroy(struct net_loop *loop);

@@ -81,15 +81,17 @@ static void answer(struct command *command, struct net_buffer post)
     delivery_answer(&command->delivery, post);
 }
 
-void command_on_notification(const struct sonbal_output *notification)
+void command_on_notification(void *owner, const struct sonbal_output *notification)
 {
     struct command *const command = notification->context;
+    (void)owner;
     delivery_notify(&command->delivery, post_notification(&command->addressee, notification));
 }
 
-void command_on_reply(const struct sonbal_output *reply)
+void command_on_reply(void *owner, const struct sonbal_output *reply)
 {
     struct command *const command = reply->context;
+    (void)owner;
     if (command->state == ABANDONED || reply->status == SONBAL_STATUS_CANCELLED) {
         finish(command);
     } else {

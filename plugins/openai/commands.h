@@ -34,8 +34,8 @@ bool commands_have_room(const struct commands *commands);
 bool commands_admit(struct commands *commands, struct bytes text, uint64_t received_at);
 
 /* The host's output for a command that was admitted. */
-void command_on_reply(const struct sonbal_output *reply);
-void command_on_notification(const struct sonbal_output *notification);
+void command_on_reply(void *owner, const struct sonbal_output *reply);
+void command_on_notification(void *owner, const struct sonbal_output *notification);
 
 /* Only when the host has no more to say. Drops the answers that are still undelivered. */
 void commands_close(struct commands *commands);

@@ -1,7 +1,6 @@
 #include "link.h"
 
 #include <limits.h>
-#include <string.h>
 
 /* A router may have forgotten a connection that was idle for longer, and would not say so. It is
  * checked at the next call, since a timer would wake an idle server. */

@@ -1,5 +1,7 @@
 #include "lookup.h"
 
+#include "net/handle.h"
+
 #include <errno.h>
 #include <netdb.h>
 #include <stdio.h>
@@ -126,15 +128,10 @@ void lookup_prefer(struct lookup *lookup, const union socket_address *address)
     }
 }
 
-static void free_handle(uv_handle_t *handle)
-{
-    free(handle);
-}
-
 void lookup_close(struct lookup *lookup)
 {
     if (lookup->poll != NULL) {
-        uv_close((uv_handle_t *)lookup->poll, free_handle);
+        net_close_and_free((uv_handle_t *)lookup->poll, lookup->poll);
         close(lookup->descriptor);
         lookup->poll = NULL;
     }

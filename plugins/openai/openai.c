@@ -37,18 +37,6 @@ static void review(void *owner)
     }
 }
 
-static void on_reply(void *owner, const struct sonbal_output *reply)
-{
-    (void)owner;
-    command_on_reply(reply);
-}
-
-static void on_notification(void *owner, const struct sonbal_output *notification)
-{
-    (void)owner;
-    command_on_notification(notification);
-}
-
 static void on_ready(void *owner, sonbal_client client)
 {
     (void)client;
@@ -93,7 +81,8 @@ static bool configure(struct config *config, const struct sonbal_host *host,
 static enum sonbal_result start(const struct sonbal_host *host,
                                 const struct sonbal_settings *settings, void **state)
 {
-    static const struct net_loop_events events = {on_reply, on_notification, on_ready, on_stop};
+    static const struct net_loop_events events = {command_on_reply, command_on_notification,
+                                                  on_ready, on_stop};
     struct tunnel *const tunnel = net_allocate(sizeof *tunnel);
     struct net_loop *loop = NULL;
     sonbal_client client = 0;

@@ -12,6 +12,11 @@ bool bytes_equal(struct bytes first, struct bytes second)
            (first.length == 0 || memcmp(first.data, second.data, first.length) == 0);
 }
 
+bool bytes_contain(struct bytes text, struct bytes part)
+{
+    return memmem(text.data, text.length, part.data, part.length) != NULL;
+}
+
 struct bytes bytes_of_text(const char *text)
 {
     return (struct bytes){text, strlen(text)};
@@ -68,10 +73,7 @@ void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(buffer, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT_ARGUMENTS(buffer, format);
 }
 
 void buffer_drop(struct buffer *buffer, size_t size)
@@ -141,6 +143,27 @@ bool strings_contain(const struct strings *strings, const char *text)
         }
     }
     return false;
+}
+
+void strings_extend(struct strings *strings, const struct strings *other)
+{
+    strings_add_all(strings, (const char *const *)other->items);
+}
+
+void strings_add_once(struct strings *strings, const char *text)
+{
+    if (text != NULL && !strings_contain(strings, text)) {
+        strings_add(strings, text);
+    }
+}
+
+size_t strings_size(const struct strings *strings)
+{
+    size_t size = 0;
+    for (size_t index = 0; index < strings->count; index++) {
+        size += strlen(strings->items[index]) + 1;
+    }
+    return size;
 }
 
 void strings_free(struct strings *strings)

@@ -21,6 +21,7 @@ struct buffer {
 
 struct bytes bytes_of_text(const char *text);
 bool bytes_equal(struct bytes first, struct bytes second);
+bool bytes_contain(struct bytes text, struct bytes part);
 
 /* Returns room for `size` bytes at the end; buffer_commit then counts those that were filled. */
 char *buffer_reserve(struct buffer *buffer, size_t size);
@@ -30,6 +31,15 @@ void buffer_append(struct buffer *buffer, const void *data, size_t length);
 void buffer_append_text(struct buffer *buffer, const char *text);
 void buffer_printf(struct buffer *buffer, const char *format, ...) PRINTF_LIKE(2, 3);
 void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments) PRINTF_LIKE(2, 0);
+
+/* In a function like printf, whose last named parameter is `format`: appends the formatted text. */
+#define BUFFER_FORMAT_ARGUMENTS(buffer, format)                                                    \
+    do {                                                                                           \
+        va_list rest_;                                                                             \
+        va_start(rest_, format);                                                                   \
+        buffer_vprintf(buffer, format, rest_);                                                     \
+        va_end(rest_);                                                                             \
+    } while (0)
 
 /* Removes `size` bytes from the front. */
 void buffer_drop(struct buffer *buffer, size_t size);
@@ -55,7 +65,13 @@ void strings_add(struct strings *strings, const char *text);
 void strings_take(struct strings *strings, char *text);
 /* Copies each text of a list that ends with NULL, or is NULL itself. */
 void strings_add_all(struct strings *strings, const char *const *texts);
+/* Copies each text of another list. */
+void strings_extend(struct strings *strings, const struct strings *other);
+/* Copies the text unless it is NULL, or is in the list already. */
+void strings_add_once(struct strings *strings, const char *text);
 bool strings_contain(const struct strings *strings, const char *text);
+/* The size of all the texts, each with its NUL. */
+size_t strings_size(const struct strings *strings);
 void strings_free(struct strings *strings);
 
 #endif

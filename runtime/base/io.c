@@ -110,6 +110,27 @@ bool io_make_folders(const char *path, mode_t mode)
     return made;
 }
 
+DIR *io_open_listing(int folder, const char *path, int flags)
+{
+    int descriptor = openat(folder, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC | flags);
+    DIR *const listing = descriptor >= 0 ? fdopendir(descriptor) : NULL;
+    if (listing == NULL) {
+        io_close(&descriptor);
+    }
+    return listing;
+}
+
+const struct dirent *io_next_entry(DIR *listing)
+{
+    const struct dirent *entry = NULL;
+    do {
+        errno = 0;
+        entry = readdir(listing);
+    } while (entry != NULL &&
+             (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0));
+    return entry;
+}
+
 uint64_t io_now_ms(void)
 {
     struct timespec now;

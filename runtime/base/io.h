@@ -5,6 +5,7 @@
 
 #include "runtime/base/buffer.h"
 
+#include <dirent.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -31,6 +32,12 @@ void io_close(int *descriptor);
 
 /* Makes a folder and any missing parents, each with `mode`. One that exists is fine. */
 bool io_make_folders(const char *path, mode_t mode);
+
+/* Opens a listing of the folder at `path`, which openat opens with `flags` added; or gives NULL. */
+DIR *io_open_listing(int folder, const char *path, int flags);
+
+/* The next entry other than "." and "..", or NULL, with errno 0 if the listing is complete. */
+const struct dirent *io_next_entry(DIR *listing);
 
 /* Milliseconds on the monotonic clock. */
 uint64_t io_now_ms(void);

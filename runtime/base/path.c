@@ -1,6 +1,5 @@
 #include "runtime/base/path.h"
 
-#include "runtime/base/buffer.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/name.h"
 
@@ -22,6 +21,23 @@ const char *path_beneath(const char *folder, const char *path)
     }
     const char *const rest = path + length + strspn(path + length, "/");
     return *rest != '\0' ? rest : ".";
+}
+
+bool path_beneath_any(const struct strings *folders, const char *path)
+{
+    bool found = false;
+    for (size_t index = 0; !found && index < folders->count; index++) {
+        found = path_beneath(folders->items[index], path) != NULL;
+    }
+    return found;
+}
+
+bool path_has_entry(const char *folder, const char *name)
+{
+    char *const path = text_format("%s/%s", folder, name);
+    const bool found = access(path, F_OK) == 0;
+    free(path);
+    return found;
 }
 
 char *path_parent(const char *path)
@@ -137,13 +153,10 @@ char *path_nearest_with(const char *folder, const char *name)
     char *const above = memory_copy_text(folder);
     int error = 0;
     for (; above[0] != '\0' && error == 0; *strrchr(above, '/') = '\0') {
-        char *const path = text_format("%s/%s", above, name);
-        const bool found = access(path, F_OK) == 0;
-        error = found || error_is_out_of_reach(errno) ? 0 : errno;
-        free(path);
-        if (found) {
+        if (path_has_entry(above, name)) {
             return above;
         }
+        error = error_is_out_of_reach(errno) ? 0 : errno;
     }
     free(above);
     errno = error;

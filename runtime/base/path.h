@@ -2,6 +2,8 @@
 #ifndef RUNTIME_BASE_PATH_H
 #define RUNTIME_BASE_PATH_H
 
+#include "runtime/base/buffer.h"
+
 #include <stdbool.h>
 
 /* How many symbolic links one path may lead through, as in Linux. */
@@ -10,6 +12,12 @@ enum { PATH_LINKS_MAX = 40 };
 /* If `path` is `folder` or lies under it, by their spelling alone, returns the rest of it ("." for
  * the folder itself); otherwise NULL. Both are absolute. */
 const char *path_beneath(const char *folder, const char *path);
+
+/* Whether `path` is or lies under any of `folders`, in the same way. */
+bool path_beneath_any(const struct strings *folders, const char *path);
+
+/* Whether `folder` has an entry `name`. If not, errno says why. Blocks. */
+bool path_has_entry(const char *folder, const char *name);
 
 /* What follows the last slash in `path`, or all of it if it has none. */
 const char *path_last_name(const char *path);

@@ -1,6 +1,7 @@
 #include "runtime/base/walk.h"
 
 #include "runtime/base/buffer.h"
+#include "runtime/base/io.h"
 #include "runtime/base/path.h"
 
 #include <errno.h>
@@ -28,7 +29,7 @@ static void step(struct path_walk *walk, const char *name)
     const ssize_t length = readlink(walk->entry, target, sizeof target);
     walk->is_link = length > 0;
     if (!walk->is_link) {
-        walk->error = errno == EINVAL || errno == ENOENT || errno == ENOTDIR ? 0 : errno;
+        walk->error = errno == EINVAL || io_is_absent(errno) ? 0 : errno;
         replace(&walk->folder, memory_copy_text(walk->entry));
         return;
     }

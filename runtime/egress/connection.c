@@ -1,5 +1,6 @@
 #include "runtime/egress/connection.h"
 
+#include "net/handle.h"
 #include "runtime/base/io.h"
 
 #include <errno.h>
@@ -97,15 +98,10 @@ int tcp_descriptor(const uv_stream_t *socket)
     return descriptor;
 }
 
-static void on_closed(uv_handle_t *socket)
-{
-    free(socket);
-}
-
 void tcp_close(uv_tcp_t **socket)
 {
     if (*socket != NULL) {
-        uv_close((uv_handle_t *)*socket, on_closed);
+        net_close_and_free((uv_handle_t *)*socket, *socket);
         *socket = NULL;
     }
 }

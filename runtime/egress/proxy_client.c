@@ -1,5 +1,6 @@
 #include "runtime/egress/proxy_client.h"
 
+#include "net/handle.h"
 #include "runtime/base/log.h"
 #include "runtime/egress/dial.h"
 #include "runtime/egress/head.h"
@@ -32,11 +33,6 @@ struct proxy_client {
 
 static void on_read(uv_stream_t *client, ssize_t count, const uv_buf_t *room);
 
-static void on_timer_closed(uv_handle_t *timer)
-{
-    free(CONTAINER_OF(timer, struct proxy_client, timer));
-}
-
 static void end(struct connection *connection)
 {
     struct proxy_client *const proxy_client =
@@ -48,7 +44,7 @@ static void end(struct connection *connection)
     tcp_close(&proxy_client->client);
     head_free(proxy_client->head);
     buffer_free(&proxy_client->onward);
-    uv_close((uv_handle_t *)&proxy_client->timer, on_timer_closed);
+    net_close_and_free((uv_handle_t *)&proxy_client->timer, proxy_client);
 }
 
 static void on_timeout(uv_timer_t *timer)

@@ -48,9 +48,9 @@ static void narrow(struct selection *selection)
 static bool select_after(DIR *folder, const char *after, struct selection *selection)
 {
     const struct dirent *entry = NULL;
-    while (errno = 0, (entry = readdir(folder)) != NULL) {
+    while ((entry = io_next_entry(folder)) != NULL) {
         const char *const name = entry->d_name;
-        if (strcmp(name, after) > 0 && strcmp(name, ".") != 0 && strcmp(name, "..") != 0 &&
+        if (strcmp(name, after) > 0 &&
             (selection->ceiling == NULL || strcmp(name, selection->ceiling) < 0)) {
             selection->names[selection->count++] = memory_copy_text(name);
         }

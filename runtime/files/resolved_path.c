@@ -103,14 +103,12 @@ static bool is_missing(int folder, const char *name)
  * Returns false if there is one, or if the folder could not be searched for a passing reason. */
 static bool lacks_equivalent(const struct walk *walk, const char *name)
 {
-    int descriptor = openat(walk->resolved->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *const folder = descriptor >= 0 ? fdopendir(descriptor) : NULL;
+    DIR *const folder = io_open_listing(walk->resolved->folder, ".", 0);
     if (folder == NULL) {
-        io_close(&descriptor);
         return errno == EACCES;
     }
     const struct dirent *entry = NULL;
-    while (errno = 0, (entry = readdir(folder)) != NULL) {
+    while ((entry = io_next_entry(folder)) != NULL) {
         if (!name_is_ascii(bytes_of_text(entry->d_name)) &&
             name_is_equivalent(name, entry->d_name)) {
             snprintf(walk->answer->name, sizeof walk->answer->name, "%s", entry->d_name);

@@ -43,8 +43,7 @@ int root_open(const struct root *root)
 {
     struct file_identity found = {0};
     int folder = open_folder(root->path, &found);
-    if (folder >= 0 ? !file_identity_equal(found, root->identity)
-                    : errno == ENOENT || errno == ENOTDIR) {
+    if (folder >= 0 ? !file_identity_equal(found, root->identity) : io_is_absent(errno)) {
         io_close(&folder);
         errno = ESTALE;
     }

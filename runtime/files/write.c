@@ -3,15 +3,8 @@
 
 #include "runtime/files/helper.h"
 
-#include <string.h>
-
 /* How much of the old file is searched for a CRLF. */
 enum { SAMPLE_BYTES = 64 * 1024 };
-
-static bool holds(struct bytes text, struct bytes part)
-{
-    return memmem(text.data, text.length, part.data, part.length) != NULL;
-}
 
 /* Records what the old content had that the new lacks, since a model seldom notices either. */
 static void compare_forms(const struct replacement *replacement, struct bytes content,
@@ -23,9 +16,10 @@ static void compare_forms(const struct replacement *replacement, struct bytes co
         answer->encoding = encoding_declared(buffer_bytes(&start));
         answer->dropped_bom =
             answer->encoding != ENCODING_UNDECLARED && answer->encoding != encoding;
-        answer->dropped_crlf = holds(buffer_bytes(&start), encodings[answer->encoding].crlf) &&
-                               holds(content, encodings[encoding].newline) &&
-                               !holds(content, encodings[encoding].crlf);
+        answer->dropped_crlf =
+            bytes_contain(buffer_bytes(&start), encodings[answer->encoding].crlf) &&
+            bytes_contain(content, encodings[encoding].newline) &&
+            !bytes_contain(content, encodings[encoding].crlf);
     }
     answer->replaced = replacement->exists;
     answer->old_size = replacement->exists ? (uint64_t)replacement->old.st_size : 0;

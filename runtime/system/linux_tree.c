@@ -32,24 +32,20 @@ struct walk {
 
 bool linux_read_children(int process, struct buffer *list)
 {
-    int folder = openat(process, "task", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *const threads = folder >= 0 ? fdopendir(folder) : NULL;
+    DIR *const threads = io_open_listing(process, "task", 0);
     if (threads == NULL) {
-        io_close(&folder);
         return false;
     }
     bool complete = true;
     const struct dirent *thread = NULL;
-    while (list->length < LIST_BYTES_MAX && (thread = readdir(threads)) != NULL) {
+    while (list->length < LIST_BYTES_MAX && (thread = io_next_entry(threads)) != NULL) {
         char path[sizeof thread->d_name + sizeof "/children"];
-        if (thread->d_name[0] != '.') {
-            snprintf(path, sizeof path, "%s/children", thread->d_name);
-            int file = openat(folder, path, O_RDONLY | O_CLOEXEC);
-            if (file < 0 || !io_read_all(file, LIST_BYTES_MAX, list)) {
-                complete = complete && (errno == ENOENT || errno == ESRCH || errno == EFBIG);
-            }
-            io_close(&file);
+        snprintf(path, sizeof path, "%s/children", thread->d_name);
+        int file = openat(dirfd(threads), path, O_RDONLY | O_CLOEXEC);
+        if (file < 0 || !io_read_all(file, LIST_BYTES_MAX, list)) {
+            complete = complete && (errno == ENOENT || errno == ESRCH || errno == EFBIG);
         }
+        io_close(&file);
     }
     closedir(threads);
     return complete;

@@ -58,20 +58,10 @@ static uint64_t number_after(const struct survey *survey, const char *label)
     return found != NULL ? strtoull(found + strlen(label), NULL, 10) : 0;
 }
 
-static DIR *open_listing(int directory, const char *name)
-{
-    int descriptor = openat(directory, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *const listing = descriptor >= 0 ? fdopendir(descriptor) : NULL;
-    if (listing == NULL) {
-        io_close(&descriptor);
-    }
-    return listing;
-}
-
 /* Once a process's first thread has exited, only its other threads show its memory and files. */
 static int open_last_thread(int process)
 {
-    DIR *const threads = open_listing(process, "task");
+    DIR *const threads = io_open_listing(process, "task", 0);
     char path[sizeof "task/" + NAME_MAX] = "";
     for (const struct dirent *each = NULL; threads != NULL && (each = readdir(threads)) != NULL;) {
         snprintf(path, sizeof path, "task/%s", each->d_name);
@@ -100,7 +90,7 @@ static void add_memory(struct survey *survey, int thread)
 static void add_open_files(struct survey *survey, int thread)
 {
     const struct usage_query *const query = survey->query;
-    DIR *const listing = open_listing(thread, "fd");
+    DIR *const listing = io_open_listing(thread, "fd", 0);
     if (listing == NULL) {
         return;
     }

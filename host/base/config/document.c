@@ -3,6 +3,7 @@
 #include "host/base/json/value.h"
 #include "net/scan.h"
 #include "runtime/base/io.h"
+#include "runtime/base/text.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -16,11 +17,6 @@
 enum { DEPTH_MAX = 64, VALUES_MAX = 100000 };
 
 static const struct place whole_file;
-
-static bool starts_with(struct bytes text, const char *mark)
-{
-    return text.length >= strlen(mark) && memcmp(text.data, mark, strlen(mark)) == 0;
-}
 
 /* The key of a place in a document's `lines`. With `whole`, that of its container's start. */
 static char *name_place(struct place place, bool whole)
@@ -103,10 +99,7 @@ bool document_reject(struct document *document, struct place place, const char *
         char *const location = document_locate(document, place);
         struct buffer problem = {0};
         buffer_printf(&problem, "%s: ", location);
-        va_list arguments;
-        va_start(arguments, format);
-        buffer_vprintf(&problem, format, arguments);
-        va_end(arguments);
+        BUFFER_FORMAT_ARGUMENTS(&problem, format);
         document->problem = problem.data;
         free(location);
     }
@@ -129,7 +122,7 @@ static const char *syntax_cure(const json_error_t *error)
 
 static bool parse_text(struct document *document)
 {
-    if (starts_with(buffer_bytes(&document->text), "\xEF\xBB\xBF")) {
+    if (text_starts_with(buffer_text(&document->text), "\xEF\xBB\xBF")) {
         buffer_drop(&document->text, 3);
     }
     const struct bytes text = buffer_bytes(&document->text);

@@ -288,28 +288,21 @@ static bool choose_state(const struct search *search)
 }
 
 /* Each spelling is kept, because a link on the way to a folder must be protected too. */
-static void add_spelling(struct strings *list, const char *folder)
-{
-    if (folder != NULL && !strings_contain(list, folder)) {
-        strings_add(list, folder);
-    }
-}
-
 static void list_all(const struct search *search)
 {
     struct folders *const found = search->found;
-    add_spelling(&found->all_config, found->config);
-    add_spelling(&found->all_config, search->xdg_config);
-    add_spelling(&found->all_config, search->default_config);
-    add_spelling(&found->all_config, system_config_dir);
-    add_spelling(&found->all_state, found->state);
-    add_spelling(&found->all_state, search->xdg_state);
-    add_spelling(&found->all_state, search->default_state);
+    strings_add_once(&found->all_config, found->config);
+    strings_add_once(&found->all_config, search->xdg_config);
+    strings_add_once(&found->all_config, search->default_config);
+    strings_add_once(&found->all_config, system_config_dir);
+    strings_add_once(&found->all_state, found->state);
+    strings_add_once(&found->all_state, search->xdg_state);
+    strings_add_once(&found->all_state, search->default_state);
     for (size_t index = 0; index < search->known.count; index++) {
         const struct known_folder *const folder = &search->known.items[index];
         const bool is_config =
             folder->variable == VARIABLE_XDG_CONFIG || folder->variable == VARIABLE_SONBAL_CONFIG;
-        add_spelling(is_config ? &found->all_config : &found->all_state, folder->path);
+        strings_add_once(is_config ? &found->all_config : &found->all_state, folder->path);
     }
 }
 

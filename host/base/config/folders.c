@@ -4,6 +4,7 @@
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
+#include "runtime/sandbox/homes.h"
 
 #include <errno.h>
 #include <pwd.h>
@@ -149,4 +150,12 @@ char *folders_expand(const char *text)
 {
     const bool at_home = text[0] == '~' && (text[1] == '\0' || text[1] == '/');
     return at_home ? text_format("%s%s", found.home, text + 1) : memory_copy_text(text);
+}
+
+char *folders_state_entry(const char *kind, const char *path)
+{
+    char *const folder = text_format("%s/%s", found.state, kind);
+    char *const entry = homes_locate(folder, path);
+    free(folder);
+    return entry;
 }

@@ -37,6 +37,10 @@ void folders_search_existing(void);
 /* Makes the state folder if it is missing. Returns false after logging the cause. Blocks. */
 bool folders_make_state(void);
 
+/* The path of the entry that stands for the real `path` in the state folder's subfolder `kind`,
+ * such as a root's private home in "homes". The caller frees it. */
+char *folders_state_entry(const char *kind, const char *path);
+
 /* The path of NAME.json in the first searched folder that has one, or else in `config`. The caller
  * frees it. Blocks. */
 char *folders_config_file(const char *name);

@@ -5,6 +5,7 @@
 #include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
+#include "runtime/base/path.h"
 #include "runtime/base/text.h"
 
 #include <errno.h>
@@ -78,7 +79,7 @@ void known_folders_free(struct known_folders *known)
 
 static bool is_missing(const char *path)
 {
-    return access(path, F_OK) != 0 && (errno == ENOENT || errno == ENOTDIR);
+    return access(path, F_OK) != 0 && (io_is_absent(errno));
 }
 
 static void append_entry(json_t *list, const struct known_folder *folder)
@@ -139,9 +140,9 @@ static const char *save(const char *record, json_t *list)
 /* Another process may be adding a folder too, so the record is read again under the lock. */
 static const char *update(const char *record, const struct known_folder *seen)
 {
-    char *const copy = memory_copy_text(record);
+    char *const folder = path_parent(record);
     char *const lock_path = text_format("%s.lock", record);
-    int lock = io_make_folders(dirname(copy), 0700) ? locked_file_lock(lock_path) : -1;
+    int lock = io_make_folders(folder, 0700) ? locked_file_lock(lock_path) : -1;
     const char *fault = lock < 0 ? strerror(errno) : NULL;
     json_t *const list = lock >= 0 ? revise(record, seen) : NULL;
     if (list != NULL) {
@@ -150,7 +151,7 @@ static const char *update(const char *record, const struct known_folder *seen)
     json_decref(list);
     io_close(&lock);
     free(lock_path);
-    free(copy);
+    free(folder);
     return fault;
 }
 

@@ -4,9 +4,7 @@ static struct strings paths;
 
 void secret_paths_add(const char *path)
 {
-    if (!strings_contain(&paths, path)) {
-        strings_add(&paths, path);
-    }
+    strings_add_once(&paths, path);
 }
 
 const struct strings *secret_paths(void)

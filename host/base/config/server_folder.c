@@ -105,11 +105,10 @@ static bool make_folder(void)
 
 bool server_folder_open(void)
 {
-    char *const path = text_format("%s/lock", server_folder());
+    const char *const folder = server_folder();
     pthread_mutex_lock(&opening);
-    const bool opened = access(path, F_OK) == 0 || (errno == ENOENT && make_folder());
+    const bool opened = path_has_entry(folder, "lock") || (errno == ENOENT && make_folder());
     pthread_mutex_unlock(&opening);
-    free(path);
     return opened;
 }
 

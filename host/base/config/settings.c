@@ -1,7 +1,6 @@
 #include "host/base/config/settings.h"
 
 #include "host/base/config/folders.h"
-#include "host/base/config/zone.h"
 #include "runtime/base/path.h"
 
 #include <ctype.h>
@@ -47,6 +46,25 @@ void environment_apply(struct strings *environment, const struct strings *variab
         environment_set(environment, name, variable + length + 1);
         free(name);
     }
+}
+
+const char *environment_pass(struct strings *environment, const char *name)
+{
+    const char *const value = getenv(name);
+    if (value != NULL) {
+        environment_set(environment, name, value);
+    }
+    return value;
+}
+
+void environment_set_basics(struct strings *environment)
+{
+    environment_set(environment, "HOME", folders()->home);
+    environment_set(environment, "USER", folders()->user);
+    environment_set(environment, "LOGNAME", folders()->user);
+    environment_set(environment, "LANG", "C.UTF-8");
+    environment_pass(environment, "TZ");
+    environment_pass(environment, "TZDIR");
 }
 
 bool environment_name_is_valid(const char *name)
@@ -131,9 +149,8 @@ static bool read_passed(struct document *document)
     for (size_t index = 0; valid && index < names.count; index++) {
         const char *const name = names.items[index];
         valid = check_name(document, item_of(document, "pass_environment", index), name);
-        const char *const value = valid ? getenv(name) : NULL;
-        if (value != NULL) {
-            environment_set(&loaded.environment, name, value);
+        if (valid) {
+            environment_pass(&loaded.environment, name);
         }
     }
     strings_free(&names);
@@ -168,11 +185,7 @@ static bool read_variables(struct document *document)
 
 static bool check_environment_size(struct document *document)
 {
-    size_t size = 0;
-    for (size_t index = 0; index < loaded.environment.count; index++) {
-        size += strlen(loaded.environment.items[index]) + 1;
-    }
-    return size <= ENVIRONMENT_BYTES_MAX ||
+    return strings_size(&loaded.environment) <= ENVIRONMENT_BYTES_MAX ||
            document_reject(document, (struct place){0},
                            "the commands' environment is over 128 KiB; set or pass less");
 }
@@ -181,11 +194,7 @@ const char *settings_load(void)
 {
     struct strings *const environment = &loaded.environment;
     environment_set(environment, "PATH", "/usr/local/bin:/usr/bin:/bin");
-    environment_set(environment, "HOME", folders()->home);
-    environment_set(environment, "USER", folders()->user);
-    environment_set(environment, "LOGNAME", folders()->user);
-    environment_set(environment, "LANG", "C.UTF-8");
-    zone_pass_variables(environment);
+    environment_set_basics(environment);
     environment_set(environment, "PYTHONUNBUFFERED", "1");
 
     struct document *const document = &loaded.document;

@@ -30,6 +30,12 @@ void environment_set(struct strings *environment, const char *name, const char *
 /* Sets each NAME=value of `variables` in `environment`. */
 void environment_apply(struct strings *environment, const struct strings *variables);
 
+/* Sets `name` to the value that it has in this process, if any. Returns that value, or NULL. */
+const char *environment_pass(struct strings *environment, const char *name);
+
+/* Sets the user's name, home, language and time zone, which every command and host tool gets. */
+void environment_set_basics(struct strings *environment);
+
 /* Whether `name` is letters, digits and '_', and does not start with a digit. */
 bool environment_name_is_valid(const char *name);
 

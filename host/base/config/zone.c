@@ -1,6 +1,5 @@
 #include "host/base/config/zone.h"
 
-#include "host/base/config/settings.h"
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
 #include "runtime/base/walk.h"
@@ -10,17 +9,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-void zone_pass_variables(struct strings *environment)
-{
-    static const char *const names[] = {"TZ", "TZDIR"};
-    for (size_t index = 0; index < COUNT_OF(names); index++) {
-        const char *const value = getenv(names[index]);
-        if (value != NULL) {
-            environment_set(environment, names[index], value);
-        }
-    }
-}
 
 /* TZ can name anything, and must not open a folder or a private file to commands. */
 static bool is_zone_file(const char *path)

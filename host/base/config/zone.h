@@ -4,9 +4,6 @@
 
 #include "runtime/base/buffer.h"
 
-/* Copies this process's TZ and TZDIR, where they are set, to a list of NAME=value. */
-void zone_pass_variables(struct strings *environment);
-
 /* The zone file that libc reads under `environment`, if a sandbox must be told to show it because
  * it, or a link on the way, lies outside the system folders. Otherwise NULL. The caller frees the
  * path. Blocks. */

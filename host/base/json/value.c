@@ -10,6 +10,9 @@
 
 json_t *value_of_text(const char *text)
 {
+    if (text == NULL) {
+        return NULL;
+    }
     struct buffer valid = {0};
     text_append_escaped(&valid, bytes_of_text(text), TEXT_ESCAPE_BINARY);
     json_t *const value = json_stringn_nocheck(buffer_text(&valid), valid.length);
@@ -114,4 +117,24 @@ char *value_as_file(const json_t *value)
 void value_append(struct buffer *buffer, const json_t *value)
 {
     json_dump_callback(value, append_part, buffer, JSON_COMPACT | JSON_ENCODE_ANY);
+}
+
+char *value_dump(json_t *value)
+{
+    struct buffer text = {0};
+    value_append(&text, value);
+    json_decref(value);
+    return text.data;
+}
+
+const char *value_member(const json_t *object, const char *key, const char *fallback)
+{
+    const char *const text = json_string_value(json_object_get(object, key));
+    return text != NULL ? text : fallback;
+}
+
+bool value_member_is(const json_t *object, const char *key, const char *text)
+{
+    const char *const value = value_member(object, key, NULL);
+    return value != NULL && strcmp(value, text) == 0;
 }

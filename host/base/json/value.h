@@ -7,7 +7,8 @@
 #include <jansson.h>
 #include <stdint.h>
 
-/* A string, with \xNN for each byte that is not UTF-8. */
+/* A string, with \xNN for each byte that is not UTF-8; NULL for NULL, as the "o?" and "o*" of
+ * json_pack expect of an absent value. */
 json_t *value_of_text(const char *text);
 json_t *value_of_texts(const struct strings *texts);
 
@@ -20,6 +21,12 @@ bool value_decode_base64(struct bytes text, struct buffer *decoded);
 /* The text of a string that holds no NUL; NULL for anything else. */
 const char *value_text(const json_t *value);
 
+/* The text of the member `key` of `object`, or `fallback` if that is not a string. */
+const char *value_member(const json_t *object, const char *key, const char *fallback);
+
+/* Whether the member `key` of `object` is the string `text`. */
+bool value_member_is(const json_t *object, const char *key, const char *text);
+
 /* Whether `value` is a number with no fraction. One too large to hold gives the nearest that is. */
 bool value_integer(const json_t *value, int64_t *integer);
 
@@ -31,5 +38,8 @@ char *value_as_file(const json_t *value);
 
 /* Appends compact JSON. */
 void value_append(struct buffer *buffer, const json_t *value);
+
+/* Returns compact JSON, which the caller frees, and takes the reference to `value`. */
+char *value_dump(json_t *value);
 
 #endif

@@ -10,10 +10,7 @@ enum { GAP = 2 };
 const char *table_format(struct table *table, const char *format, ...)
 {
     struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT_ARGUMENTS(&text, format);
     strings_take(&table->texts, text.data);
     return text.data;
 }

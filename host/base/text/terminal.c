@@ -53,10 +53,7 @@ void terminal_print(enum tone tone, const char *text)
 void terminal_say(enum tone tone, const char *format, ...)
 {
     struct buffer line = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&line, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT_ARGUMENTS(&line, format);
     terminal_print(tone, buffer_text(&line));
     putchar('\n');
     terminal_flush();

@@ -49,10 +49,7 @@ int invocation_reject(const struct invocation *invocation, const char *format, .
 {
     const char *const name = invocation->command->name;
     struct buffer problem = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&problem, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT_ARGUMENTS(&problem, format);
     log_error("%s; see `sonbal %s%s--help`", buffer_text(&problem), name,
               name[0] != '\0' ? " " : "");
     buffer_free(&problem);

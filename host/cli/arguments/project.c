@@ -2,9 +2,9 @@
 
 #include "host/base/config/folders.h"
 #include "host/base/text/terminal.h"
+#include "host/core/server/core.h"
 #include "host/layers/project/rules.h"
 #include "host/layers/sandbox/sandbox.h"
-#include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
 
@@ -88,7 +88,7 @@ static char *nearest_trusted(const char *start)
 char *project_locate(const struct invocation *invocation, enum project_search search)
 {
     const char *const cwd = invocation_value(invocation, "cwd");
-    char *const folder = folders_resolve(cwd != NULL ? cwd : folders()->working);
+    char *const folder = project_named_folder(invocation);
     struct file_identity identity;
     char *const root = root_resolve(folder, &identity);
     if (root == NULL) {
@@ -130,6 +130,20 @@ struct workspace *project_open(const char *root)
     struct workspace *const workspace = workspace_open(root, &problem);
     project_check(problem);
     return workspace;
+}
+
+struct workspace *project_open_workspace(const char *folder)
+{
+    char *problem = core_open();
+    struct workspace *const workspace = problem == NULL ? workspace_open(folder, &problem) : NULL;
+    project_check(problem);
+    return workspace;
+}
+
+char *project_named_folder(const struct invocation *invocation)
+{
+    const char *const cwd = invocation_value(invocation, "cwd");
+    return folders_resolve(cwd != NULL ? cwd : folders()->working);
 }
 
 bool project_check(char *problem)

@@ -30,6 +30,13 @@ char *project_locate(const struct invocation *invocation, enum project_search se
  * Blocks. */
 struct workspace *project_open(const char *root);
 
+/* Opens the core, and `folder` as a workspace, with the sandbox as the policy has it. Gives NULL
+ * after logging. The caller closes the core either way. Blocks. */
+struct workspace *project_open_workspace(const char *folder);
+
+/* The absolute path that --cwd names, or the working folder. The caller frees it. */
+char *project_named_folder(const struct invocation *invocation);
+
 /* Logs a problem, if there is one, and frees it. Returns whether there was none. */
 bool project_check(char *problem);
 

@@ -1,5 +1,6 @@
 #include "host/cli/commands/table.h"
 
+#include "host/base/json/value.h"
 #include "host/base/text/terminal.h"
 #include "host/cli/arguments/project.h"
 #include "host/layers/approvals/approval_store.h"
@@ -27,28 +28,22 @@ static bool is_on_host(void)
     return shim_socket_path() == NULL;
 }
 
-static const char *text_in(const json_t *question, const char *key)
-{
-    const char *const text = json_string_value(json_object_get(question, key));
-    return text != NULL ? text : "-";
-}
-
 static void show(const json_t *question)
 {
-    const bool is_call = strcmp(text_in(question, "kind"), "call") == 0;
-    terminal_say(TONE_STRONG, "%s: %s", text_in(question, "id"),
+    const bool is_call = strcmp(value_member(question, "kind", "-"), "call") == 0;
+    terminal_say(TONE_STRONG, "%s: %s", value_member(question, "id", "-"),
                  is_call ? "run this on the host, once?" : "grant this host tool to the project?");
-    terminal_say(TONE_PLAIN, "  Agent    %s", text_in(question, "agent"));
-    terminal_say(TONE_PLAIN, "  Project  %s", text_in(question, "project"));
+    terminal_say(TONE_PLAIN, "  Agent    %s", value_member(question, "agent", "-"));
+    terminal_say(TONE_PLAIN, "  Project  %s", value_member(question, "project", "-"));
     if (is_call) {
-        terminal_say(TONE_PLAIN, "  Folder   %s", text_in(question, "folder"));
+        terminal_say(TONE_PLAIN, "  Folder   %s", value_member(question, "folder", "-"));
     }
-    terminal_say(TONE_PLAIN, "  Program  %s", text_in(question, "program"));
+    terminal_say(TONE_PLAIN, "  Program  %s", value_member(question, "program", "-"));
     terminal_say(TONE_PLAIN, "  Reason   %s%s",
-                 is_call ? "" : "the agent says: ", text_in(question, "reason"));
+                 is_call ? "" : "the agent says: ", value_member(question, "reason", "-"));
     terminal_say(TONE_WARNING, "  %s  %s", is_call ? "Command" : "Tool   ",
-                 text_in(question, "command"));
-    const size_t length = strlen(text_in(question, "command"));
+                 value_member(question, "command", "-"));
+    const size_t length = strlen(value_member(question, "command", "-"));
     if (length > LONG_COMMAND_BYTES) {
         terminal_say(TONE_BAD,
                      "  That command is %zu bytes long, and its start may be off the screen.",
@@ -100,7 +95,7 @@ static enum reply await_reply(const char *id)
 /* Returns false once nobody is left to ask. */
 static bool ask(const json_t *question)
 {
-    const char *const id = text_in(question, "id");
+    const char *const id = value_member(question, "id", "-");
     enum reply reply = REPLY_UNCLEAR;
     putchar('\n');
     show(question);
@@ -153,8 +148,8 @@ static int stream(void)
         json_t *const open = json_object();
         for (size_t index = 0; index < json_array_size(questions); index++) {
             const json_t *const question = json_array_get(questions, index);
-            json_object_set_new(open, text_in(question, "id"), json_true());
-            if (json_object_get(shown, text_in(question, "id")) == NULL) {
+            json_object_set_new(open, value_member(question, "id", "-"), json_true());
+            if (json_object_get(shown, value_member(question, "id", "-")) == NULL) {
                 json_dumpf(question, stdout, JSON_COMPACT | JSON_ENSURE_ASCII);
                 putchar('\n');
             }

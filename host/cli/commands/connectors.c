@@ -1,8 +1,8 @@
 #include "host/cli/commands/table.h"
 
+#include "host/base/text/terminal.h"
 #include "host/core/connectors/library.h"
 #include "runtime/base/log.h"
-#include "runtime/base/text.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -24,13 +24,8 @@ static bool list_one(const char *folder, const char *file)
     const bool loaded = problem == NULL;
     if (loaded) {
         const char *const summary = library.descriptor.summary;
-        char *const row = text_format("%-10.*s %.200s", (int)(strlen(file) - strlen(".so")), file,
-                                      summary != NULL ? summary : "");
-        struct buffer line = {0};
-        text_append_escaped(&line, bytes_of_text(row), TEXT_ESCAPE_CONTROLS);
-        puts(buffer_text(&line));
-        buffer_free(&line);
-        free(row);
+        terminal_say(TONE_PLAIN, "%-10.*s %.200s", (int)(strlen(file) - strlen(".so")), file,
+                     summary != NULL ? summary : "");
     } else {
         log_error("%s", problem);
     }

@@ -1,6 +1,5 @@
 #include "host/cli/commands/table.h"
 
-#include "host/base/config/folders.h"
 #include "host/cli/arguments/connector_flags.h"
 #include "host/cli/arguments/project.h"
 #include "host/cli/doctor/checks.h"
@@ -17,8 +16,7 @@ static void (*const checks[])(struct diagnosis *) = {
 
 static int diagnose(const struct invocation *invocation, const struct strings *connectors)
 {
-    const char *const cwd = invocation_value(invocation, "cwd");
-    char *const folder = folders_resolve(cwd != NULL ? cwd : folders()->working);
+    char *const folder = project_named_folder(invocation);
     struct diagnosis diagnosis = {
         .folder = folder,
         .steps = invocation_value(invocation, "json") != NULL ? json_array() : NULL,

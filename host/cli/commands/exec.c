@@ -1,22 +1,19 @@
 #include "host/cli/commands/table.h"
 
-#include "host/base/config/folders.h"
 #include "host/base/config/settings.h"
+#include "host/cli/arguments/project.h"
 #include "host/core/server/core.h"
 #include "host/core/work/foreground.h"
 #include "host/layers/host_tools/grants/variables.h"
 #include "host/layers/sandbox/hints.h"
-#include "runtime/base/log.h"
 
 #include <stdlib.h>
 
 static int run(const struct invocation *invocation)
 {
-    const char *const cwd = invocation_value(invocation, "cwd");
-    char *const folder = folders_resolve(cwd != NULL ? cwd : folders()->working);
+    char *const folder = project_named_folder(invocation);
     variables_count_own_environment();
-    char *problem = core_open();
-    struct workspace *const workspace = problem == NULL ? workspace_open(folder, &problem) : NULL;
+    struct workspace *const workspace = project_open_workspace(folder);
     int status = EXIT_FAILURE;
     if (workspace != NULL) {
         struct work *const work =
@@ -26,13 +23,10 @@ static int run(const struct invocation *invocation)
         hints_prepare(work);
         status = foreground_run_with_input(work, workspace);
         work_release(work);
-    } else {
-        log_error("%s", problem);
     }
     /* The sandbox's launcher takes a last look at the files, on which the next `exec` may rely. */
     enum { LAST_LOOK_MS = 5000 };
     core_close_within(LAST_LOOK_MS);
-    free(problem);
     free(folder);
     return status;
 }

@@ -1,6 +1,7 @@
 #include "host/cli/commands/table.h"
 
 #include "host/base/config/folders.h"
+#include "host/base/json/value.h"
 #include "host/base/text/quote.h"
 #include "host/base/text/terminal.h"
 #include "host/layers/events/journal.h"
@@ -39,12 +40,6 @@ static void append_value(struct buffer *line, const json_t *value)
     }
 }
 
-static bool has_text(const json_t *event, const char *key, const char *text)
-{
-    const char *const value = json_string_value(json_object_get(event, key));
-    return value != NULL && strcmp(value, text) == 0;
-}
-
 /* Takes out what goes without saying, so that the unusual stands out. */
 static void abridge(json_t *event)
 {
@@ -53,7 +48,7 @@ static void abridge(json_t *event)
         {"tool", "host_tool"}, {"tool", "run_process"}, {"tool", "run_command"},
     };
     for (size_t index = 0; index < COUNT_OF(usual); index++) {
-        if (has_text(event, usual[index][0], usual[index][1])) {
+        if (value_member_is(event, usual[index][0], usual[index][1])) {
             json_object_del(event, usual[index][0]);
         }
     }
@@ -63,12 +58,12 @@ static void abridge(json_t *event)
     json_object_del(event, "v");
     json_object_del(event, "pid");
     /* A refusal's cure was for the client, and comes last. */
-    const char *const reason = json_string_value(json_object_get(event, "reason"));
+    const char *const reason = value_member(event, "reason", NULL);
     const char *cure = NULL;
     for (const char *next = reason; next != NULL && (next = strstr(next, "; ")) != NULL; next++) {
         cure = next;
     }
-    if (cure != NULL && has_text(event, "event", "refusal")) {
+    if (cure != NULL && value_member_is(event, "event", "refusal")) {
         json_object_set_new(event, "reason", json_stringn(reason, (size_t)(cure - reason)));
     }
 }
@@ -79,8 +74,8 @@ static void print_event(json_t *event)
     static const char *const leading[] = {"time", "agent", "root", "event", "argv", "path"};
     struct buffer line = {0};
     abridge(event);
-    const bool stopped =
-        has_text(event, "event", "refusal") || has_text(event, "event", "network_denied");
+    const bool stopped = value_member_is(event, "event", "refusal") ||
+                         value_member_is(event, "event", "network_denied");
     for (size_t index = 0; index < COUNT_OF(leading); index++) {
         const json_t *const value = json_object_get(event, leading[index]);
         if (value != NULL) {

@@ -112,11 +112,8 @@ static int run(const struct invocation *invocation)
     events_set_agent(agent != NULL ? agent : "relay");
     char *const path = folders_resolve(socket);
     char *const root = project_locate(invocation, PROJECT_HERE_OR_ABOVE);
-    char *problem = root != NULL ? core_open() : NULL;
-    struct workspace *const workspace =
-        root != NULL && problem == NULL ? workspace_open(root, &problem) : NULL;
-    const int status =
-        project_check(problem) && workspace != NULL ? serve_box(workspace, path) : EXIT_FAILURE;
+    struct workspace *const workspace = root != NULL ? project_open_workspace(root) : NULL;
+    const int status = workspace != NULL ? serve_box(workspace, path) : EXIT_FAILURE;
     core_close();
     free(root);
     free(path);

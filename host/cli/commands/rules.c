@@ -102,8 +102,8 @@ static enum tone tone_of(const char *name)
 /* A long list goes on over rows that have nothing else in them. */
 static void add_rows(struct table *table, const char *root, const json_t *rule)
 {
-    const char *const name = json_string_value(json_object_get(rule, "rule"));
-    const char *const source = json_string_value(json_object_get(rule, "source"));
+    const char *const name = value_member(rule, "rule", NULL);
+    const char *const source = value_member(rule, "source", NULL);
     const json_t *const value = json_object_get(rule, "value");
     struct row row = {{{name, tone_of(name)}, {0}, {shorten(root, source), TONE_FAINT}}};
     struct buffer line = {0};

@@ -2,12 +2,12 @@
 
 #include "host/base/json/value.h"
 #include "host/cli/arguments/connector_flags.h"
+#include "host/cli/arguments/project.h"
 #include "host/cli/commands/table.h"
 #include "host/cli/service/service.h"
 #include "host/core/server/core.h"
 #include "host/core/server/server.h"
 #include "host/layers/sandbox/sandbox.h"
-#include "runtime/base/log.h"
 #include "runtime/system/system.h"
 
 #include <stdio.h>
@@ -17,9 +17,7 @@
 static void greet(void)
 {
     char *const path = system_executable_path();
-    json_t *const command = value_of_text(path != NULL ? path : "sonbal");
-    struct buffer quoted = {0};
-    value_append(&quoted, command);
+    char *const quoted = value_dump(value_of_text(path != NULL ? path : "sonbal"));
     fprintf(stderr,
             "Sonbal " SONBAL_VERSION " is an MCP server that lets an AI client run commands and "
             "read files here.\n"
@@ -28,9 +26,8 @@ static void greet(void)
             "  {\"mcpServers\": {\"sonbal\": {\"command\": %s}}}\n\n"
             "Commands carry your authority. `sonbal doctor` checks the set-up, and\n"
             "`sonbal --help` shows the rest.\n",
-            buffer_text(&quoted));
-    buffer_free(&quoted);
-    json_decref(command);
+            quoted);
+    free(quoted);
     free(path);
 }
 
@@ -40,9 +37,7 @@ static int load_and_run(const struct invocation *invocation, const struct string
     for (size_t index = 0; index < wanted->count; index++) {
         char *problem = NULL;
         connectors[index] = connector_load(wanted->items[index], &server_observer, &problem);
-        if (connectors[index] == NULL) {
-            log_error("%s", problem);
-            free(problem);
+        if (!project_check(problem)) {
             return EXIT_FAILURE;
         }
         connector_flags_apply(invocation, connectors[index]);
@@ -62,14 +57,9 @@ int serve(const struct invocation *invocation, bool (*prepare)(const struct invo
     }
     status = status == EXIT_SUCCESS ? service_begin(invocation, &wanted) : status;
     if (status == EXIT_SUCCESS) {
-        char *const problem = core_open();
-        if (problem != NULL) {
-            log_error("%s", problem);
-        }
-        status = problem == NULL && (prepare == NULL || prepare(invocation))
+        status = project_check(core_open()) && (prepare == NULL || prepare(invocation))
                      ? load_and_run(invocation, &wanted)
                      : EXIT_FAILURE;
-        free(problem);
         core_close();
     }
     strings_free(&wanted);

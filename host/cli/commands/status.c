@@ -19,11 +19,6 @@
 
 enum { MINUTE = 60, HOUR = 60 * MINUTE, COMMAND_WIDTH = 60 };
 
-static json_t *text_or_null(const char *text)
-{
-    return text != NULL ? value_of_text(text) : json_null();
-}
-
 static json_t *describe_environment(const char *root)
 {
     static const char *const places[] = {ENVIRONMENT_VENV, "node_modules"};
@@ -55,20 +50,15 @@ static json_t *describe(const char *root)
     const bool has_mode = sandbox.policy != NULL && sandbox.state != SANDBOX_OFF;
     char *const kind = kinds_describe(kinds);
     json_t *const status = json_pack(
-        "{s:o,s:s,s:b,s:o,s:s,s:o,s:s?,s:b,s:o,s:o,s:o}", "root", value_of_text(root), "kind", kind,
-        "initialized", initialized, "rules_problem", text_or_null(problem), "sandbox",
-        sandbox_state_name(sandbox.state), "sandbox_problem", text_or_null(sandbox.problem),
+        "{s:o,s:s,s:b,s:o?,s:s,s:o?,s:s?,s:b,s:o,s:o,s:o}", "root", value_of_text(root), "kind",
+        kind, "initialized", initialized, "rules_problem", value_of_text(problem), "sandbox",
+        sandbox_state_name(sandbox.state), "sandbox_problem", value_of_text(sandbox.problem),
         "network", has_mode ? network_access_names[sandbox.policy->network] : NULL,
         "network_filtered", has_mode && policy_isolates_network(sandbox.policy), "environment",
         describe_environment(root), "host_tools", grants_describe(root), "servers", servers);
     free(kind);
     free(problem);
     return status;
-}
-
-static const char *text_in(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
 }
 
 static const char *join(struct table *table, const json_t *texts, const char *between)
@@ -95,19 +85,20 @@ static void add_fact(struct table *table, const char *label, const char *text, e
 static void print_facts(const json_t *status)
 {
     struct table table = {0};
-    const char *const problem = text_in(status, "rules_problem");
-    const char *const sandbox = text_in(status, "sandbox");
-    const char *const network = text_in(status, "network");
+    const char *const problem = value_member(status, "rules_problem", NULL);
+    const char *const sandbox = value_member(status, "sandbox", NULL);
+    const char *const network = value_member(status, "network", NULL);
     const char *const environment = join(&table, json_object_get(status, "environment"), ", ");
     const bool active = strcmp(sandbox, sandbox_state_name(SANDBOX_ACTIVE)) == 0;
     const bool open = !json_is_true(json_object_get(status, "network_filtered"));
     add_fact(&table, "Project",
-             table_format(&table, "%s (%s)", text_in(status, "root"), text_in(status, "kind")),
+             table_format(&table, "%s (%s)", value_member(status, "root", NULL),
+                          value_member(status, "kind", NULL)),
              TONE_PLAIN);
     add_fact(&table, "Rules", problem != NULL ? problem : RULES_FILE,
              problem != NULL ? TONE_BAD : TONE_PLAIN);
     add_fact(&table, "Sandbox", sandbox, active ? TONE_GOOD : TONE_BAD);
-    add_fact(&table, "", text_in(status, "sandbox_problem"), TONE_BAD);
+    add_fact(&table, "", value_member(status, "sandbox_problem", NULL), TONE_BAD);
     add_fact(&table, "Network", network, open ? TONE_WARNING : TONE_GOOD);
     if (!open && strcmp(network, network_access_names[NETWORK_ALLOWED]) == 0) {
         add_fact(&table, "", "through the proxy, which enforces the deny rules", TONE_PLAIN);
@@ -133,11 +124,10 @@ static const char *age_of(struct table *table, const json_t *object)
 static void add_server(struct table *table, const json_t *server)
 {
     const json_t *const jobs = json_object_get(server, "jobs");
-    const char *const agent = text_in(server, "agent");
     const long long pid = json_integer_value(json_object_get(server, "pid"));
     struct row row = {{
         {table_format(table, "%lld", pid), TONE_GOOD},
-        {agent != NULL ? agent : "-", TONE_PLAIN},
+        {value_member(server, "agent", "-"), TONE_PLAIN},
         {age_of(table, server), TONE_PLAIN},
         {"none", TONE_FAINT},
     }};

@@ -1,25 +1,19 @@
 #include "host/cli/commands/table.h"
 
-#include "host/base/config/folders.h"
 #include "host/base/config/settings.h"
+#include "host/cli/arguments/project.h"
 #include "host/cli/wrap/bridge.h"
 #include "host/core/server/core.h"
-#include "runtime/base/log.h"
 
 #include <stdlib.h>
 
-static int front_in(const char *cwd, struct wrap_spec *spec)
+static int run_bridge(const struct invocation *invocation, struct wrap_spec *spec)
 {
-    char *const folder = folders_resolve(cwd != NULL ? cwd : folders()->working);
+    char *const folder = project_named_folder(invocation);
     sandbox_demand((struct sandbox_demands){.for_mcp = true});
-    char *problem = core_open();
-    spec->workspace = problem == NULL ? workspace_open(folder, &problem) : NULL;
-    if (spec->workspace == NULL) {
-        log_error("%s", problem);
-    }
+    spec->workspace = project_open_workspace(folder);
     const int status = spec->workspace != NULL ? bridge_run(spec) : EXIT_FAILURE;
     core_close();
-    free(problem);
     free(folder);
     return status;
 }
@@ -35,7 +29,7 @@ static int run(const struct invocation *invocation)
         }
     }
     if (status == EXIT_SUCCESS) {
-        status = front_in(invocation_value(invocation, "cwd"), &spec);
+        status = run_bridge(invocation, &spec);
     }
     strings_free(&spec.passed);
     return status;

@@ -2,10 +2,7 @@
 
 #include "host/base/json/value.h"
 #include "host/base/text/terminal.h"
-#include "runtime/base/text.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 static const char *const verdict_names[] = {
@@ -16,30 +13,21 @@ static const char *const verdict_names[] = {
 
 static void print_line(const char *label, const char *step, const char *text)
 {
-    char *const row = text_format("%-8s %s: %s", label, step, text);
-    struct buffer line = {0};
-    text_append_escaped(&line, bytes_of_text(row), TEXT_ESCAPE_CONTROLS);
-    puts(buffer_text(&line));
-    terminal_flush();
-    buffer_free(&line);
-    free(row);
+    terminal_say(TONE_PLAIN, "%-8s %s: %s", label, step, text);
 }
 
 void diagnosis_report(struct diagnosis *diagnosis, const char *step, enum sonbal_verdict verdict,
                       const char *cure, const char *format, ...)
 {
     struct buffer detail = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&detail, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT_ARGUMENTS(&detail, format);
     diagnosis->failed = diagnosis->failed || verdict == SONBAL_CHECK_FAILED;
     if (diagnosis->steps != NULL) {
         json_array_append_new(diagnosis->steps,
                               json_pack("{s:o,s:s,s:o,s:o*}", "name", value_of_text(step), "status",
                                         verdict_names[verdict], "detail",
                                         value_of_text(buffer_text(&detail)), "cure",
-                                        cure != NULL ? value_of_text(cure) : NULL));
+                                        value_of_text(cure)));
     } else {
         print_line(verdict_names[verdict], step, buffer_text(&detail));
         if (cure != NULL) {

@@ -1,3 +1,4 @@
+#include "host/base/json/value.h"
 #include "host/base/text/mask.h"
 #include "host/cli/doctor/checks.h"
 #include "host/core/work/ending.h"
@@ -34,7 +35,7 @@ static int ask_version(const struct diagnosis *diagnosis, const struct grant *gr
               line);
     mask_finish(&mask, line);
     struct result result = ending_result(work);
-    const char *const message = json_string_value(json_object_get(result.fields, "message"));
+    const char *const message = value_member(result.fields, "message", NULL);
     if (message != NULL) {
         buffer_free(line);
         buffer_append_text(line, message);

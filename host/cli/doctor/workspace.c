@@ -1,6 +1,7 @@
 /* Checks that a client could work in a folder, by running commands as one would. */
 #include "host/cli/doctor/checks.h"
 
+#include "host/base/json/value.h"
 #include "host/core/work/ending.h"
 #include "host/core/work/foreground.h"
 
@@ -16,7 +17,7 @@ int check_run(const struct diagnosis *diagnosis, const char *const *arguments, s
     struct work *const work = foreground_create("doctor", arguments, COMMAND_MS);
     const int status = foreground_run(work, diagnosis->workspace, FOREGROUND_CAPTURE);
     struct result result = ending_result(work);
-    const char *text = json_string_value(json_object_get(result.fields, "message"));
+    const char *text = value_member(result.fields, "message", NULL);
     if (text == NULL) {
         text = buffer_text(&work->captures[status == 0 ? STREAM_OUTPUT : STREAM_ERROR].head);
     }

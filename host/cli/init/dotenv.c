@@ -39,7 +39,7 @@ static bool is_folder(int parent, const char *name)
 
 static bool is_worth_entering(const struct dirent *entry, struct reach reach)
 {
-    static const char *const passed_over[] = {".", "..", ".git", PROJECT_FOLDER, "node_modules"};
+    static const char *const passed_over[] = {".git", PROJECT_FOLDER, "node_modules"};
     bool worth = reach.depth > 0 && (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) &&
                  (reach.dot_folders || entry->d_name[0] != '.');
     for (size_t index = 0; worth && index < COUNT_OF(passed_over); index++) {
@@ -53,29 +53,26 @@ static bool is_worth_entering(const struct dirent *entry, struct reach reach)
 static bool search(int parent, const char *name, const char *prefix, struct reach reach,
                    struct strings *paths)
 {
-    int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *const folder = descriptor >= 0 ? fdopendir(descriptor) : NULL;
+    DIR *const folder = io_open_listing(parent, name, O_NOFOLLOW);
     if (folder == NULL) {
-        io_close(&descriptor);
         return error_is_out_of_reach(errno);
     }
     int error = 0;
     while (error == 0 && paths->count <= reach.paths_max) {
-        errno = 0;
-        const struct dirent *const entry = readdir(folder);
+        const struct dirent *const entry = io_next_entry(folder);
         if (entry == NULL) {
             error = errno;
             break;
         }
         const bool found =
-            file_rules_is_dotenv(entry->d_name) && !is_folder(descriptor, entry->d_name);
+            file_rules_is_dotenv(entry->d_name) && !is_folder(dirfd(folder), entry->d_name);
         char *const path = text_format("%s%s%s", prefix, entry->d_name, found ? "" : "/");
         if (found && !strings_contain(paths, path)) {
             strings_add(paths, path);
         } else if (!found && is_worth_entering(entry, reach)) {
             struct reach rest = reach;
             rest.depth--;
-            error = search(descriptor, entry->d_name, path, rest, paths) ? 0 : errno;
+            error = search(dirfd(folder), entry->d_name, path, rest, paths) ? 0 : errno;
         }
         free(path);
     }

@@ -1,6 +1,5 @@
 #include "host/cli/init/repository.h"
 
-#include "host/cli/arguments/project.h"
 #include "host/core/work/foreground.h"
 #include "host/layers/project/kind.h"
 #include "runtime/base/log.h"

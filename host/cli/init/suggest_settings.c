@@ -23,15 +23,6 @@ static bool has_rule_for(const struct policy *policy, const char *folder)
     return false;
 }
 
-static bool lies_in_any(const struct strings *folders, const char *path)
-{
-    bool found = false;
-    for (size_t index = 0; index < folders->count; index++) {
-        found = found || path_beneath(folders->items[index], path) != NULL;
-    }
-    return found;
-}
-
 static struct strings find_closed(const char *root, struct kinds kinds, const struct policy *policy)
 {
     struct strings closed = {0};
@@ -40,7 +31,7 @@ static struct strings find_closed(const char *root, struct kinds kinds, const st
         for (struct toolchain *each = found; each < found + COUNT_OF(found); each++) {
             for (size_t index = 0; kinds.has[kind] && index < each->folders.count; index++) {
                 if (!has_rule_for(policy, each->folders.items[index]) &&
-                    !lies_in_any(&closed, each->folders.items[index])) {
+                    !path_beneath_any(&closed, each->folders.items[index])) {
                     strings_add(&closed, each->folders.items[index]);
                 }
             }

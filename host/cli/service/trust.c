@@ -1,6 +1,7 @@
 #include "host/cli/service/trust.h"
 
 #include "runtime/base/buffer.h"
+#include "runtime/base/io.h"
 #include "runtime/base/log.h"
 #include "runtime/base/walk.h"
 
@@ -93,7 +94,7 @@ bool trust_folder(const char *path, const char *suffix)
         return report_error(path);
     }
     bool trusted = true;
-    for (const struct dirent *entry; trusted && (errno = 0, entry = readdir(folder)) != NULL;) {
+    for (const struct dirent *entry; trusted && (entry = io_next_entry(folder)) != NULL;) {
         const char *const ending = strrchr(entry->d_name, '.');
         if (ending != NULL && strcmp(ending, suffix) == 0) {
             char *const file = text_format("%s/%s", path, entry->d_name);

@@ -15,8 +15,6 @@
 #include <unistd.h>
 #include <uv.h>
 
-enum { EXIT_NOT_FOUND = 127 };
-
 /* The server is to last as long as its client. */
 static const uint64_t lifetime_ms = (uint64_t)10 * 365 * 24 * 3600 * 1000;
 
@@ -70,10 +68,7 @@ static void choose_environment(struct wrapped *server, bool sandboxed)
         uv_os_free_environ(ours, count);
     }
     for (size_t index = 0; index < passed->count; index++) {
-        const char *const value = getenv(passed->items[index]);
-        if (value != NULL) {
-            environment_set(environment, passed->items[index], value);
-        }
+        environment_pass(environment, passed->items[index]);
     }
 }
 
@@ -144,7 +139,7 @@ void wrapped_report(const struct work *work)
         log_info("name the server's folder with `sonbal wrap --cwd DIR`");
     } else if (strcmp(refusal, "sandbox_unavailable") == 0) {
         log_info("`sonbal wrap` confines its server; %s", outside);
-    } else if (sandbox_covers(work) && ending_exit_status(work) == EXIT_NOT_FOUND) {
+    } else if (sandbox_covers(work) && ending_exit_status(work) == STATUS_NOT_FOUND) {
         log_info("the server is in the sandbox, which has its own PATH and shows nothing of your "
                  "home; open its folder with an fs_read rule and give its full path, or, %s",
                  outside);

@@ -107,7 +107,7 @@ bool connector_start(struct connector *connector)
     return false;
 }
 
-bool connector_diagnose(struct connector *connector)
+void connector_diagnose(struct connector *connector)
 {
     const struct sonbal_connector *const descriptor = &connector->library.descriptor;
     if (descriptor->diagnose != NULL) {
@@ -115,7 +115,6 @@ bool connector_diagnose(struct connector *connector)
         descriptor->diagnose(&connector->host, make_settings(connector));
     }
     connector->phase = CONNECTOR_FINISHED;
-    return descriptor->diagnose != NULL;
 }
 
 void connector_stop(struct connector *connector)

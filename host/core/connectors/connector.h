@@ -63,8 +63,8 @@ void connector_override(struct connector *connector, const char *key, const char
 /* Returns false, after logging, if it did not start. dispatch_open must have been called. */
 bool connector_start(struct connector *connector);
 
-/* Returns false if it has no diagnosis of its own. */
-bool connector_diagnose(struct connector *connector);
+/* Runs the connector's own diagnosis, if it has one. */
+void connector_diagnose(struct connector *connector);
 
 /* Asks a running connector to stop. Its phase says when it has. */
 void connector_stop(struct connector *connector);

@@ -2,6 +2,7 @@
 
 #include "host/base/config/folders.h"
 #include "host/base/config/notify.h"
+#include "host/base/json/value.h"
 #include "host/core/connectors/connector.h"
 #include "host/core/connectors/credential.h"
 #include "host/core/connectors/misuse.h"
@@ -76,7 +77,7 @@ static void reject_setting(const struct sonbal_host *host, const char *key, cons
         return;
     }
     const struct document *const config = &connector->config;
-    const char *const flag = json_string_value(json_object_get(connector->overrides, key));
+    const char *const flag = value_member(connector->overrides, key, NULL);
     const bool written = json_object_get(config->root, key) != NULL;
     char *const location =
         flag != NULL

@@ -3,6 +3,7 @@
 #include "host/base/config/folders.h"
 #include "runtime/base/buffer.h"
 #include "runtime/base/log.h"
+#include "runtime/base/path.h"
 #include "runtime/system/system.h"
 
 #include <dlfcn.h>
@@ -85,10 +86,10 @@ static char *check_owner(const char *path, bool is_folder)
 
 static char *check_file(const char *path)
 {
-    char *const copy = memory_copy_text(path);
+    char *const folder = path_parent(path);
     char *problem = check_owner(path, false);
-    problem = problem != NULL ? problem : check_owner(dirname(copy), true);
-    free(copy);
+    problem = problem != NULL ? problem : check_owner(folder, true);
+    free(folder);
     return problem;
 }
 

@@ -2,6 +2,7 @@
 
 #include "host/core/connectors/handles.h"
 #include "host/core/connectors/misuse.h"
+#include "net/handle.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -66,11 +67,6 @@ static uint64_t add(struct source *source, enum handle_kind kind, struct connect
     return source->handle.number;
 }
 
-static void on_closed(uv_handle_t *handle)
-{
-    free(CONTAINER_OF(handle, struct source, loop));
-}
-
 static void end(struct source *source)
 {
     struct connector *const connector = source->handle.owner;
@@ -78,7 +74,7 @@ static void end(struct source *source)
     handles_lock();
     handle_remove(&source->handle);
     handles_unlock();
-    uv_close(&source->loop.any, on_closed);
+    net_close_and_free(&source->loop.any, source);
 }
 
 static void on_idle(uv_idle_t *idle)

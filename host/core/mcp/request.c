@@ -85,10 +85,7 @@ void request_fail(struct request *request, enum http_status status, enum rpc_err
                   const char *format, ...)
 {
     struct buffer message = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&message, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT_ARGUMENTS(&message, format);
     request_fail_with(
         request, status,
         json_pack("{s:i,s:o}", "code", (int)code, "message", value_of_text(buffer_text(&message))));

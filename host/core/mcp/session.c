@@ -11,17 +11,12 @@ void sessions_open(struct sessions *sessions)
     TAILQ_INIT(&sessions->latest_first);
 }
 
-static void session_free(struct session *session)
-{
-    free(session->adopted);
-    free(session);
-}
-
 void session_remove(struct sessions *sessions, struct session *session)
 {
     TAILQ_REMOVE(&sessions->latest_first, session, link);
     sessions->count--;
-    session_free(session);
+    free(session->adopted);
+    free(session);
 }
 
 void sessions_close(struct sessions *sessions)
@@ -29,9 +24,8 @@ void sessions_close(struct sessions *sessions)
     struct session *next = NULL;
     for (struct session *each = TAILQ_FIRST(&sessions->latest_first); each != NULL; each = next) {
         next = TAILQ_NEXT(each, link);
-        session_free(each);
+        session_remove(sessions, each);
     }
-    sessions_open(sessions);
 }
 
 struct session *session_add(struct sessions *sessions, const char *adopted, enum revision revision,

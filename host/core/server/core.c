@@ -51,11 +51,8 @@ char *core_open(void)
             strerror(errno));
     }
     for (; layers_in_use()[open_layers] != NULL; open_layers++) {
-        char *const problem = layers_in_use()[open_layers]->open != NULL
-                                  ? layers_in_use()[open_layers]->open()
-                                  : NULL;
-        if (problem != NULL) {
-            return problem;
+        if (layers_in_use()[open_layers]->open != NULL) {
+            layers_in_use()[open_layers]->open();
         }
     }
     return NULL;

@@ -112,8 +112,6 @@ static char *check(const struct parameter *parameter, const json_t *value)
     switch (parameter->type) {
     case PARAMETER_INTEGER:
         return check_integer(parameter, value);
-    case PARAMETER_BOOLEAN:
-        return json_is_boolean(value) ? NULL : text_format("must be true or false");
     case PARAMETER_CHOICE:
         return check_choice(parameter, value);
     case PARAMETER_ARGV:
@@ -156,19 +154,9 @@ static void refuse_unknown(struct call *call, const char *name)
 /* Whether `value` has the parameter's type, if that is not a kind of string. */
 static bool is_declared_type(const struct parameter *parameter, const json_t *value)
 {
-    switch (parameter->type) {
-    case PARAMETER_INTEGER:
-        return json_is_number(value);
-    case PARAMETER_BOOLEAN:
-        return json_is_boolean(value);
-    case PARAMETER_ARGV:
-        return json_is_array(value);
-    case PARAMETER_TEXT:
-    case PARAMETER_DATA:
-    case PARAMETER_CHOICE:
-        break;
-    }
-    return false;
+    return parameter->type == PARAMETER_INTEGER
+               ? json_is_number(value)
+               : parameter->type == PARAMETER_ARGV && json_is_array(value);
 }
 
 /* Returns the value that a string spells in JSON, or NULL unless it has the parameter's type. */
@@ -289,11 +277,6 @@ uint64_t call_integer(const struct call *call, const struct parameter *parameter
     int64_t number = 0;
     return (uint64_t)(value_integer(argument(call, parameter), &number) ? number
                                                                         : parameter->fallback);
-}
-
-bool call_boolean(const struct call *call, const struct parameter *parameter)
-{
-    return json_is_true(argument(call, parameter));
 }
 
 size_t call_choice(const struct call *call, const struct parameter *parameter)

@@ -83,8 +83,6 @@ static json_t *type_schema(const struct parameter *parameter)
     switch (parameter->type) {
     case PARAMETER_INTEGER:
         return integer_schema(parameter);
-    case PARAMETER_BOOLEAN:
-        return json_pack("{s:s,s:b}", "type", "boolean", "default", false);
     case PARAMETER_CHOICE:
         return json_pack("{s:s,s:o,s:s}", "type", "string", "enum",
                          list_choices(parameter->choices), "default", parameter->choices[0]);

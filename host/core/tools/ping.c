@@ -41,8 +41,7 @@ static void handle(struct call *call)
             (*layer)->describe_server(&result);
         }
     }
-    result_say(&result, "sandbox: %s",
-               json_string_value(json_object_get(result.fields, "sandbox")));
+    result_say(&result, "sandbox: %s", value_member(result.fields, "sandbox", NULL));
     call_finish(call, result);
 }
 

@@ -48,16 +48,13 @@ static struct result prepare(const struct root *root)
     const struct secret operation = rotation_prepare(root);
     struct result result = result_make("prepared");
     result_set_text(&result, "operation_id", operation.text);
-    json_t *const next =
-        json_pack("{s:o,s:s}", "root", value_of_text(root->path), "operation_id", operation.text);
-    struct buffer arguments = {0};
-    value_append(&arguments, next);
+    char *const arguments = value_dump(
+        json_pack("{s:o,s:s}", "root", value_of_text(root->path), "operation_id", operation.text));
     result_note(&result,
                 "prepared: nothing has changed yet. To get the token, call "
                 "rotate_workspace_token again with %s",
-                buffer_text(&arguments));
-    buffer_free(&arguments);
-    json_decref(next);
+                arguments);
+    free(arguments);
     return result;
 }
 

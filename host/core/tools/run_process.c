@@ -3,6 +3,7 @@
 #include "host/base/json/value.h"
 #include "host/core/tools/launch.h"
 #include "host/core/work/ending.h"
+#include "net/handle.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -84,11 +85,6 @@ static void answer(struct run *run)
     call_finish(call, budget_fit(call_budget(call), run->limit, &run->draft));
 }
 
-static void on_closed(uv_handle_t *timer)
-{
-    free(CONTAINER_OF(timer, struct run, last_chance));
-}
-
 static void on_settled(struct work_observer *observer)
 {
     struct run *const run = CONTAINER_OF(observer, struct run, observer);
@@ -96,7 +92,7 @@ static void on_settled(struct work_observer *observer)
         answer(run);
     }
     work_release(run->work);
-    uv_close((uv_handle_t *)&run->last_chance, on_closed);
+    net_close_and_free((uv_handle_t *)&run->last_chance, run);
 }
 
 /* The command started late or is slow to die. An answer that waited for it would be lost. */

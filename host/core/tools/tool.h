@@ -9,7 +9,6 @@ enum parameter_type {
     PARAMETER_TEXT,    /* A string without NUL, of `minimum` to `maximum` bytes. */
     PARAMETER_DATA,    /* The same, but it may hold NUL. */
     PARAMETER_INTEGER, /* From `minimum` to `maximum`. */
-    PARAMETER_BOOLEAN, /* False if absent. */
     PARAMETER_CHOICE,  /* One of `choices`; the first if absent. */
     PARAMETER_ARGV,    /* 1 to ARGV_COUNT_MAX strings without NUL, `maximum` bytes in all. */
 };
@@ -118,7 +117,6 @@ void call_finish(struct call *call, struct result result);
 const char *call_text(const struct call *call, const struct parameter *parameter);
 struct bytes call_data(const struct call *call, const struct parameter *parameter);
 uint64_t call_integer(const struct call *call, const struct parameter *parameter);
-bool call_boolean(const struct call *call, const struct parameter *parameter);
 size_t call_choice(const struct call *call, const struct parameter *parameter);
 void call_argv(const struct call *call, const struct parameter *parameter, struct strings *argv);
 

@@ -1,5 +1,6 @@
 #include "host/core/work/foreground.h"
 
+#include "host/base/json/value.h"
 #include "host/core/work/ending.h"
 #include "runtime/base/log.h"
 #include "runtime/base/signals.h"
@@ -124,7 +125,7 @@ struct work *foreground_create(const char *command, const char *const *arguments
 void foreground_log_outcome(const struct work *work)
 {
     struct result result = ending_result(work);
-    const char *const message = json_string_value(json_object_get(result.fields, "message"));
+    const char *const message = value_member(result.fields, "message", NULL);
     if (message != NULL) {
         log_error("%s", message);
     } else if (work->ending.kind == ENDING_TIMED_OUT) {

@@ -5,9 +5,8 @@
 #include "host/core/work/work.h"
 
 struct layer {
-    /* Once, after the settings are read; it may block. Returns NULL, or the cause and the cure,
-     * which the caller frees. */
-    char *(*open)(void);
+    /* Once, after the settings are read; it may block. */
+    void (*open)(void);
     /* Returns NULL if the real path may be a root; otherwise why not, which the caller frees. */
     char *(*check_root)(const char *path);
     /* Gets work that has passed the fence and holds a slot. Calls work_continue or work_refuse,

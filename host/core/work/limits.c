@@ -22,10 +22,9 @@ struct limited {
 
 static struct capacity capacity;
 
-static char *open_layer(void)
+static void open_layer(void)
 {
     capacity = system_capacity();
-    return NULL;
 }
 
 static uint64_t memory_bytes_of(const struct size_limits *size)
@@ -83,11 +82,6 @@ static void on_gone(struct attachment *attachment)
     }
 }
 
-static void release(struct attachment *attachment)
-{
-    free(CONTAINER_OF(attachment, struct limited, attachment));
-}
-
 /* Returns whether `wanted` was the lower limit. */
 static bool lower(uint64_t *limit, uint64_t wanted)
 {
@@ -104,7 +98,7 @@ static void admit(struct work *work)
     }
     struct limited *const limited = memory_allocate(sizeof *limited);
     *limited = (struct limited){
-        .attachment = {.describe = describe, .on_gone = on_gone, .release = release},
+        .attachment = {.describe = describe, .on_gone = on_gone},
         .work = work,
         .limits = limits_configured(),
     };

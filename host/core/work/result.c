@@ -13,10 +13,7 @@ struct result result_make(const char *status)
 struct result result_error(const char *status, const char *format, ...)
 {
     struct buffer message = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&message, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT_ARGUMENTS(&message, format);
     struct result result = result_make(status);
     result.is_error = true;
     result_set_text(&result, "message", buffer_text(&message));
@@ -35,10 +32,7 @@ void result_free(struct result *result)
 void result_say(struct result *result, const char *format, ...)
 {
     struct buffer line = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&line, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT_ARGUMENTS(&line, format);
     result_show(result, buffer_bytes(&line));
     buffer_free(&line);
 }
@@ -46,10 +40,7 @@ void result_say(struct result *result, const char *format, ...)
 void result_note(struct result *result, const char *format, ...)
 {
     struct buffer line = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&line, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT_ARGUMENTS(&line, format);
     if (json_object_get(result->fields, "notes") == NULL) {
         result_set(result, "notes", json_array());
     }

@@ -19,7 +19,7 @@ struct work *work_create(const char *tool)
 {
     struct work *const work = memory_zeroed(sizeof *work);
     work->tool = tool;
-    strings_add_all(&work->environment, (const char *const *)settings()->environment.items);
+    strings_extend(&work->environment, &settings()->environment);
     return work;
 }
 
@@ -28,7 +28,11 @@ static void work_free(struct work *work)
     while (work->attachments != NULL) {
         struct attachment *const attachment = work->attachments;
         work->attachments = attachment->next;
-        attachment->release(attachment);
+        if (attachment->release != NULL) {
+            attachment->release(attachment);
+        } else {
+            free(attachment);
+        }
     }
     for (size_t stream = 0; stream < STREAM_COUNT; stream++) {
         capture_free(&work->captures[stream]);
@@ -102,10 +106,7 @@ static void conclude(struct work *work, enum work_state state)
 void work_refuse(struct work *work, const char *status, const char *format, ...)
 {
     struct buffer message = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&message, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT_ARGUMENTS(&message, format);
     work->refusal = status;
     work->message = message.data;
     conclude(work, WORK_REFUSED);

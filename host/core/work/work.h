@@ -28,7 +28,8 @@ struct attachment {
     void (*describe)(const struct attachment *attachment, struct result *result);
     /* Optional. Nothing of the work runs any more, or it never started. */
     void (*on_gone)(struct attachment *attachment);
-    /* After that, when the work is freed, which for a job can be much later. */
+    /* After that, when the work is freed, which for a job can be much later. Without this function
+     * the attachment is passed to free(), so it must come first in its struct. */
     void (*release)(struct attachment *attachment);
     struct attachment *next;
 };

@@ -18,16 +18,10 @@ static struct strings spellings;
 
 static char *check_allowed(const char *path)
 {
-    const struct strings *const roots = &settings()->allowed_roots;
     if (locked != NULL && strcmp(locked->root.path, path) != 0) {
         return text_format("this server is locked to %s; use that root", locked->root.path);
     }
-    for (size_t index = 0; index < roots->count; index++) {
-        if (path_beneath(roots->items[index], path) != NULL) {
-            return NULL;
-        }
-    }
-    return settings()->any_root
+    return settings()->any_root || path_beneath_any(&settings()->allowed_roots, path)
                ? NULL
                : text_format("%s is not under allowed_roots in %s; choose a root that ping lists, "
                              "or have the operator add this one",

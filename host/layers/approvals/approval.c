@@ -114,19 +114,14 @@ static void on_time(uv_timer_t *timer)
     offload_perform(&approval->offload, DISK_MS);
 }
 
-static json_t *optional_text(const char *text)
-{
-    return text != NULL ? value_of_text(text) : json_null();
-}
-
 /* Shows the call as a shell would take it, since a variable can matter as much as an argument. */
 static char *quote_command(const struct question *question)
 {
     struct strings words = {0};
     if (question->variables != NULL) {
-        strings_add_all(&words, (const char *const *)question->variables->items);
+        strings_extend(&words, question->variables);
     }
-    strings_add_all(&words, (const char *const *)question->arguments->items);
+    strings_extend(&words, question->arguments);
     char *const command = quote_words(&words);
     strings_free(&words);
     return command;
@@ -151,9 +146,9 @@ struct approval *approval_ask(const struct question *question, struct approval_o
     const json_int_t asked_ms = now.tv_sec * 1000 + now.tv_usec / 1000;
     char *const command = quote_command(question);
     json_t *const stored =
-        json_pack("{s:s,s:s,s:i,s:o,s:o,s:o,s:o,s:o,s:o,s:s,s:I,s:I}", "id", approval->id, "kind",
-                  kind, "pid", (int)getpid(), "agent", optional_text(events_agent()), "project",
-                  value_of_text(question->root), "folder", optional_text(question->folder),
+        json_pack("{s:s,s:s,s:i,s:o?,s:o,s:o?,s:o,s:o,s:o,s:s,s:I,s:I}", "id", approval->id, "kind",
+                  kind, "pid", (int)getpid(), "agent", value_of_text(events_agent()), "project",
+                  value_of_text(question->root), "folder", value_of_text(question->folder),
                   "program", value_of_text(question->program), "reason",
                   value_of_text(question->reason), "argv", value_of_texts(question->arguments),
                   "command", command, "asked_ms", asked_ms, "expires_ms", asked_ms + timeout_ms);

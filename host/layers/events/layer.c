@@ -8,7 +8,7 @@
 
 #include <stdlib.h>
 
-static char *open_layer(void)
+static void open_layer(void)
 {
     const json_t *const passed = json_object_get(settings()->document.root, "pass_environment");
     for (size_t index = 0; index < json_array_size(passed); index++) {
@@ -17,7 +17,6 @@ static char *open_layer(void)
             redact_add_secret(value);
         }
     }
-    return NULL;
 }
 
 static json_t *describe(const struct work *work)
@@ -63,7 +62,7 @@ static void record_ending(const char *event, const struct work *work)
         }
     }
     /* A message can quote the command, and does so without regard to what is secret in it. */
-    const char *const message = json_string_value(json_object_get(result.fields, "message"));
+    const char *const message = value_member(result.fields, "message", NULL);
     if (message != NULL) {
         json_object_set_new(fields, "reason", redact_text(message));
     }

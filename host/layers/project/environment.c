@@ -5,7 +5,6 @@
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 /* A toolchain that no rule opens is absent from the sandbox, so its place in PATH does no harm. If

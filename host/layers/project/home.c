@@ -2,9 +2,9 @@
 
 #include "host/base/config/folders.h"
 #include "host/base/text/terminal.h"
+#include "runtime/base/io.h"
 #include "runtime/base/log.h"
 #include "runtime/base/removal.h"
-#include "runtime/sandbox/homes.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -16,9 +16,8 @@ static bool remove_entries(DIR *folder)
 {
     int error = 0;
     const struct dirent *entry = NULL;
-    for (errno = 0; (entry = readdir(folder)) != NULL; errno = 0) {
-        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-            !removal_remove(dirfd(folder), entry->d_name)) {
+    while ((entry = io_next_entry(folder)) != NULL) {
+        if (!removal_remove(dirfd(folder), entry->d_name)) {
             error = errno;
         }
     }
@@ -28,8 +27,7 @@ static bool remove_entries(DIR *folder)
 
 bool home_empty(const char *root)
 {
-    char *const homes = text_format("%s/homes", folders()->state);
-    char *const home = homes_locate(homes, root);
+    char *const home = folders_state_entry("homes", root);
     /* A command can have changed the mode of its home. */
     DIR *const folder = chmod(home, S_IRWXU) == 0 ? opendir(home) : NULL;
     const bool emptied = folder != NULL ? remove_entries(folder) : errno == ENOENT;
@@ -44,6 +42,5 @@ bool home_empty(const char *root)
         closedir(folder);
     }
     free(home);
-    free(homes);
     return emptied;
 }

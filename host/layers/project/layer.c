@@ -112,11 +112,6 @@ static void describe_stale(const struct attachment *attachment, struct result *r
     say_if_stale(result);
 }
 
-static void release_stale(struct attachment *attachment)
-{
-    free(attachment);
-}
-
 static void admit(struct work *work)
 {
     if (project.rules == NULL || work->purpose != WORK_FOR_CLIENT) {
@@ -126,7 +121,7 @@ static void admit(struct work *work)
     /* Whoever has just tried to allow something must learn why it is still refused. */
     if (project.rules->problem != NULL || project.rules->unverified.warning != NULL) {
         struct attachment *const note = memory_allocate(sizeof *note);
-        *note = (struct attachment){.describe = describe_stale, .release = release_stale};
+        *note = (struct attachment){.describe = describe_stale};
         work_attach(work, note);
     }
     if (work->options.kind == TASK_FILE) {

@@ -1,6 +1,7 @@
 #include "host/layers/project/lock.h"
 
 #include "host/base/config/document.h"
+#include "host/base/json/value.h"
 #include "host/layers/project/environment.h"
 #include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
@@ -98,7 +99,7 @@ static char *read_package_manager(const char *folder)
         io_read_all(file, DOCUMENT_BYTES_MAX, &text);
     }
     document_parse(&document, "package.json", buffer_bytes(&text));
-    const char *const named = json_string_value(json_object_get(document.root, "packageManager"));
+    const char *const named = value_member(document.root, "packageManager", NULL);
     char *const tool =
         named != NULL ? text_format("%.*s", (int)strcspn(named, "@"), named) : memory_copy_text("");
     document_free(&document);

@@ -1,6 +1,5 @@
 #include "host/layers/project/openings.h"
 
-#include "host/base/config/document.h"
 #include "host/base/config/folders.h"
 #include "host/base/json/value.h"
 #include "host/base/text/terminal.h"
@@ -170,16 +169,10 @@ bool openings_add(const char *root, const struct strings *paths, bool services)
     return written;
 }
 
-static bool has_text(const json_t *object, const char *key, const char *text)
-{
-    const char *const value = json_string_value(json_object_get(object, key));
-    return value != NULL && strcmp(value, text) == 0;
-}
-
 static enum network_access mode_of(const json_t *section)
 {
     for (enum network_access mode = 0; network_access_names[mode] != NULL; mode++) {
-        if (has_text(section, "networkAccess", network_access_names[mode])) {
+        if (value_member_is(section, "networkAccess", network_access_names[mode])) {
             return mode;
         }
     }
@@ -211,7 +204,7 @@ static void tighten(json_t *entry, enum network_access inherited, struct strings
     remove_member(entry, "secrets", removed);
     json_t *const rules = json_object_get(entry, "rules");
     for (size_t index = 0; index < json_array_size(rules);) {
-        if (has_text(json_array_get(rules, index), "effect", "allow")) {
+        if (value_member_is(json_array_get(rules, index), "effect", "allow")) {
             note(removed, "rules", json_array_get(rules, index));
             json_array_remove(rules, index);
         } else {

@@ -90,16 +90,11 @@ static void on_job_gone(struct attachment *attachment)
     update();
 }
 
-static void release_entry(struct attachment *attachment)
-{
-    free(CONTAINER_OF(attachment, struct entry, attachment));
-}
-
 void registry_add_job(struct work *work)
 {
     struct entry *const entry = memory_allocate(sizeof *entry);
     *entry = (struct entry){
-        .attachment = {.on_gone = on_job_gone, .release = release_entry},
+        .attachment = {.on_gone = on_job_gone},
         .job = json_pack("{s:o,s:I}", "argv", events_arguments(&work->arguments), "started",
                          (json_int_t)time(NULL)),
     };
@@ -167,8 +162,7 @@ bool registry_join(const char *root)
 {
     own.path = text_format("%s/record.json", server_folder());
     own.record = json_pack("{s:i,s:o,s:o?,s:I,s:[]}", "version", REGISTRY_VERSION, "root",
-                           value_of_text(root), "agent",
-                           events_agent() != NULL ? value_of_text(events_agent()) : NULL, "started",
+                           value_of_text(root), "agent", value_of_text(events_agent()), "started",
                            (json_int_t)time(NULL), "jobs");
     value_append(&own.text, own.record);
     save(NULL);

@@ -1,7 +1,6 @@
 #include "host/layers/project/verdict.h"
 
 #include "host/layers/project/interpreter.h"
-#include "runtime/base/path.h"
 #include "runtime/base/text.h"
 
 #include <stdlib.h>

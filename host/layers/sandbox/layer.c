@@ -25,11 +25,10 @@ struct strings sandbox_hidden(const char *root)
     return hidden;
 }
 
-static char *open_layer(void)
+static void open_layer(void)
 {
     mount_rules_open();
     root_table_open(sandboxed_work_review_all);
-    return NULL;
 }
 
 /* A root that only its own project's file puts in the sandbox is checked when work is admitted. */

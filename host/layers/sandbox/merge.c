@@ -12,10 +12,7 @@ static void warn(struct policy *policy, const char *format, ...) PRINTF_LIKE(2, 
 static void warn(struct policy *policy, const char *format, ...)
 {
     struct buffer text = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT_ARGUMENTS(&text, format);
     if (policy->warnings.count < WARNINGS_MAX && !strings_contain(&policy->warnings, text.data)) {
         strings_add(&policy->warnings, text.data);
     }

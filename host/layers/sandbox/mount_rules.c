@@ -287,9 +287,5 @@ bool mount_rules_add(const struct root_sandbox *sandbox, struct sandbox_spec *sa
     if (policy->bubblewrap != NULL) {
         sandbox_spec_add(sandbox_spec, MOUNT_RULE_BUBBLEWRAP, policy->bubblewrap);
     }
-    size_t bytes = 0;
-    for (size_t index = 0; index < sandbox_spec->mount_rules.count; index++) {
-        bytes += strlen(sandbox_spec->mount_rules.items[index]) + 1;
-    }
-    return bytes <= MOUNT_RULES_BYTES_MAX;
+    return strings_size(&sandbox_spec->mount_rules) <= MOUNT_RULES_BYTES_MAX;
 }

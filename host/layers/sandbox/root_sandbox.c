@@ -116,15 +116,10 @@ static void on_new_policy(struct root_sandbox *sandbox)
 
 static void build_namespaces(struct root_sandbox *sandbox)
 {
-    static const char *const passed[] = {"XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL"};
     struct strings environment = {0};
     environment_set(&environment, "HOME", folders()->home);
-    for (size_t index = 0; index < COUNT_OF(passed); index++) {
-        const char *const value = getenv(passed[index]);
-        if (value != NULL) {
-            environment_set(&environment, passed[index], value);
-        }
-    }
+    environment_pass(&environment, "XDG_CONFIG_HOME");
+    environment_pass(&environment, "GIT_CONFIG_GLOBAL");
     char *const home = has_root(sandbox) ? sandbox_home(sandbox->root) : NULL;
     const struct namespaces_request request = {
         sandbox->root, sandbox->policy_files.policy.bubblewrap, home, environment.items};

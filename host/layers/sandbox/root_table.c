@@ -29,6 +29,11 @@ static void on_change(struct root_sandbox *sandbox)
     }
 }
 
+static bool is_in_use(const struct root_sandbox *sandbox)
+{
+    return sandbox->users > 0 || sandbox->watcher != NULL;
+}
+
 static void remove_sandbox(struct root_sandbox *sandbox)
 {
     TAILQ_REMOVE(&table.sandboxes, sandbox, link);
@@ -40,7 +45,7 @@ static void remove_sandbox(struct root_sandbox *sandbox)
 static void make_room(void)
 {
     struct root_sandbox *sandbox = TAILQ_LAST(&table.sandboxes, root_sandbox_list);
-    while (sandbox != NULL && (sandbox->users > 0 || sandbox->watcher != NULL)) {
+    while (sandbox != NULL && is_in_use(sandbox)) {
         sandbox = TAILQ_PREV(sandbox, root_sandbox_list, link);
     }
     if (table.count > WORKSPACES_MAX && sandbox != NULL) {
@@ -95,11 +100,6 @@ static void poll_within(uint64_t delay_ms)
     if (!table.closed && !sooner) {
         uv_timer_start(&table.timer, on_timer, delay_ms, 0);
     }
-}
-
-static bool is_in_use(const struct root_sandbox *sandbox)
-{
-    return sandbox->users > 0 || sandbox->watcher != NULL;
 }
 
 static void on_polled(struct root_sandbox_waiter *waiter, const char *fault)

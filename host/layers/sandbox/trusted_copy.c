@@ -9,7 +9,6 @@
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
 #include "runtime/files/inode.h"
-#include "runtime/sandbox/homes.h"
 #include "runtime/system/birth.h"
 
 #include <errno.h>
@@ -54,19 +53,6 @@ static bool may_be_same_project(const char *first, const char *second)
                  : strcmp(first + strcspn(first, "-"), second + strcspn(second, "-")) == 0;
 }
 
-static char *records_folder(void)
-{
-    return text_format("%s/policies", folders()->state);
-}
-
-static char *locate_record(const char *path)
-{
-    char *const folder = records_folder();
-    char *const record = homes_locate(folder, path);
-    free(folder);
-    return record;
-}
-
 static bool parse_record(struct bytes contents, struct trusted_copy *copy)
 {
     json_t *const record = json_loadb(contents.data, contents.length, 0, NULL);
@@ -91,7 +77,7 @@ static bool parse_record(struct bytes contents, struct trusted_copy *copy)
 
 char *trusted_copy_load(const char *path, struct trusted_copy *copy)
 {
-    char *const record = locate_record(path);
+    char *const record = folders_state_entry("policies", path);
     struct buffer contents = {0};
     char *problem = NULL;
     if (!locked_file_read(record, &contents)) {
@@ -109,14 +95,14 @@ char *trusted_copy_load(const char *path, struct trusted_copy *copy)
 
 void trusted_copy_stamp(const char *path, struct stamps *stamps)
 {
-    char *const record = locate_record(path);
+    char *const record = folders_state_entry("policies", path);
     stamps_add(stamps, record, STAMP_CONTENTS);
     free(record);
 }
 
 bool trusted_copy_is_saved(const char *path)
 {
-    char *const record = locate_record(path);
+    char *const record = folders_state_entry("policies", path);
     const bool saved = access(record, F_OK) == 0;
     free(record);
     return saved;
@@ -129,8 +115,8 @@ bool trusted_copy_save(const char *path, const struct policy_origin *origin, str
                   "folder", origin->folder, "text", text.data, text.length);
     struct buffer contents = {0};
     value_append(&contents, value);
-    char *const folder = records_folder();
-    char *const record = locate_record(path);
+    char *const record = folders_state_entry("policies", path);
+    char *const folder = path_parent(record);
     const bool saved =
         io_make_folders(folder, 0700) && locked_file_replace(record, buffer_bytes(&contents), 0600);
     free(record);
@@ -142,7 +128,7 @@ bool trusted_copy_save(const char *path, const struct policy_origin *origin, str
 
 void trusted_copy_forget(const char *path)
 {
-    char *const record = locate_record(path);
+    char *const record = folders_state_entry("policies", path);
     unlink(record);
     free(record);
 }

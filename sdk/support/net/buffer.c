@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
 enum { SMALLEST = 512, KEPT_WHEN_EMPTY = 8 * 1024 };
 

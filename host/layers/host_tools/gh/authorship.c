@@ -7,7 +7,6 @@
 #include "runtime/base/offload.h"
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
-#include "runtime/sandbox/homes.h"
 #include "runtime/system/stamps.h"
 
 #include <errno.h>
@@ -56,17 +55,9 @@ struct ending_hold {
 
 static LIST_HEAD(, ending_hold) ending_holds;
 
-static char *locate_record(const char *root)
-{
-    char *const folder = text_format("%s/repositories", folders()->state);
-    char *const path = homes_locate(folder, root);
-    free(folder);
-    return path;
-}
-
 static int open_record(const char *root, int flags)
 {
-    char *const path = locate_record(root);
+    char *const path = folders_state_entry("repositories", root);
     char *const folder = path_parent(path);
     const int record = (flags & O_CREAT) == 0 || io_make_folders(folder, 0700)
                            ? open(path, flags | O_RDWR | O_CLOEXEC, 0600)
@@ -200,7 +191,7 @@ static void stamp_inputs(struct admission *admission)
 {
     char *const file = text_format("%s/.git/config", admission->root);
     char *const folder = path_parent(file);
-    char *const record = locate_record(admission->root);
+    char *const record = folders_state_entry("repositories", admission->root);
     struct stat status;
     stamps_free(&admission->stamps);
     stamps_add(&admission->stamps, record, STAMP_CONTENTS);

@@ -47,7 +47,7 @@ static int ask_caller(const char *const *arguments, struct buffer *output)
 static bool send_gh_request(enum frame_kind kind, const struct strings *place, char **words)
 {
     struct strings all = {0};
-    strings_add_all(&all, (const char *const *)place->items);
+    strings_extend(&all, place);
     strings_add_all(&all, (const char *const *)words);
     const bool sent =
         all.count > 0 && frame_send_words(CALLER, kind, (const char *const *)all.items);
@@ -116,7 +116,7 @@ static int run_here(const char *git, const struct strings *options, const char *
 {
     struct strings command = {0};
     strings_add_all(&command, (const char *[]){git, "--git-dir=" FETCHED, NULL});
-    strings_add_all(&command, (const char *const *)options->items);
+    strings_extend(&command, options);
     strings_add_all(&command, words);
     const int status = spawn_and_wait((struct spawn_spec){
         .path = git,

@@ -56,7 +56,7 @@ static char *place_of_copy(const struct gh_item *item, const char *path)
 
 static int fetch_file(const char *path, const char *copy)
 {
-    char *const folder = text_format("%.*s", (int)(strrchr(copy, '/') - copy), copy);
+    char *const folder = path_parent(copy);
     struct frame_sink sink = {.file = -1, .room = upload_room};
     if (io_make_folders(folder, 0700)) {
         sink.file = open(copy, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);

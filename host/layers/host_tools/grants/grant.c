@@ -124,9 +124,7 @@ bool grant_asks(const struct grant *grant)
 void grant_inherit_denials(struct grant *grant, const struct grant *other)
 {
     for (size_t index = 0; index < other->deny.count; index++) {
-        if (!strings_contain(&grant->deny, other->deny.items[index])) {
-            strings_add(&grant->deny, other->deny.items[index]);
-        }
+        strings_add_once(&grant->deny, other->deny.items[index]);
     }
 }
 

@@ -2,12 +2,9 @@
 
 #include "host/base/config/folders.h"
 #include "host/base/config/settings.h"
-#include "host/base/config/zone.h"
-#include "host/layers/host_tools/grants/grant.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/path.h"
 #include "runtime/base/walk.h"
-#include "runtime/sandbox/homes.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -58,7 +55,7 @@ static struct strings list_writable(const char *root)
 {
     struct strings list = {0};
     pthread_mutex_lock(&distrusted_mutex);
-    strings_add_all(&list, (const char *const *)distrusted.items);
+    strings_extend(&list, &distrusted);
     pthread_mutex_unlock(&distrusted_mutex);
     for (size_t index = 0; index < list.count; index++) {
         char *const real = path_resolve_partly(list.items[index]);
@@ -92,13 +89,11 @@ static bool is_at_workspace(struct path_walk *walk, const struct strings *writab
         return false;
     }
     char *const mark = text_format("%s/.sonbal", folder);
-    char *const homes = text_format("%s/homes", folders()->state);
-    char *const home = homes_locate(homes, folder);
+    char *const home = folders_state_entry("homes", folder);
     const bool found = strcmp(folder, folders()->state) == 0 ||
                        strings_contain(&settings()->allowed_roots, folder) || exists(mark, walk) ||
                        exists(home, walk);
     free(home);
-    free(homes);
     free(mark);
     return found;
 }
@@ -259,11 +254,8 @@ static void set_search_path(const struct grant *grant, const char *root,
 
 static void pass(const char *name, struct strings *environment, struct strings *secrets)
 {
-    const char *const value = getenv(name);
-    if (value != NULL) {
-        environment_set(environment, name, value);
-    }
-    if (value != NULL && value[0] != '\0' && secrets != NULL) {
+    const char *const value = environment_pass(environment, name);
+    if (value != NULL && value[0] != '\0') {
         strings_add(secrets, value);
     }
 }
@@ -271,11 +263,7 @@ static void pass(const char *name, struct strings *environment, struct strings *
 void program_environment(const struct grant *grant, const char *root, struct strings *environment,
                          struct strings *secrets)
 {
-    environment_set(environment, "HOME", folders()->home);
-    environment_set(environment, "USER", folders()->user);
-    environment_set(environment, "LOGNAME", folders()->user);
-    environment_set(environment, "LANG", "C.UTF-8");
-    zone_pass_variables(environment);
+    environment_set_basics(environment);
     for (size_t index = 0; index < grant->pass_env.count; index++) {
         pass(grant->pass_env.items[index], environment, secrets);
     }
@@ -287,7 +275,7 @@ void program_environment(const struct grant *grant, const char *root, struct str
         pass(gh_secrets[index], environment, secrets);
     }
     for (size_t index = 0; index < COUNT_OF(gh_variables); index++) {
-        pass(gh_variables[index], environment, NULL);
+        environment_pass(environment, gh_variables[index]);
     }
     environment_set(environment, "GH_PROMPT_DISABLED", "1");
     environment_set(environment, "GH_NO_UPDATE_NOTIFIER", "1");

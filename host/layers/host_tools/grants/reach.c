@@ -3,6 +3,7 @@
 #include "host/base/config/folders.h"
 #include "host/base/text/pattern.h"
 #include "host/layers/host_tools/grants/mentions.h"
+#include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
@@ -58,10 +59,9 @@ static void add_fitting(struct survey *survey, const char *folder, const char *p
         survey->steps += error_is_out_of_reach(errno) ? 0 : STEPS_MAX;
         return;
     }
-    for (const struct dirent *entry = NULL; (entry = readdir(listing)) != NULL;) {
+    for (const struct dirent *entry = NULL; (entry = io_next_entry(listing)) != NULL;) {
         const char *const name = entry->d_name;
-        if (strcmp(name, ".") != 0 && strcmp(name, "..") != 0 && path_name_fits(pattern, name) &&
-            take_step(survey)) {
+        if (path_name_fits(pattern, name) && take_step(survey)) {
             strings_take(paths, text_format("%s/%s", folder, name));
         }
     }
@@ -74,13 +74,12 @@ static void add_subfolders(struct survey *survey, struct strings *folders)
     for (size_t next = 0; next < folders->count && take_step(survey); next++) {
         DIR *const listing = opendir(folders->items[next][0] != '\0' ? folders->items[next] : "/");
         const struct dirent *entry = NULL;
-        while (listing != NULL && (entry = readdir(listing)) != NULL) {
+        while (listing != NULL && (entry = io_next_entry(listing)) != NULL) {
             struct stat status = {.st_mode = entry->d_type == DT_DIR ? S_IFDIR : 0};
             if (entry->d_type == DT_UNKNOWN) {
                 fstatat(dirfd(listing), entry->d_name, &status, AT_SYMLINK_NOFOLLOW);
             }
-            if (S_ISDIR(status.st_mode) && strcmp(entry->d_name, ".") != 0 &&
-                strcmp(entry->d_name, "..") != 0) {
+            if (S_ISDIR(status.st_mode)) {
                 strings_take(folders, text_format("%s/%s", folders->items[next], entry->d_name));
             }
         }
@@ -196,12 +195,9 @@ static bool is_system_file(const char *path)
 
 static void add_once(struct strings *folders, const char *folder)
 {
-    for (size_t index = 0; index < folders->count; index++) {
-        if (path_beneath(folders->items[index], folder) != NULL) {
-            return;
-        }
+    if (!path_beneath_any(folders, folder)) {
+        strings_add(folders, folder);
     }
-    strings_add(folders, folder);
 }
 
 /* Judges one entry of a folder. A folder goes to `pending`, or to `tops` if a link leads to it. */
@@ -293,9 +289,7 @@ static struct discovery judge_absolute(struct survey *survey, const char *path,
     struct discovery discovery = {follow(survey, path, &real), false};
     if (discovery.finding == FINDS_NOTHING && stat(real, &status) == 0 && S_ISDIR(status.st_mode)) {
         discovery = (struct discovery){search_folder(survey, real), true};
-        if (!strings_contain(bases, real)) {
-            strings_add(bases, real);
-        }
+        strings_add_once(bases, real);
     }
     free(real);
     return discovery;

@@ -1,16 +1,11 @@
 #include "host/layers/host_tools/grants/report.h"
 
+#include "host/base/json/value.h"
 #include "host/base/text/columns.h"
 #include "host/layers/events/events.h"
 #include "runtime/base/log.h"
 
 #include <string.h>
-
-static const char *text_in(const json_t *object, const char *key)
-{
-    const char *const text = json_string_value(json_object_get(object, key));
-    return text != NULL ? text : "";
-}
 
 /* Its patterns and variables, one on each line. */
 static void print_terms(const json_t *grant)
@@ -19,7 +14,7 @@ static void print_terms(const json_t *grant)
     for (size_t key = 0; key < COUNT_OF(keys); key++) {
         const json_t *const list = json_object_get(grant, keys[key]);
         for (size_t index = 0; json_is_string(json_array_get(list, index)); index++) {
-            terminal_say(TONE_PLAIN, "  %s: %s %s", text_in(grant, "name"), keys[key],
+            terminal_say(TONE_PLAIN, "  %s: %s %s", value_member(grant, "name", ""), keys[key],
                          json_string_value(json_array_get(list, index)));
         }
     }
@@ -38,11 +33,11 @@ void grants_print(const json_t *list)
         const double timeout_ms = json_number_value(json_object_get(grant, "timeout_ms"));
         table_add(&table,
                   (struct row){{
-                      {text_in(grant, "name"), TONE_STRONG},
-                      {text_in(grant, "scope"), TONE_PLAIN},
+                      {value_member(grant, "name", ""), TONE_STRONG},
+                      {value_member(grant, "scope", ""), TONE_PLAIN},
                       {json_is_true(json_object_get(grant, "ask")) ? "yes" : "no", TONE_PLAIN},
                       {table_format(&table, "%g s", timeout_ms / 1000), TONE_PLAIN},
-                      {text_in(grant, "path"), TONE_PLAIN},
+                      {value_member(grant, "path", ""), TONE_PLAIN},
                   }});
     }
     table_print(&table);
@@ -61,9 +56,9 @@ static bool report(struct grant_change *change, const char *event, const char *v
     }
     for (size_t index = 0; index < count; index++) {
         const json_t *const grant = json_array_get(change->grants, index);
-        const char *const project = text_in(grant, "project");
-        terminal_say(TONE_PLAIN, "%s %s (%s) %s %s.", verb, text_in(grant, "name"),
-                     text_in(grant, "path"), preposition,
+        const char *const project = value_member(grant, "project", "");
+        terminal_say(TONE_PLAIN, "%s %s (%s) %s %s.", verb, value_member(grant, "name", ""),
+                     value_member(grant, "path", ""), preposition,
                      project[0] != '\0' ? project : "every project");
         if (strcmp(event, "grant_added") == 0) {
             print_terms(grant);

@@ -5,6 +5,7 @@
 #include "host/layers/host_tools/protocol/places.h"
 #include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
+#include "runtime/base/path.h"
 #include "runtime/base/removal.h"
 
 #include <errno.h>
@@ -21,25 +22,19 @@ char *shim_folder_name(void)
 
 bool shim_folder_is_open(const char *folder)
 {
-    char *const about = text_format("%s/about.json", folder);
-    const bool open = access(about, F_OK) == 0 || errno != ENOENT;
-    free(about);
-    return open;
+    return path_has_entry(folder, "about.json") || errno != ENOENT;
 }
 
 bool shim_folder_open(const char *folder, const char *root, const char *agent)
 {
     char *const shims = text_format("%s/" SHIM_FOLDER_SHARED "/" SHIM_FOLDER_SHIMS, folder);
     char *const path = text_format("%s/about.json", folder);
-    json_t *const about = json_pack("{s:o,s:o*}", "root", value_of_text(root), "agent",
-                                    agent != NULL ? value_of_text(agent) : NULL);
-    struct buffer text = {0};
-    value_append(&text, about);
+    char *const about = value_dump(
+        json_pack("{s:o,s:o*}", "root", value_of_text(root), "agent", value_of_text(agent)));
     const bool opened = server_folder_open() && removal_remove(AT_FDCWD, folder) &&
                         io_make_folders(shims, 0700) &&
-                        locked_file_publish(path, buffer_bytes(&text));
-    buffer_free(&text);
-    json_decref(about);
+                        locked_file_publish(path, bytes_of_text(about));
+    free(about);
     free(path);
     free(shims);
     return opened;
@@ -106,8 +101,8 @@ static bool update_folder(const struct update *update, const char *folder, const
                           pid_t pid)
 {
     const struct grants *const all = update->all;
-    const char *const root = json_string_value(json_object_get(about, "root"));
-    const char *const agent = json_string_value(json_object_get(about, "agent"));
+    const char *const root = value_member(about, "root", NULL);
+    const char *const agent = value_member(about, "agent", NULL);
     struct strings names = {0};
     for (size_t index = 0; index < all->count; index++) {
         if (grant_covers(&all->items[index], root)) {
@@ -137,7 +132,7 @@ static bool update_server(struct server_visitor *visitor, const char *server, pi
         char *const path = text_format("%s/about.json", folder);
         json_t *about = NULL;
         error = server_folder_read(path, &about) ? error : errno;
-        const char *const root = json_string_value(json_object_get(about, "root"));
+        const char *const root = value_member(about, "root", NULL);
         if (root != NULL && (update->project == NULL || strcmp(update->project, root) == 0)) {
             error = update_folder(update, folder, about, pid) ? error : errno;
         }

@@ -2,6 +2,7 @@
 
 #include "host/base/config/folders.h"
 #include "host/base/config/settings.h"
+#include "host/base/json/value.h"
 #include "host/layers/events/events.h"
 #include "host/layers/host_tools/grants/program.h"
 #include "host/layers/host_tools/grants/shim_folder.h"
@@ -263,7 +264,7 @@ void grant_change_record(const struct grant_change *change, const char *event)
         json_t *const grant = json_array_get(change->grants, index);
         json_t *const fields = json_copy(grant);
         json_object_del(fields, "project");
-        events_record(event, json_string_value(json_object_get(grant, "project")), fields);
+        events_record(event, value_member(grant, "project", NULL), fields);
     }
 }
 

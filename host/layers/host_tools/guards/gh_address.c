@@ -1,7 +1,6 @@
 /* Reads the ways in which git and gh spell a repository. */
 #include "host/base/text/pattern.h"
 #include "host/layers/host_tools/guards/gh_target.h"
-#include "host/layers/host_tools/guards/guard.h"
 #include "runtime/base/text.h"
 
 #include <ctype.h>

@@ -96,7 +96,7 @@ static struct verdict judge_shell(char *script, const struct strings *arguments)
     for (const char *word = NULL; (word = strsep(&script, " \t\n!\"'`$();|&")) != NULL;) {
         strings_add(&words, word);
     }
-    strings_add_all(&words, (const char *const *)arguments->items);
+    strings_extend(&words, arguments);
     const bool exposes = guards_exposes_credential(GH_NAME, &words);
     strings_free(&words);
     return exposes ? (struct verdict){VERDICT_REFUSE, guards_credential_reason}

@@ -1,7 +1,6 @@
 /* Holds `gh api` to the rules that gh's other commands have. */
 #include "host/base/text/pattern.h"
 #include "host/layers/host_tools/guards/gh.h"
-#include "host/layers/host_tools/guards/guard.h"
 #include "runtime/base/text.h"
 
 #include <ctype.h>

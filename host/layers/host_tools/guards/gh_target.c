@@ -1,7 +1,6 @@
 #include "host/layers/host_tools/guards/gh_target.h"
 
 #include "host/base/text/pattern.h"
-#include "host/layers/host_tools/guards/guard.h"
 #include "runtime/base/text.h"
 
 #include <stdlib.h>

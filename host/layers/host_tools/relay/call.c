@@ -45,10 +45,10 @@ static LIST_HEAD(, host_tool_call) awaiting_gh_requests;
 
 static json_t *describe(const struct host_tool_call *call)
 {
-    return json_pack(
-        "{s:s,s:o,s:o*,s:o*}", "tool", "host_tool", "argv", events_arguments(&call->command), "cwd",
-        call->folder != NULL ? redact_text(call->folder) : NULL, "program",
-        call->decision.grant.path != NULL ? value_of_text(call->decision.grant.path) : NULL);
+    return json_pack("{s:s,s:o,s:o*,s:o*}", "tool", "host_tool", "argv",
+                     events_arguments(&call->command), "cwd",
+                     call->folder != NULL ? redact_text(call->folder) : NULL, "program",
+                     value_of_text(call->decision.grant.path));
 }
 
 static void finish(struct host_tool_call *call, const char *event, json_t *fields, int status)
@@ -79,7 +79,7 @@ static void on_ended(struct host_tool_launch *launch, const struct work *work)
     struct host_tool_call *const call = CONTAINER_OF(launch, struct host_tool_call, launch);
     const char *const name = call->command.items[0];
     struct result result = ending_result(work);
-    const char *const message = json_string_value(json_object_get(result.fields, "message"));
+    const char *const message = value_member(result.fields, "message", NULL);
     if (message != NULL) {
         caller_say(call->caller, "%s on the host: %s", name, message);
     } else if (work->ending.kind == ENDING_TIMED_OUT) {

@@ -157,10 +157,7 @@ void caller_say(struct caller *caller, const char *format, ...)
 {
     struct buffer text = {0};
     struct buffer line = {0};
-    va_list arguments;
-    va_start(arguments, format);
-    buffer_vprintf(&text, format, arguments);
-    va_end(arguments);
+    BUFFER_FORMAT_ARGUMENTS(&text, format);
     buffer_append_text(&line, "sonbal: ");
     text_append_escaped(&line, buffer_bytes(&text), TEXT_ESCAPE_CONTROLS);
     buffer_append_text(&line, "\n");

@@ -226,7 +226,7 @@ void decision_begin(const struct decision_request *request, struct decision_obse
         .aliases = request->aliases != NULL ? memory_copy_text(request->aliases) : NULL,
         .hidden = sandbox_hidden(request->root),
     };
-    strings_add_all(&planning->variables, (const char *const *)request->variables->items);
+    strings_extend(&planning->variables, request->variables);
     strings_add_all(&planning->decision.arguments,
                     (const char *const *)request->command->items + 1);
     offload_perform(&planning->offload, DECISION_MS);

@@ -80,7 +80,7 @@ static struct work *prepare(struct host_tool_launch *launch, struct caller *call
     work->options.resolution = RESOLUTION_EXACT_PATH;
     work->streams = &launch->streams;
     strings_free(&work->environment);
-    strings_add_all(&work->environment, (const char *const *)decision->environment.items);
+    strings_extend(&work->environment, &decision->environment);
     if (strcmp(decision->grant.name, GH_NAME) == 0) {
         char *const image = system_image_path(0);
         launch->stage = text_format("%s/%s", caller->relay->shim_folder, secret_make("call-").text);
@@ -122,7 +122,7 @@ void host_tool_launch_start(struct host_tool_launch *launch, struct caller *call
                             const struct decision *decision, const char *folder, int gh_requests)
 {
     struct work *const work = prepare(launch, caller, decision);
-    strings_add_all(&work->arguments, (const char *const *)decision->arguments.items);
+    strings_extend(&work->arguments, &decision->arguments);
     /* gh reaches the project only through its caller, whose folder the host need not have. */
     work->cwd = launch->stage == NULL ? memory_copy_text(folder) : NULL;
     work->options.timeout_ms = (uint64_t)decision->grant.timeout_ms;

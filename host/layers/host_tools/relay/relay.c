@@ -3,6 +3,7 @@
 #include "host/layers/events/events.h"
 #include "host/layers/host_tools/grants/shim_folder.h"
 #include "host/layers/host_tools/relay/caller.h"
+#include "net/handle.h"
 #include "runtime/base/log.h"
 #include "runtime/base/removal.h"
 
@@ -10,22 +11,13 @@
 #include <string.h>
 #include <sys/socket.h>
 
-struct doorway {
-    uv_pipe_t pipe;
-};
-
 static LIST_HEAD(, relay) relays;
-
-static void free_doorway(uv_handle_t *handle)
-{
-    free(CONTAINER_OF(handle, struct doorway, pipe));
-}
 
 static void stop_listening(struct relay *relay)
 {
-    if (relay->doorway != NULL) {
-        uv_close((uv_handle_t *)&relay->doorway->pipe, free_doorway);
-        relay->doorway = NULL;
+    if (relay->listener != NULL) {
+        net_close_and_free((uv_handle_t *)relay->listener, relay->listener);
+        relay->listener = NULL;
     }
 }
 
@@ -75,8 +67,8 @@ static void on_connection(uv_stream_t *listener, int status)
 void relay_listen(struct relay *relay, int listener)
 {
     stop_listening(relay);
-    relay->doorway = memory_zeroed(sizeof *relay->doorway);
-    uv_pipe_t *const pipe = &relay->doorway->pipe;
+    relay->listener = memory_zeroed(sizeof *relay->listener);
+    uv_pipe_t *const pipe = relay->listener;
     uv_pipe_init(uv_default_loop(), pipe, 0);
     pipe->data = relay;
     int error = uv_pipe_open(pipe, listener);

@@ -17,14 +17,13 @@ extern const struct layer host_tools_layer;
 void host_tools_prepare(const struct workspace *workspace);
 
 struct caller;
-struct doorway;
 
 struct relay {
     LIST_ENTRY(relay) link;
     struct root root; /* It owns the path. */
     char *shim_folder;
     bool for_box; /* Its callers are on another machine, where the project has another path. */
-    struct doorway *doorway;
+    uv_pipe_t *listener;
     LIST_HEAD(, caller) callers;
     unsigned connections;
     unsigned calls;

@@ -85,13 +85,10 @@ static void on_listed(struct offload *offload, bool timed_out)
         caller_finish(lookup->caller, EXIT_FAILURE);
         return;
     }
-    json_t *const list = grants_to_json(&lookup->found);
-    struct buffer text = {0};
-    value_append(&text, list);
-    caller_send(lookup->caller, FRAME_OUTPUT, buffer_bytes(&text));
+    char *const list = value_dump(grants_to_json(&lookup->found));
+    caller_send(lookup->caller, FRAME_OUTPUT, bytes_of_text(list));
     caller_finish(lookup->caller, EXIT_SUCCESS);
-    buffer_free(&text);
-    json_decref(list);
+    free(list);
 }
 
 void serve_list(struct caller *caller)

@@ -44,14 +44,6 @@ const char *shim_socket_path(void)
                                               : NULL;
 }
 
-static bool has_entry(const char *folder, const char *name)
-{
-    char *const path = text_format("%s/%s", folder, name);
-    const bool found = access(path, F_OK) == 0;
-    free(path);
-    return found;
-}
-
 /* A box's copy of the project: the folder that the variable names, or else the nearest one that
  * has .sonbal or .git, or else the working folder. The caller frees it. */
 static char *find_box_root(const char *cwd)
@@ -63,7 +55,7 @@ static char *find_box_root(const char *cwd)
     }
     char *const folder = memory_copy_text(cwd);
     for (char *slash = NULL; (slash = strrchr(folder, '/')) != NULL; *slash = '\0') {
-        if (has_entry(folder, ".sonbal") || has_entry(folder, ".git")) {
+        if (path_has_entry(folder, ".sonbal") || path_has_entry(folder, ".git")) {
             return folder;
         }
     }
