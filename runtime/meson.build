@@ -7,12 +7,12 @@ endforeach
 runtime_dependencies = [libuv, threads, http_parser]
 
 if system == 'linux'
-  runtime_sources += files('system/linux_abstract.c', 'system/linux_birth.c', 'system/linux_changes.c')
+  runtime_sources += files('system/linux_abstract.c', 'system/linux_changes.c')
   runtime_sources += files('system/linux.c', 'system/linux_splice.c', 'system/linux_tree.c')
   runtime_dependencies += dependency('libseccomp', version: '>=2.5', include_type: 'system')
 else
   runtime_sources += files('system/freebsd.c')
-  runtime_sources += files('system/freebsd_abstract.c', 'system/freebsd_birth.c', 'system/freebsd_changes.c')
+  runtime_sources += files('system/freebsd_abstract.c', 'system/freebsd_changes.c')
   runtime_dependencies += cc.find_library('rt')
 endif
 

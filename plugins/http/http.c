@@ -11,9 +11,8 @@ static bool heed(const struct sonbal_host *host, struct finding finding)
 {
     const bool failed = finding.verdict == SONBAL_CHECK_FAILED;
     if (finding.cure != NULL) {
-        char line[2 * sizeof finding.detail];
-        snprintf(line, sizeof line, "%s; %s", finding.detail, finding.cure);
-        host->log(host, failed ? SONBAL_LOG_ERROR : SONBAL_LOG_WARNING, line);
+        net_log(host, failed ? SONBAL_LOG_ERROR : SONBAL_LOG_WARNING, "%s; %s", finding.detail,
+                finding.cure);
     }
     return !failed;
 }
@@ -25,8 +24,7 @@ static void announce(const struct server *server, const char *url, const struct 
     snprintf(line, sizeof line, "listening on %s", url);
     host->log(host, SONBAL_LOG_INFO, line);
     host->set_status(host, line);
-    snprintf(line, sizeof line, "the bearer token is in %s", server->config.token_file);
-    host->log(host, SONBAL_LOG_INFO, line);
+    net_log(host, SONBAL_LOG_INFO, "the bearer token is in %s", server->config.token_file);
     /* Past the log, and only to a person: a pipe or a file would keep it. */
     if (server->config.token_is_ours && isatty(STDERR_FILENO)) {
         dprintf(STDERR_FILENO, "\n    Authorization: Bearer %s\n\n", net_buffer_bytes(token));

@@ -93,25 +93,22 @@ void server_log_denial(struct server *server, const struct address *peer, const 
     const uint64_t now = net_now();
     if (now >= server->quiet_until) {
         server->quiet_until = now + DENIAL_LOG_INTERVAL_MS;
-        char line[640];
         if (detail == NULL) {
-            snprintf(line, sizeof line, "refused %s: %s", address_format(peer).text, reason);
+            net_log(server->host, SONBAL_LOG_WARNING, "refused %s: %s", address_format(peer).text,
+                    reason);
         } else {
-            snprintf(line, sizeof line, "refused %s (%.300s): %s", address_format(peer).text,
-                     detail, reason);
+            net_log(server->host, SONBAL_LOG_WARNING, "refused %s (%.300s): %s",
+                    address_format(peer).text, detail, reason);
         }
-        server->host->log(server->host, SONBAL_LOG_WARNING, line);
     }
 }
 
 void server_log_lost_reply(const struct server *server, const struct address *peer, size_t unsent)
 {
-    char line[256];
-    snprintf(line, sizeof line,
-             "dropped the last %zu bytes of a reply to %s, which left or stopped reading; its "
-             "request was carried out",
-             unsent, address_format(peer).text);
-    server->host->log(server->host, SONBAL_LOG_WARNING, line);
+    net_log(server->host, SONBAL_LOG_WARNING,
+            "dropped the last %zu bytes of a reply to %s, which left or stopped reading; its "
+            "request was carried out",
+            unsent, address_format(peer).text);
 }
 
 void server_settle(struct server *server)

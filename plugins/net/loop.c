@@ -5,11 +5,15 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { MAILBOX_NOTIFICATION_BYTES = 16 * 1024 * 1024 };
+
+enum { LOG_BYTES_MAX = 2000 };
 
 enum mail_kind { MAIL_REPLY, MAIL_NOTIFICATION, MAIL_READY, MAIL_STOP };
 
@@ -247,4 +251,14 @@ void net_loop_destroy(struct net_loop *loop)
     uv_loop_close(&loop->own);
     pthread_mutex_destroy(&loop->lock);
     free(loop);
+}
+
+void net_log(const struct sonbal_host *host, enum sonbal_log_level level, const char *format, ...)
+{
+    char text[LOG_BYTES_MAX + 1];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    host->log(host, level, text);
 }

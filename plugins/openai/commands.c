@@ -64,8 +64,9 @@ static void on_deadline(uv_timer_t *timer)
 {
     struct command *const command = timer->data;
     const struct sonbal_host *const host = command->commands->host;
-    say(host, SONBAL_LOG_WARNING, "the deadline of %s passed; %s", command->addressee.request_id,
-        command->state == WORKING ? "its work is cancelled" : "its answer is dropped");
+    net_log(host, SONBAL_LOG_WARNING, "the deadline of %s passed; %s",
+            command->addressee.request_id,
+            command->state == WORKING ? "its work is cancelled" : "its answer is dropped");
     if (command->state == WORKING) {
         command->state = ABANDONED;
         delivery_close(&command->delivery);
@@ -130,10 +131,10 @@ static bool submit(struct commands *commands, struct envelope *envelope, uint64_
         uv_timer_start(&command->deadline, on_deadline, left_ms, 0);
     }
     if (!served) {
-        say(commands->host, SONBAL_LOG_WARNING,
-            "refused command \"%.200s\": its channel is \"%.100s\", and only " CONFIG_CHANNEL
-            " is served",
-            envelope->request_id, envelope->channel);
+        net_log(commands->host, SONBAL_LOG_WARNING,
+                "refused command \"%.200s\": its channel is \"%.100s\", and only " CONFIG_CHANNEL
+                " is served",
+                envelope->request_id, envelope->channel);
         answer(command, post_wrong_channel(&command->addressee));
     } else if (result != SONBAL_OK) {
         commands->refused = true;
@@ -157,8 +158,9 @@ bool commands_admit(struct commands *commands, struct bytes text, uint64_t recei
     }
     bool taken = true;
     if (fault != NULL) {
-        say(commands->host, SONBAL_LOG_WARNING, "skipped command \"%.200s\" of type \"%.100s\": %s",
-            envelope.request_id, envelope.type, fault);
+        net_log(commands->host, SONBAL_LOG_WARNING,
+                "skipped command \"%.200s\" of type \"%.100s\": %s", envelope.request_id,
+                envelope.type, fault);
     } else {
         taken = submit(commands, &envelope, timeout == NO_TIMEOUT ? timeout : timeout - waited);
     }

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { CODE_MAX = 80, LINE_MAX_BYTES = 2000 };
+enum { CODE_MAX = 80 };
 
 static struct error_text explain_network(const struct config *config, const struct outcome *outcome)
 {
@@ -94,16 +94,6 @@ struct error_text error_text_explain(const struct config *config, const struct o
     }
     snprintf(error_text.problem, sizeof error_text.problem, "%s (HTTP %u%s)", what, status, code);
     return error_text;
-}
-
-void say(const struct sonbal_host *host, enum sonbal_log_level level, const char *format, ...)
-{
-    char text[LINE_MAX_BYTES];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    host->log(host, level, text);
 }
 
 bool state_line_set(struct state_line *line, const char *format, ...)

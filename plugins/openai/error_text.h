@@ -15,9 +15,6 @@ struct error_text {
 
 struct error_text error_text_explain(const struct config *config, const struct outcome *outcome);
 
-void say(const struct sonbal_host *host, enum sonbal_log_level level, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
-
 /* Remembers a state, so that only its changes are logged. */
 struct state_line {
     char text[2 * ERROR_TEXT_MAX];

@@ -55,8 +55,8 @@ static void destroy(void *loop)
 {
     struct tunnel *const tunnel = net_loop_join(loop);
     if (tunnel->commands.count > 0) {
-        say(tunnel->host, SONBAL_LOG_WARNING, "stopping with answers undelivered: %zu",
-            tunnel->commands.count);
+        net_log(tunnel->host, SONBAL_LOG_WARNING, "stopping with answers undelivered: %zu",
+                tunnel->commands.count);
     }
     poller_close(&tunnel->poller);
     commands_close(&tunnel->commands);
@@ -72,7 +72,7 @@ static bool configure(struct config *config, const struct sonbal_host *host,
     const bool valid = config_read(config, host, settings);
     struct key_fault fault;
     if (!config_take_key(config, host, settings, &fault)) {
-        say(host, SONBAL_LOG_ERROR, "%s; %s", fault.problem, fault.cure);
+        net_log(host, SONBAL_LOG_ERROR, "%s; %s", fault.problem, fault.cure);
         return false;
     }
     return valid;
@@ -90,7 +90,8 @@ static enum sonbal_result start(const struct sonbal_host *host,
         host->client_open(host, SONBAL_TRANSPORT_RELAY, &client) == SONBAL_OK) {
         loop = net_loop_create(&events, tunnel);
         if (loop == NULL) {
-            say(host, SONBAL_LOG_ERROR, "cannot make an event loop; raise the limit on open files");
+            net_log(host, SONBAL_LOG_ERROR,
+                    "cannot make an event loop; raise the limit on open files");
         }
     }
     if (loop == NULL) {
@@ -108,10 +109,10 @@ static enum sonbal_result start(const struct sonbal_host *host,
     poller_init(&tunnel->poller, host, &tunnel->lookup, &tunnel->commands);
     net_loop_defer(loop, &tunnel->review);
     /* The first poll may be held for its whole time, and only its reply proves the key. */
-    say(host, SONBAL_LOG_INFO, "connecting to %s", tunnel->config.service.authority);
+    net_log(host, SONBAL_LOG_INFO, "connecting to %s", tunnel->config.service.authority);
     host->set_status(host, "connecting");
     if (!net_loop_start(loop)) {
-        say(host, SONBAL_LOG_ERROR, "cannot start a thread; raise the limit on processes");
+        net_log(host, SONBAL_LOG_ERROR, "cannot start a thread; raise the limit on processes");
         destroy(loop);
         return SONBAL_FAILED;
     }

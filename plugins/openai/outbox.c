@@ -124,9 +124,10 @@ static void retry(struct delivery *delivery, const struct outcome *outcome)
 static void drop_answer(struct delivery *delivery, const struct outcome *outcome)
 {
     struct outbox *const outbox = delivery->outbox;
-    say(outbox->host, SONBAL_LOG_WARNING, "dropped the answer to %s: %s", delivery->to->request_id,
-        outcome->status == 404 ? "it is no longer awaited (HTTP 404)"
-                               : error_text_explain(outbox->lookup->config, outcome).problem);
+    net_log(outbox->host, SONBAL_LOG_WARNING, "dropped the answer to %s: %s",
+            delivery->to->request_id,
+            outcome->status == 404 ? "it is no longer awaited (HTTP 404)"
+                                   : error_text_explain(outbox->lookup->config, outcome).problem);
     drop_first(delivery);
     /* A client that hears nothing waits out its deadline, and then runs the command again. */
     if (outcome->status == 413 && !delivery->replaced &&

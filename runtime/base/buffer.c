@@ -84,6 +84,17 @@ void buffer_drop(struct buffer *buffer, size_t size)
     }
 }
 
+void buffer_cut(struct buffer *buffer, size_t length)
+{
+    buffer->length = length;
+    *buffer_reserve(buffer, 0) = '\0';
+}
+
+char *buffer_finish(struct buffer *buffer)
+{
+    return buffer->data != NULL ? buffer->data : memory_copy_text("");
+}
+
 const char *buffer_text(const struct buffer *buffer)
 {
     return buffer->data != NULL ? buffer->data : "";

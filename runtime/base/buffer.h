@@ -44,6 +44,12 @@ void buffer_vprintf(struct buffer *buffer, const char *format, va_list arguments
 /* Removes `size` bytes from the front. */
 void buffer_drop(struct buffer *buffer, size_t size);
 
+/* Keeps only the first `length` bytes. */
+void buffer_cut(struct buffer *buffer, size_t length);
+
+/* Gives up the contents as text, never NULL, which the caller frees in place of the buffer. */
+char *buffer_finish(struct buffer *buffer);
+
 /* Views of the contents, never NULL, and valid until the buffer changes. */
 const char *buffer_text(const struct buffer *buffer);
 struct bytes buffer_bytes(const struct buffer *buffer);

@@ -10,6 +10,9 @@
  * if the file system does not tell. */
 uint64_t inode_generation(int file);
 
+/* Gives the creation time of an open file in nanoseconds, or 0 if its file system keeps none. */
+bool inode_birth(int file, uint64_t *birth);
+
 /* Swaps two names in `folder` in one step. Fails with EINVAL if the file system cannot. */
 bool inode_exchange(int folder, const char *first, const char *second);
 

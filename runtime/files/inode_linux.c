@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/xattr.h>
 
@@ -111,4 +112,16 @@ bool inode_copy_attributes(int original, int copy)
     }
     free(room);
     return copy_flags(original, copy) && copied && is_owner(original);
+}
+
+bool inode_birth(int file, uint64_t *birth)
+{
+    struct statx status;
+    if (statx(file, "", AT_EMPTY_PATH, STATX_BTIME, &status) != 0) {
+        return false;
+    }
+    *birth = (status.stx_mask & STATX_BTIME) != 0
+                 ? (uint64_t)status.stx_btime.tv_sec * 1000000000 + status.stx_btime.tv_nsec
+                 : 0;
+    return true;
 }

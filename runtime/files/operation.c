@@ -148,3 +148,13 @@ uint64_t file_revision(const struct stat *status)
     }
     return revision;
 }
+
+int file_open_in(const char *root, const char *name)
+{
+    struct stat status;
+    struct file_answer answer = {0};
+    int folder = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const int file = folder >= 0 ? file_open_regular(folder, name, &status, &answer) : -1;
+    io_close(&folder);
+    return file;
+}

@@ -44,9 +44,7 @@ static bool enter(struct resolved_path *resolved, int from, const char *path, si
 /* Goes back to the folder whose path is the first `length` bytes. */
 static bool retreat(struct walk *walk, size_t length)
 {
-    struct buffer *const path = &walk->resolved->path;
-    path->length = length;
-    *buffer_reserve(path, 0) = '\0';
+    buffer_cut(&walk->resolved->path, length);
     return enter(walk->resolved, walk->root, resolved_path_text(walk->resolved), length);
 }
 

@@ -21,11 +21,9 @@ static struct buffer read_file(const char *directory, const char *name)
 {
     struct buffer text = {0};
     char *const path = text_format("%s/%s", directory, name);
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file >= 0 && !io_read_all(file, FILE_BYTES_MAX, &text)) {
+    if (!io_read_file(AT_FDCWD, path, 0, FILE_BYTES_MAX, &text)) {
         buffer_free(&text);
     }
-    io_close(&file);
     free(path);
     return text;
 }

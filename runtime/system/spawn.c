@@ -1,5 +1,6 @@
 #include "runtime/system/spawn.h"
 
+#include "runtime/system/system.h"
 #include "runtime/system/usage.h"
 
 #include <errno.h>
@@ -8,10 +9,6 @@
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#ifndef _GNU_SOURCE
-extern char **environ;
-#endif
 
 /* Puts sources[n] at descriptor n, and closes the rest. */
 static bool place_descriptors(int *sources, int count)

@@ -9,6 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
+#include <unistd.h>
 
 /* The configuration folder of a system-wide installation, and the folder of its service's key. */
 extern const char system_config_dir[];
@@ -110,5 +111,9 @@ void system_kill_descendants(struct pid_set *pid_set);
 /* Call it straight after reaping `child`, a reaper. Sends SIGKILL to all that it left, in one step,
  * where the kernel remembers whose they were. */
 void system_kill_heirs(pid_t child);
+
+#ifndef _GNU_SOURCE
+extern char **environ; /* FreeBSD's headers do not declare it. */
+#endif
 
 #endif

@@ -129,7 +129,7 @@ static const char *save(const char *record, json_t *list)
         return "the record is full";
     }
     json_t *const root = json_pack("{s:i,s:O}", "version", RECORD_VERSION, "folders", list);
-    char *const text = value_as_file(root);
+    char *const text = value_as_file(root, 2);
     const char *const fault =
         locked_file_replace(record, bytes_of_text(text), 0600) ? NULL : strerror(errno);
     free(text);

@@ -103,9 +103,9 @@ static int append_part(const char *part, size_t length, void *buffer)
     return 0;
 }
 
-char *value_as_file(const json_t *value)
+char *value_as_file(const json_t *value, unsigned indent)
 {
-    char *const json = json_dumps(value, JSON_INDENT(2));
+    char *const json = json_dumps(value, JSON_INDENT(indent));
     if (json == NULL) {
         memory_exhausted();
     }
@@ -124,7 +124,7 @@ char *value_dump(json_t *value)
     struct buffer text = {0};
     value_append(&text, value);
     json_decref(value);
-    return text.data;
+    return buffer_finish(&text);
 }
 
 const char *value_member(const json_t *object, const char *key, const char *fallback)

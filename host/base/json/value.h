@@ -34,7 +34,7 @@ bool value_integer(const json_t *value, int64_t *integer);
 int value_cause_length(const json_error_t *error);
 
 /* The text of a file that holds `value`: indented, with a final newline. The caller frees it. */
-char *value_as_file(const json_t *value);
+char *value_as_file(const json_t *value, unsigned indent);
 
 /* Appends compact JSON. */
 void value_append(struct buffer *buffer, const json_t *value);

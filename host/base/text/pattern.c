@@ -27,3 +27,15 @@ bool pattern_text_matches(const char *expression, const char *text, bool if_unsu
     regfree(&compiled);
     return result == 0 || (result != REG_NOMATCH && if_unsure);
 }
+
+bool pattern_lists_word(const char *list, struct bytes word)
+{
+    for (const char *item = list + 1; *list != '\0' && *item != '\0';) {
+        const size_t length = strcspn(item, " ");
+        if (length == word.length && memcmp(item, word.data, length) == 0) {
+            return true;
+        }
+        item += length + 1;
+    }
+    return false;
+}

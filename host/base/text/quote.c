@@ -28,10 +28,18 @@ void quote_word(struct buffer *output, const char *word)
 char *quote_words(const struct strings *words)
 {
     struct buffer line = {0};
-    buffer_reserve(&line, 0);
     for (size_t index = 0; index < words->count; index++) {
         buffer_append_text(&line, index > 0 ? " " : "");
         quote_word(&line, words->items[index]);
     }
-    return line.data;
+    return buffer_finish(&line);
+}
+
+void quote_for_shell(struct buffer *output, const char *word)
+{
+    buffer_append_text(output, "'");
+    for (; *word != '\0'; word++) {
+        buffer_printf(output, *word == '\'' ? "'\\%c'" : "%c", *word);
+    }
+    buffer_append_text(output, "'");
 }

@@ -11,4 +11,7 @@ void quote_word(struct buffer *output, const char *word);
 /* The words, quoted and joined by spaces. The caller frees the text. */
 char *quote_words(const struct strings *words);
 
+/* Appends `word` in single quotes, for a command that the user is to paste into a shell. */
+void quote_for_shell(struct buffer *output, const char *word);
+
 #endif

@@ -45,6 +45,9 @@ int connector_flags_read(const struct invocation *invocation, struct strings *wa
     if (invocation_value(invocation, "http") != NULL && !names_http(wanted)) {
         strings_add(wanted, "http");
     }
+    if (wanted->count == 0) {
+        strings_add(wanted, "stdio");
+    }
     if (wanted->count > CONNECTORS_MAX) {
         return invocation_reject(invocation, "give at most %d connectors", CONNECTORS_MAX);
     }

@@ -9,8 +9,8 @@ enum { CONNECTORS_MAX = 16 };
 
 extern const struct command_option connector_options[];
 
-/* Adds the name or path of each connector that the flags ask for, and opens the credential. Returns
- * 0, or an exit status after logging. */
+/* Adds the name or path of each connector that the flags ask for, or else stdio, and opens the
+ * credential. Returns 0, or an exit status after logging. */
 int connector_flags_read(const struct invocation *invocation, struct strings *wanted);
 
 /* Lays the flags over a loaded connector's configuration. */

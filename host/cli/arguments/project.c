@@ -28,8 +28,7 @@ static void append_tidied(struct buffer *tidy, const char *path)
         length = strcspn(path, "/");
         if (length == 2 && strncmp(path, "..", length) == 0) {
             const char *const slash = strrchr(buffer_text(tidy), '/');
-            tidy->length = slash != NULL ? (size_t)(slash - tidy->data) : 0;
-            *buffer_reserve(tidy, 0) = '\0';
+            buffer_cut(tidy, slash != NULL ? (size_t)(slash - tidy->data) : 0);
         } else if (length > 1 || (length == 1 && path[0] != '.')) {
             buffer_printf(tidy, "/%.*s", (int)length, path);
         }

@@ -20,7 +20,7 @@
 enum { STEP_MS = 5000, LOOK_MS = 100, LEFTOVERS_MS = 1000 };
 
 /* Returns when the trial ends, or when one of its steps has taken too long. */
-static void await_trial(struct tree *tree, const struct lifecycle_progress *progress)
+static void await_check(struct tree *tree, const struct lifecycle_progress *progress)
 {
     enum lifecycle_step step = LIFECYCLE_LOAD;
     uint64_t deadline = io_now_ms() + STEP_MS;
@@ -63,7 +63,7 @@ static int watch(pid_t child, const struct lifecycle_progress *progress)
     struct tree tree = {.main = child};
     credential_close();
     tree_prepare_signals();
-    await_trial(&tree, progress);
+    await_check(&tree, progress);
     judge_ending(&diagnosis, &tree, progress->step);
     const uint64_t deadline = io_now_ms() + LEFTOVERS_MS;
     for (; tree.main_ended && !tree.empty && io_now_ms() < deadline; tree_reap(&tree)) {

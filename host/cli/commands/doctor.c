@@ -47,9 +47,6 @@ static int run(const struct invocation *invocation)
      */
     system_hide_process();
     int status = connector_flags_read(invocation, &connectors);
-    if (connectors.count == 0) {
-        strings_add(&connectors, "stdio");
-    }
     status = status == EXIT_SUCCESS ? diagnose(invocation, &connectors) : status;
     strings_free(&connectors);
     return status;

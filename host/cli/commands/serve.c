@@ -52,9 +52,6 @@ int serve(const struct invocation *invocation, bool (*prepare)(const struct invo
 {
     struct strings wanted = {0};
     int status = connector_flags_read(invocation, &wanted);
-    if (wanted.count == 0) {
-        strings_add(&wanted, "stdio");
-    }
     status = status == EXIT_SUCCESS ? service_begin(invocation, &wanted) : status;
     if (status == EXIT_SUCCESS) {
         status = project_check(core_open()) && (prepare == NULL || prepare(invocation))

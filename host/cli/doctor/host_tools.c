@@ -41,8 +41,7 @@ static int ask_version(const struct diagnosis *diagnosis, const struct grant *gr
         buffer_append_text(line, message);
     }
     result_free(&result);
-    line->length = size_min(strcspn(buffer_text(line), "\r\n"), VERSION_BYTES_MAX);
-    buffer_reserve(line, 0)[0] = '\0';
+    buffer_cut(line, size_min(strcspn(buffer_text(line), "\r\n"), VERSION_BYTES_MAX));
     strings_free(&secrets);
     work_release(work);
     return status;

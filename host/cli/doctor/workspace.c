@@ -2,6 +2,7 @@
 #include "host/cli/doctor/checks.h"
 
 #include "host/base/json/value.h"
+#include "host/base/text/quote.h"
 #include "host/core/work/ending.h"
 #include "host/core/work/foreground.h"
 
@@ -81,11 +82,8 @@ static bool did_not_run(int status)
 static char *safe_directory_cure(const char *path)
 {
     struct buffer cure = {0};
-    buffer_append_text(&cure, "as this user, run: git config --global --add safe.directory '");
-    for (; *path != '\0'; path++) {
-        buffer_printf(&cure, *path == '\'' ? "'\\%c'" : "%c", *path);
-    }
-    buffer_append_text(&cure, "'");
+    buffer_append_text(&cure, "as this user, run: git config --global --add safe.directory ");
+    quote_for_shell(&cure, path);
     return cure.data;
 }
 

@@ -1,5 +1,7 @@
 #include "host/layers/events/names.h"
 
+#include "host/base/text/pattern.h"
+
 #include <ctype.h>
 #include <string.h>
 
@@ -30,18 +32,6 @@ size_t names_length(const char *text)
     return length;
 }
 
-bool names_listed(const char *list, struct bytes word)
-{
-    for (const char *item = list + 1; *list != '\0' && *item != '\0';) {
-        const size_t length = strcspn(item, " ");
-        if (length == word.length && memcmp(item, word.data, length) == 0) {
-            return true;
-        }
-        item += length + 1;
-    }
-    return false;
-}
-
 static bool is_secret_part(struct bytes part)
 {
     for (size_t index = 0; index < COUNT_OF(endings); index++) {
@@ -51,7 +41,7 @@ static bool is_secret_part(struct bytes part)
             return true;
         }
     }
-    return names_listed(whole_parts, part);
+    return pattern_lists_word(whole_parts, part);
 }
 
 bool names_mark_secret(struct bytes name, const char *value)
@@ -76,7 +66,7 @@ bool names_mark_secret(struct bytes name, const char *value)
     }
     /* A key that is a small number is a column or an index, as in `sort --key=2`. */
     const size_t digits = strspn(value, "0123456789");
-    const bool is_index = names_listed(" key ", part) && digits > 0 &&
+    const bool is_index = pattern_lists_word(" key ", part) && digits > 0 &&
                           digits <= COLUMN_DIGITS_MAX && strchr(" ,", value[digits]) != NULL;
-    return secret && !is_index && !names_listed(references, part);
+    return secret && !is_index && !pattern_lists_word(references, part);
 }

@@ -11,7 +11,4 @@ size_t names_length(const char *text);
  */
 bool names_mark_secret(struct bytes name, const char *value);
 
-/* Whether `word` is in `list`, which has a space on both sides of each of its words. */
-bool names_listed(const char *list, struct bytes word);
-
 #endif

@@ -1,11 +1,12 @@
 #include "host/layers/events/options.h"
 
+#include "host/base/text/pattern.h"
 #include "host/layers/events/names.h"
 
 #include <string.h>
 #include <strings.h>
 
-/* Lists are as names_listed takes them. */
+/* Lists are as pattern_lists_word takes them. */
 struct program_options {
     const char *names;   /* Programs, or subcommands that mean the same in many programs. */
     const char *letters; /* The short options that take a secret. NULL if any operand may be one. */
@@ -50,7 +51,7 @@ static const struct program_options *find_program(struct bytes word)
     const size_t folder = slash != NULL ? (size_t)(slash + 1 - word.data) : 0;
     const struct bytes name = {word.data + folder, word.length - folder};
     for (size_t index = 0; index < COUNT_OF(programs); index++) {
-        if (names_listed(programs[index].names, name)) {
+        if (pattern_lists_word(programs[index].names, name)) {
             return &programs[index];
         }
     }
@@ -86,15 +87,15 @@ static size_t read_option(struct option_reader *reader, struct bytes word)
         reader->next = OPTION_VALUE_SECRET;
         return letter + 1;
     }
-    if (program != NULL && names_listed(program->long_options, name)) {
+    if (program != NULL && pattern_lists_word(program->long_options, name)) {
         reader->next = OPTION_VALUE_SECRET;
         return after_name;
     }
-    if (ends && names_listed(user_options, name)) {
+    if (ends && pattern_lists_word(user_options, name)) {
         reader->next = OPTION_VALUE_USER;
         return after_name;
     }
-    if (names_listed(user_options, (struct bytes){word.data, 2}) &&
+    if (pattern_lists_word(user_options, (struct bytes){word.data, 2}) &&
         memchr(word.data, ':', word.length) != NULL) {
         reader->next = OPTION_VALUE_USER;
         return 2;

@@ -2,6 +2,7 @@
 
 #include "host/base/json/value.h"
 #include "host/base/text/mask.h"
+#include "host/base/text/pattern.h"
 #include "host/layers/events/events.h"
 #include "host/layers/events/names.h"
 #include "host/layers/events/options.h"
@@ -106,7 +107,7 @@ static size_t bare_password_length(struct bytes user, const char *password)
 {
     const size_t length = strcspn(password, " \t\"'");
     const char *const end = memrchr(password, '@', length);
-    const bool is_other = end == NULL || names_listed(" npm jsr mailto github ", user) ||
+    const bool is_other = end == NULL || pattern_lists_word(" npm jsr mailto github ", user) ||
                           text_starts_with(end, "@sha256:") ||
                           memmem(password, length, "://", 3) != NULL;
     return is_other ? 0 : (size_t)(end - password);
@@ -195,7 +196,7 @@ static void append_commands(struct buffer *output, const char *line)
         }
         const size_t kept = is_input ? 0 : options_read(&reader, word);
         if (kept == word.length) {
-            is_input = feeds_password && names_listed(" echo printf <<< ", word);
+            is_input = feeds_password && pattern_lists_word(" echo printf <<< ", word);
             text += kept;
             continue;
         }

@@ -1,5 +1,6 @@
 #include "host/layers/project/interpreter.h"
 
+#include "host/base/text/pattern.h"
 #include "runtime/base/path.h"
 
 #include <stdlib.h>
@@ -38,19 +39,11 @@ static const char wrappers[] = " env nice nohup setsid stdbuf time timeout xargs
 /* These take code in one family, and in another mean something harmless, as in `sh -e`. */
 static const char code_elsewhere[] = " -c -e -E -p -r ";
 
-static bool lists(const char *list, const char *word, size_t length)
-{
-    char *const padded = text_format(" %.*s ", (int)length, word);
-    const bool found = strstr(list, padded) != NULL && memchr(word, ' ', length) == NULL;
-    free(padded);
-    return found;
-}
-
 static bool names(const char *list, const char *program)
 {
     const char *const name = path_last_name(program);
     const size_t stem = strcspn(name, "0123456789");
-    return strchr(name + stem, '-') == NULL && lists(list, name, stem);
+    return strchr(name + stem, '-') == NULL && pattern_lists_word(list, (struct bytes){name, stem});
 }
 
 static const struct family *family_of(const char *program)
@@ -66,9 +59,9 @@ static const struct family *family_of(const char *program)
 static const char *blocker(const struct family *family, struct bytes option,
                            const struct strings *blocked)
 {
-    const bool takes_code = lists(family->code, option.data, option.length);
+    const bool takes_code = pattern_lists_word(family->code, option);
     const char *synonym = NULL;
-    if (!takes_code && lists(code_elsewhere, option.data, option.length)) {
+    if (!takes_code && pattern_lists_word(code_elsewhere, option)) {
         return NULL;
     }
     for (size_t index = 0; index < blocked->count; index++) {
@@ -76,7 +69,8 @@ static const char *blocker(const struct family *family, struct bytes option,
         if (strlen(item) == option.length && memcmp(item, option.data, option.length) == 0) {
             return item;
         }
-        if (takes_code && synonym == NULL && lists(family->code, item, strlen(item))) {
+        if (takes_code && synonym == NULL &&
+            pattern_lists_word(family->code, bytes_of_text(item))) {
             synonym = item;
         }
     }
@@ -96,11 +90,11 @@ static const char *scan_word(const struct family *family, const char *word,
             is_long ? (struct bytes){word, strcspn(word, "=")} : (struct bytes){letter, 2};
         const char *const item = blocker(family, option, blocked);
         rest = is_long ? word + option.length : rest + 1;
-        if (item != NULL || lists(family->final, option.data, option.length)) {
+        if (item != NULL || pattern_lists_word(family->final, option)) {
             *sequel = SEQUEL_PROGRAM;
             return item;
         }
-        if (lists(family->valued, option.data, option.length)) {
+        if (pattern_lists_word(family->valued, option)) {
             /* A shell takes the value from the next word, and goes on with the cluster. */
             const bool is_shell = names(family->names, "sh");
             *sequel = *rest == '\0' || is_shell ? SEQUEL_VALUE : SEQUEL_OPTION;
@@ -108,7 +102,7 @@ static const char *scan_word(const struct family *family, const char *word,
                 break;
             }
         }
-        if (is_long || lists(family->joined, option.data, option.length)) {
+        if (is_long || pattern_lists_word(family->joined, option)) {
             break;
         }
     }

@@ -7,6 +7,7 @@
 #include "runtime/base/locked_file.h"
 #include "runtime/base/path.h"
 #include "runtime/files/helper.h"
+#include "runtime/files/operation.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -89,23 +90,18 @@ static const struct lock_format formats[] = {
  * make the file a link to anything, and this runs outside the sandbox. */
 static char *read_package_manager(const char *folder)
 {
-    struct stat status;
-    struct file_answer answer = {0};
     struct buffer text = {0};
     struct document document;
-    int top = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    int file = top >= 0 ? file_open_regular(top, "package.json", &status, &answer) : -1;
+    int file = file_open_in(folder, "package.json");
     if (file >= 0) {
         io_read_all(file, DOCUMENT_BYTES_MAX, &text);
     }
     document_parse(&document, "package.json", buffer_bytes(&text));
-    const char *const named = value_member(document.root, "packageManager", NULL);
-    char *const tool =
-        named != NULL ? text_format("%.*s", (int)strcspn(named, "@"), named) : memory_copy_text("");
+    const char *const named = value_member(document.root, "packageManager", "");
+    char *const tool = text_format("%.*s", (int)strcspn(named, "@"), named);
     document_free(&document);
     buffer_free(&text);
     io_close(&file);
-    io_close(&top);
     return tool;
 }
 

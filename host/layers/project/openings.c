@@ -88,7 +88,7 @@ static bool load(struct document *document)
 static bool save(const struct document *document)
 {
     char *const path = folders_writable_config_file("sandbox");
-    char *const text = value_as_file(document->root);
+    char *const text = value_as_file(document->root, 2);
     const bool replaces = document->found && strcmp(path, document->path) == 0;
     /* The file may be a link into the user's dotfiles, and others may need to read it. */
     struct stat old = {.st_mode = 0644};

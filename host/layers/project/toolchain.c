@@ -5,6 +5,7 @@
 #include "runtime/base/locked_file.h"
 #include "runtime/base/text.h"
 #include "runtime/files/helper.h"
+#include "runtime/files/operation.h"
 
 #include <ctype.h>
 #include <fcntl.h>
@@ -61,18 +62,6 @@ static struct wish read_users_wish(const char *name)
     return take_wish(file);
 }
 
-/* A command can make this name a link to anything, such as a device or our own standard input,
- * and we are outside the sandbox. */
-static struct wish read_projects_wish(const char *root, const char *name)
-{
-    struct stat status;
-    struct file_answer answer = {0};
-    int folder = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const int file = folder >= 0 ? file_open_regular(folder, name, &status, &answer) : -1;
-    io_close(&folder);
-    return take_wish(file);
-}
-
 static struct wish follow_aliases(const struct manager *manager, struct wish wish)
 {
     for (int hop = 0; manager->aliases != NULL && hop < ALIAS_HOPS_MAX; hop++) {
@@ -113,7 +102,7 @@ static void find_managed(const struct manager *manager, const char *root,
     char *const folder = text_format("%s/%s", folders()->home, manager->versions);
     struct strings versions = {0};
     locked_file_list(folder, &versions);
-    const struct wish asked = read_projects_wish(root, manager->project_file);
+    const struct wish asked = take_wish(file_open_in(root, manager->project_file));
     const struct wish wishes[] = {
         follow_aliases(manager, asked),
         follow_aliases(manager, read_users_wish(manager->default_file)),

@@ -13,8 +13,8 @@ static void warn(struct policy *policy, const char *format, ...)
 {
     struct buffer text = {0};
     BUFFER_FORMAT_ARGUMENTS(&text, format);
-    if (policy->warnings.count < WARNINGS_MAX && !strings_contain(&policy->warnings, text.data)) {
-        strings_add(&policy->warnings, text.data);
+    if (policy->warnings.count < WARNINGS_MAX) {
+        strings_add_once(&policy->warnings, text.data);
     }
     buffer_free(&text);
 }

@@ -267,8 +267,7 @@ bool mount_rules_add(const struct root_sandbox *sandbox, struct sandbox_spec *sa
     for (size_t index = 0; index < sandbox->policy_files.file_count; index++) {
         const char *const path = sandbox->policy_files.files[index]->path;
         if (sandbox->policy_files.files[index]->format->is_project) {
-            add_taken(sandbox_spec, MOUNT_RULE_PROJECT,
-                      text_format("%.*s", (int)(strrchr(path, '/') - path), path));
+            add_taken(sandbox_spec, MOUNT_RULE_PROJECT, path_parent(path));
         }
     }
     add_each(sandbox_spec, MOUNT_RULE_OWN, &folders()->all_config);

@@ -9,7 +9,6 @@
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
 #include "runtime/files/inode.h"
-#include "runtime/system/birth.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -29,7 +28,7 @@ static bool identify(int folder, bool use_birth, char id[FOLDER_ID_BYTES])
     struct stat status;
     uint64_t generation = inode_generation(folder);
     return fstat(folder, &status) == 0 &&
-           (generation != 0 || !use_birth || system_file_birth(folder, &generation)) &&
+           (generation != 0 || !use_birth || inode_birth(folder, &generation)) &&
            snprintf(id, FOLDER_ID_BYTES, "%" PRIx64 "-%ju", generation, (uintmax_t)status.st_ino) >
                0;
 }
@@ -110,19 +109,16 @@ bool trusted_copy_is_saved(const char *path)
 
 bool trusted_copy_save(const char *path, const struct policy_origin *origin, struct bytes text)
 {
-    json_t *const value =
+    char *const contents = value_dump(
         json_pack("{s:i,s:s,s:s,s:s%}", "version", TRUSTED_COPY_VERSION, "project", origin->project,
-                  "folder", origin->folder, "text", text.data, text.length);
-    struct buffer contents = {0};
-    value_append(&contents, value);
+                  "folder", origin->folder, "text", text.data, text.length));
     char *const record = folders_state_entry("policies", path);
     char *const folder = path_parent(record);
     const bool saved =
-        io_make_folders(folder, 0700) && locked_file_replace(record, buffer_bytes(&contents), 0600);
+        io_make_folders(folder, 0700) && locked_file_replace(record, bytes_of_text(contents), 0600);
     free(record);
     free(folder);
-    buffer_free(&contents);
-    json_decref(value);
+    free(contents);
     return saved;
 }
 

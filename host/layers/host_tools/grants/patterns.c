@@ -49,12 +49,6 @@ struct search {
     size_t work;
 };
 
-static void cut(struct buffer *buffer, size_t length)
-{
-    buffer->length = length;
-    buffer_reserve(buffer, 0)[0] = '\0';
-}
-
 static void append_word(struct buffer *buffer, const char *word)
 {
     buffer_append_text(buffer, " ");
@@ -72,7 +66,7 @@ static bool text_matches(struct search *search)
  * skipped flags at the end, where a pattern such as "^push .*--force" expects them. */
 static bool reading_matches(struct search *search, size_t next)
 {
-    cut(&search->text, 0);
+    buffer_cut(&search->text, 0);
     buffer_append_text(&search->text, buffer_text(&search->kept));
     for (size_t index = next; index < search->arguments->count; index++) {
         append_word(&search->text, search->arguments->items[index]);
@@ -109,8 +103,8 @@ static bool search_from(struct search *search, size_t start, unsigned words)
             const size_t skipped = search->skipped.length;
             append_word(&search->kept, argument);
             found = search_from(search, index + 1, words - 1);
-            cut(&search->kept, kept);
-            cut(&search->skipped, skipped);
+            buffer_cut(&search->kept, kept);
+            buffer_cut(&search->skipped, skipped);
         }
         append_word(&search->skipped, argument);
         found = found || reading_matches(search, index + 1);
@@ -134,8 +128,8 @@ static enum denial try_denial(struct search *search, const char *pattern)
     if (regcomp(&search->pattern, pattern, REG_EXTENDED | REG_NOSUB) != 0) {
         return DENIAL_AS_WRITTEN;
     }
-    cut(&search->kept, 0);
-    cut(&search->skipped, 0);
+    buffer_cut(&search->kept, 0);
+    buffer_cut(&search->skipped, 0);
     search->anchored = pattern[0] == '^';
     const enum denial denial = reading_matches(search, 0)                     ? DENIAL_AS_WRITTEN
                                : search_from(search, 0, count_words(pattern)) ? DENIAL_WITHOUT_FLAGS
@@ -161,9 +155,7 @@ static char *without_name(const char *pattern, const char *name)
             buffer_append(&rest, at++, 1);
         }
     }
-    char *const result = memory_copy_text(buffer_text(&rest));
-    buffer_free(&rest);
-    return result;
+    return buffer_finish(&rest);
 }
 
 enum denial patterns_deny(const struct strings *patterns, const char *name,
@@ -204,9 +196,7 @@ static char *join(const struct strings *arguments, bool mark_spaces)
             }
         }
     }
-    char *const joined = memory_copy_text(buffer_text(&text));
-    buffer_free(&text);
-    return joined;
+    return buffer_finish(&text);
 }
 
 /* Whether a match starts with the text, in a word, or at the name of a flag. */

@@ -1,5 +1,6 @@
 #include "host/layers/host_tools/grants/project.h"
 
+#include "host/base/text/quote.h"
 #include "host/base/text/terminal.h"
 #include "host/layers/host_tools/grants/program.h"
 #include "host/layers/host_tools/grants/report.h"
@@ -73,11 +74,8 @@ bool grants_check_requests(struct document *rules)
 static void append_flags(struct buffer *line, const char *flag, const struct strings *values)
 {
     for (size_t index = 0; index < values->count; index++) {
-        buffer_printf(line, " %s '", flag);
-        for (const char *letter = values->items[index]; *letter != '\0'; letter++) {
-            buffer_append(line, *letter == '\'' ? "'\\''" : letter, *letter == '\'' ? 4 : 1);
-        }
-        buffer_append_text(line, "'");
+        buffer_printf(line, " %s ", flag);
+        quote_for_shell(line, values->items[index]);
     }
 }
 

@@ -133,11 +133,7 @@ static char *save(json_t *list, struct grants *all)
     char *const path = store_path();
     const size_t count = json_array_size(list);
     json_t *const root = json_pack("{s:i,s:o}", "version", STORE_VERSION, "grants", list);
-    char *const dumped = json_dumps(root, JSON_INDENT(1));
-    if (dumped == NULL) {
-        memory_exhausted();
-    }
-    char *const text = text_format("%s\n", dumped);
+    char *const text = value_as_file(root, 1);
     /* What is written must be something that can be read again. */
     struct document document;
     const bool fits = document_parse(&document, path, bytes_of_text(text)) &&
@@ -153,7 +149,6 @@ static char *save(json_t *list, struct grants *all)
                  : NULL;
     document_free(&document);
     free(text);
-    free(dumped);
     json_decref(root);
     free(path);
     return problem;

@@ -3,15 +3,12 @@
 #include "host/base/config/settings.h"
 #include "host/base/text/pattern.h"
 #include "runtime/base/path.h"
+#include "runtime/system/system.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-#ifndef _GNU_SOURCE
-extern char **environ;
-#endif
 
 enum { VARIABLES_PASSED_MAX = 256, JOINED_PREFIX_MIN = 3 };
 

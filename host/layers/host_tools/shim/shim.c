@@ -20,10 +20,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#ifndef _GNU_SOURCE
-extern char **environ;
-#endif
-
 enum { STATUS_LOST = 125, PENDING = -1, SPLICE_BYTES_MIN = 16 * 1024 };
 enum { WATCH_RELAY, WATCH_GH_REQUESTS, WATCH_INPUT, WATCH_COUNT };
 
