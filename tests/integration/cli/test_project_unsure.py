@@ -16,5 +16,5 @@ def test_a_marker_that_cannot_be_looked_at_stops_the_command(machine, arguments)
         assert saboteur.server.wait() != 0 and saboteur.struck
     finally:
         saboteur.close()
-    assert "uv.lock: cannot tell whether it exists" in saboteur.server.log
+    assert "uv.lock: cannot tell whether it exists" in saboteur.server.log.splitlines()[-1]
     assert not (machine.root / ".sonbal/env/venv").exists()
