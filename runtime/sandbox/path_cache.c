@@ -401,7 +401,9 @@ struct path_cache_state path_cache_refresh(void)
 {
     struct pollfd mounts = {.fd = cache.mounts, .events = POLLPRI};
     const uint64_t replacements = cache.state.replacements;
-    const bool lost = !take_events() || cache.mounts < 0 || poll(&mounts, 1, 0) != 0;
+    const bool remounted = cache.mounts < 0 || poll(&mounts, 1, 0) != 0;
+    const bool lost = !take_events() || remounted;
+    cache.state.mount_changes += remounted;
     if (lost || cache.state.is_polled) {
         doubt(&cache.top, lost);
         note_replacement();

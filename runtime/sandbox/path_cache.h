@@ -47,16 +47,17 @@ void path_cache_open(void);
 /* Becomes readable when a refresh may find a change; -1 if there is no inotify. */
 int path_cache_descriptor(void);
 
-/* `callback` is called often while the disk is being read. It must not use the cache. */
+/* `callback` is called often while nodes are being looked at. It must not use the cache. */
 void path_cache_set_progress(void (*callback)(void));
 
 /* Calls it, for a long walk that reads nothing. */
 void path_cache_report_progress(void);
 
 struct path_cache_state {
-    uint64_t changes;      /* Grows when any answer may be different. */
-    uint64_t replacements; /* Grows when one about a name that was looked at may be. */
-    bool is_polled;        /* Some changes are not announced. */
+    uint64_t changes;       /* Grows when any answer may be different. */
+    uint64_t replacements;  /* Grows when one about a name that was looked at may be. */
+    uint64_t mount_changes; /* Grows when the host has mounted or unmounted something. */
+    bool is_polled;         /* Some changes are not announced. */
 };
 
 /* Takes in every change that was complete before this call. */
