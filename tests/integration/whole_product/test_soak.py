@@ -7,6 +7,7 @@ import contextlib
 import json
 import os
 import random
+import shutil
 import statistics
 import subprocess
 import uuid
@@ -18,9 +19,9 @@ from support.machine import FULL, SANITIZED, SONBAL
 from support.mcp import LEGACY, MODERN, Result, decode
 from support.openai import Rig
 from support.origins import allow
-from support.processes import descendants, descriptor_count, memory_kib, state, wait_until
-from support.sandbox import CANARY, put, rule
-from support.trees import keepers
+from support.processes import descendants, descriptor_count, file_kinds, memory_kib, read_proc, state, wait_until
+from support.sandbox import CANARY, passes, put, rule, sandboxed
+from support.trees import is_resting, keepers, launchers
 from support.web import PING_BODY, PING_HEADERS, endpoint_of
 
 CALLS, ROUNDS, JOBS, HOUSES = (100_000, 10, 256, 5) if FULL else (400, 2, 24, 2)
@@ -28,6 +29,9 @@ CALLS, ROUNDS, JOBS, HOUSES = (100_000, 10, 256, 5) if FULL else (400, 2, 24, 2)
 TUNNEL_CONNECTIONS = 9
 MEMORY_SLACK_KIB = 1024
 JOBS_SLACK_KIB = 256
+CHANGES = 1000 if FULL else 10
+# The C library keeps up to 235 KiB of freed blocks, and gathers those slowly.
+LAUNCHER_SLACK_KIB = 384
 
 
 def save(path, **settings):
@@ -257,3 +261,56 @@ def test_mixed_calls_and_a_full_house_leave_nothing_behind(machine):
     # The first full house may take more than mixed calls ever did. The others must reuse that.
     assert SANITIZED or houses[-1]["KiB"] <= houses[0]["KiB"] + JOBS_SLACK_KIB
     assert not FULL or max(times) < 1000
+
+
+def launcher_at_rest(server, launcher):
+    def steady_kinds():
+        kinds = file_kinds(launcher)
+        return is_resting(launcher) and state(launcher) == "S" and kinds == file_kinds(launcher) and kinds
+
+    kinds = wait_until(steady_kinds, "the launcher to rest")
+    files = (read_proc(launcher, f"fdinfo/{name}") for name in os.listdir(f"/proc/{launcher}/fd"))
+    return {
+        "KiB": memory_kib(launcher, "RssAnon"),
+        "descriptors": kinds.total() - kinds["socket"],
+        "watches": sum(file.count(b"inotify wd") for file in files),
+        "mounts": read_proc(launcher, "mountinfo").count(b"\n"),
+        "server's descriptors": descriptor_count(server.pid),
+    }
+
+
+@pytest.mark.soak
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to count the launcher's descriptors")
+def test_a_launcher_stays_the_same_size_while_hidden_files_and_rules_come_and_go(machine):
+    """No name is used twice, so whatever is remembered of a name that has gone adds up."""
+    root, rounds = machine.root, []
+    hidden = ["**/*.pem", "links/*"]
+    (root / "links").mkdir()
+    server = sandboxed(machine, rule("fs_read", "deny", *hidden))
+    passes(server, "true")
+    [launcher] = launchers(server)
+    for number in range(CHANGES):
+        name = f"{number:0200}"
+        files = [put(root / path) for path in (f"{name}.pem", f"{name}/deep/key.pem", f"{name}.linked")]
+        files.append(root / "links" / name)
+        files[-1].symlink_to(files[-2])
+        dangling = root / "links" / f"{name}.dangling"
+        dangling.symlink_to(root / f"{name}.missing")
+        if number % 5 == 0:
+            files.append(put(root / f"{name}.named"))
+            rules = [rule("fs_read", "deny", *hidden, files[-1])]
+            save(machine.config / "sandbox.json", enabled=True, rules=rules)
+        assert passes(server, f"cat {' '.join(map(str, files))}; echo ran") == "ran\n"
+        assert server.read(files[0].name)["content"]["data"] == ""
+        for file in *files, dangling:
+            file.unlink()
+        shutil.rmtree(root / name)
+        if (number + 1) % (CHANGES // ROUNDS) == 0:
+            passes(server, "true")
+            assert server.read("missing")["status"] == "not_found"
+            rounds.append(launcher_at_rest(server, launcher))
+            print(f"after {number + 1} changes: {rounds[-1]}", flush=True)
+    grown = rounds[-1].pop("KiB") - rounds[0].pop("KiB")
+    # The sandbox of a spare process that is out of date is closed a moment after the last call.
+    wait_until(lambda: all(launcher_at_rest(server, launcher)[key] <= n for key, n in rounds[0].items()), "no growth")
+    assert SANITIZED or grown <= LAUNCHER_SLACK_KIB
