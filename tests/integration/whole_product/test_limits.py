@@ -416,10 +416,11 @@ def test_the_levels_of_etc_that_are_searched(machine):
     top = machine.folder / "opt"
     for levels in 16, 17:
         put(top.joinpath(*"d" * (levels - 1), "key")).chmod(0o600)
+    put(top.joinpath(*"d" * 15, "public"))
     machine.configure("sandbox", enabled=True)
     script = 'mount --bind "$0" /etc/opt && exec "$1"'
     server = machine.ready(launcher=["unshare", "--mount", "sh", "-c", script, top, SONBAL])
-    assert passes(server, f"grep -rl {CANARY} /etc/opt") == "/etc/opt" + "/d" * 16 + "/key\n"
+    assert passes(server, f"grep -rl {CANARY} /etc/opt") == "/etc/opt" + "/d" * 15 + "/public\n"
 
 
 def test_the_levels_that_init_searches(machine):
