@@ -12,8 +12,8 @@ void breach_watch(const struct mount_tree *tree);
 /* In the launcher: whether either has happened. If so, it says what in the ending's detail. */
 bool breach_find(const struct mount_tree *tree, struct ending *ending);
 
-/* Once no command is left, inside the sandbox or outside: removes the files that must not exist.
- * Returns whether there was one, and then says so in the ending's detail. */
-bool breach_remove_forbidden(const struct layout *layout, struct ending *ending);
+/* Once no command is left: removes the files that must not exist. `top` is the tree's, or AT_FDCWD
+ * inside the sandbox. Returns whether there was one, and then says so in the ending's detail. */
+bool breach_remove_forbidden(int top, const struct layout *layout, struct ending *ending);
 
 #endif

@@ -131,10 +131,48 @@ static bool lies_inside_writable(const char *path)
     return beneath_any(excess.writable, path) && !strings_contain(excess.writable, path);
 }
 
+static bool is_known(const char *entry)
+{
+    return excess.protected.count > 0 &&
+           bsearch(&entry, excess.protected.items, excess.protected.count, sizeof(char *),
+                   compare_paths) != NULL;
+}
+
+static char *identity_of(const char *path)
+{
+    const struct path_node *const node = resolve_entry(path);
+    return node != NULL ? text_format("%" PRIu64 ":%" PRIu64, node->device, node->inode) : NULL;
+}
+
+static bool is_known_inode(const char *path)
+{
+    char *const identity = identity_of(path);
+    const bool known = identity != NULL && is_known(identity);
+    free(identity);
+    return known;
+}
+
+/* A job could otherwise make many links to one file that later commands find covered. */
+static bool is_renamed_secret(const char *path)
+{
+    struct stat status;
+    return is_known_inode(path) && lstat(path, &status) == 0 &&
+           (S_ISDIR(status.st_mode) || status.st_nlink == 1);
+}
+
+static void add_identities(struct strings *list, const struct strings *paths)
+{
+    for (size_t index = 0, count = paths->count; index < count; index++) {
+        char *const identity = identity_of(paths->items[index]);
+        if (identity != NULL) {
+            strings_take(list, identity);
+        }
+    }
+}
+
 enum path_history excess_history_of(const char *path)
 {
-    if (excess.protected.count > 0 && bsearch(&path, excess.protected.items, excess.protected.count,
-                                              sizeof(char *), compare_paths) != NULL) {
+    if (is_known(path) || is_renamed_secret(path)) {
         return PATH_PROTECTED;
     }
     /* A folder that the user has moved in is new, although its files' times are old. */
@@ -145,6 +183,8 @@ enum path_history excess_history_of(const char *path)
         exposed = lstat(part, &status) == 0 &&
                   (excess.is_running || changed_ns(&status) < excess.until_ns);
     }
+    /* No command has seen what is in a writable folder that was not there for the last plan. */
+    exposed = exposed && is_known_inode(part);
     free(part);
     return exposed ? PATH_EXPOSED : PATH_NEW;
 }
@@ -163,7 +203,7 @@ static void save(const char *path)
 }
 
 void excess_remember(const char *path, const struct sandbox_spec *sandbox_spec,
-                     struct strings protected, bool left_out)
+                     struct strings protected, const struct strings *writable, bool left_out)
 {
     const uint64_t rules = hash_rules(sandbox_spec);
     /* Commands that ran under other rules tell nothing about what these cover. */
@@ -171,6 +211,8 @@ void excess_remember(const char *path, const struct sandbox_spec *sandbox_spec,
     excess.rules = rules;
     strings_free(&excess.protected);
     excess.protected = protected;
+    add_identities(&excess.protected, &excess.protected);
+    add_identities(&excess.protected, writable);
     sort_protected();
     if (left_out) {
         save(path);

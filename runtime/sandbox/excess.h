@@ -3,11 +3,13 @@
  *
  * A file that appears while a command runs is open to that command. So once there are too many,
  * those that appeared then are left uncovered, which reveals nothing new. Whatever the last command
- * found protected stays so, and so does whatever has changed since that command ended.
+ * found protected stays so under any name, and so does whatever has changed since that command
+ * ended.
  *
  * While files are left out, this knowledge is saved beside the root's private home, for the next
  * server. The file has the line "sonbal-excess 1 RULES TIME", and then paths that each end with
- * NUL. RULES is a hash of the rules that it holds for, and TIME is in nanoseconds since 1970. */
+ * NUL, and in the same way DEVICE:INODE for each of them and for each writable folder. RULES is a
+ * hash of the rules that it holds for, and TIME is in nanoseconds since 1970. */
 #ifndef RUNTIME_SANDBOX_EXCESS_H
 #define RUNTIME_SANDBOX_EXCESS_H
 
@@ -36,6 +38,6 @@ enum path_history excess_history_of(const char *path);
 
 /* Takes the paths that a finished plan protects. Saves them at `path` if it left any out. */
 void excess_remember(const char *path, const struct sandbox_spec *sandbox_spec,
-                     struct strings protected, bool left_out);
+                     struct strings protected, const struct strings *writable, bool left_out);
 
 #endif

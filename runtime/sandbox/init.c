@@ -169,7 +169,7 @@ static void run_command(const struct init_setup *setup, struct received_task *re
     if (layout->remark != NULL) {
         snprintf(ending->detail, sizeof ending->detail, "%s", layout->remark);
     }
-    breach_remove_forbidden(layout, ending);
+    breach_remove_forbidden(AT_FDCWD, layout, ending);
 }
 
 void init_run(const struct init_setup *setup)
@@ -182,7 +182,7 @@ void init_run(const struct init_setup *setup)
         take_order(&received);
         const uint64_t start_ms = io_now_ms();
         reopen_folders(layout, received.task.root.path);
-        if (breach_remove_forbidden(layout, &ending)) {
+        if (breach_remove_forbidden(AT_FDCWD, layout, &ending)) {
             ending.kind = ENDING_CANCELLED;
         } else if (setup->kind == TASK_FILE) {
             serve_file(layout, &received, &ending);

@@ -223,7 +223,7 @@ void launch_conclude(struct launch *launch)
         excess_note_killed_command();
     }
     if (init->state == INIT_STATE_WORKING || launch->state != LAUNCH_RUNNING) {
-        breach_remove_forbidden(&init->tree->layout, &launch->ending);
+        breach_remove_forbidden(init->tree->top, &init->tree->layout, &launch->ending);
     }
     /* A file operation has no process but this one, so this one's ending is the operation's. */
     if (init->kind == TASK_FILE && launch->ending.kind == ENDING_KEEPER_LOST &&

@@ -40,6 +40,8 @@ static const char *const device_links[][2] = {
 struct buffer mount_tree_fingerprint(const struct layout *layout)
 {
     struct buffer text = {0};
+    /* What the host mounts later spreads into a tree, but without the tree's restrictions. */
+    buffer_printf(&text, "%" PRIu64 " ", path_cache_state().mount_changes);
     for (size_t index = 0; index < layout->count; index++) {
         const struct mount *const mount = &layout->mounts[index];
         const struct mount *const above = layout_above(layout, mount->path);
@@ -58,6 +60,10 @@ struct buffer mount_tree_fingerprint(const struct layout *layout)
             resolve_entry(point);
             free(point);
         }
+    }
+    for (size_t index = 0; index < layout->forbidden.count; index++) {
+        /* Only a name that has been looked at is watched. */
+        resolve_entry(layout->forbidden.items[index]);
     }
     const struct strings *const lists[] = {&layout->forbidden, &layout->sockets};
     for (size_t list = 0; list < COUNT_OF(lists); list++) {

@@ -523,7 +523,8 @@ void plan_layout(const char *root, const struct sandbox_spec *sandbox_spec,
             reduce(&plan, record);
         }
         if (sandbox_failure() == NULL) {
-            excess_remember(record, sandbox_spec, list_protected(&plan), layout->remark != NULL);
+            excess_remember(record, sandbox_spec, list_protected(&plan), &plan.writable.found,
+                            layout->remark != NULL);
         }
         free(record);
         free(home);
