@@ -443,9 +443,9 @@ def test_the_size_of_tmp(machine):
 def test_the_mounts_of_a_sandbox(machine):
     machine.cap_mib = None
     server = sandboxed(machine, rule("fs_read", "deny", "*.pem"))
-    for number in range(901):
+    for number in range(1001):
         put(machine.root / f"{number}.pem")
-    server.run("true").assert_error("sandbox_unavailable", "900 mounts")
+    server.run("true").assert_error("sandbox_unavailable", "1000 mounts")
     # The system's own take fewer than this.
     for number in range(100):
         (machine.root / f"{number}.pem").unlink()
