@@ -99,6 +99,9 @@ static bool carry_appended(const struct swap *swap)
 {
     char chunk[CHUNK_BYTES];
     const int file = swap->replacement->file;
+    if (is_unwritten(swap->draft->file, &swap->draft->status)) {
+        return true;
+    }
     ssize_t count = 0;
     for (off_t at = (off_t)swap->draft->content.length;
          (count = pread(swap->draft->file, chunk, sizeof chunk, at)) > 0; at += count) {
