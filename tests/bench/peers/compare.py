@@ -17,15 +17,17 @@ import time
 import uuid
 from typing import Callable, Iterator, Optional
 
-from figures import pss_mib
+from bench_sandbox import checkout
+from figures import Figure, print_table, pss_mib
 from servers import CONTENDERS, HERE, NODE, Contender
-from support.machine import Machine
+from support.machine import SONBAL, Machine
 from support.processes import children, descendants, memory_kib, read_proc, state
 from support.processes import wait_until, with_marker
 
 STARTS = 5
 WARM_TURNS = 20
 TURNS = 100
+EXECS = 21
 FLOODS = 3
 FLOOD_BYTES = 200_000_000
 SLOW_MS = 5000
@@ -221,6 +223,32 @@ def survivors() -> None:
         row(f"Left, of 2 processes, after {name}", "", cells)
 
 
+def single_commands() -> None:
+    """A new process that runs /bin/true in a sandbox and exits: the median of EXECS, in turns.
+
+    npm's `codex` is a Node.js script that starts a native program, which is also timed alone.
+    """
+    (native,) = HERE.glob("node_modules/@openai/codex-*/vendor/*/bin/codex")
+    ours = [str(SONBAL), "exec"]
+    peers = {
+        "`codex sandbox`": ([NODE, str(HERE / "node_modules/.bin/codex"), "sandbox"], 0.5),
+        "its native program alone": ([str(native), "sandbox"], None),
+    }
+    figures = []
+    with scratch() as machine:
+        checkout(machine)
+        options = machine.options(stdin=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+
+        def took(words: list[str]) -> float:
+            return elapsed_ms(lambda: subprocess.run([*words, "--", "/bin/true"], check=True, **options))
+
+        for name, (words, target) in peers.items():
+            times = map(statistics.median, zip(*[(took(ours), took(words)) for _ in range(EXECS)]))
+            figures.append(Figure(f"`sonbal exec`, against {name}", next(times), "ms", next(times), target))
+    print()
+    print_table(figures)
+
+
 def main() -> None:
     assert [name for _, name in socket.if_nameindex()] == ["lo"], "run ./dev bench --peers"
     assert ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0
@@ -229,7 +257,7 @@ def main() -> None:
     print(*(f"{name} {version}" for name, version in pinned.items()), f"Node.js {node}\n", sep=", ")
     row("Measure", "Floor", [kind.name for kind in CONTENDERS])
     row("---", "---", ["---"] * len(CONTENDERS))
-    for measure in start_up, round_trips, flood, survivors:
+    for measure in start_up, round_trips, flood, survivors, single_commands:
         measure()
 
 
