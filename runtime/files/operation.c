@@ -64,7 +64,7 @@ bool file_read_at(int file, uint64_t offset, size_t size, struct buffer *content
     return count >= 0;
 }
 
-bool file_fill(int file, struct bytes content)
+bool file_fill(int file, struct bytes content, int (*flush)(int file))
 {
     if (!io_write_all(file, content.data, content.length)) {
         return false;
@@ -75,7 +75,7 @@ bool file_fill(int file, struct bytes content)
     futimens(file, times);
     /* Otherwise a power cut could leave the name on a file whose content never arrived. A network
      * file system also reports a full disk no earlier than this. */
-    return fsync(file) == 0;
+    return flush(file) == 0;
 }
 
 static int open_if_regular(int root, const char *path, int flags, struct stat *status,

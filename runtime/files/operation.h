@@ -26,8 +26,9 @@ int file_open_leased(int folder, const char *path, int flags);
  * false and sets errno. */
 bool file_read_at(int file, uint64_t offset, size_t size, struct buffer *content);
 
-/* Writes `content`, gives the file a new mtime, and syncs it. Returns false and sets errno. */
-bool file_fill(int file, struct bytes content);
+/* Writes `content`, gives the file a new mtime, and syncs it with `flush`. Returns false and sets
+ * errno. */
+bool file_fill(int file, struct bytes content, int (*flush)(int file));
 
 /* Opens a regular file beneath `root` for reading. Otherwise gives -1, and fills in the answer. */
 int file_open_regular(int root, const char *path, struct stat *status, struct file_answer *answer);

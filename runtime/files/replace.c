@@ -169,7 +169,7 @@ static bool make_draft(const struct replacement *replacement, struct draft *draf
         file = openat(folder, draft->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
     }
     const bool made =
-        file >= 0 && file_fill(file, draft->content) &&
+        file >= 0 && file_fill(file, draft->content, fsync) &&
         (!unnamed || system_name_file(file, folder, draft->name)) &&
         (!replacement->exists ||
          ((draft->file = file_open_leased(folder, draft->name, O_RDONLY | O_NOFOLLOW)) >= 0 &&

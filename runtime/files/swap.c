@@ -148,7 +148,7 @@ static void refill(const struct swap *swap)
         answer->status = FILE_CHANGED;
     } else if (ftruncate(file, (off_t)draft->content.length) != 0) {
         file_fail(answer);
-    } else if (lseek(file, 0, SEEK_SET) != 0 || !file_fill(file, draft->content)) {
+    } else if (lseek(file, 0, SEEK_SET) != 0 || !file_fill(file, draft->content, fdatasync)) {
         /* The old inode is spoiled, so the draft has to stay. */
         answer->inode = draft->has_metadata ? INODE_NEW : INODE_NEW_BARE;
         return;

@@ -14,8 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* With no tree to end and no eye on the socket, the right answer to the server's death is to die.
- */
+/* A file operation has no tree to end and ignores the socket, so it dies with the server. */
 static void run_without_child(struct received_task *received, struct ending *ending)
 {
     system_signal_when_orphaned(SIGKILL);
