@@ -49,11 +49,18 @@ connector_dir = 'lib/sonbal/connectors'
 
 top = include_directories('.', 'sdk/support')
 
-# The folders of runtime/ and host/, lowest first.
+# The folders of runtime/ and host/, lowest first, and each layer's name by its place.
 tiers = []
+layer_names = {}
 foreach line : import('fs').read('tiers.txt').split('\n')
   if line.strip() != '' and not line.startswith('#')
-    tiers += line.strip()
+    tiers += line.split()[0]
+    foreach word : line.split()
+      if word.contains(':')
+        assert(word.split(':')[0] not in layer_names, 'tiers.txt: the place of ' + word + ' is taken')
+        layer_names += {word.split(':')[0]: word.split(':')[1]}
+      endif
+    endforeach
   endif
 endforeach
 

@@ -1,5 +1,17 @@
+layers = []
+foreach place : range(1, 100)
+  layers += layer_names.get(place.to_string(), [])
+endforeach
+assert(layers.length() == layer_names.keys().length(), 'tiers.txt: a place is not from 1 to 99')
+
 core_sources = []
-upper_sources = files('layers.c')
+upper_sources = [
+  configure_file(
+    input: 'layers.c.in',
+    output: 'layers.c',
+    configuration: {'NAMES': ', '.join(layers), 'ADDRESSES': '&' + ', &'.join(layers)},
+  ),
+]
 foreach folder : tiers
   if folder.startswith('host/')
     host_sources = []

@@ -16,7 +16,7 @@ struct layer {
     void (*settle)(const struct work *work);
     /* Adds to the answer to `ping`. */
     void (*describe_server)(struct result *result);
-    /* Once, if `open` succeeded, when no work is live. */
+    /* Once, if it was opened, when no work is live. */
     void (*close)(void);
 };
 
