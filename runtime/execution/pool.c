@@ -30,7 +30,7 @@ struct keeper {
     pid_t pid; /* -1 at the end of a route. */
     struct keeper_route *route;
     bool is_reusable;
-    size_t sent; /* How much of its order has left the server. */
+    size_t sent; /* How much of its task message has left the server. */
     int socket;
     uv_poll_t poll;
     struct keeper_user *user;
@@ -373,7 +373,7 @@ void pool_cancel(struct keeper *keeper)
     }
 }
 
-bool pool_order_is_unread(const struct keeper_route *route)
+bool pool_task_is_unread(const struct keeper_route *route)
 {
     int unread = 0;
     return route->keeper->state == KEEPER_LENT && ioctl(route->socket, FIONREAD, &unread) == 0 &&

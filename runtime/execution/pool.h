@@ -18,7 +18,7 @@ struct keeper_user {
 /* The way to a keeper that is not the server's child, and that serves one task. Embedded in
  * whatever has such keepers started, which sets the three functions. */
 struct keeper_route {
-    /* Has a keeper take `socket`, on which the order waits. Returns false and sets errno. */
+    /* Has a keeper take `socket`, on which the task waits. Returns false and sets errno. */
     bool (*connect)(struct keeper_route *route, const struct task *task);
     /* The keeper does not answer. Its tree must be ended, and pool_report_for called. */
     void (*on_silence)(struct keeper_route *route);
@@ -26,7 +26,7 @@ struct keeper_route {
     void (*on_returned)(struct keeper_route *route);
 
     struct keeper *keeper;
-    int socket; /* The keeper's end. The pool holds it open, so that an unread order is not lost. */
+    int socket; /* The keeper's end. The pool holds it open, so that an unread task is not lost. */
 };
 
 /* Makes this process a non-dumpable reaper, with room for every slot's descriptors. Returns false
@@ -45,8 +45,8 @@ void pool_cancel(struct keeper *keeper);
 /* Kills a lent keeper that no longer answers. Its user gets on_lost before this returns. */
 void pool_dismiss(struct keeper *keeper);
 
-/* Whether no keeper has read any of the order on this route. */
-bool pool_order_is_unread(const struct keeper_route *route);
+/* Whether no keeper has read any of the task message on this route. */
+bool pool_task_is_unread(const struct keeper_route *route);
 
 /* Ends the loan of a route's keeper that is gone, with its own last report or else with this. */
 void pool_report_for(struct keeper_route *route, const struct ending *ending);

@@ -9,7 +9,7 @@ static struct resolved *add_rule(struct denials *denials)
     return &denials->rules[denials->count++];
 }
 
-void denials_add_terms(struct denials *denials, const struct sandbox_spec *sandbox_spec,
+void denials_add_rules(struct denials *denials, const struct sandbox_spec *sandbox_spec,
                        enum mount_rule_kind kind, struct resolve_options options)
 {
     struct strings exceptions = {0};

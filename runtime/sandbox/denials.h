@@ -13,7 +13,7 @@ struct denials {
 };
 
 /* Adds each term of this kind, with its exceptions. */
-void denials_add_terms(struct denials *denials, const struct sandbox_spec *sandbox_spec,
+void denials_add_rules(struct denials *denials, const struct sandbox_spec *sandbox_spec,
                        enum mount_rule_kind kind, struct resolve_options options);
 
 /* Adds literal paths, as one rule. */

@@ -89,8 +89,8 @@ static void confine(const struct init_setup *setup)
     }
 }
 
-/* Waits for a task's socket, and reads its order. Exits if there is none. */
-static void take_order(struct received_task *received)
+/* Waits for a task's socket, and reads its task message. Exits if there is none. */
+static void receive_task(struct received_task *received)
 {
     struct descriptors socket;
     uint64_t sent_ms = 0;
@@ -179,7 +179,7 @@ void init_run(const struct init_setup *setup)
     do {
         struct received_task received;
         struct ending ending = {0};
-        take_order(&received);
+        receive_task(&received);
         const uint64_t start_ms = io_now_ms();
         reopen_folders(layout, received.task.root.path);
         if (breach_remove_forbidden(AT_FDCWD, layout, &ending)) {

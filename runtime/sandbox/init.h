@@ -15,7 +15,7 @@
  * request's `sent_ms`, or closes it. Each message that comes back starts with one of these. */
 enum init_message {
     INIT_FAILED = 'f', /* The cause and the cure follow. Nothing ran. */
-    INIT_TAKEN = 't',  /* It is about to read the order. */
+    INIT_TAKEN = 't',  /* It is about to read the task message. */
     INIT_DONE = 'd',   /* Nothing of the task is left, and it is about to say so to the server. */
 };
 

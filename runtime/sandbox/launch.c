@@ -56,7 +56,7 @@ bool launch_accept(int channel)
     struct launch *const launch = memory_zeroed(sizeof *launch);
     launch->request = request;
     launch->socket = descriptors.items[REQUEST_SOCKET];
-    launch->mount_rules = descriptors.items[REQUEST_TERMS];
+    launch->mount_rules = descriptors.items[REQUEST_MOUNT_RULES];
     launch->due_ms = deadline_of(launch);
     launch->ending.kind = ENDING_KEEPER_LOST;
     TAILQ_INSERT_TAIL(&launches.list, launch, link);
@@ -114,7 +114,7 @@ bool launches_run_commands(void)
     return running;
 }
 
-static bool read_terms(const struct launch *launch)
+static bool read_mount_rules(const struct launch *launch)
 {
     struct buffer mount_rules = {0};
     if (lseek(launch->mount_rules, 0, SEEK_SET) != 0 ||
@@ -122,7 +122,7 @@ static bool read_terms(const struct launch *launch)
         buffer_free(&mount_rules);
         return sandbox_fail_to("read", "the sandbox's rules");
     }
-    preparation_set_terms(&launch->request, mount_rules);
+    preparation_set_rules(&launch->request, mount_rules);
     return true;
 }
 
@@ -130,7 +130,7 @@ void launch_start(struct launch *launch)
 {
     const enum task_kind kind = launch->request.kind;
     sandbox_failure_clear();
-    if (read_terms(launch) && !preparation_is_fresh(kind)) {
+    if (read_mount_rules(launch) && !preparation_is_fresh(kind)) {
         excess_set_running(launches_run_commands());
         preparation_update(kind, PLAN_FOR_TASK);
     }

@@ -6,7 +6,7 @@
  * them and sends them back in the same way. It then reports that the task has started.
  *
  * Each later message is a request, with two descriptors: a socket on which the server has sent a
- * keeper's order, and a file of the sandbox's terms, each followed by NUL. */
+ * task message, and a file of the sandbox's mount rules, each followed by NUL. */
 #ifndef RUNTIME_SANDBOX_LAUNCH_REQUEST_H
 #define RUNTIME_SANDBOX_LAUNCH_REQUEST_H
 
@@ -17,7 +17,7 @@ enum launcher_argument { LAUNCHER_BUBBLEWRAP, LAUNCHER_HOME, LAUNCHER_ARGUMENT_C
 
 enum namespace_kind { NAMESPACE_USER, NAMESPACE_MOUNT, NAMESPACE_NETWORK, NAMESPACE_COUNT };
 
-enum { REQUEST_SOCKET, REQUEST_TERMS, REQUEST_DESCRIPTOR_COUNT };
+enum { REQUEST_SOCKET, REQUEST_MOUNT_RULES, REQUEST_DESCRIPTOR_COUNT };
 
 struct launch_request {
     enum task_kind kind;

@@ -90,7 +90,7 @@ static void on_timer_closed(uv_handle_t *timer)
 
 static bool submit(struct sandboxed_task *task);
 
-/* A task whose order is still unread has not begun, so another launcher can have it. */
+/* A task whose message is still unread has not begun, so another launcher can have it. */
 static void settle_tasks(struct namespaces *namespaces, const struct launcher *launcher,
                          const struct ending *cause)
 {
@@ -103,7 +103,7 @@ static void settle_tasks(struct namespaces *namespaces, const struct launcher *l
             continue;
         }
         const bool may_repeat =
-            !failed && !task->is_resubmitted && pool_order_is_unread(&task->route);
+            !failed && !task->is_resubmitted && pool_task_is_unread(&task->route);
         task->is_resubmitted = true;
         task->request.sent_ms = io_now_ms();
         if (!may_repeat || !submit(task)) {
@@ -211,14 +211,14 @@ void namespaces_close(struct namespaces *namespaces)
     namespaces->root = NULL;
 }
 
-static int write_terms(const struct sandbox_spec *sandbox_spec)
+static int write_mount_rules(const struct sandbox_spec *sandbox_spec)
 {
     struct buffer text = {0};
     for (size_t index = 0; index < sandbox_spec->mount_rules.count; index++) {
         const char *const mount_rule = sandbox_spec->mount_rules.items[index];
         buffer_append(&text, mount_rule, strlen(mount_rule) + 1);
     }
-    int file = memfd_create("terms", MFD_CLOEXEC);
+    int file = memfd_create("mount-rules", MFD_CLOEXEC);
     if (file >= 0 && !io_write_all(file, text.data, text.length)) {
         io_close(&file);
     }
@@ -232,9 +232,9 @@ static bool submit(struct sandboxed_task *task)
     if (namespaces->launcher == NULL && !start_launcher(namespaces, LAUNCHER_SERVING)) {
         return false;
     }
-    int mount_rules = write_terms(&task->sandbox_spec);
+    int mount_rules = write_mount_rules(&task->sandbox_spec);
     const struct descriptors sent = {
-        {[REQUEST_SOCKET] = task->route.socket, [REQUEST_TERMS] = mount_rules},
+        {[REQUEST_SOCKET] = task->route.socket, [REQUEST_MOUNT_RULES] = mount_rules},
         REQUEST_DESCRIPTOR_COUNT};
     const struct bytes request = {(const char *)&task->request, sizeof task->request};
     /* If the launcher has died, the task waits until it has been reaped, and goes to the next. */

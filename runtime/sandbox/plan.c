@@ -42,7 +42,7 @@ static void resolve_each(const struct strings *paths, struct resolved *resolved)
     }
 }
 
-static void resolve_terms(const struct plan *plan, enum mount_rule_kind kind,
+static void resolve_rules(const struct plan *plan, enum mount_rule_kind kind,
                           struct resolved *resolved)
 {
     struct strings paths = sandbox_spec_paths(plan->sandbox_spec, kind);
@@ -110,7 +110,7 @@ static void open_each(struct plan *plan, const struct strings *paths, enum mount
     }
 }
 
-static void open_terms(struct plan *plan, enum mount_rule_kind mount_rule, enum mount_kind kind)
+static void open_by_rules(struct plan *plan, enum mount_rule_kind mount_rule, enum mount_kind kind)
 {
     struct strings paths = sandbox_spec_paths(plan->sandbox_spec, mount_rule);
     open_each(plan, &paths, kind, BY_USER);
@@ -325,7 +325,7 @@ static void finish_tmp(struct layout *layout)
 
 static void find_reach(struct plan *plan)
 {
-    resolve_terms(plan, MOUNT_RULE_WRITE, &plan->writable);
+    resolve_rules(plan, MOUNT_RULE_WRITE, &plan->writable);
     if (plan->root != NULL) {
         strings_add(&plan->writable.found, plan->root);
         make_own_folders(plan);
@@ -336,7 +336,7 @@ static void find_reach(struct plan *plan)
     for (const char *const *folder = system_folders; *folder != NULL; folder++) {
         resolve(*folder, NULL, &plan->visible);
     }
-    resolve_terms(plan, MOUNT_RULE_READ, &plan->visible);
+    resolve_rules(plan, MOUNT_RULE_READ, &plan->visible);
     resolve_each(&plan->git.readable, &plan->visible);
     strings_add_all(&plan->visible.found, (const char *const *)plan->writable.found.items);
 }
@@ -348,9 +348,9 @@ static void find_limits(struct plan *plan, enum path_history (*history)(const ch
         options.sought |= resolve_sought_by(plan->sandbox_spec->mount_rules.items[index]);
     }
     struct strings projects = sandbox_spec_paths(plan->sandbox_spec, MOUNT_RULE_PROJECT);
-    denials_add_terms(&plan->hidden, plan->sandbox_spec, MOUNT_RULE_DENY_READ, options);
+    denials_add_rules(&plan->hidden, plan->sandbox_spec, MOUNT_RULE_DENY_READ, options);
     denials_add_paths(&plan->hidden, etc_secrets(), options);
-    denials_add_terms(&plan->denied, plan->sandbox_spec, MOUNT_RULE_DENY_WRITE, options);
+    denials_add_rules(&plan->denied, plan->sandbox_spec, MOUNT_RULE_DENY_WRITE, options);
     denials_add_paths(&plan->frozen, &plan->git.frozen, options);
     /* The policy's own folder is protected whoever made it. */
     options.history = NULL;
@@ -390,9 +390,9 @@ static void open_places(struct plan *plan)
         open_path(plan, plan->root, MOUNT_WRITE, BY_WORKSPACE);
         add_aliases(plan);
     }
-    open_terms(plan, MOUNT_RULE_WRITE, MOUNT_WRITE);
+    open_by_rules(plan, MOUNT_RULE_WRITE, MOUNT_WRITE);
     open_each(plan, &plan->git.writable, MOUNT_WRITE, BY_WORKSPACE);
-    open_terms(plan, MOUNT_RULE_READ, MOUNT_READ);
+    open_by_rules(plan, MOUNT_RULE_READ, MOUNT_READ);
     open_each(plan, &plan->git.readable, MOUNT_READ, BY_WORKSPACE);
     if (plan->sandbox_spec->has_host_network) {
         open_path(plan, "/etc/resolv.conf", MOUNT_READ, BY_USER);

@@ -15,7 +15,7 @@ struct slot {
     struct sandbox_spec sandbox_spec;
     struct root root;
     struct mount_tree *tree;
-    bool is_planned;  /* The tree was planned from these terms. */
+    bool is_planned;  /* The tree was planned from these mount rules. */
     uint64_t changes; /* The path cache's count when it was. */
 };
 
@@ -43,7 +43,7 @@ void preparation_open(const char *root, int outside)
     prepared.outside = outside;
 }
 
-void preparation_set_terms(const struct launch_request *request, struct buffer mount_rules)
+void preparation_set_rules(const struct launch_request *request, struct buffer mount_rules)
 {
     struct slot *const slot = slot_for(request->kind);
     const bool has_host_network = request->has_host_network != 0;

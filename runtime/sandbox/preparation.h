@@ -1,5 +1,5 @@
 /* The trees of mounts that a launcher keeps ready: one for commands and one for file operations,
- * since their terms differ. Either is what a new plan would give, or it is built again. */
+ * since their mount rules differ. Either is what a new plan would give, or it is built again. */
 #ifndef RUNTIME_SANDBOX_PREPARATION_H
 #define RUNTIME_SANDBOX_PREPARATION_H
 
@@ -10,8 +10,8 @@
 /* `root` must stay. `outside` is the launcher's own mount namespace. */
 void preparation_open(const char *root, int outside);
 
-/* Makes these the terms for the request's kind of task. Takes `mount_rules`. */
-void preparation_set_terms(const struct launch_request *request, struct buffer mount_rules);
+/* Makes these the mount rules for the request's kind of task. Takes `mount_rules`. */
+void preparation_set_rules(const struct launch_request *request, struct buffer mount_rules);
 
 /* Whether the tree for this kind of task is known to be right, without a new plan. */
 bool preparation_is_fresh(enum task_kind kind);

@@ -9,7 +9,7 @@
 enum { CGROUP_DIRECTORY, CGROUP_PROCS, CGROUP_DESCRIPTOR_COUNT };
 
 enum {
-    /* A cgroup's descriptors follow the task's streams in the order, and the command joins it. */
+    /* A cgroup's descriptors follow the task's streams in its message, and the command joins it. */
     LIMITS_IN_CGROUP = 1,
     /* No other command has this /dev/shm, so all that it holds is this command's memory. */
     LIMITS_OWN_SHARED_MEMORY = 2,
