@@ -13,6 +13,7 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -155,11 +156,11 @@ static void serve_file(const struct layout *layout, const struct received_task *
     remark_if_hidden(layout, &received->task, ending);
 }
 
-static void run_command(const struct init_setup *setup, struct received_task *received,
+static void run_command(struct landlock *landlock, struct received_task *received,
                         struct ending *ending)
 {
-    const struct layout *const layout = &setup->tree->layout;
-    if (!landlock_close_host_sockets(layout, setup->network < 0, PRIVATE_TMP)) {
+    const struct layout *const layout = landlock->layout;
+    if (!landlock_close_host_sockets(landlock)) {
         give_up(CONTROL);
     }
     close(PRIVATE_TMP);
@@ -176,6 +177,10 @@ void init_run(const struct init_setup *setup)
 {
     const struct layout *const layout = &setup->tree->layout;
     confine(setup);
+    struct landlock landlock = {0};
+    if (setup->kind == TASK_COMMAND) {
+        landlock = landlock_prepare(layout, setup->network < 0, PRIVATE_TMP);
+    }
     do {
         struct received_task received;
         struct ending ending = {0};
@@ -187,12 +192,14 @@ void init_run(const struct init_setup *setup)
         } else if (setup->kind == TASK_FILE) {
             serve_file(layout, &received, &ending);
         } else {
-            run_command(setup, &received, &ending);
+            run_command(&landlock, &received, &ending);
         }
         ending.duration_ms = io_now_ms() - start_ms;
         tell(CONTROL, INIT_DONE, "");
         supervise_report(REPORT_ENDED, &ending);
         wire_free_task(&received);
     } while (setup->kind == TASK_FILE && dup2(STDIN_FILENO, KEEPER_SOCKET) >= 0);
+    /* Taking the namespaces down would occupy a processor that the reply needs. */
+    poll(NULL, 0, 1);
     _exit(EXIT_SUCCESS);
 }

@@ -7,7 +7,9 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/landlock.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -47,20 +49,34 @@ enum socket_guard landlock_socket_guard(void)
                                                  : SOCKETS_UNGUARDED;
 }
 
+static void append_change_time(struct buffer *times, int folder, const char *path)
+{
+    struct stat status = {0};
+    fstatat(folder, path, &status, AT_SYMLINK_NOFOLLOW);
+    buffer_append(times, (const char *)&status.st_ctim, sizeof status.st_ctim);
+}
+
 /* /tmp cannot have the right as a whole while the workspace lies under it, so each socket near the
  * top of the private folder gets it. */
-static void grant_sockets(int ruleset, int folder, const char *name, int levels, unsigned *entries)
+static void grant_sockets(struct landlock *landlock, const char *path, int levels,
+                          unsigned *entries)
 {
-    int inner = openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    int folder = open_exactly(landlock->tmp, path, O_DIRECTORY);
+    int inner = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    io_close(&folder);
+    strings_add(&landlock->folders, path);
+    append_change_time(&landlock->change_times, landlock->tmp, path);
     DIR *const listing = inner >= 0 ? fdopendir(inner) : NULL;
     const struct dirent *entry = NULL;
     while (listing != NULL && *entries < SOCKET_ENTRIES && (entry = readdir(listing)) != NULL) {
         const bool is_dot = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
         *entries += !is_dot;
         if (entry->d_type == DT_SOCK) {
-            grant(ruleset, inner, entry->d_name, RIGHT_TO_CONNECT);
+            grant(landlock->ruleset, inner, entry->d_name, RIGHT_TO_CONNECT);
         } else if (entry->d_type == DT_DIR && !is_dot && levels > 0) {
-            grant_sockets(ruleset, inner, entry->d_name, levels - 1, entries);
+            char *const child = text_format("%s/%s", path, entry->d_name);
+            grant_sockets(landlock, child, levels - 1, entries);
+            free(child);
         }
     }
     if (listing != NULL) {
@@ -70,31 +86,71 @@ static void grant_sockets(int ruleset, int folder, const char *name, int levels,
     }
 }
 
-/* A read-only mount does not stop a connection, and the host's network has its abstract sockets.
- * Sockets that this sandbox makes itself are never affected. */
-bool landlock_close_host_sockets(const struct layout *layout, bool has_host_network, int tmp)
+static void make_ruleset(struct landlock *landlock)
 {
-    const enum socket_guard guard = landlock_socket_guard();
-    const bool paths = guard == SOCKETS_ALL_GUARDED;
-    const bool names = guard != SOCKETS_UNGUARDED && has_host_network;
-    if (!paths && !names) {
-        return true;
-    }
+    const bool paths = landlock->guards_paths;
     const struct ruleset_attributes attributes = {
         .file_rights = paths ? RIGHT_TO_CONNECT | RIGHT_TO_MOVE : 0,
-        .scopes = names ? SCOPE_ABSTRACT_SOCKETS : 0,
+        .scopes = landlock->guards_names ? SCOPE_ABSTRACT_SOCKETS : 0,
     };
-    int ruleset = (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0U);
-    for (size_t index = 0; paths && index < layout->sockets.count; index++) {
-        grant(ruleset, AT_FDCWD, layout->sockets.items[index], RIGHT_TO_CONNECT);
-    }
+    io_close(&landlock->ruleset);
+    landlock->ruleset =
+        (int)syscall(SYS_landlock_create_ruleset, &attributes, sizeof attributes, 0U);
     unsigned entries = 0;
-    if (paths && layout->lists_tmp_sockets) {
-        grant_sockets(ruleset, tmp, ".", SOCKET_LEVELS, &entries);
+    if (paths && landlock->layout->lists_tmp_sockets) {
+        grant_sockets(landlock, ".", SOCKET_LEVELS, &entries);
     }
     /* Any rule about files also forbids moving them between folders, unless that is granted. */
-    const bool applied = ruleset >= 0 && (!paths || grant(ruleset, AT_FDCWD, "/", RIGHT_TO_MOVE)) &&
-                         syscall(SYS_landlock_restrict_self, ruleset, 0U) == 0;
-    io_close(&ruleset);
+    if (paths && !grant(landlock->ruleset, AT_FDCWD, "/", RIGHT_TO_MOVE)) {
+        io_close(&landlock->ruleset);
+    }
+}
+
+struct landlock landlock_prepare(const struct layout *layout, bool has_host_network, int tmp)
+{
+    const enum socket_guard guard = landlock_socket_guard();
+    struct landlock landlock = {
+        .layout = layout,
+        .tmp = tmp,
+        .ruleset = -1,
+        .guards_paths = guard == SOCKETS_ALL_GUARDED,
+        .guards_names = guard != SOCKETS_UNGUARDED && has_host_network,
+    };
+    if (landlock.guards_paths || landlock.guards_names) {
+        make_ruleset(&landlock);
+    }
+    return landlock;
+}
+
+/* A kernel that guards paths also gives each change after a look its own time. */
+static bool has_tmp_changed(const struct landlock *landlock)
+{
+    struct buffer now = {0};
+    for (size_t index = 0; index < landlock->folders.count; index++) {
+        append_change_time(&now, landlock->tmp, landlock->folders.items[index]);
+    }
+    const bool changed =
+        now.length > 0 && memcmp(now.data, landlock->change_times.data, now.length) != 0;
+    buffer_free(&now);
+    return changed;
+}
+
+/* A read-only mount does not stop a connection, and the host's network has its abstract sockets.
+ * Sockets that this sandbox makes itself are never affected. */
+bool landlock_close_host_sockets(struct landlock *landlock)
+{
+    const struct strings *const sockets = &landlock->layout->sockets;
+    if (!landlock->guards_paths && !landlock->guards_names) {
+        return true;
+    }
+    if (landlock->ruleset < 0 || has_tmp_changed(landlock)) {
+        make_ruleset(landlock);
+    }
+    for (size_t index = 0; landlock->guards_paths && index < sockets->count; index++) {
+        grant(landlock->ruleset, AT_FDCWD, sockets->items[index], RIGHT_TO_CONNECT);
+    }
+    const bool applied =
+        landlock->ruleset >= 0 && syscall(SYS_landlock_restrict_self, landlock->ruleset, 0U) == 0;
+    io_close(&landlock->ruleset);
     return applied || sandbox_fail_to("apply", "Landlock");
 }

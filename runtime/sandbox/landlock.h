@@ -9,8 +9,22 @@ enum socket_guard { SOCKETS_UNGUARDED, SOCKETS_ABSTRACT_GUARDED, SOCKETS_ALL_GUA
 /* How much of that this kernel can do. */
 enum socket_guard landlock_socket_guard(void);
 
-/* In a task's first process. `tmp` is the private /tmp as it is without the mounts under it.
- * Returns false after recording a failure. */
-bool landlock_close_host_sockets(const struct layout *layout, bool has_host_network, int tmp);
+/* The rules for one command. They last as long as its process 1. */
+struct landlock {
+    const struct layout *layout;
+    int tmp;
+    int ruleset;
+    bool guards_paths;
+    bool guards_names;
+    struct strings folders;     /* Those of `tmp` that were searched for sockets. */
+    struct buffer change_times; /* Theirs, at that moment. */
+};
+
+/* In process 1, while it waits for its command. `tmp` is the private /tmp as it is without the
+ * mounts under it. */
+struct landlock landlock_prepare(const struct layout *layout, bool has_host_network, int tmp);
+
+/* Brings the rules up to date and applies them. Returns false after recording a failure. */
+bool landlock_close_host_sockets(struct landlock *landlock);
 
 #endif

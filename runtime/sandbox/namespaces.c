@@ -299,9 +299,9 @@ static void on_returned(struct keeper_route *route)
 {
     struct launcher *const launcher = task_of(route)->namespaces->launcher;
     LIST_REMOVE(task_of(route), link);
-    /* Making a socket takes a process, so the next command's is made once this one is answered. */
+    /* Making a socket takes a process, so the next one is made once the client has its answer. */
     if (launcher != NULL) {
-        uv_timer_start(&launcher->timer, make_spare_socket, 0, 0);
+        uv_timer_start(&launcher->timer, make_spare_socket, 1, 0);
     }
 }
 
