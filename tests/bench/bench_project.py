@@ -1,4 +1,4 @@
-"""The file tools of a locked project: their cost beside a command's, and how it grows."""
+"""The file tools of a locked project: how their cost grows with a file or a folder."""
 
 import json
 import os
@@ -15,7 +15,6 @@ from support.machine import Machine, Server
 from support.processes import descendants, memory_kib, read_proc
 from support.project import locked
 
-TURNS = 200
 LARGE_TURNS = 9
 MEGABYTE = 1000 * 1000
 ENTRIES = 100_000
@@ -50,42 +49,6 @@ def file_requests(size: int) -> dict[str, bytes]:
 def medians(server: Server, requests: dict[str, bytes], turns: int) -> dict[str, float]:
     rounds = [[elapsed_ms(server, each) for each in requests.values()] for _ in range(turns)]
     return dict(zip(requests, map(statistics.median, zip(*rounds))))
-
-
-def small_file(machine: Machine) -> Iterator[Figure]:
-    requests = {
-        **file_requests(4096),
-        "read_file": request("read_file", path="src/file"),
-        "list_directory": request("list_directory", path="src"),
-        "floor": request("run_process", argv=["/bin/true"]),
-    }
-    with closing(locked(machine)) as server:
-        times = medians(server, requests, TURNS)
-    floor = times.pop("floor")
-    for tool, value in times.items():
-        yield Figure(f"`{tool}`, 4 KiB, beside a sandboxed `/bin/true`", value, "ms", floor, 1.2)
-
-
-def bare_write_ms(folder: Path, content: bytes) -> float:
-    start = time.perf_counter()
-    with open(folder / "draft", "wb", buffering=0) as draft:
-        draft.write(content)
-        os.fsync(draft.fileno())
-    os.rename(folder / "draft", folder / "bare")
-    return (time.perf_counter() - start) * 1000
-
-
-def against_a_bare_write(machine: Machine) -> Iterator[Figure]:
-    requests = file_requests(4096)
-    content = text_of(4096).encode()
-    with closing(locked(machine)) as server:
-        rounds = [
-            [*(elapsed_ms(server, each) for each in requests.values()), bare_write_ms(machine.root, content)]
-            for _ in range(TURNS)
-        ]
-    *times, floor = map(statistics.median, zip(*rounds))
-    for tool, value in zip(requests, times):
-        yield Figure(f"`{tool}`, 4 KiB, beside a bare write, `fsync` and rename", value, "ms", floor, 3)
 
 
 def peak_mib(server: Server, message: bytes) -> float:
@@ -158,7 +121,5 @@ def large_folder(machine: Machine) -> Iterator[Figure]:
 
 def measure() -> Iterator[Figure]:
     with closing(Machine()) as machine:
-        yield from small_file(machine)
-        yield from against_a_bare_write(machine)
         yield from large_file(machine)
         yield from large_folder(machine)

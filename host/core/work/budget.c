@@ -33,7 +33,8 @@ static size_t largest_size(json_t *value)
 
 static bool fields_fit(const struct result *result, size_t budget)
 {
-    return budget == BUDGET_NONE || largest_size(result->fields) <= budget || json_dumpb(result->fields, NULL, 0, 0) <= budget;
+    return budget == BUDGET_NONE || largest_size(result->fields) <= budget ||
+           json_dumpb(result->fields, NULL, 0, 0) <= budget;
 }
 
 static bool fits(const struct result *result, size_t budget)
