@@ -75,9 +75,10 @@ def keepers(server):
 
 
 def launchers(server):
-    """The server's children that have joined a sandbox's user namespace."""
+    """The server's keepers that have joined a sandbox's user namespace."""
     own = read_proc(server.pid, "uid_map")
-    return [pid for pid in children(server.pid) if read_proc(pid, "uid_map") not in (own, b"")]
+    direct = [pid for pid in children(server.pid) if read_proc(pid, "comm") == b"sonbal-keeper\n"]
+    return [pid for pid in direct if read_proc(pid, "uid_map") not in (own, b"")]
 
 
 def is_resting(launcher):

@@ -55,7 +55,8 @@ class Row(ctypes.Structure):
 def table(tmp_path_factory):
     library = tmp_path_factory.mktemp("table") / "table.so"
     source = SOURCE / "host/layers/host_tools/guards/gh_table.c"
-    subprocess.run(["cc", "-shared", "-fPIC", f"-I{SOURCE}", "-o", library, source], check=True)
+    includes = [f"-I{SOURCE}", f"-I{SOURCE}/sdk/support"]
+    subprocess.run(["cc", "-shared", "-fPIC", *includes, "-o", library, source], check=True)
     first = Row.in_dll(ctypes.CDLL(str(library)), "gh_commands")
     rows = takewhile(lambda row: row.words, ctypes.pointer(first))
     return [row for row in rows if row.flags is not None]
