@@ -62,7 +62,8 @@ def calls(machine: Machine, server: Server) -> Iterator[Figure]:
     bare = f"-w{machine.root}/src/bare"
     write = request("write_file", path="src/file", content=CONTENT)
     yield figure("`write_file` of 4 KiB, against a bare write", timed(server, TURNS // 4, write, ok, bare), 3)
-    there, back = (request("edit_file", path="src/file", old_string=a, new_string=b) for a, b in ("01", "10"))
+    there = request("edit_file", path="src/file", old_string="0", new_string="1")
+    back = request("edit_file", path="src/file", old_string="1", new_string="0")
     yield figure("`edit_file`, against the same", timed(server, TURNS // 4, there, ok, bare, "-a", back), 3)
     time.sleep(1)
     helpers = descendants(server.pid)
@@ -72,7 +73,7 @@ def calls(machine: Machine, server: Server) -> Iterator[Figure]:
 
 def beside(name: str, large: Server, small: Server, target: float) -> Figure:
     rounds = [[time_true(server, TURNS // ROUNDS)[0] for server in (large, small)] for _ in range(ROUNDS)]
-    ours, theirs = map(statistics.median, zip(*rounds))
+    ours, theirs = (statistics.median(times) for times in zip(*rounds))
     return Figure(f"`/bin/true` {name}, against the small checkout", ours, "ms", theirs, target)
 
 

@@ -243,8 +243,9 @@ def single_commands() -> None:
             return elapsed_ms(lambda: subprocess.run([*words, "--", "/bin/true"], check=True, **options))
 
         for name, (words, target) in peers.items():
-            times = map(statistics.median, zip(*[(took(ours), took(words)) for _ in range(EXECS)]))
-            figures.append(Figure(f"`sonbal exec`, against {name}", next(times), "ms", next(times), target))
+            turns = [(took(ours), took(words)) for _ in range(EXECS)]
+            mine, theirs = (statistics.median(times) for times in zip(*turns))
+            figures.append(Figure(f"`sonbal exec`, against {name}", mine, "ms", theirs, target))
     print()
     print_table(figures)
 

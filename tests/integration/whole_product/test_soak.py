@@ -10,6 +10,7 @@ import random
 import shutil
 import statistics
 import subprocess
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -268,6 +269,8 @@ def launcher_at_rest(server, launcher):
         kinds = file_kinds(launcher)
         return is_resting(launcher) and state(launcher) == "S" and kinds == file_kinds(launcher) and kinds
 
+    # The next command's socket and sandbox are made a few milliseconds after the last call.
+    time.sleep(0.1)
     kinds = wait_until(steady_kinds, "the launcher to rest")
     files = (read_proc(launcher, f"fdinfo/{name}") for name in os.listdir(f"/proc/{launcher}/fd"))
     return {
