@@ -177,7 +177,7 @@ void init_run(const struct init_setup *setup)
 {
     const struct layout *const layout = &setup->tree->layout;
     confine(setup);
-    struct landlock landlock = {0};
+    struct landlock landlock = {.layout = layout};
     if (setup->kind == TASK_COMMAND) {
         landlock = landlock_prepare(layout, setup->network < 0, PRIVATE_TMP);
     }
