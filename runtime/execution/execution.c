@@ -22,6 +22,10 @@ enum {
     CHUNK_BYTES = 256 * 1024,
     /* A pipe is widened once this much has come through it. */
     FLOOD_BYTES = 1024 * 1024,
+    /* How far a flood is followed before the loop sees to other things. */
+    FOLLOW_BYTES = 2 * 1024 * 1024,
+    FOLLOW_READS = 512,
+    FOLLOW_MISSES = 8,
     /* In the order in which the keeper expects them. */
     PIPE_INPUT = STREAM_COUNT,
     PIPE_COUNT,
@@ -113,6 +117,24 @@ static void on_allocate(uv_handle_t *handle, size_t suggested, uv_buf_t *room)
     *room = uv_buf_init(chunk, sizeof chunk);
 }
 
+/* A fast writer's next bytes are a microsecond away. Going to sleep for them, as libuv does after a
+ * short read, costs the writer a wake-up each time, and more than half its speed. */
+static void follow(struct pipe_end *pipe)
+{
+    const uint64_t end = pipe->carried + FOLLOW_BYTES;
+    const struct execution *const execution = pipe->handle.data;
+    unsigned misses = 0;
+    for (unsigned reads = 0; reads < FOLLOW_READS && misses < FOLLOW_MISSES &&
+                             pipe->carried < end && is_open(pipe) && !execution->paused;
+         reads++) {
+        const ssize_t count = read(descriptor_of(pipe), chunk, sizeof chunk);
+        misses = count > 0 ? 0 : misses + 1;
+        if (count > 0) {
+            pass_on(pipe, (size_t)count);
+        }
+    }
+}
+
 static void on_read(uv_stream_t *handle, ssize_t count, const uv_buf_t *room)
 {
     struct pipe_end *const pipe = CONTAINER_OF(handle, struct pipe_end, handle);
@@ -120,10 +142,14 @@ static void on_read(uv_stream_t *handle, ssize_t count, const uv_buf_t *room)
     if (count < 0) {
         close_pipe(pipe);
     } else if (count > 0) {
-        if (pipe->carried < FLOOD_BYTES && pipe->carried + (uint64_t)count >= FLOOD_BYTES) {
+        const bool flooding = pipe->carried >= FLOOD_BYTES;
+        if (!flooding && pipe->carried + (uint64_t)count >= FLOOD_BYTES) {
             system_widen_pipe(descriptor_of(pipe));
         }
         pass_on(pipe, (size_t)count);
+        if (flooding && count < CHUNK_BYTES) {
+            follow(pipe);
+        }
     }
 }
 
