@@ -25,6 +25,9 @@ enum { STALE_SECONDS = 300, SWEPT_NAMES_MAX = 4096 };
 
 static const char draft_name[] = ".sonbal-draft";
 
+/* The last draft, if it has no name any more. */
+static int spent_draft = -1;
+
 static int open_old(const struct replacement *replacement, int access)
 {
     return file_open_leased(replacement->resolved.folder,
@@ -225,8 +228,17 @@ void replace_commit(struct replacement *replacement, struct bytes content, bool 
         answer->revision = file_revision(&status);
     }
     answer->file_size = content.length;
-    io_close(&draft.file);
+    if (spent_draft < 0 && fstat(draft.file, &status) == 0 && status.st_nlink == 0) {
+        spent_draft = draft.file;
+    } else {
+        io_close(&draft.file);
+    }
     io_close(&draft.folder);
+}
+
+void replace_free_draft(void)
+{
+    io_close(&spent_draft);
 }
 
 void replace_end(struct replacement *replacement)

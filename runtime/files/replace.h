@@ -37,4 +37,8 @@ void replace_commit(struct replacement *replacement, struct bytes content, bool 
 
 void replace_end(struct replacement *replacement);
 
+/* Call it once the answer has been sent. Freeing a draft's blocks takes a tenth of a small write.
+ */
+void replace_free_draft(void);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
+#include "runtime/files/replace.h"
 #include "runtime/sandbox/launcher.h"
 #include "runtime/supervise/main_process.h"
 #include "runtime/supervise/supervise.h"
@@ -36,6 +37,7 @@ static void run(struct received_task *received)
     }
     ending.duration_ms = io_now_ms() - start;
     supervise_report(REPORT_ENDED, &ending);
+    replace_free_draft();
 }
 
 int keeper_main(char *const *arguments)

@@ -2,6 +2,7 @@
 
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
+#include "runtime/files/replace.h"
 #include "runtime/sandbox/breach.h"
 #include "runtime/sandbox/excess.h"
 #include "runtime/sandbox/failure.h"
@@ -197,6 +198,7 @@ void init_run(const struct init_setup *setup)
         ending.duration_ms = io_now_ms() - start_ms;
         tell(CONTROL, INIT_DONE, "");
         supervise_report(REPORT_ENDED, &ending);
+        replace_free_draft();
         wire_free_task(&received);
     } while (setup->kind == TASK_FILE && dup2(STDIN_FILENO, KEEPER_SOCKET) >= 0);
     /* Taking the namespaces down would occupy a processor that the reply needs. */
