@@ -70,6 +70,21 @@ static bool try_sandbox(void)
     return init->failure == NULL || sandbox_fail("%s", init->failure);
 }
 
+/* The last close of an inotify descriptor waits about 15 ms for the kernel, and the server waits
+ * for this process. A descriptor in a socket that only its own queue holds is closed in the
+ * background, by the kernel's collector of such sockets. */
+static void close_in_background(int descriptor)
+{
+    int sockets[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) == 0) {
+        const struct descriptors held = {{descriptor, sockets[1]}, 2};
+        wire_send(sockets[0], bytes_of_text("."), &held);
+        io_close(&descriptor);
+        io_close(&sockets[1]);
+        io_close(&sockets[0]);
+    }
+}
+
 void launcher_run(struct received_task *received, struct ending *ending)
 {
     const struct task *const task = &received->task;
@@ -83,6 +98,7 @@ void launcher_run(struct received_task *received, struct ending *ending)
         if (init_table_open(namespaces.items[NAMESPACE_NETWORK]) && try_sandbox()) {
             supervise_report(REPORT_STARTED, ending);
             launcher_loop_run(channel);
+            close_in_background(path_cache_descriptor());
             ending->kind = ENDING_CANCELLED;
             return;
         }
