@@ -180,7 +180,7 @@ def test_a_command_finds_nothing_of_an_earlier_one_but_home_tmp_and_the_workspac
 
 def test_two_commands_at_once_share_no_process_and_no_shared_memory(each_user):
     server = sandboxed(each_user)
-    server.start("sh", "-c", f"touch /dev/shm/mine; ipcmk -M 4096; echo > ready; {gate('never')}")
+    server.start("sh", "-c", f"touch /dev/shm/mine && ipcmk -M 4096 && echo > ready; {gate('never')}")
     wait_for_file(each_user.root / "ready")
     assert passes(server, "ls /dev/shm; tail -n +2 /proc/sysvipc/shm; cd /proc; echo [0-9]*") == "1 2\n"
 
