@@ -25,18 +25,14 @@ static bool remove_entry(struct pass *pass, int parent, const char *name, unsign
 
 static bool empty_folder(struct pass *pass, int parent, const char *name, unsigned depth)
 {
-    int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *const folder = descriptor >= 0 ? fdopendir(descriptor) : NULL;
+    DIR *const folder = io_open_listing(parent, name, O_NOFOLLOW);
     if (folder == NULL) {
-        io_close(&descriptor);
         return false;
     }
-    pass->top = depth == 0 ? descriptor : pass->top;
+    pass->top = depth == 0 ? dirfd(folder) : pass->top;
     bool emptied = true;
-    for (const struct dirent *entry = NULL;
-         emptied && (errno = 0, entry = readdir(folder)) != NULL;) {
-        emptied = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
-                  remove_entry(pass, descriptor, entry->d_name, depth + 1) ||
+    for (const struct dirent *entry = NULL; emptied && (entry = io_next_entry(folder)) != NULL;) {
+        emptied = remove_entry(pass, dirfd(folder), entry->d_name, depth + 1) ||
                   errno == ENOENT; /* Another process may be removing the same folder. */
     }
     const int error = errno;

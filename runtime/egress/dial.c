@@ -1,6 +1,5 @@
 #include "runtime/egress/dial.h"
 
-#include "runtime/egress/connection.h"
 #include "runtime/egress/lookup.h"
 #include "runtime/egress/refusals.h"
 

@@ -115,10 +115,8 @@ static bool hold(struct replacement *replacement, struct file_answer *answer)
 /* Removes the numbered drafts that a kill has left. The number is when the draft was begun. */
 static void remove_stale_drafts(int folder)
 {
-    int copy = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    DIR *const names = copy >= 0 ? fdopendir(copy) : NULL;
+    DIR *const names = io_open_listing(folder, ".", 0);
     if (names == NULL) {
-        io_close(&copy);
         return;
     }
     const struct dirent *entry = NULL;

@@ -1,12 +1,12 @@
 #include "runtime/sandbox/etc_secrets.h"
 
+#include "runtime/base/io.h"
 #include "runtime/sandbox/failure.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -39,9 +39,9 @@ static void search(const char *path, int levels, struct strings *secrets)
 {
     DIR *const folder = opendir(path);
     const struct dirent *entry = NULL;
-    while (folder != NULL && (errno = 0, entry = readdir(folder)) != NULL) {
+    while (folder != NULL && (entry = io_next_entry(folder)) != NULL) {
         const char *const name = entry->d_name;
-        if (entry->d_type != DT_LNK && strcmp(name, ".") != 0 && strcmp(name, "..") != 0) {
+        if (entry->d_type != DT_LNK) {
             judge(dirfd(folder), path, name, levels, secrets);
             sandbox_fail_if_unsure(path);
         }

@@ -62,18 +62,17 @@ static void grant_sockets(struct landlock *landlock, const char *path, int level
                           unsigned *entries)
 {
     int folder = open_exactly(landlock->tmp, path, O_DIRECTORY);
-    int inner = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *const listing = io_open_listing(folder, ".", 0);
     io_close(&folder);
     strings_add(&landlock->folders, path);
     append_change_time(&landlock->change_times, landlock->tmp, path);
-    DIR *const listing = inner >= 0 ? fdopendir(inner) : NULL;
     const struct dirent *entry = NULL;
-    while (listing != NULL && *entries < SOCKET_ENTRIES && (entry = readdir(listing)) != NULL) {
-        const bool is_dot = strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0;
-        *entries += !is_dot;
+    while (listing != NULL && *entries < SOCKET_ENTRIES &&
+           (entry = io_next_entry(listing)) != NULL) {
+        ++*entries;
         if (entry->d_type == DT_SOCK) {
-            grant(landlock->ruleset, inner, entry->d_name, RIGHT_TO_CONNECT);
-        } else if (entry->d_type == DT_DIR && !is_dot && levels > 0) {
+            grant(landlock->ruleset, dirfd(listing), entry->d_name, RIGHT_TO_CONNECT);
+        } else if (entry->d_type == DT_DIR && levels > 0) {
             char *const child = text_format("%s/%s", path, entry->d_name);
             grant_sockets(landlock, child, levels - 1, entries);
             free(child);
@@ -81,8 +80,6 @@ static void grant_sockets(struct landlock *landlock, const char *path, int level
     }
     if (listing != NULL) {
         closedir(listing);
-    } else {
-        io_close(&inner);
     }
 }
 

@@ -6,6 +6,7 @@
 #include "host/core/tools/pacing.h"
 #include "host/core/work/ending.h"
 #include "host/core/work/job.h"
+#include "net/handle.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -191,17 +192,12 @@ static void answer(const struct poll *poll)
     pacing_add(&reply->paced);
 }
 
-static void on_closed(uv_handle_t *timer)
-{
-    free(CONTAINER_OF(timer, struct wait, timer));
-}
-
 static void end_wait(struct wait *wait)
 {
     waits--;
     waited_bytes -= wait->poll.limit;
     job_unwatch(wait->poll.job, &wait->watcher);
-    uv_close((uv_handle_t *)&wait->timer, on_closed);
+    net_close_and_free((uv_handle_t *)&wait->timer, wait);
     answer(&wait->poll);
 }
 

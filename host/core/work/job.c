@@ -3,7 +3,6 @@
 #include "runtime/base/text.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 

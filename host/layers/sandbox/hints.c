@@ -75,7 +75,7 @@ static const struct {
 
 static bool mentions(struct bytes text, const char *sign)
 {
-    return sign != NULL && memmem(text.data, text.length, sign, strlen(sign)) != NULL;
+    return sign != NULL && bytes_contain(text, bytes_of_text(sign));
 }
 
 /* Whether a line says that something in the home, and not in the workspace, is missing. */

@@ -27,8 +27,7 @@ void policy_rules_add(struct policy_rules *rules, const struct policy_rule *rule
         .match = memory_copy_text(rule->match),
         .source = memory_copy_text(rule->source),
     };
-    strings_add_all(&rules->items[rules->count - 1].exceptions,
-                    (const char *const *)rule->exceptions.items);
+    strings_extend(&rules->items[rules->count - 1].exceptions, &rule->exceptions);
 }
 
 bool policy_rule_covers(const struct policy_rule *rule, const char *path)

@@ -3,8 +3,8 @@
 #include "host/base/config/folders.h"
 #include "host/layers/sandbox/merge.h"
 #include "runtime/base/log.h"
+#include "runtime/base/path.h"
 
-#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -225,8 +225,8 @@ struct strings policy_files_paths_to_watch(const struct policy_files *policy_fil
 static void keep_folder(const struct reload_file *file, struct sandbox_spec *sandbox_spec)
 {
     if (file != NULL && file->value != NULL) {
-        char *const path = memory_copy_text(file->path);
-        sandbox_spec_add(sandbox_spec, MOUNT_RULE_OWN, dirname(path));
+        char *const path = path_parent(file->path);
+        sandbox_spec_add(sandbox_spec, MOUNT_RULE_OWN, path);
         free(path);
     }
 }

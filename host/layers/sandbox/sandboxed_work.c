@@ -1,6 +1,7 @@
 #include "host/layers/sandbox/sandboxed_work.h"
 
 #include "host/base/config/settings.h"
+#include "host/base/json/value.h"
 #include "host/layers/sandbox/hints.h"
 #include "host/layers/sandbox/mount_rules.h"
 #include "host/layers/sandbox/root_table.h"
@@ -76,11 +77,7 @@ static void describe(const struct attachment *attachment, struct result *result)
         result_set(result, "sandboxed", json_boolean(!sandboxed->fell_back));
     }
     if (targets->count > 0) {
-        json_t *const list = json_array();
-        for (size_t index = 0; index < targets->count; index++) {
-            json_array_append_new(list, json_string(targets->items[index]));
-        }
-        result_set(result, "network_denied", list);
+        result_set(result, "network_denied", value_of_texts(targets));
     }
     say_each(result, &sandboxed->refusals.explanations);
     if (sandboxed->refusals.overflowed) {

@@ -201,8 +201,8 @@ LOCKED_WORKSPACE = [
           {'terminal_is_attended() && terminal_confirm("Write them?")': "true"},
           "changes global settings only if you agree"),
     Guard("release_does_not_follow_a_link_that_a_command_left",
-          {"unsigned depth) { int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW":
-           "unsigned depth) { int descriptor = openat(parent, name, O_RDONLY | O_DIRECTORY",
+          {"unsigned depth) { DIR *const folder = io_open_listing(parent, name, O_NOFOLLOW":
+           "unsigned depth) { DIR *const folder = io_open_listing(parent, name, 0",
            "if (unlinkat(parent, name, S_ISDIR(status.st_mode) ? AT_REMOVEDIR : 0) == 0) {":
            "if (S_ISLNK(status.st_mode) && depth > 0) { empty_folder(pass, parent, name, depth); } @"},
           "release follows no link"),

@@ -11,7 +11,6 @@
 #include "host/layers/host_tools/relay/relay.h"
 #include "host/layers/sandbox/sandbox.h"
 #include "runtime/base/io.h"
-#include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
 #include "runtime/base/offload.h"
 #include "runtime/base/path.h"
@@ -277,11 +276,6 @@ static void on_gone(struct attachment *attachment)
     CONTAINER_OF(attachment, struct use, attachment)->relay->users--;
 }
 
-static void release_use(struct attachment *attachment)
-{
-    free(CONTAINER_OF(attachment, struct use, attachment));
-}
-
 /* Before the work can write there. Roots are known by their private homes. */
 static void distrust_writable(const struct work *work)
 {
@@ -303,7 +297,7 @@ static void admit(struct work *work)
     }
     struct relay *const relay = relay_obtain(&work->workspace->root);
     struct use *const use = memory_allocate(sizeof *use);
-    *use = (struct use){{.on_gone = on_gone, .release = release_use}, relay};
+    *use = (struct use){{.on_gone = on_gone}, relay};
     relay->users++;
     work_attach(work, &use->attachment);
     char *const key = text_format("%s:%s", relay->shim_folder,
