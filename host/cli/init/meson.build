@@ -1,8 +1,10 @@
 host_sources += files(
+  'client_settings.c',
   'dotenv.c',
   'install.c',
   'repository.c',
   'scaffold.c',
+  'setup.c',
   'starter.c',
   'suggest_settings.c',
 )

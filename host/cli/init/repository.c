@@ -30,8 +30,9 @@ static bool git_finds_none(struct workspace *workspace)
     return none;
 }
 
-void repository_warn_if_outside(struct workspace *workspace)
+bool repository_offer(const struct setup *setup)
 {
+    struct workspace *const workspace = setup->workspace;
     const char *const root = workspace->root.path;
     char *const top = path_nearest_with(root, ".git");
     if (top != NULL && strcmp(top, root) != 0) {
@@ -44,4 +45,5 @@ void repository_warn_if_outside(struct workspace *workspace)
                     "repository that holds that folder");
     }
     free(top);
+    return true;
 }

@@ -2,8 +2,8 @@
 #ifndef HOST_CLI_INIT_REPOSITORY_H
 #define HOST_CLI_INIT_REPOSITORY_H
 
+#include "host/cli/init/setup.h"
 #include "host/core/work/work.h"
-#include "host/core/work/workspace.h"
 
 /* Runs git with the NULL-terminated `words`, in the sandbox, since a repository's settings can make
  * it run anything. Returns the settled work with its output, which the caller releases. Blocks. */
@@ -11,6 +11,6 @@ struct work *repository_run_git(struct workspace *workspace, const char *const *
 
 /* Warns if the root is part of a repository that commands cannot see. It needs a working sandbox.
  * Blocks. */
-void repository_warn_if_outside(struct workspace *workspace);
+bool repository_offer(const struct setup *setup);
 
 #endif

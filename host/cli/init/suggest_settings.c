@@ -2,7 +2,7 @@
 
 #include "host/base/config/document.h"
 #include "host/base/config/folders.h"
-#include "host/base/text/terminal.h"
+#include "host/base/json/value.h"
 #include "host/layers/project/installer.h"
 #include "host/layers/project/openings.h"
 #include "runtime/base/log.h"
@@ -51,33 +51,52 @@ static bool mode_was_chosen(const struct document *document, const char *root,
             strncmp(policy->network_source, document->path, strlen(document->path)) != 0);
 }
 
-bool suggest_settings(const char *root, struct kinds kinds, const struct policy *policy,
-                      bool agreed)
+static void warn_of_versions(const char *root, struct kinds kinds)
 {
+    for (enum kind kind = 0; kind < KIND_COUNT; kind++) {
+        struct toolchain toolchain = toolchain_find(kind, root);
+        if (kinds.has[kind] && toolchain.warning != NULL) {
+            log_warning("%s", toolchain.warning);
+        }
+        toolchain_free(&toolchain);
+    }
+}
+
+bool suggest_settings(const struct setup *setup)
+{
+    const struct policy *const policy = setup_policy(setup);
+    if (policy == NULL) {
+        return false;
+    }
+    const struct kinds kinds = setup->kinds;
+    warn_of_versions(setup->root, kinds);
     char *const path = folders_config_file("sandbox");
-    struct strings closed = find_closed(root, kinds, policy);
+    struct strings closed = find_closed(setup->root, kinds, policy);
     const bool has_packages = kinds.has[KIND_PYTHON] || kinds.has[KIND_NODE] ||
                               kinds.has[KIND_RUST] || kinds.has[KIND_GO];
     struct document document;
     bool fine = document_load(&document, path);
-    const bool services = has_packages && policy->network == NETWORK_BLOCKED &&
-                          !mode_was_chosen(&document, root, policy);
-    if (!fine) {
-        log_error("%s", document.problem);
-    } else if (services || closed.count > 0) {
-        terminal_say(TONE_STRONG, "Settings in %s can let this project's commands:", path);
+    if (fine) {
+        struct offer offer = {.entry = json_object()};
         for (size_t index = 0; index < closed.count; index++) {
-            terminal_say(TONE_PLAIN, "  read your toolchain in %s", closed.items[index]);
+            strings_take(&offer.lines,
+                         text_format("read your toolchain in %s", closed.items[index]));
         }
-        if (services) {
-            terminal_say(TONE_PLAIN, "  reach the common package and source services (%s)",
-                         network_access_names[NETWORK_DEPENDENCIES]);
+        if (has_packages && policy->network == NETWORK_BLOCKED &&
+            !mode_was_chosen(&document, setup->root, policy)) {
+            const char *const mode = network_access_names[NETWORK_DEPENDENCIES];
+            strings_take(&offer.lines,
+                         text_format("reach the common package and source services (%s)", mode));
+            json_object_set_new(offer.entry, "networkAccess", json_string(mode));
         }
-        if (agreed || (terminal_is_attended() && terminal_confirm("Write them?"))) {
-            fine = openings_add(root, &closed, services);
-        } else {
-            terminal_say(TONE_PLAIN, "They were not written; `sonbal init --yes` writes them.");
+        if (closed.count > 0) {
+            json_object_set_new(offer.entry, "rules",
+                                json_pack("[{s:s,s:o,s:s}]", "capability", "fs_read", "match",
+                                          value_of_texts(&closed), "effect", "allow"));
         }
+        fine = setup_offer(setup, offer);
+    } else {
+        log_error("%s", document.problem);
     }
     document_free(&document);
     strings_free(&closed);

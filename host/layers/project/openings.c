@@ -128,27 +128,32 @@ static int take_turn(void)
     return lock;
 }
 
-static void add(struct document *document, const char *root, const struct strings *paths,
-                bool services)
+static void merge(json_t *section, json_t *settings)
 {
-    /* Commands outside this project stay as they were. */
-    obtain(document->root, "enabled", json_false());
-    json_t *entry = find_entry(document, root);
-    if (entry == NULL) {
-        entry = obtain(obtain(document->root, "workspaces", json_object()), root, json_object());
-    }
-    if (services) {
-        json_object_set_new(entry, "networkAccess",
-                            json_string(network_access_names[NETWORK_DEPENDENCIES]));
-    }
-    if (paths->count > 0) {
-        json_array_append_new(obtain(entry, "rules", json_array()),
-                              json_pack("{s:s,s:o,s:s}", "capability", "fs_read", "match",
-                                        value_of_texts(paths), "effect", "allow"));
+    const char *key = NULL;
+    json_t *value = NULL;
+    json_object_foreach (settings, key, value) {
+        if (json_is_array(value) && json_is_array(json_object_get(section, key))) {
+            json_array_extend(json_object_get(section, key), value);
+        } else {
+            json_object_set(section, key, value);
+        }
     }
 }
 
-bool openings_add(const char *root, const struct strings *paths, bool services)
+static void add(struct document *document, const char *root, json_t *settings, json_t *general)
+{
+    /* Commands outside this project stay as they were. */
+    obtain(document->root, "enabled", json_false());
+    merge(document->root, general);
+    json_t *entry = find_entry(document, root);
+    if (entry == NULL && json_object_size(settings) > 0) {
+        entry = obtain(obtain(document->root, "workspaces", json_object()), root, json_object());
+    }
+    merge(entry, settings);
+}
+
+bool openings_add(const char *root, json_t *entry, json_t *general)
 {
     if (!text_is_valid(bytes_of_text(root))) {
         log_error("sandbox.json cannot name %s, which is not UTF-8; rename that folder", root);
@@ -161,7 +166,7 @@ bool openings_add(const char *root, const struct strings *paths, bool services)
     struct document document;
     bool written = load(&document);
     if (written) {
-        add(&document, root, paths, services);
+        add(&document, root, entry, general);
         written = save(&document);
     }
     document_free(&document);
