@@ -2,6 +2,7 @@
 
 #include "runtime/base/memory.h"
 #include "runtime/base/path.h"
+#include "runtime/files/secret_names.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -20,16 +21,6 @@ bool file_rules_is_dotenv(const char *name)
             !ends_with(name, ".sample"));
 }
 
-static bool is_secret(const char *name)
-{
-    static const char *const suffixes[] = {".pem", ".key", ".cert", ".pfx", ".p12"};
-    bool secret = file_rules_is_dotenv(name);
-    for (size_t index = 0; index < COUNT_OF(suffixes); index++) {
-        secret = secret || ends_with(name, suffixes[index]);
-    }
-    return secret;
-}
-
 static bool passes_through(const char *path, const char *name)
 {
     for (size_t length = 0; *path != '\0'; path += length + (path[length] == '/')) {
@@ -44,7 +35,7 @@ static bool passes_through(const char *path, const char *name)
 enum file_verdict file_rules_judge(char *const *rules, const char *path, bool writing)
 {
     const char *const name = path_last_name(path);
-    if (is_secret(name)) {
+    if (secret_kind_of_name(name) == SECRET_WHOLE) {
         return FILE_VERDICT_SECRET;
     }
     if (writing && (passes_through(path, ".git") || passes_through(path, ".sonbal"))) {

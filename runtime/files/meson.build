@@ -12,6 +12,8 @@ runtime_sources += files(
   'replace.c',
   'resolved_path.c',
   'root.c',
+  'secret_lines.c',
+  'secret_names.c',
   'swap.c',
   'write.c',
 )

@@ -1,0 +1,68 @@
+#include "runtime/files/secret_lines.h"
+
+#include <regex.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum expression { LOGIN, VARIABLE, URL_LOGIN, EXPRESSION_COUNT };
+
+/* A setting is KEY=VALUE, KEY: VALUE or KEY VALUE, and a registry's URL may lead the key. */
+#define LOGIN_KEY                                                                                  \
+    "(^|[^[:alnum:]/.@-])(_auth|npmAuthIdent|key|otp|[[:alnum:]_-]*(token|password|passphrase|"    \
+    "secret|api[_-]?key))(\\[\\])?[\"']?[ \t]*[=: \t]"
+
+static const char *const expressions[EXPRESSION_COUNT] = {
+    [LOGIN] = LOGIN_KEY,
+    [VARIABLE] = "^[ \t=:]*[\"']?\\$\\{[[:alnum:]_]+(\\?|:?-)?\\}[\"']?[[:space:]]*$",
+    [URL_LOGIN] = "//[^/[:space:]]+@",
+};
+
+static void append_without_url_logins(const regex_t *url_login, const char *line,
+                                      struct buffer *kept)
+{
+    for (regmatch_t match; regexec(url_login, line, 1, &match, 0) == 0; line += match.rm_eo) {
+        buffer_append(kept, line, (size_t)match.rm_so + strlen("//"));
+    }
+    buffer_append_text(kept, line);
+}
+
+bool secret_lines_remove(struct bytes text, struct buffer *kept)
+{
+    if (text.length == 0 || memchr(text.data, '\0', text.length) != NULL) {
+        return text.length > 0;
+    }
+    regex_t compiled[EXPRESSION_COUNT];
+    for (size_t index = 0; index < EXPRESSION_COUNT; index++) {
+        /* The expressions are constant, so only a lack of memory can fail them. */
+        if (regcomp(&compiled[index], expressions[index], REG_EXTENDED | REG_ICASE) != 0) {
+            memory_exhausted();
+        }
+    }
+    const size_t before = kept->length;
+    /* In YAML, a value may go on in the lines that are indented further than its key. */
+    size_t value_indent = SIZE_MAX;
+    for (size_t start = 0, end = 0; start < text.length; start = end) {
+        while (end < text.length && text.data[end] != '\n' && text.data[end] != '\r') {
+            end++;
+        }
+        end += end < text.length && text.data[end] == '\r';
+        end += end < text.length && text.data[end] == '\n';
+        char *const line = text_format("%.*s", (int)(end - start), text.data + start);
+        const size_t indent = strspn(line, " \t");
+        regmatch_t key;
+        if (indent <= value_indent) {
+            const bool is_login = regexec(&compiled[LOGIN], line, 1, &key, 0) == 0 &&
+                                  regexec(&compiled[VARIABLE], line + key.rm_eo, 0, NULL, 0) != 0;
+            value_indent = is_login && line[key.rm_eo - 1] == ':' ? indent : SIZE_MAX;
+            if (!is_login) {
+                append_without_url_logins(&compiled[URL_LOGIN], line, kept);
+            }
+        }
+        free(line);
+    }
+    for (size_t index = 0; index < EXPRESSION_COUNT; index++) {
+        regfree(&compiled[index]);
+    }
+    return kept->length - before != text.length;
+}
