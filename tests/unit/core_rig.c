@@ -89,7 +89,7 @@ void core_rig_lock(void)
     if (problem != NULL) {
         abort();
     }
-    tools_add(project_tools);
+    project_tools_add(false);
 }
 
 void execution_pause_output(struct execution *execution, bool paused)

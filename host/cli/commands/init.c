@@ -6,6 +6,7 @@
 #include "host/cli/init/dotenv.h"
 #include "host/cli/init/install.h"
 #include "host/cli/init/repository.h"
+#include "host/cli/init/rules_preset.h"
 #include "host/cli/init/scaffold.h"
 #include "host/cli/init/suggest_settings.h"
 #include "host/core/server/core.h"
@@ -41,10 +42,11 @@ static bool write_files(const struct setup *setup)
     if (setup_policy(setup) == NULL) {
         return false;
     }
+    const bool is_new = !kind_has_file(root, RULES_FILE);
     struct strings hidden = {0};
     const bool written = dotenv_choose(workspace, &hidden) &&
                          scaffold_project(&workspace->root, setup->kinds, &hidden) &&
-                         suggest_tools(root);
+                         rules_preset_apply(setup, is_new) && suggest_tools(root);
     const struct policy *const policy = written ? setup_policy(setup) : NULL;
     if (policy != NULL) {
         dotenv_warn_of_exposed(root, &hidden, policy);
@@ -88,6 +90,10 @@ static int set_up(const struct invocation *invocation, struct workspace *workspa
 
 static int run(const struct invocation *invocation)
 {
+    if (invocation_value(invocation, "shell") != NULL &&
+        invocation_value(invocation, "strict") != NULL) {
+        return invocation_reject(invocation, "--shell and --strict are opposites; give only one");
+    }
     char *const root = project_locate(invocation, PROJECT_HERE);
     struct workspace *const workspace =
         root != NULL && trusted_copies_restore(root) && project_check(core_open())
@@ -104,11 +110,14 @@ const struct command command_init = {
     .summary = "set up a project for `sonbal run`",
     .details =
         "Writes .sonbal/rules.json and .sonbal/sandbox.json unless they are there, installs\n"
-        "the project's packages inside the sandbox, and prints the settings for a client.",
+        "the project's packages inside the sandbox, and prints the settings for a client.\n"
+        "--shell and --strict also change the rules of a project that is already set up.",
     .options = {(const struct command_option[]){
         PROJECT_OPTION_CWD,
+        {"shell", NULL, "allow bash lines, any program and dotfiles (recommended)", false},
+        {"strict", NULL, "allow only a few commands, read-only git and source files", false},
         {"no-install", NULL, "make no environment, and fetch nothing", false},
-        {"yes", NULL, "accept every offer without asking", false},
+        {"yes", NULL, "accept every offer without asking, except that of a shell", false},
         {0},
     }},
     .run = run,

@@ -27,9 +27,18 @@ static void add_rule(json_t *list, const char *section, const char *name, json_t
 
 static void add_project_rules(json_t *list, const struct rules *rules)
 {
+    add_rule(list, rules_shell_key.section, rules_shell_key.name, json_boolean(rules->has_shell),
+             rules->shell_source);
     for (size_t index = 0; index < RULES_LIST_COUNT; index++) {
-        add_rule(list, rules_list_keys[index].section, rules_list_keys[index].name,
-                 value_of_texts(&rules->lists[index]), rules->list_sources[index]);
+        const struct rules_key *const key = &rules_list_keys[index];
+        if (rules->has_shell && (index == RULES_ALLOWED || index == RULES_BLOCKED_ARGS)) {
+            add_rule(list, key->section, key->name,
+                     index == RULES_ALLOWED ? json_pack("[s]", "*") : json_array(),
+                     rules->shell_source);
+        } else {
+            add_rule(list, key->section, key->name, value_of_texts(&rules->lists[index]),
+                     rules->list_sources[index]);
+        }
     }
     add_rule(list, "files", "never_opened",
              json_pack("[sssssss]", ".env", ".env.*", "*.pem", "*.key", "*.cert", "*.pfx", "*.p12"),
@@ -85,6 +94,9 @@ static const char *shorten(const char *root, const char *text)
 
 static const char *show_item(struct table *table, const char *root, const json_t *item)
 {
+    if (json_is_boolean(item)) {
+        return json_is_true(item) ? "true" : "false";
+    }
     return json_is_string(item) ? shorten(root, json_string_value(item))
                                 : table_format(table, "%lld", (long long)json_integer_value(item));
 }

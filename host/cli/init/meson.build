@@ -3,6 +3,7 @@ host_sources += files(
   'dotenv.c',
   'install.c',
   'repository.c',
+  'rules_preset.c',
   'scaffold.c',
   'setup.c',
   'starter.c',

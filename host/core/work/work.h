@@ -55,6 +55,7 @@ struct work {
     enum work_purpose purpose;
     bool is_job;              /* It outlives the request that started it; job_create sets this. */
     bool may_call_host_tools; /* In a sandbox, it gets the shims of the granted host tools. */
+    bool is_shell_line;       /* The arguments are bash, -c and a client's line. */
     struct task_options options;
     struct strings arguments;
     struct strings environment; /* Starts as the configured one. */

@@ -3,6 +3,7 @@
 #include "host/base/config/settings.h"
 #include "host/base/json/value.h"
 #include "host/layers/events/events.h"
+#include "host/layers/project/command_line.h"
 #include "host/layers/project/environment.h"
 #include "host/layers/project/refusal.h"
 #include "host/layers/project/registry.h"
@@ -81,6 +82,13 @@ static void warn(const struct work *work, const struct rules *rules)
 
 static void admit_command(struct work *work, const struct rules *rules)
 {
+    char *const problem =
+        work->is_shell_line && !rules->has_shell ? command_line_split(work) : NULL;
+    if (problem != NULL) {
+        work_refuse(work, "invalid_arguments", "command: %s. " RULES_SHELL_ADVICE, problem);
+        free(problem);
+        return;
+    }
     char *const why = verdict_on_command(rules, &work->arguments, work->options.resolution);
     if (why != NULL) {
         work_refuse(work, "command_refused", "%s", why);

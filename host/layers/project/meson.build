@@ -1,4 +1,5 @@
 host_sources += files(
+  'command_line.c',
   'environment.c',
   'executable.c',
   'home.c',

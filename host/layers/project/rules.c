@@ -11,6 +11,8 @@ enum { MIB = 1024 * 1024 };
 
 #define LIMIT_MAX (INT64_C(1) << 50)
 
+const struct rules_key rules_shell_key = {"commands", "shell"};
+
 const struct rules_key rules_list_keys[RULES_LIST_COUNT] = {
     [RULES_ALLOWED] = {"commands", "allowed"},
     [RULES_BLOCKED_ARGS] = {"commands", "blocked_args"},
@@ -41,6 +43,7 @@ static void release(struct reload_value *value)
     for (size_t limit = 0; limit < RULES_LIMIT_COUNT; limit++) {
         free(rules->limit_sources[limit]);
     }
+    free(rules->shell_source);
     free(rules->job_limits_source);
     free(rules->commands);
     free(rules);
@@ -54,6 +57,8 @@ static bool check_section(struct document *document, const char *name, const str
     if (keys == rules_limit_keys) {
         names[known++] = "memory";
         names[known++] = "processes";
+    } else if (strcmp(name, rules_shell_key.section) == 0) {
+        names[known++] = rules_shell_key.name;
     }
     for (size_t index = 0; index < count; index++) {
         if (strcmp(keys[index].section, name) == 0) {
@@ -177,11 +182,21 @@ static bool read_limit(struct document *document, enum rules_limit limit, struct
     return document_integer(document, section, key->name, 1, LIMIT_MAX, &rules->limits[limit]);
 }
 
+static bool read_shell(struct document *document, struct rules *rules)
+{
+    const json_t *const section = json_object_get(document->root, rules_shell_key.section);
+    if (json_object_get(section, rules_shell_key.name) != NULL) {
+        rules->shell_source =
+            document_locate(document, (struct place){section, rules_shell_key.name, 0});
+    }
+    return document_boolean(document, section, rules_shell_key.name, &rules->has_shell);
+}
+
 static struct reload_value *parse(struct document *document)
 {
     struct rules *const rules = memory_zeroed(sizeof *rules);
     rules->value.release = release;
-    bool valid = check_shape(document);
+    bool valid = check_shape(document) && read_shell(document, rules);
     for (enum rules_list list = 0; valid && list < RULES_LIST_COUNT; list++) {
         valid = read_list(document, list, rules);
     }

@@ -7,6 +7,9 @@
 
 #define RULES_FILE ".sonbal/rules.json"
 
+/* It follows the cure in each refusal that commands.shell would prevent. */
+#define RULES_SHELL_ADVICE "`sonbal init --shell`, run by the user, allows any bash line"
+
 enum { RULES_VERSION = 1, RULES_LIST_MAX = 4096 };
 
 enum rules_list {
@@ -26,6 +29,7 @@ struct rules_key {
     const char *name;
 };
 
+extern const struct rules_key rules_shell_key;
 extern const struct rules_key rules_list_keys[RULES_LIST_COUNT];
 extern const struct rules_key rules_limit_keys[RULES_LIMIT_COUNT];
 extern const int64_t rules_default_limits[RULES_LIMIT_COUNT];
@@ -33,6 +37,8 @@ extern const int64_t rules_default_limits[RULES_LIMIT_COUNT];
 /* Each source is FILE:LINE, or NULL if the file leaves that setting out. */
 struct rules {
     struct reload_value value;
+    bool has_shell; /* No list can bind a shell, so RULES_ALLOWED and RULES_BLOCKED_ARGS do not. */
+    char *shell_source;
     struct strings lists[RULES_LIST_COUNT];
     char *list_sources[RULES_LIST_COUNT];
     int64_t limits[RULES_LIMIT_COUNT];

@@ -56,7 +56,7 @@ static char *explain_unlisted(const struct rules *rules, const char *program,
                                    : RULES_FILE;
     if (strcmp(program, "cd") == 0) {
         return text_format("\"cd\" is not in commands.allowed (%s), and only a shell has it; give "
-                           "the folder as cwd with each call",
+                           "the folder as cwd with each call. " RULES_SHELL_ADVICE,
                            source);
     }
     struct buffer listed = {0};
@@ -68,7 +68,7 @@ static char *explain_unlisted(const struct rules *rules, const char *program,
     const char *const second = by_second_word ? arguments->items[1] : "";
     char *const why = text_format(
         "\"%.*s%s%.*s\" is not in commands.allowed (%s); use what is listed, or ask the user to "
-        "add it. Listed: %s",
+        "add it. " RULES_SHELL_ADVICE ". Listed: %s",
         (int)text_fit(bytes_of_text(program), SHOWN_WORD_BYTES), program, by_second_word ? " " : "",
         (int)text_fit(bytes_of_text(second), SHOWN_WORD_BYTES), second, source,
         listed.length > 0 ? listed.data : "nothing");
@@ -79,6 +79,9 @@ static char *explain_unlisted(const struct rules *rules, const char *program,
 char *verdict_on_command(const struct rules *rules, const struct strings *arguments,
                          enum resolution resolution)
 {
+    if (rules->has_shell) {
+        return NULL;
+    }
     /* Without a search, "ls" is the file ./ls. */
     const char *const name = arguments->items[0];
     const bool is_local = resolution == RESOLUTION_EXACT_PATH && strchr(name, '/') == NULL;
@@ -91,9 +94,10 @@ char *verdict_on_command(const struct rules *rules, const struct strings *argume
     const char *const blocked =
         allowed ? interpreter_blocked(arguments->items, &rules->lists[RULES_BLOCKED_ARGS]) : NULL;
     if (blocked != NULL) {
-        why = text_format("\"%s\" in commands.blocked_args (%s) stops this interpreter option; put "
-                          "the code in a file with write_file, and run that file",
-                          blocked, rules->list_sources[RULES_BLOCKED_ARGS]);
+        why = text_format(
+            "\"%s\" in commands.blocked_args (%s) stops this interpreter option; put "
+            "the code in a file with write_file, and run that file. " RULES_SHELL_ADVICE,
+            blocked, rules->list_sources[RULES_BLOCKED_ARGS]);
     }
     free(program);
     return why;

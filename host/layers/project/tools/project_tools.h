@@ -10,9 +10,12 @@ enum { CONTENT_BYTES_MAX = 16 * 1024 * 1024 };
 extern const struct tool tool_write_file;
 extern const struct tool tool_edit_file;
 extern const struct tool tool_list_directory;
-extern const struct tool tool_run_command;
+extern struct tool tool_run_command;
 
-/* Those four, for tools_add. */
-extern const struct tool *const project_tools[];
+/* Rewords run_command for rules that have commands.shell. */
+void run_command_describe_shell(void);
+
+/* Lists them all, worded for rules with or without commands.shell. */
+void project_tools_add(bool has_shell);
 
 #endif
