@@ -3,11 +3,11 @@
  * auth token` run. */
 #include "tests/fuzz/fuzz.h"
 
-#include "host/layers/host_tools/gh/git_config.h"
 #include "host/layers/host_tools/grants/grant.h"
 #include "host/layers/host_tools/guards/gh_target.h"
 #include "host/layers/host_tools/guards/guard.h"
 #include "host/layers/host_tools/protocol/frame.h"
+#include "runtime/git/config.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,12 +1,12 @@
 #include "host/layers/host_tools/gh/authorship.h"
 
 #include "host/base/config/folders.h"
-#include "host/layers/host_tools/gh/git_config.h"
 #include "host/layers/sandbox/sandbox.h"
 #include "runtime/base/io.h"
 #include "runtime/base/offload.h"
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
+#include "runtime/git/config.h"
 #include "runtime/system/stamps.h"
 
 #include <errno.h>

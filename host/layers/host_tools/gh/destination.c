@@ -1,12 +1,12 @@
 #include "host/layers/host_tools/gh/destination.h"
 
 #include "host/base/config/settings.h"
-#include "host/layers/host_tools/gh/git_config.h"
 #include "host/layers/host_tools/gh/helper.h"
 #include "host/layers/host_tools/gh/remotes.h"
 #include "host/layers/host_tools/guards/gh_target.h"
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
+#include "runtime/git/config.h"
 
 #include <stdlib.h>
 #include <string.h>

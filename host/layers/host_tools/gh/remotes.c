@@ -2,11 +2,11 @@
 
 #include "host/base/config/folders.h"
 #include "host/layers/host_tools/gh/authorship.h"
-#include "host/layers/host_tools/gh/git_config.h"
 #include "host/layers/host_tools/grants/program.h"
 #include "host/layers/host_tools/guards/gh_target.h"
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
+#include "runtime/git/config.h"
 #include "runtime/sandbox/homes.h"
 
 #include <fnmatch.h>

@@ -1,4 +1,4 @@
-#include "host/layers/host_tools/gh/git_config.h"
+#include "runtime/git/config.h"
 
 #include "runtime/base/io.h"
 #include "runtime/base/text.h"

@@ -1,7 +1,7 @@
 /* Parses git's configuration files. Running git for this would follow includes into files that a
  * command can write. */
-#ifndef HOST_LAYERS_HOST_TOOLS_GH_GIT_CONFIG_H
-#define HOST_LAYERS_HOST_TOOLS_GH_GIT_CONFIG_H
+#ifndef RUNTIME_GIT_CONFIG_H
+#define RUNTIME_GIT_CONFIG_H
 
 #include "runtime/base/buffer.h"
 
