@@ -2,6 +2,17 @@
 
 #include <stdlib.h>
 
+char *refusal_word(const struct endpoint *target, const char *cause, const char *allow_options)
+{
+    /* A shell would take the brackets of an IPv6 address for a pattern. */
+    const char *const quote = target->host[0] == '[' ? "'" : "";
+    return text_format(
+        "The sandbox refused %s:%u: %s. Only the user can add a sandbox_network rule "
+        "for it to sandbox.json, with: sonbal allow %s%s:%u%s%s",
+        target->host, target->port, cause, quote, target->host, target->port, quote,
+        allow_options != NULL ? allow_options : "");
+}
+
 char *refusal_explain(const struct endpoint *target, struct host_ruling ruling)
 {
     char *const cause =
@@ -12,11 +23,7 @@ char *refusal_explain(const struct endpoint *target, struct host_ruling ruling)
                                    ? "it has a loopback or private address, or one of this "
                                      "machine's own, which only an exact rule reaches"
                                    : "no rule allows it");
-    char *const explanation =
-        text_format("The sandbox refused %s:%u: %s. Only the user can allow it, with this rule "
-                    "in the global sandbox.json: {\"capability\": \"sandbox_network\", "
-                    "\"match\": [\"%s:%u\"], \"effect\": \"allow\"}",
-                    target->host, target->port, cause, target->host, target->port);
+    char *const explanation = refusal_word(target, cause, ruling.allow_options);
     free(cause);
     return explanation;
 }

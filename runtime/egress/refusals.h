@@ -9,12 +9,13 @@ enum { REFUSALS_MAX = 32 };
 /* Both lists have one entry for each of the first REFUSALS_MAX distinct targets. */
 struct refusals {
     struct strings targets;      /* host:port */
-    struct strings explanations; /* A line with the target, the cause and the rule to allow it. */
+    struct strings explanations; /* A line with the target, the cause and how to allow it. */
     bool overflowed;
 };
 
-/* Returns the explanation, which the caller frees. */
+/* Each returns the explanation, which the caller frees. It ends with the `sonbal allow` line. */
 char *refusal_explain(const struct endpoint *target, struct host_ruling ruling);
+char *refusal_word(const struct endpoint *target, const char *cause, const char *allow_options);
 
 void refusals_add(struct refusals *refusals, const struct endpoint *target,
                   const char *explanation);

@@ -2,6 +2,7 @@
 
 #include "runtime/base/text.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,7 +35,7 @@ const char *hostname_rules_add(struct hostname_rules *rules, const char *pattern
     if (rule.pattern.is_address && host[0] != '[' && !text_starts_with(host, rule.pattern.host)) {
         return "this address is ambiguous; write four decimal numbers with no leading zeros";
     }
-    if (effect == HOSTNAME_DENY && rule.pattern.is_address &&
+    if (effect != HOSTNAME_ALLOW && rule.pattern.is_address &&
         is_unspecified(&rule.pattern.address)) {
         return "this address does not stand for every host; name each host, or choose "
                "DEFAULT_BLOCKED";
@@ -45,9 +46,22 @@ const char *hostname_rules_add(struct hostname_rules *rules, const char *pattern
     return NULL;
 }
 
+struct endpoint host_rule_example(const struct host_rule *rule, uint16_t port)
+{
+    struct endpoint example = rule->pattern;
+    if (rule->is_wildcard) {
+        snprintf(example.host, sizeof example.host, "*.%.*s", HOST_NAME_LIMIT - 2,
+                 rule->pattern.host);
+    }
+    example.port = example.port != 0 ? example.port : port;
+    return example;
+}
+
 struct hostname_rules hostname_rules_copy(const struct hostname_rules *rules)
 {
     struct hostname_rules copy = *rules;
+    copy.allow_options =
+        rules->allow_options != NULL ? memory_copy_text(rules->allow_options) : NULL;
     copy.items = memory_allocate(rules->count * sizeof *copy.items);
     for (size_t index = 0; index < rules->count; index++) {
         copy.items[index] = rules->items[index];
@@ -62,6 +76,7 @@ void hostname_rules_free(struct hostname_rules *rules)
         free(rules->items[index].origin);
     }
     free(rules->items);
+    free(rules->allow_options);
     *rules = (struct hostname_rules){0};
 }
 
@@ -73,7 +88,7 @@ static bool is_web_port(uint16_t port)
 static bool covers_port(const struct host_rule *rule, uint16_t port)
 {
     return rule->pattern.port != 0 ? rule->pattern.port == port
-                                   : rule->effect == HOSTNAME_DENY || is_web_port(port);
+                                   : rule->effect != HOSTNAME_ALLOW || is_web_port(port);
 }
 
 static bool is_loopback(const struct address *address)
@@ -97,7 +112,7 @@ static bool matches(const struct host_rule *rule, const struct endpoint *target)
         return endpoint_is_under(target, pattern->host);
     }
     /* The kernel takes a connection to 0.0.0.0 or :: to the loopback address. */
-    if (rule->effect == HOSTNAME_DENY && target->is_address && is_unspecified(&target->address)) {
+    if (rule->effect != HOSTNAME_ALLOW && target->is_address && is_unspecified(&target->address)) {
         return pattern->is_address ? is_loopback(&pattern->address)
                                    : strcmp(pattern->host, "localhost") == 0;
     }
@@ -118,10 +133,25 @@ static bool is_common_dependency(const struct endpoint *target)
     return false;
 }
 
-static struct host_ruling ruling_of(const struct host_rule *rule)
+static bool was_approved(const struct hostname_rules *rules, const struct endpoint *target)
 {
-    return (struct host_ruling){rule->effect == HOSTNAME_ALLOW ? HOST_ALLOWED : HOST_DENIED,
-                                rule->origin};
+    for (size_t index = 0; index < rules->count; index++) {
+        if (rules->items[index].is_answer && matches(&rules->items[index], target)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* A yes stands in for the rule that asked. So it lifts no deny rule that came before that one. */
+static struct host_ruling ruling_of(const struct hostname_rules *rules,
+                                    const struct host_rule *rule, const struct endpoint *target)
+{
+    const bool asks = rule->effect == HOSTNAME_ASK && !was_approved(rules, target);
+    const enum host_verdict verdict = rule->effect == HOSTNAME_DENY ? HOST_DENIED
+                                      : asks                        ? HOST_ASKS
+                                                                    : HOST_ALLOWED;
+    return (struct host_ruling){verdict, rule->origin, rules->allow_options};
 }
 
 static struct host_ruling judge_name(const struct hostname_rules *rules,
@@ -129,12 +159,13 @@ static struct host_ruling judge_name(const struct hostname_rules *rules,
 {
     for (size_t index = 0; index < rules->count; index++) {
         if (matches(&rules->items[index], target)) {
-            return ruling_of(&rules->items[index]);
+            return ruling_of(rules, &rules->items[index], target);
         }
     }
     const bool listed =
         rules->everything || (rules->common_dependencies && is_common_dependency(target));
-    return (struct host_ruling){.verdict = listed ? HOST_ALLOWED : HOST_UNLISTED};
+    const enum host_verdict unlisted = rules->asks_unlisted ? HOST_ASKS : HOST_UNLISTED;
+    return (struct host_ruling){listed ? HOST_ALLOWED : unlisted, NULL, rules->allow_options};
 }
 
 struct host_ruling hostname_rules_judge(const struct hostname_rules *rules,
@@ -158,8 +189,8 @@ struct host_ruling hostname_rules_judge_found(const struct hostname_rules *rules
         const struct host_rule *const rule = &rules->items[index];
         if ((matches(rule, target) || matches(rule, &resolved)) &&
             (rule->effect == HOSTNAME_DENY || is_open || !rule->is_wildcard)) {
-            return ruling_of(rule);
+            return ruling_of(rules, rule, target);
         }
     }
-    return (struct host_ruling){.verdict = is_open ? HOST_ALLOWED : HOST_INTERNAL};
+    return (struct host_ruling){is_open ? HOST_ALLOWED : HOST_INTERNAL, NULL, rules->allow_options};
 }

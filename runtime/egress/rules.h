@@ -7,13 +7,14 @@
 /* The ports of an allow rule that names none. */
 extern const uint16_t web_ports[2];
 
-enum host_effect { HOSTNAME_DENY, HOSTNAME_ALLOW };
+enum host_effect { HOSTNAME_DENY, HOSTNAME_ALLOW, HOSTNAME_ASK };
 
 struct host_rule {
     enum host_effect effect;
     bool is_wildcard;        /* Then the pattern's host is the suffix. */
-    struct endpoint pattern; /* Port 0 is web_ports in an allow, and any port in a deny. */
+    struct endpoint pattern; /* Port 0 is web_ports in an allow, and otherwise any port. */
     char *origin;            /* Where it was written, for a refusal to name. */
+    bool is_answer; /* An allow that the user gave as a yes. It also holds where a rule asks. */
 };
 
 /* A zeroed one allows nothing. Whoever fills it bounds the number of rules. */
@@ -22,12 +23,18 @@ struct hostname_rules {
     size_t count;
     bool common_dependencies; /* Whether the built-in list follows them. */
     bool everything;          /* Whether all else is allowed, private addresses too. */
+    bool asks_unlisted;       /* Whether the user is asked about all else. */
+    char *allow_options;      /* Optional: what ends a `sonbal allow` line for these rules. */
 };
 
 /* Appends a rule for HOST or *.SUFFIX, with an optional :PORT. Returns NULL, or static text that
  * says what is wrong with the pattern and what to do. */
 const char *hostname_rules_add(struct hostname_rules *rules, const char *pattern,
                                enum host_effect effect, const char *origin);
+
+/* A target that the rule matches, on `port` unless the rule names one. For a wildcard it has a name
+ * that only a wildcard can match. */
+struct endpoint host_rule_example(const struct host_rule *rule, uint16_t port);
 
 struct hostname_rules hostname_rules_copy(const struct hostname_rules *rules);
 void hostname_rules_free(struct hostname_rules *rules);
@@ -37,11 +44,13 @@ enum host_verdict {
     HOST_UNLISTED, /* No rule matches. */
     HOST_DENIED,   /* A deny rule matches first. */
     HOST_INTERNAL, /* Only a wildcard or the list allows the name, and its address is not public. */
+    HOST_ASKS,     /* It is for the user to say. */
 };
 
 struct host_ruling {
     enum host_verdict verdict;
-    const char *origin; /* With HOST_DENIED, that rule's. It lasts as long as the rules. */
+    const char *origin;        /* With HOST_DENIED, that rule's. It lasts as long as the rules. */
+    const char *allow_options; /* The rules' own, or NULL. */
 };
 
 /* Decides before any lookup, so that a refused name never reaches a name server. `address` is NULL

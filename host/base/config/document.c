@@ -124,6 +124,7 @@ static bool parse_text(struct document *document)
 {
     if (text_starts_with(buffer_text(&document->text), "\xEF\xBB\xBF")) {
         buffer_drop(&document->text, 3);
+        document->has_mark = true;
     }
     const struct bytes text = buffer_bytes(&document->text);
     if (memchr(text.data, '\0', text.length) != NULL) {

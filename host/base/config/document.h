@@ -14,6 +14,7 @@ struct document {
     char *path;
     struct buffer text;
     bool found;
+    bool has_mark; /* A byte order mark came before `text`. */
     json_t *root;  /* Always an object; empty if the file is missing or bad. */
     json_t *lines; /* The line of each place, from the first time that one is located. */
     char *problem; /* The first fault, or NULL. */

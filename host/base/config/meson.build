@@ -6,6 +6,7 @@ host_sources += files(
   'known_folders.c',
   'notify.c',
   'options.c',
+  'rewrite.c',
   'secret_paths.c',
   'server_folder.c',
   'settings.c',

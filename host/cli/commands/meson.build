@@ -1,4 +1,5 @@
 host_sources += files(
+  'allow.c',
   'approvals.c',
   'connectors.c',
   'connectors_check.c',

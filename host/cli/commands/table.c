@@ -6,6 +6,7 @@ const struct command *const all_commands[] = {
     &command_run,
     &command_rules,
     &command_status,
+    &command_allow,
     &command_release,
     &command_exec,
     &command_wrap,

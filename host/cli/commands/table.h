@@ -9,6 +9,7 @@ extern const struct command command_init;
 extern const struct command command_run;
 extern const struct command command_rules;
 extern const struct command command_status;
+extern const struct command command_allow;
 extern const struct command command_release;
 extern const struct command command_exec;
 extern const struct command command_wrap;

@@ -3,52 +3,13 @@
 #include "host/base/config/folders.h"
 #include "host/base/json/value.h"
 #include "host/base/text/terminal.h"
+#include "host/layers/sandbox/global_file.h"
 #include "host/layers/sandbox/policy.h"
-#include "runtime/base/io.h"
-#include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
-#include "runtime/base/path.h"
 #include "runtime/base/text.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-
-/* The member `key`, which is `empty` if there was none. Takes the reference to `empty`. */
-static json_t *obtain(json_t *object, const char *key, json_t *empty)
-{
-    if (json_object_get(object, key) == NULL) {
-        json_object_set(object, key, empty);
-    }
-    json_decref(empty);
-    return json_object_get(object, key);
-}
-
-/* The user may have spelled a folder with "~", a last slash or a link. Gives the length of the real
- * folder that `key` names if that is or holds `root`, and otherwise 0. */
-static size_t covering_length(const char *key, const char *root)
-{
-    char *const path = folders_expand(key);
-    char *const real = realpath(path, NULL);
-    const size_t length = real != NULL && path_beneath(real, root) != NULL ? strlen(real) : 0;
-    free(real);
-    free(path);
-    return length;
-}
-
-/* The first entry counts. */
-static json_t *find_entry(const struct document *document, const char *root)
-{
-    const char *key = NULL;
-    json_t *entry = NULL;
-    json_object_foreach (json_object_get(document->root, "workspaces"), key, entry) {
-        if (covering_length(key, root) == strlen(root)) {
-            return entry;
-        }
-    }
-    return NULL;
-}
 
 /* The section whose "networkAccess" would hold if the root's own entry had none. */
 static const json_t *find_inherited(const struct document *document, const char *root)
@@ -58,7 +19,7 @@ static const json_t *find_inherited(const struct document *document, const char 
     const char *key = NULL;
     json_t *entry = NULL;
     json_object_foreach (json_object_get(document->root, "workspaces"), key, entry) {
-        const size_t length = covering_length(key, root);
+        const size_t length = global_file_covering_length(key, root);
         if (length > nearest_length && length < strlen(root) &&
             json_object_get(entry, "networkAccess") != NULL) {
             nearest = entry;
@@ -70,7 +31,7 @@ static const json_t *find_inherited(const struct document *document, const char 
 
 bool openings_mode_is_chosen(const struct document *document, const char *root)
 {
-    return json_object_get(find_entry(document, root), "networkAccess") != NULL ||
+    return json_object_get(global_file_find_section(document, root), "networkAccess") != NULL ||
            find_inherited(document, root) != document->root;
 }
 
@@ -85,47 +46,27 @@ static bool load(struct document *document)
     return loaded;
 }
 
-static bool save(const struct document *document)
+/* Logs a problem, if there is one, and frees it. Returns whether there was none. */
+static bool check(char *problem)
 {
-    char *const path = folders_writable_config_file("sandbox");
-    char *const text = value_as_file(document->root, 2);
-    const bool replaces = document->found && strcmp(path, document->path) == 0;
-    /* The file may be a link into the user's dotfiles, and others may need to read it. */
-    struct stat old = {.st_mode = 0644};
-    char *const real = replaces ? realpath(path, NULL) : memory_copy_text(path);
-    const bool saved =
-        real != NULL &&
-        (replaces ? stat(real, &old) == 0 : io_make_folders(folders()->config, 0755)) &&
-        locked_file_replace(real, bytes_of_text(text), old.st_mode & 0777);
-    if (!saved) {
-        log_error("%s: cannot write the file: %s; have its owner edit this root's entry in "
-                  "\"workspaces\"",
-                  path, strerror(errno));
-    } else if (document->found && !replaces) {
-        terminal_say(TONE_PLAIN, "  wrote %s, from %s, whose later changes it does not follow",
-                     path, document->path);
-    } else {
-        terminal_say(TONE_PLAIN, "  wrote %s", path);
+    const bool fine = problem == NULL;
+    if (!fine) {
+        log_error("%s", problem);
     }
-    free(text);
-    free(real);
-    free(path);
-    return saved;
+    free(problem);
+    return fine;
 }
 
-/* Another command may be rewriting the file for its own root. Gives -1 after logging. */
-static int take_turn(void)
+static bool save(const struct global_file *file)
 {
-    if (!folders_make_state()) {
-        return -1;
+    const bool saved = check(global_file_save(file));
+    if (saved && file->document.found && strcmp(file->destination, file->document.path) != 0) {
+        terminal_say(TONE_PLAIN, "  wrote %s, from %s, whose later changes it does not follow",
+                     file->destination, file->document.path);
+    } else if (saved) {
+        terminal_say(TONE_PLAIN, "  wrote %s", file->destination);
     }
-    char *const path = text_format("%s/settings.lock", folders()->state);
-    const int lock = locked_file_lock(path);
-    if (lock < 0) {
-        log_error("%s: %s; run the command again", path, locked_file_lock_error(errno));
-    }
-    free(path);
-    return lock;
+    return saved;
 }
 
 static void merge(json_t *section, json_t *settings)
@@ -143,14 +84,10 @@ static void merge(json_t *section, json_t *settings)
 
 static void add(struct document *document, const char *root, json_t *settings, json_t *general)
 {
-    /* Commands outside this project stay as they were. */
-    obtain(document->root, "enabled", json_false());
-    merge(document->root, general);
-    json_t *entry = find_entry(document, root);
-    if (entry == NULL && json_object_size(settings) > 0) {
-        entry = obtain(obtain(document->root, "workspaces", json_object()), root, json_object());
+    merge(global_file_obtain_section(document, NULL), general);
+    if (json_object_size(settings) > 0) {
+        merge(global_file_obtain_section(document, root), settings);
     }
-    merge(entry, settings);
 }
 
 bool openings_add(const char *root, json_t *entry, json_t *general)
@@ -159,18 +96,13 @@ bool openings_add(const char *root, json_t *entry, json_t *general)
         log_error("sandbox.json cannot name %s, which is not UTF-8; rename that folder", root);
         return false;
     }
-    int lock = take_turn();
-    if (lock < 0) {
-        return false;
-    }
-    struct document document;
-    bool written = load(&document);
+    struct global_file file;
+    bool written = check(global_file_open(&file, true));
     if (written) {
-        add(&document, root, entry, general);
-        written = save(&document);
+        add(&file.document, root, entry, general);
+        written = save(&file);
     }
-    document_free(&document);
-    io_close(&lock);
+    global_file_close(&file);
     return written;
 }
 
@@ -231,7 +163,7 @@ static struct strings withdraw(struct document *document, const char *root)
     void *next = NULL;
     json_object_foreach_safe(workspaces, next, key, entry)
     {
-        if (json_is_object(entry) && covering_length(key, root) == strlen(root)) {
+        if (json_is_object(entry) && global_file_covering_length(key, root) == strlen(root)) {
             tighten(entry, inherited, &removed);
             if (json_object_size(entry) == 0) {
                 json_object_del(workspaces, key);
@@ -254,23 +186,23 @@ bool openings_withdraw(const char *root)
 {
     struct document document;
     bool done = load(&document);
-    const bool has_entry = find_entry(&document, root) != NULL && is_writable_file(&document);
+    const bool has_entry =
+        global_file_find_section(&document, root) != NULL && is_writable_file(&document);
     document_free(&document);
-    int lock = has_entry ? take_turn() : -1;
-    if (lock < 0) {
-        return done && !has_entry;
+    if (!has_entry) {
+        return done;
     }
-    done = load(&document);
-    struct strings removed = withdraw(&document, root);
+    struct global_file file;
+    done = check(global_file_open(&file, true));
+    struct strings removed = done ? withdraw(&file.document, root) : (struct strings){0};
     if (removed.count > 0) {
         terminal_say(TONE_PLAIN, "Removing what opened the sandbox for this project:");
         for (size_t index = 0; index < removed.count; index++) {
             terminal_say(TONE_PLAIN, "  %s", removed.items[index]);
         }
-        done = save(&document);
+        done = save(&file);
     }
     strings_free(&removed);
-    document_free(&document);
-    io_close(&lock);
+    global_file_close(&file);
     return done;
 }

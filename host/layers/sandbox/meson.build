@@ -1,6 +1,9 @@
 host_sources += files(
+  'access.c',
+  'access_edit.c',
   'beacon.c',
   'file.c',
+  'global_file.c',
   'hints.c',
   'layer.c',
   'merge.c',

@@ -44,6 +44,35 @@ static const char *const logins[] = {
     ".local/share/gh",
 };
 
+/* More logins in a home. They lie among toolchains and caches, which people do open, so they count
+ * only where they exist. */
+static const char *const scattered_logins[] = {
+    ".netrc",
+    ".git-credentials",
+    ".config/git/credentials",
+    ".npmrc",
+    ".pypirc",
+    ".pgpass",
+    ".my.cnf",
+    ".vault-token",
+    ".password-store",
+    ".local/share/keyrings",
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".gem/credentials",
+    ".m2/settings.xml",
+    ".gradle/gradle.properties",
+    ".config/composer/auth.json",
+    ".config/containers/auth.json",
+    ".config/rclone",
+    ".cache/huggingface/token",
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+    ".mozilla",
+    ".config/chromium",
+    ".config/google-chrome",
+};
+
 static void add_login(const char *folder, const char *name)
 {
     if (folder != NULL && folder[0] == '/') {
@@ -183,22 +212,29 @@ static bool overlaps(const char *root, const struct strings *places)
     return false;
 }
 
+static bool holds_home(const char *path)
+{
+    const char *const user = path_beneath(known.homes.items[known.homes.count - 1], path);
+    bool holds = user != NULL && strchr(user, '/') == NULL;
+    for (size_t index = 0; index < known.homes.count; index++) {
+        holds |= path_beneath(path, known.homes.items[index]) != NULL;
+    }
+    return holds;
+}
+
 static const char *find_fault(const char *root)
 {
     if (place_is_reserved(root) || place_holds_system(root) || strcmp(root, "/tmp") == 0 ||
         strcmp(root, "/var/tmp") == 0) {
         return "it is or holds a system folder";
     }
-    const char *const user = path_beneath(known.homes.items[known.homes.count - 1], root);
-    bool home = user != NULL && strchr(user, '/') == NULL;
     bool settings = false;
     for (size_t index = 0; index < known.homes.count; index++) {
         const char *const rest = path_beneath(known.homes.items[index], root);
-        home |= path_beneath(root, known.homes.items[index]) != NULL;
         settings |= rest != NULL && (strcmp(rest, ".config") == 0 || strcmp(rest, ".local") == 0 ||
                                      strcmp(rest, ".local/share") == 0);
     }
-    if (home) {
+    if (holds_home(root)) {
         return "it is or holds a home folder";
     }
     if (overlaps(root, &known.own)) {
@@ -222,6 +258,76 @@ char *mount_rules_check_root(const char *root)
                ? text_format("%s cannot be a sandbox's root, because %s; choose a project's folder",
                              root, fault)
                : NULL;
+}
+
+static void add_if_present(struct strings *places, const char *folder, const char *name)
+{
+    char *const path = text_format("%s/%s", folder != NULL ? folder : "", name);
+    char *const real = folder != NULL ? realpath(path, NULL) : NULL;
+    strings_add_once(places, real);
+    free(real);
+    free(path);
+}
+
+/* A place for logins that the real `path` holds or lies in, which the caller frees; or NULL. */
+static char *find_login(const char *path)
+{
+    struct strings places = {0};
+    strings_extend(&places, &known.logins);
+    for (size_t index = 0; index < COUNT_OF(scattered_logins); index++) {
+        add_if_present(&places, folders()->home, scattered_logins[index]);
+    }
+    /* The path may be, or lie in, a copy of a home. */
+    for (size_t index = 0; index < COUNT_OF(logins); index++) {
+        add_if_present(&places, path, logins[index]);
+        strings_add_once(&places, has_name(path, logins[index]) ? path : NULL);
+    }
+    const char *const agent = getenv("SSH_AUTH_SOCK");
+    if (agent != NULL && agent[0] == '/') {
+        add_if_present(&places, "", agent);
+    }
+    add_if_present(&places, getenv("XDG_RUNTIME_DIR"), "bus");
+    add_if_present(&places, getenv("XDG_RUNTIME_DIR"), "keyring");
+    add_if_present(&places, getenv("XDG_RUNTIME_DIR"), "gnupg");
+    char *found = NULL;
+    for (size_t index = 0; found == NULL && index < places.count; index++) {
+        const char *const place = places.items[index];
+        if (path_beneath(path, place) != NULL || path_beneath(place, path) != NULL) {
+            found = memory_copy_text(place);
+        }
+    }
+    strings_free(&places);
+    return found;
+}
+
+char *mount_rules_check_opening(const char *path, bool for_writing)
+{
+    const char *fault = NULL;
+    if (place_is_reserved(path) || strcmp(path, "/tmp") == 0 || strcmp(path, "/var/tmp") == 0) {
+        fault = "each sandbox has that for itself; name only the folders that commands need";
+    } else if (holds_home(path)) {
+        fault = "it is or holds a home folder, with its keys and logins; name only the folders "
+                "that commands need";
+    } else if (path_beneath_any(&known.own, path) || path_beneath_any(secret_paths(), path)) {
+        fault = "Sonbal's own configuration, state and keys are always hidden; name another path";
+    } else if (for_writing && place_holds_system(path)) {
+        fault = "it is or holds a system folder, which may only be read; name another path";
+    } else if (for_writing && (has_name(path, ".sonbal") || has_name(path, ".git"))) {
+        fault = "it lies in a .sonbal or .git folder, whose settings act outside the sandbox; "
+                "name another path";
+    }
+    if (fault != NULL) {
+        return memory_copy_text(fault);
+    }
+    char *const login = find_login(path);
+    char *const problem =
+        login != NULL
+            ? text_format("that would open %s, a place for keys and logins; name a "
+                          "folder without it, or grant the program with `sonbal tools add`",
+                          login)
+            : NULL;
+    free(login);
+    return problem;
 }
 
 const char *mount_rules_home(void)

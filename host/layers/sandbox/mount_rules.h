@@ -11,6 +11,9 @@ void mount_rules_open(void);
  */
 char *mount_rules_check_root(const char *root);
 
+/* The same for a real path that `sonbal allow` is to open. The text does not name it. Blocks. */
+char *mount_rules_check_opening(const char *path, bool for_writing);
+
 /* The value of HOME inside. */
 const char *mount_rules_home(void);
 

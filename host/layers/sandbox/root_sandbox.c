@@ -2,6 +2,7 @@
 
 #include "host/base/config/folders.h"
 #include "host/base/config/settings.h"
+#include "host/layers/sandbox/access.h"
 #include "runtime/base/log.h"
 
 #include <stdlib.h>
@@ -94,6 +95,7 @@ void root_sandbox_configure_network(struct root_sandbox *sandbox)
         const bool own = sandbox->policy_files.policy.enabled &&
                          policy_isolates_network(&sandbox->policy_files.policy);
         struct hostname_rules rules = policy_hostname_rules(&sandbox->policy_files.policy);
+        rules.allow_options = access_command_options(sandbox->root);
         /* Commands that have the host's network listen on the published ports themselves. */
         network_configure(sandbox->network, &rules,
                           own ? &sandbox->policy_files.policy.published

@@ -93,7 +93,7 @@ const char *section_find_foreign_syntax(const char *path)
     return NULL;
 }
 
-static const char *check_match(const struct policy_rule *rule)
+const char *section_check_match(const struct policy_rule *rule)
 {
     const char *const match = rule->match;
     if (rule->capability == CAPABILITY_NETWORK) {
@@ -139,7 +139,7 @@ static void read_exceptions(struct document *document, const json_t *object,
     document_texts(document, object, "except", &rule->exceptions);
     for (size_t index = 0; document->problem == NULL && index < rule->exceptions.count; index++) {
         rule->match = rule->exceptions.items[index];
-        const char *const fault = check_match(rule);
+        const char *const fault = section_check_match(rule);
         if (fault != NULL) {
             document_reject(document, (struct place){list, NULL, index}, "cannot use \"%.80s\": %s",
                             rule->match, fault);
@@ -179,7 +179,7 @@ static bool read_rule(struct section_reader *reader, json_t *object, struct plac
         for (size_t each = 0; each < rule.exceptions.count; each++) {
             reader->path_bytes += strlen(rule.exceptions.items[each]);
         }
-        const char *const fault = check_match(&rule);
+        const char *const fault = section_check_match(&rule);
         reader->path_bytes += strlen(rule.match);
         if (fault != NULL) {
             document_reject(document, (struct place){json_object_get(object, "match"), NULL, index},

@@ -30,6 +30,9 @@ bool section_read(struct section_reader *reader, json_t *object, struct section 
 bool section_read_choice(struct document *document, const json_t *object, const char *key,
                          const char *const *names, size_t *choice);
 
+/* Returns NULL, or static text that says what is wrong with the rule's `match`, and what to do. */
+const char *section_check_match(const struct policy_rule *rule);
+
 /* Returns NULL, or static text that says why the path cannot mean what it seems to. */
 const char *section_find_foreign_syntax(const char *path);
 

@@ -250,8 +250,9 @@ static void refusals_are_distinct_and_bounded(void **state)
     assert_int_equal(refusals.targets.count, REFUSALS_MAX);
     assert_string_equal(refusals.targets.items[1], "example.net:2");
     assert_int_equal(refusals.explanations.count, REFUSALS_MAX);
-    char *const explanation = refusal_explain(&target, (struct host_ruling){HOST_UNLISTED, NULL});
-    assert_non_null(strstr(explanation, "\"match\": [\"example.net:33\"]"));
+    char *const explanation =
+        refusal_explain(&target, (struct host_ruling){.verdict = HOST_UNLISTED});
+    assert_non_null(strstr(explanation, "sonbal allow example.net:33"));
     free(explanation);
     refusals_free(&refusals);
 }

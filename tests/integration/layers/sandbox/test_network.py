@@ -5,6 +5,7 @@ Every target is a server of the test's own. Names are under .localhost, which ne
 
 import json
 import re
+import shlex
 import socket
 import urllib.request
 from pathlib import Path
@@ -62,7 +63,8 @@ def test_a_refusal_names_the_rule_that_then_allows_it(each_user, remote):
     assert remote.requests == []
 
     quiet = curl(server, "-o", "/dev/null", f"{remote.url}/hello")
-    set_rules(each_user, json.loads(re.search(r'\{"capability".*?\}', quiet.text)[0]))
+    line = re.search(r"sonbal (allow .*)", quiet.text)[1]
+    assert each_user.sonbal(*shlex.split(line), cwd="/").returncode == 0
     allowed = curl(server, f"{remote.url}/hello")
     assert allowed.out == "hello" and "network_denied" not in allowed
 

@@ -1,0 +1,207 @@
+#include "host/cli/commands/table.h"
+
+#include "host/base/config/folders.h"
+#include "host/base/text/terminal.h"
+#include "host/cli/arguments/project.h"
+#include "host/core/server/core.h"
+#include "host/layers/host_tools/shim/shim.h"
+#include "host/layers/project/kind.h"
+#include "host/layers/project/rules.h"
+#include "host/layers/sandbox/access_edit.h"
+#include "host/layers/sandbox/mount_rules.h"
+#include "runtime/base/io.h"
+#include "runtime/base/log.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* What one `sonbal allow` is to do. */
+struct order {
+    const struct invocation *invocation;
+    const char *value; /* The operand, or the option's value. */
+    const char *root;  /* The project, or NULL with --global. */
+    bool removes;
+    enum access_kind kind;
+};
+
+/* The policy that the order concerns, valid until the loop next runs. Gives NULL after logging. */
+static const struct policy *find_policy(const struct order *order)
+{
+    const struct sandbox_status status = sandbox_inspect(order->root != NULL ? order->root : "/");
+    if (status.policy == NULL) {
+        log_error("%s", status.problem);
+    }
+    return status.policy;
+}
+
+static const char *whose_commands(const struct order *order)
+{
+    return order->root != NULL ? order->root : "every project";
+}
+
+static bool edit(const struct order *order, const struct access *access, bool *changed)
+{
+    struct global_file file;
+    char *problem = global_file_open(&file, true);
+    if (problem == NULL) {
+        problem = (order->removes ? access_edit_remove : access_edit_add)(&file.document, access,
+                                                                          order->root, changed);
+    }
+    if (problem == NULL && *changed) {
+        problem = global_file_save(&file);
+    }
+    if (problem == NULL && *changed) {
+        terminal_say(TONE_PLAIN, "Wrote %s.", file.destination);
+        if (file.document.found && strcmp(file.destination, file.document.path) != 0) {
+            log_warning("that is a copy of %s, whose later changes it does not follow",
+                        file.document.path);
+        }
+    }
+    global_file_close(&file);
+    return project_check(problem);
+}
+
+static bool add(const struct order *order, const struct access *access, const char *ability)
+{
+    const char *const root = order->root != NULL ? order->root : "/";
+    const struct policy *const policy = find_policy(order);
+    bool changed = false;
+    if (policy == NULL || !project_check(access_check(access)) ||
+        !project_check(access_judge(access, policy, root))) {
+        return false;
+    }
+    const bool is_on = order->root == NULL || policy->enabled || kind_has_file(root, RULES_FILE);
+    if (!edit(order, access, &changed)) {
+        return false;
+    }
+    terminal_say(TONE_GOOD, "Commands in %s can %s %s.", whose_commands(order),
+                 changed ? "now" : "already", ability);
+    if (access->real != NULL && io_is_missing(access->real)) {
+        log_warning("%s does not exist, and a rule opens only what does; make it", access->real);
+    }
+    if (!is_on) {
+        log_warning("the sandbox is off in %s, so no rule applies yet; `sonbal init` turns it on",
+                    root);
+    }
+    return true;
+}
+
+static bool take_away(const struct order *order, const struct access *access, const char *ability)
+{
+    bool changed = false;
+    if (!edit(order, access, &changed)) {
+        return false;
+    }
+    const struct policy *const policy = find_policy(order);
+    const bool stays =
+        policy != NULL && access_is_open(access, policy, order->root != NULL ? order->root : "/");
+    const char *const others = "a wider rule, the network mode or the general settings; `sonbal "
+                               "rules` shows each rule's place";
+    if (!changed) {
+        log_error("no rule for %s names %s; %s%s", whose_commands(order), access->value,
+                  stays ? "it is open through " : "`sonbal status` lists what is open",
+                  stays ? others : "");
+    } else if (stays) {
+        log_warning("the rule is gone, but %s is still open through %s", access->value, others);
+    } else {
+        terminal_say(TONE_PLAIN, "Commands in %s can no longer %s.", whose_commands(order),
+                     ability);
+    }
+    return changed;
+}
+
+static bool change_access(const struct order *order)
+{
+    struct access access;
+    bool done = project_check(access_parse(&access, order->kind, order->value, folders()->working));
+    if (done) {
+        char *const ability = access_describe(&access);
+        done = (order->removes ? take_away : add)(order, &access, ability);
+        free(ability);
+    }
+    access_free(&access);
+    return done;
+}
+
+/* What can be allowed. One command names exactly one of these. */
+static const struct subject {
+    const char *option; /* NULL for the operand. */
+    /* With the core open. Returns false after logging. */
+    bool (*change)(const struct order *order);
+    enum access_kind kind; /* For change_access. */
+} subjects[] = {
+    {NULL, change_access, ACCESS_HOST},
+    {"read", change_access, ACCESS_READ},
+    {"write", change_access, ACCESS_WRITE},
+    {"port", change_access, ACCESS_PORT},
+};
+
+static const char *value_of(const struct invocation *invocation, const struct subject *subject)
+{
+    return subject->option != NULL           ? invocation_value(invocation, subject->option)
+           : invocation->operands.count == 1 ? invocation->operands.items[0]
+                                             : NULL;
+}
+
+static bool check_root(const struct order *order)
+{
+    char *const problem =
+        order->root != NULL && !order->removes ? mount_rules_check_root(order->root) : NULL;
+    const bool fine = problem == NULL;
+    if (!fine) {
+        log_error("%s with --cwd, or add --global", problem);
+    }
+    free(problem);
+    return fine;
+}
+
+static int run(const struct invocation *invocation)
+{
+    const struct subject *subject = NULL;
+    size_t named = 0;
+    for (size_t index = 0; index < COUNT_OF(subjects); index++) {
+        if (value_of(invocation, &subjects[index]) != NULL) {
+            subject = &subjects[index];
+            named++;
+        }
+    }
+    if (named != 1) {
+        return invocation_reject(invocation, "name exactly one thing to allow, such as a host, "
+                                             "--read PATH, --write PATH or --port N");
+    }
+    if (shim_socket_path() != NULL) {
+        log_error("only the user widens access, on the host; from here, use the request_access "
+                  "tool, or ask the user to run this");
+        return EXIT_FAILURE;
+    }
+    const bool global = invocation_value(invocation, "global") != NULL;
+    char *const root = global ? NULL : project_locate(invocation, PROJECT_HERE_OR_ABOVE);
+    const struct order order = {invocation, value_of(invocation, subject), root,
+                                invocation_value(invocation, "remove") != NULL, subject->kind};
+    const bool done = (global || root != NULL) && project_check(core_open()) &&
+                      check_root(&order) && subject->change(&order);
+    core_close();
+    free(root);
+    return done ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command command_allow = {
+    .name = "allow",
+    .operands = "[HOST]",
+    .summary = "open a host, a path or a port to a project's commands",
+    .details =
+        "HOST is a name, *.SUFFIX or an address, with an optional :PORT; without one, it means\n"
+        "ports 80 and 443. The rule goes in your own sandbox.json, and running servers follow\n"
+        "it at once. `sonbal status` lists what is open.",
+    .options = {(const struct command_option[]){
+        {"read", "PATH", "let commands read this file or folder", false},
+        {"write", "PATH", "let commands read and write it", false},
+        {"port", "N", "publish the sandbox's port N on this machine's 127.0.0.1", false},
+        {"remove", NULL, "take that away again", false},
+        {"global", NULL, "for every project, and not this one alone", false},
+        PROJECT_OPTION_CWD,
+        {0},
+    }},
+    .most_operands = 1,
+    .run = run,
+};
