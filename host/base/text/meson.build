@@ -4,4 +4,5 @@ host_sources += files(
   'pattern.c',
   'quote.c',
   'terminal.c',
+  'timestamp.c',
 )

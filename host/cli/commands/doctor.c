@@ -4,6 +4,7 @@
 #include "host/cli/arguments/project.h"
 #include "host/cli/doctor/checks.h"
 #include "host/core/server/core.h"
+#include "host/layers/events/events.h"
 #include "runtime/system/system.h"
 
 #include <stdlib.h>
@@ -46,6 +47,7 @@ static int run(const struct invocation *invocation)
     /* A connector reads its key here too, also when the configuration is too bad to open the core.
      */
     system_hide_process();
+    events_silence(); /* The probes are not the user's history. */
     int status = connector_flags_read(invocation, &connectors);
     status = status == EXIT_SUCCESS ? diagnose(invocation, &connectors) : status;
     strings_free(&connectors);

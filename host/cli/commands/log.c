@@ -4,9 +4,14 @@
 #include "host/base/json/value.h"
 #include "host/base/text/quote.h"
 #include "host/base/text/terminal.h"
+#include "host/base/text/timestamp.h"
+#include "host/cli/arguments/project.h"
 #include "host/layers/events/journal.h"
 #include "host/layers/host_tools/shim/shim.h"
+#include "runtime/base/io.h"
 #include "runtime/base/log.h"
+#include "runtime/base/path.h"
+#include "runtime/base/text.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -21,8 +26,42 @@ enum { FOLLOW_MS = 100 };
 static const struct command_option options[] = {
     {.name = "json", .help = "print the lines as they are stored"},
     {.name = "follow", .help = "go on printing events as they happen"},
+    {"cwd", "DIR", "only the events of the project in DIR", false},
+    {"since", "TIME", "only from TIME on, such as 2h, yesterday or 2026-03-02 09:00", false},
     {0},
 };
+
+/* Which events to print, and how. */
+struct view {
+    bool as_json;
+    char *project;          /* NULL for every project. */
+    struct timestamp since; /* Empty for all times. */
+};
+
+/* A token can be for a folder above the project, and then the work's cwd tells where it ran. */
+static bool is_in_project(const json_t *event, const char *project)
+{
+    const char *const root = value_member(event, "root", NULL);
+    const char *const cwd = value_member(event, "cwd", ".");
+    if (root == NULL || root[0] != '/') {
+        return false;
+    }
+    const char *const below = text_starts_with(cwd, "./") ? cwd + 2 : cwd;
+    char *const folder = cwd[0] == '/' ? memory_copy_text(cwd)
+                                       : text_format("%s/%s", root[1] != '\0' ? root : "", below);
+    const bool inside =
+        path_beneath(project, root) != NULL || path_beneath(project, folder) != NULL;
+    free(folder);
+    return inside;
+}
+
+static bool is_wanted(const json_t *event, const struct view *view)
+{
+    /* Release 0.1.0 recorded doctor's probes. */
+    return (view->as_json || !value_member_is(event, "tool", "doctor")) &&
+           strcmp(value_member(event, "time", ""), view->since.text) >= 0 &&
+           (view->project == NULL || is_in_project(event, view->project));
+}
 
 static void append_value(struct buffer *line, const json_t *value)
 {
@@ -44,8 +83,9 @@ static void append_value(struct buffer *line, const json_t *value)
 static void abridge(json_t *event)
 {
     static const char *const usual[][2] = {
-        {"status", "exited"},  {"status", "ok"},        {"cwd", "."},
-        {"tool", "host_tool"}, {"tool", "run_process"}, {"tool", "run_command"},
+        {"status", "exited"},   {"status", "ok"},        {"cwd", "."},
+        {"tool", "host_tool"},  {"tool", "run_process"}, {"tool", "run_command"},
+        {"connector", "stdio"},
     };
     for (size_t index = 0; index < COUNT_OF(usual); index++) {
         if (value_member_is(event, usual[index][0], usual[index][1])) {
@@ -100,7 +140,7 @@ static void print_event(json_t *event)
 
 /* Prints the lines that are left. If the file `grows`, stays in front of one that has no end yet.
  * Returns false after logging. */
-static bool print_rest(FILE *file, bool as_json, bool grows)
+static bool print_rest(FILE *file, const struct view *view, bool grows)
 {
     char *line = NULL;
     size_t capacity = 0;
@@ -110,9 +150,9 @@ static bool print_rest(FILE *file, bool as_json, bool grows)
         json_t *const event = json_loadb(line, (size_t)length, 0, NULL);
         if (!json_is_object(event)) {
             log_warning("left out a damaged line of the event log");
-        } else if (as_json) {
+        } else if (view->as_json && is_wanted(event, view)) {
             printf("%.*s\n", (int)length - (line[length - 1] == '\n'), line);
-        } else {
+        } else if (is_wanted(event, view)) {
             print_event(event);
         }
         json_decref(event);
@@ -155,12 +195,12 @@ static bool was_rotated(FILE *file)
     return rotated;
 }
 
-static int follow(bool as_json)
+static int follow(const struct view *view)
 {
     FILE *file = NULL;
     while (terminal_flush() && (file != NULL || (file = open_file(0)) != NULL || errno == 0)) {
         const bool rotated = file != NULL && was_rotated(file);
-        if (file != NULL && !print_rest(file, as_json, !rotated)) {
+        if (file != NULL && !print_rest(file, view, !rotated)) {
             break;
         }
         if (rotated) {
@@ -178,14 +218,12 @@ static int follow(bool as_json)
     return EXIT_FAILURE;
 }
 
-static int run(const struct invocation *invocation)
+static int print_log(const struct view *view, bool following)
 {
-    const bool as_json = invocation_value(invocation, "json") != NULL;
-    const bool following = invocation_value(invocation, "follow") != NULL;
     bool found = false;
     for (int age = JOURNAL_OLDER_FILES; age >= (following ? 1 : 0); age--) {
         FILE *const file = open_file((unsigned)age);
-        const bool read = file != NULL ? print_rest(file, as_json, false) : errno == 0;
+        const bool read = file != NULL ? print_rest(file, view, false) : errno == 0;
         if (file != NULL) {
             found = true;
             fclose(file);
@@ -199,7 +237,7 @@ static int run(const struct invocation *invocation)
         return EXIT_FAILURE;
     }
     if (following) {
-        return follow(as_json);
+        return follow(view);
     }
     if (!found) {
         char *const path = journal_path(0);
@@ -207,6 +245,36 @@ static int run(const struct invocation *invocation)
         free(path);
     }
     return terminal_flush() ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+/* A project's events outlast its folder. */
+static char *locate(const struct invocation *invocation)
+{
+    char *const folder = project_named_folder(invocation);
+    char *const project = io_is_missing(folder) ? path_resolve_partly(folder)
+                                                : project_locate(invocation, PROJECT_HERE_OR_ABOVE);
+    free(folder);
+    return project;
+}
+
+static int run(const struct invocation *invocation)
+{
+    const char *const since = invocation_value(invocation, "since");
+    struct view view = {.as_json = invocation_value(invocation, "json") != NULL};
+    int64_t time_ms = 0;
+    if (since != NULL && !timestamp_parse(since, &time_ms)) {
+        return invocation_reject(invocation,
+                                 "--since takes an age (30m, 2h, 7d), today, yesterday, or a date "
+                                 "(2026-03-02, \"2026-03-02 09:00\", 2026-03-02T09:00:00Z)");
+    }
+    view.since = since != NULL ? timestamp_format(time_ms) : view.since;
+    if (invocation_value(invocation, "cwd") != NULL &&
+        (view.project = locate(invocation)) == NULL) {
+        return EXIT_FAILURE;
+    }
+    const int status = print_log(&view, invocation_value(invocation, "follow") != NULL);
+    free(view.project);
+    return status;
 }
 
 const struct command command_log = {

@@ -216,6 +216,7 @@ static enum sonbal_result submit(const struct sonbal_host *host, sonbal_client n
                                 "of at most SONBAL_MESSAGE_MAX bytes");
     }
     struct submission *const submission = copy_message(message);
+    submission->exchange.origin.connector = origin_name_of(connector->library.descriptor.name);
     handles_lock();
     struct client *const client = find_client(connector, number);
     const enum sonbal_result result =

@@ -47,6 +47,7 @@ bool envelope_check_session(struct request *request, const struct sonbal_message
         return false;
     }
     request->session = session->serial;
+    request->exchange->origin.client = session->client;
     return true;
 }
 

@@ -174,6 +174,7 @@ void exchange_start(struct exchange *exchange, struct peer *peer,
                     const struct sonbal_message *message)
 {
     exchange->peer = peer;
+    exchange->origin.client = peer->client;
     TAILQ_INIT(&exchange->requests);
     TAILQ_INSERT_TAIL(&peer->exchanges, exchange, link);
     exchange_hold(exchange);

@@ -12,7 +12,8 @@ struct request;
 /* What MCP keeps for a client context. */
 struct peer {
     enum sonbal_transport transport;
-    enum revision revision; /* For a message that names none, and has no session. */
+    enum revision revision;    /* For a message that names none, and has no session. */
+    struct origin_name client; /* On a stream, as initialize gave it. */
     struct sessions sessions;
     TAILQ_HEAD(, exchange) exchanges;
 };
@@ -26,6 +27,7 @@ struct exchange {
     /* Optional. Whether a large reply should wait, because the client is not reading. */
     bool (*is_paused)(const struct exchange *exchange);
     uint64_t deadline_ms; /* Optional. As in struct call. */
+    struct origin origin; /* Optional. Its client is filled in from the session. */
 
     struct peer *peer;
     TAILQ_ENTRY(exchange) link;

@@ -35,6 +35,21 @@ static void append_introduction(struct buffer *reply)
                   "long ones. argv is not a shell line.");
 }
 
+static struct origin_name name_of(const json_t *client_info)
+{
+    return origin_name_of(value_member(client_info, "name", NULL));
+}
+
+/* A stateless request names its client itself. */
+static struct origin origin_of(const struct request *request, const json_t *params)
+{
+    const json_t *const info =
+        json_object_get(json_object_get(params, "_meta"), META_KEY("clientInfo"));
+    struct origin origin = request->exchange->origin;
+    origin.client = info != NULL ? name_of(info) : origin.client;
+    return origin;
+}
+
 static void initialize(struct request *request, json_t *params)
 {
     const char *const wanted = value_text(json_object_get(params, "protocolVersion"));
@@ -47,11 +62,14 @@ static void initialize(struct request *request, json_t *params)
     enum revision revision = revision_find(wanted);
     revision = revision <= REVISION_LAST_WITH_SESSIONS ? revision : REVISION_LAST_WITH_SESSIONS;
     struct peer *const peer = request->exchange->peer;
+    const struct origin_name client = name_of(json_object_get(params, "clientInfo"));
     if (peer->transport == SONBAL_TRANSPORT_STREAM) {
         peer->revision = revision;
+        peer->client = client;
     } else {
-        request->exchange->new_session =
-            session_add(&peer->sessions, NULL, revision, io_now_ms())->issued;
+        struct session *const session = session_add(&peer->sessions, NULL, revision, io_now_ms());
+        session->client = client;
+        request->exchange->new_session = session->issued;
     }
     struct buffer *const reply = request_begin_result(request);
     buffer_printf(reply, "\"protocolVersion\":\"%s\",\"serverInfo\":" SERVER_INFO ",",
@@ -122,6 +140,7 @@ static void call_tool(struct request *request, json_t *params)
     } else {
         request->call = (struct call){.tool = tool,
                                       .arguments = arguments,
+                                      .origin = origin_of(request, params),
                                       .deadline_ms = request->exchange->deadline_ms,
                                       .is_paused = is_paused,
                                       .on_finished = answer_call};

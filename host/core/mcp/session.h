@@ -4,6 +4,7 @@
 #define HOST_CORE_MCP_SESSION_H
 
 #include "host/core/mcp/revision.h"
+#include "host/core/work/origin.h"
 #include "runtime/base/secret.h"
 
 #include <stdint.h>
@@ -16,6 +17,7 @@ struct session {
     char *adopted; /* Instead of that, an id that an earlier server issued. */
     uint64_t serial;
     enum revision revision;
+    struct origin_name client; /* As its initialize gave it. */
     uint64_t used_ms;
     TAILQ_ENTRY(session) link;
 };

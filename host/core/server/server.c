@@ -4,9 +4,12 @@
 #include "host/core/connectors/credential.h"
 #include "host/core/connectors/dispatch.h"
 #include "host/core/server/watchdog.h"
+#include "host/core/work/layer.h"
+#include "host/core/work/stale_token.h"
 #include "host/core/work/work.h"
 #include "runtime/base/log.h"
 #include "runtime/base/signals.h"
+#include "runtime/system/system.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -35,6 +38,7 @@ static struct {
     atomic_bool asked;
     atomic_bool hurried;
     atomic_bool failed;
+    atomic_int signal; /* The one that asked for the shutdown, or 0. */
 } server;
 
 static void ask(void)
@@ -47,7 +51,7 @@ static void ask(void)
 static void on_signal(int signal)
 {
     const int saved_error = errno;
-    (void)signal;
+    server.signal = signal;
     server.hurried = true;
     ask();
     errno = saved_error;
@@ -156,6 +160,38 @@ static void on_turn(void)
     }
 }
 
+static const char *locked_root(void)
+{
+    return workspace_locked() != NULL ? workspace_locked()->root.path : NULL;
+}
+
+static void announce_start(void)
+{
+    json_t *const names = json_array();
+    for (size_t index = 0; index < server.count; index++) {
+        json_array_append_new(names,
+                              json_string(server.connectors[index]->library.descriptor.name));
+    }
+    stale_token_note_start();
+    layers_announce("server_started", locked_root(),
+                    json_pack("{s:s,s:o}", "version", SONBAL_VERSION, "connectors", names));
+    for (const struct layer *const *layer = layers_in_use(); *layer != NULL; layer++) {
+        if ((*layer)->serve != NULL) {
+            (*layer)->serve();
+        }
+    }
+}
+
+static void announce_stop(void)
+{
+    const int signal = server.signal;
+    const char *const cause = server.failed ? "failure" : signal != 0 ? "signal" : "connector";
+    layers_announce(
+        "server_stopped", locked_root(),
+        json_pack("{s:s,s:o*}", "cause", cause, "signal",
+                  signal != 0 ? json_sprintf("SIG%s", system_signal_name(signal)) : NULL));
+}
+
 int server_run(struct connector *const *connectors, size_t count, void (*on_started)(void))
 {
     server.connectors = connectors;
@@ -166,6 +202,7 @@ int server_run(struct connector *const *connectors, size_t count, void (*on_star
     watchdog_open("sonbal: the shutdown did not finish in 2 s, so the server exits without it; a "
                   "connector blocks in a callback or in destroy, which its author must correct\n");
     signals_catch(on_signal);
+    announce_start();
     size_t started = 0;
     while (started < count && connector_start(connectors[started])) {
         started++;
@@ -181,6 +218,7 @@ int server_run(struct connector *const *connectors, size_t count, void (*on_star
         }
     }
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+    announce_stop();
     while (started > 0) {
         connector_finish(connectors[--started]);
     }

@@ -222,7 +222,9 @@ void call_start(struct call *call)
             call->budget = BUDGET_NONE;
         }
     }
+    origin_set_current(&call->origin);
     call->tool->handle(call);
+    origin_set_current(NULL);
 }
 
 void call_defer(struct call *call, struct pending *pending)

@@ -6,6 +6,7 @@ host_sources += files(
   'launch.c',
   'list.c',
   'pacing.c',
+  'past_job.c',
   'ping.c',
   'poll_process.c',
   'read_file.c',

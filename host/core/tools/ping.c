@@ -3,7 +3,11 @@
 #include "host/base/config/folders.h"
 #include "host/base/config/settings.h"
 #include "host/base/json/value.h"
+#include "host/base/text/quote.h"
+#include "host/core/work/job_list.h"
 #include "host/core/work/layer.h"
+
+#include <stdlib.h>
 
 static void describe_roots(struct result *result)
 {
@@ -26,6 +30,51 @@ static void describe_roots(struct result *result)
     }
 }
 
+static void say_job(const json_t *job, struct result *result)
+{
+    const char *const ended = value_member(job, "ended", NULL);
+    char *const state = ended != NULL ? job_list_word_ending(job, ended) : text_format("running");
+    struct buffer line = {0};
+    buffer_printf(&line, "%s ", value_member(job, "job_id", ""));
+    if (json_object_get(job, "label") != NULL) {
+        quote_word(&line, value_member(job, "label", ""));
+        buffer_append_text(&line, " ");
+    }
+    value_append(&line, json_object_get(job, "argv"));
+    result_say(result, "  %s%s in %s: started at %s, %s", line.data,
+               json_object_get(job, "truncated") != NULL ? " (cut short)" : "",
+               value_member(job, "root", "?"), value_member(job, "started", "?"), state);
+    buffer_free(&line);
+    free(state);
+}
+
+static void describe_jobs(struct result *result, size_t argv_bytes)
+{
+    json_t *const jobs = job_list(argv_bytes);
+    result_set(result, "jobs", jobs);
+    if (json_array_size(jobs) > 0) {
+        result_say(result, "jobs, which poll_process can follow without a token:");
+    }
+    for (size_t index = 0; index < json_array_size(jobs); index++) {
+        say_job(json_array_get(jobs, index), result);
+    }
+}
+
+struct overview {
+    struct budget_draft draft;
+    struct result server;
+};
+
+/* With many jobs, each shows less of its command, so that all of them are listed. */
+static struct result build(const struct budget_draft *draft, size_t argv_bytes)
+{
+    const struct result *const server = &CONTAINER_OF(draft, const struct overview, draft)->server;
+    struct result result = {.fields = json_copy(server->fields)};
+    buffer_append(&result.text, server->text.data, server->text.length);
+    describe_jobs(&result, argv_bytes);
+    return result;
+}
+
 static void handle(struct call *call)
 {
     const unsigned used = work_slots_used();
@@ -42,7 +91,9 @@ static void handle(struct call *call)
         }
     }
     result_say(&result, "sandbox: %s", value_member(result.fields, "sandbox", NULL));
-    call_finish(call, result);
+    const struct overview overview = {{build}, result};
+    call_finish(call, budget_fit(call_budget(call), JOB_LIST_ARGV_BYTES, &overview.draft));
+    result_free(&result);
 }
 
 static const struct field fields[] = {
@@ -50,14 +101,16 @@ static const struct field fields[] = {
     {"slots", .type = FIELD_OBJECT},
     {"sandbox", .type = FIELD_TEXT},
     {"roots", .type = FIELD_TEXT, .is_list = true},
+    {"jobs", .type = FIELD_OBJECT, .is_list = true},
     {0},
 };
 
 const struct tool tool_ping = {
     .name = "ping",
     .title = "Check the server",
-    .description = "Shows the version, free work slots, sandbox state and the folders that you "
-                   "can work in. Call it first if you do not know which root to use.",
+    .description = "Shows the version, free work slots, sandbox state, the folders that you "
+                   "can work in, and running and recently ended jobs. Call it first if you do not "
+                   "know which root to use, or to find an earlier chat's job.",
     .effect = TOOL_READS,
     .parameters = (const struct parameter *const[]){NULL},
     .fields = fields,

@@ -4,6 +4,7 @@
 #include "host/core/tools/cursor.h"
 #include "host/core/tools/launch.h"
 #include "host/core/tools/pacing.h"
+#include "host/core/tools/past_job.h"
 #include "host/core/work/ending.h"
 #include "host/core/work/job.h"
 #include "net/handle.h"
@@ -263,7 +264,7 @@ static void handle(struct call *call)
         .wait_for = (enum wait_for)call_choice(call, &wait_for_parameter),
     };
     if (poll.job == NULL) {
-        call_finish(call, failure);
+        past_job_answer(call, failure);
     } else if (!read_cursor(call_text(call, &cursor_parameter), &poll)) {
         call_finish(call, result_error("invalid_cursor",
                                        "this cursor did not come from this job; copy its last "

@@ -3,11 +3,11 @@
 #include "host/base/config/folders.h"
 #include "host/base/json/value.h"
 #include "host/core/work/job.h"
+#include "host/core/work/job_list.h"
 #include "host/core/work/rotation.h"
 #include "runtime/base/io.h"
 #include "runtime/base/offload.h"
 #include "runtime/base/path.h"
-#include "runtime/base/text.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -61,25 +61,17 @@ static struct result prepare(const struct root *root)
 /* The start of a command tells which job it is. All of it, for every job, could be megabytes. */
 static json_t *describe_job(const struct job *job, struct result *result)
 {
-    const struct strings *const words = &job->work->arguments;
-    json_t *const argv = json_array();
-    size_t used = 0;
+    json_t *const whole = value_of_texts(&job->work->arguments);
     bool cut = false;
-    for (size_t index = 0; index < words->count && !cut; index++) {
-        const struct bytes word = bytes_of_text(words->items[index]);
-        const size_t kept = text_cut_before(word, size_min(word.length, ARGV_BYTES_SHOWN - used));
-        char *const part = text_format("%.*s", (int)kept, word.data);
-        json_array_append_new(argv, value_of_text(part));
-        free(part);
-        used += kept + 1;
-        cut = kept < word.length || (used >= ARGV_BYTES_SHOWN && index + 1 < words->count);
-    }
+    json_t *const argv = job_list_shorten(whole, ARGV_BYTES_SHOWN, &cut);
+    json_decref(whole);
     struct buffer shown = {0};
     value_append(&shown, argv);
     result_say(result, "still running: job_id %s %s%s", job->id.text, shown.data,
                cut ? " (cut short)" : "");
     buffer_free(&shown);
-    return json_pack("{s:s,s:o,s:o*}", "job_id", job->id.text, "argv", argv, "truncated",
+    return json_pack("{s:s,s:o*,s:o,s:o*}", "job_id", job->id.text, "label",
+                     value_of_text(job->work->label), "argv", argv, "truncated",
                      cut ? json_true() : NULL);
 }
 
@@ -102,8 +94,10 @@ static struct result rotated(const struct workspace *workspace)
 
 static struct result commit(const struct root *root, const struct lookup *lookup)
 {
+    origin_set_current(&lookup->call->origin);
     const struct rotation rotation =
         rotation_commit(root, lookup->spelling, lookup->operation, io_now_ms());
+    origin_set_current(NULL);
     switch (rotation.status) {
     case ROTATION_DONE:
         return rotated(rotation.workspace);
@@ -125,7 +119,7 @@ static struct result commit(const struct root *root, const struct lookup *lookup
     }
     return result_error("stale_operation",
                         "this operation_id is not for this root, or someone has rotated since it "
-                        "was prepared; if the work there is still yours, call again without it");
+                        "was prepared; call again without it, unless another client works there");
 }
 
 static struct result answer(const struct lookup *lookup)
@@ -235,8 +229,9 @@ const struct tool tool_rotate_workspace_token = {
         "until the next rotation of that root or a restart, and rotating makes every older token "
         "stale, also another conversation's.",
     .locked_description =
-        "Not needed here, unless a call answers stale_workspace_token, or to shut out another "
-        "conversation. Call it twice: with root alone, which answers prepared and an operation_id, "
+        "Not needed here, unless the user wants another conversation shut out, or the workspace "
+        "taken back from one. Call it twice: with root alone, which answers prepared and an "
+        "operation_id, "
         "then with both, which answers rotated, the token and any jobs still running. From then on "
         "every call needs that token, and older ones are stale.",
     .effect = TOOL_ADDS,

@@ -7,6 +7,12 @@
 
 #include <stdlib.h>
 
+static const struct parameter label_parameter = {
+    .name = "label",
+    .description = "A short name, by which a later chat can find the job in ping.",
+    .maximum = 256,
+};
+
 /* The answer waits for the launch, so that a wrong cwd or a missing program is told at once. */
 struct start {
     struct job_watcher watcher;
@@ -54,6 +60,8 @@ static void handle(struct call *call)
     struct start *const start = memory_allocate(sizeof *start);
     struct job *const job = job_create(launch_create(call, &parameter_job_timeout));
     *start = (struct start){{.on_event = on_event}, {cancel}, call, job};
+    const char *const label = call_text(call, &label_parameter);
+    job->work->label = label != NULL ? memory_copy_text(label) : NULL;
     job_watch(job, &start->watcher);
     call_defer(call, &start->pending);
     job_start(job, call_text(call, &parameter_workspace_token));
@@ -83,6 +91,7 @@ const struct tool tool_start_process = {
             &parameter_resolution,
             &parameter_stdin,
             &parameter_job_timeout,
+            &label_parameter,
             NULL,
         },
     .fields = fields,

@@ -4,6 +4,7 @@
 #define HOST_CORE_TOOLS_TOOL_H
 
 #include "host/core/work/budget.h"
+#include "host/core/work/origin.h"
 
 enum parameter_type {
     PARAMETER_TEXT,    /* A string without NUL, of `minimum` to `maximum` bytes. */
@@ -75,6 +76,7 @@ struct pending {
 struct call {
     const struct tool *tool;
     json_t *arguments; /* NULL or an object, until `handle` returns. */
+    struct origin origin;
     /* On io_now_ms's clock, when the transport gives up on the answer; 0 for never. A tool that
      * waits ends its wait in time to answer with what it has. */
     uint64_t deadline_ms;

@@ -1,5 +1,6 @@
 #include "host/core/work/job.h"
 
+#include "host/base/text/timestamp.h"
 #include "runtime/base/text.h"
 
 #include <inttypes.h>
@@ -26,6 +27,7 @@ static struct {
     /* Those that left `finished` before anyone had read their ending. */
     struct kept_jobs unread;
     uint64_t last_serial;
+    uint64_t settled_count;
     char mark[MARK_LENGTH + 1];
 } jobs = {
     .running = TAILQ_HEAD_INITIALIZER(jobs.running),
@@ -87,6 +89,8 @@ static void on_settled(struct work_observer *observer)
 {
     struct job *const job = CONTAINER_OF(observer, struct job, observer);
     TAILQ_REMOVE(&jobs.running, job, link);
+    job->ended_at = timestamp_now();
+    job->ended_as = ++jobs.settled_count;
     tell(job, JOB_SETTLED);
     if (work_was_refused(job->work)) {
         job_release(job);
@@ -110,7 +114,8 @@ struct job *job_create(struct work *work)
     struct job *const job = memory_zeroed(sizeof *job);
     job->serial = ++jobs.last_serial;
     char *const prefix = text_format("%s_%" PRIu64 "_", jobs.mark, job->serial);
-    job->id = secret_make(prefix);
+    job->id = work->job_id = secret_make(prefix);
+    job->started_at = timestamp_now();
     free(prefix);
     job->work = work;
     job->holds = 1;
@@ -172,16 +177,17 @@ struct job *job_find(const char *id, struct result *failure)
     }
     if (shaped && strncmp(id, jobs.mark, MARK_LENGTH) != 0) {
         *failure = result_error("stale_instance",
-                                "this job belongs to another server, or ended when the server "
-                                "restarted; take a new token and start it again");
+                                "this job is from before the server restarted, or from another "
+                                "server, and its outcome is unknown. It may have done all, part or "
+                                "none of its work; check its effects before you repeat it");
     } else if (shaped && job == NULL && serial > 0 && serial <= jobs.last_serial) {
         *failure = result_error("expired",
                                 "this job has ended, and at least %d others have since, so its "
-                                "result is gone; start it again if you need its output",
+                                "result is gone; start it again only if it is safe to repeat",
                                 JOBS_FINISHED_KEPT);
     } else {
         *failure = result_error("not_found", "no job has this id; copy job_id exactly as "
-                                             "start_process or rotate_workspace_token gave it");
+                                             "start_process gave it, or find it with ping");
     }
     return NULL;
 }
@@ -189,4 +195,17 @@ struct job *job_find(const char *id, struct result *failure)
 struct job *job_first_running(void)
 {
     return TAILQ_FIRST(&jobs.running);
+}
+
+size_t job_collect_ended(const struct job *ended[JOBS_ENDED_MAX])
+{
+    const struct kept_jobs *const kinds[] = {&jobs.finished, &jobs.never_started, &jobs.unread};
+    size_t count = 0;
+    for (size_t index = 0; index < COUNT_OF(kinds); index++) {
+        const struct job *job = NULL;
+        TAILQ_FOREACH (job, &kinds[index]->list, link) {
+            ended[count++] = job;
+        }
+    }
+    return count;
 }

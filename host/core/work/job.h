@@ -4,7 +4,7 @@
 
 #include "host/core/work/work.h"
 
-enum { JOBS_FINISHED_KEPT = 32 };
+enum { JOBS_FINISHED_KEPT = 32, JOBS_ENDED_MAX = 3 * JOBS_FINISHED_KEPT };
 
 enum job_event { JOB_STARTED, JOB_OUTPUT, JOB_SETTLED };
 
@@ -19,8 +19,11 @@ struct job {
     struct secret id;
     uint64_t serial;
     struct work *work;
-    bool started;  /* Its program has run. */
-    bool was_read; /* A poll has been answered with its ending. */
+    bool started;       /* Its program has run. */
+    bool was_read;      /* A poll has been answered with its ending. */
+    int64_t started_at; /* These two are times of day. */
+    int64_t ended_at;
+    uint64_t ended_as; /* Its place in the order in which jobs have settled. */
     struct work_observer observer;
     TAILQ_HEAD(, job_watcher) watchers;
     unsigned holds; /* One for the lists of jobs, and one for each job_hold. */
@@ -45,5 +48,8 @@ struct job *job_find(const char *id, struct result *failure);
 
 /* The jobs that have not settled, oldest first; follow `link`. */
 struct job *job_first_running(void);
+
+/* Fills `ended` with the settled jobs that are still kept, in no order, and returns their count. */
+size_t job_collect_ended(const struct job *ended[JOBS_ENDED_MAX]);
 
 #endif

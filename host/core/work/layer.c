@@ -12,3 +12,13 @@ const struct layer *const *layers_in_use(void)
 {
     return in_use;
 }
+
+void layers_announce(const char *event, const char *root, json_t *fields)
+{
+    for (const struct layer *const *layer = in_use; *layer != NULL; layer++) {
+        if ((*layer)->observe != NULL) {
+            (*layer)->observe(event, root, fields);
+        }
+    }
+    json_decref(fields);
+}

@@ -2,6 +2,7 @@
 
 #include "host/base/config/settings.h"
 #include "host/core/work/layer.h"
+#include "host/core/work/stale_token.h"
 #include "runtime/base/path.h"
 
 #include <errno.h>
@@ -19,6 +20,7 @@ struct work *work_create(const char *tool)
 {
     struct work *const work = memory_zeroed(sizeof *work);
     work->tool = tool;
+    work->origin = *origin_current();
     strings_extend(&work->environment, &settings()->environment);
     return work;
 }
@@ -40,6 +42,8 @@ static void work_free(struct work *work)
     strings_free(&work->arguments);
     strings_free(&work->environment);
     buffer_free(&work->input);
+    json_decref(work->masked_arguments);
+    free(work->label);
     free(work->cwd);
     free(work->root);
     free(work->message);
@@ -211,6 +215,7 @@ void work_start_in(struct work *work, struct workspace *workspace, struct work_o
 {
     work->observer = observer;
     work->root = memory_copy_text(workspace->root.path);
+    work->input_bytes = work->input.length;
     if (all.stopping) {
         work_refuse(work, "execution_failed",
                     "the server is shutting down; connect again once it is back");
@@ -245,12 +250,9 @@ void work_start(struct work *work, const char *token, struct work_observer *obse
         return;
     }
     work->observer = observer;
-    work_refuse(work, "stale_workspace_token",
-                "%s, and nothing was started; if the work there is still yours, call "
-                "rotate_workspace_token for a new token",
-                token == NULL ? "someone has rotated this workspace's token, so each call needs it"
-                              : "this token is not current, because someone rotated the "
-                                "workspace's token or the server restarted");
+    char *const explanation = stale_token_explain(token);
+    work_refuse(work, "stale_workspace_token", "%s", explanation);
+    free(explanation);
 }
 
 void work_cancel(struct work *work)
@@ -311,6 +313,7 @@ void work_stop_all(void (*idle)(void))
     all.idle = idle;
     struct work *work = NULL;
     TAILQ_FOREACH (work, &all.live, link) {
+        work->cancelled_by_shutdown = !work->cancelled;
         work_cancel(work);
     }
     notice_idle();

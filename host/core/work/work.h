@@ -54,6 +54,9 @@ struct work {
     const char *tool; /* The tool or command that asked; a literal. It is only ever shown. */
     enum work_purpose purpose;
     bool is_job;              /* It outlives the request that started it; job_create sets this. */
+    struct secret job_id;     /* job_create sets this too. */
+    char *label;              /* A client's name for a job, or NULL. */
+    struct origin origin;     /* work_create sets this. */
     bool may_call_host_tools; /* In a sandbox, it gets the shims of the granted host tools. */
     bool is_shell_line;       /* The arguments are bash, -c and a client's line. */
     struct task_options options;
@@ -69,6 +72,7 @@ struct work {
 
     /* A layer sets these, for the owner and the other layers to read. */
     bool sandboxed;
+    json_t *masked_arguments; /* `arguments` without credentials, or NULL. The work owns it. */
     const struct strings *denied_targets; /* Each host:port that it was refused so far, or NULL. */
     /* Words FILE_AGAINST_RULES and FILE_TOO_LARGE, for the layer whose rules the file helper
      * applied. */
@@ -83,6 +87,8 @@ struct work {
     char *message;               /* With it, the cause and the next step. */
     struct ending ending;        /* In WORK_STUCK and WORK_ENDED. */
     bool cancelled;
+    bool cancelled_by_shutdown;
+    size_t input_bytes; /* The size of `input` at work_start. */
 
     TAILQ_ENTRY(work) link;
     struct work_observer *observer; /* NULL once it is released. */

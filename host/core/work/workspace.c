@@ -1,9 +1,12 @@
 #include "host/core/work/workspace.h"
 
 #include "host/base/config/settings.h"
+#include "host/base/text/timestamp.h"
 #include "host/core/work/layer.h"
+#include "host/core/work/stale_token.h"
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
+#include "runtime/base/text.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -112,12 +115,29 @@ void workspace_rotate(struct workspace *workspace, const struct secret *operatio
     /* A folder that was replaced has the same path, and its tokens are as stale. */
     for (size_t index = 0; index < count; index++) {
         if (strcmp(table[index].root.path, workspace->root.path) == 0) {
+            stale_token_retire(&table[index]);
             table[index].token = table[index].operation = (struct secret){{0}};
             table[index].rotated_ms = now_ms;
         }
     }
-    workspace->token = secret_make("ws_");
+    workspace->token = stale_token_make();
     workspace->operation = *operation;
+    workspace->holder = *origin_current();
+    workspace->held_since = timestamp_now();
+    json_t *const fields = json_object();
+    origin_describe(&workspace->holder, fields);
+    layers_announce("token_rotated", workspace->root.path, fields);
+}
+
+const struct workspace *workspace_with_token_at(uint64_t path_hash)
+{
+    for (size_t index = 0; index < count; index++) {
+        if (table[index].token.text[0] != '\0' &&
+            text_hash(TEXT_HASH_START, table[index].root.path) == path_hash) {
+            return &table[index];
+        }
+    }
+    return NULL;
 }
 
 struct workspace *workspace_of_token(const char *token)

@@ -2,6 +2,7 @@
 #ifndef HOST_CORE_WORK_WORKSPACE_H
 #define HOST_CORE_WORK_WORKSPACE_H
 
+#include "host/core/work/origin.h"
 #include "runtime/base/buffer.h"
 #include "runtime/base/secret.h"
 #include "runtime/files/root.h"
@@ -13,6 +14,8 @@ struct workspace {
     char *alias;             /* The root as its latest client spelled it. */
     struct secret token;     /* Empty before the first rotation. */
     struct secret operation; /* The one that made the token. */
+    struct origin holder;    /* Who made the token. */
+    int64_t held_since;      /* And when, as a time of day. */
     uint64_t rotated_ms;
     uint64_t used_ms;
     unsigned live_work; /* While there is any, it is not evicted. */
@@ -31,7 +34,10 @@ struct workspace *workspace_obtain(const struct root *root, const char *alias);
  * problem that the caller frees. Blocks. */
 struct workspace *workspace_open(const char *folder, char **problem);
 
-/* Makes every older token for it stale. */
+/* The workspace that has a token, and whose path has this text_hash; or NULL. */
+const struct workspace *workspace_with_token_at(uint64_t path_hash);
+
+/* Makes every older token for it stale. The new one is for origin_current. */
 void workspace_rotate(struct workspace *workspace, const struct secret *operation, uint64_t now_ms);
 
 /* The fence: the workspace whose current token this is, or NULL. With no token it is the locked

@@ -3,6 +3,7 @@
 
 #include "host/base/config/settings.h"
 #include "host/base/json/value.h"
+#include "host/base/text/timestamp.h"
 #include "host/layers/events/journal.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
@@ -11,7 +12,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 #include <uv.h>
 
@@ -37,24 +37,15 @@ static struct {
     struct batch queue;
     uint64_t lost; /* Since the last batch that was written. */
     bool flushing;
+    bool hurried; /* The queue holds an event that is not to wait for a batch. */
 } writer;
 
 static char *agent;
 
-static json_t *time_now(void)
-{
-    struct timespec now;
-    struct tm parts;
-    char seconds[sizeof "2000-01-01T00:00:00"];
-    clock_gettime(CLOCK_REALTIME, &now);
-    strftime(seconds, sizeof seconds, "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &parts));
-    return json_sprintf("%s.%03ldZ", seconds, now.tv_nsec / 1000000);
-}
-
 static json_t *event_make(const char *event)
 {
-    return json_pack("{s:i,s:o,s:i,s:s}", "v", EVENTS_VERSION, "time", time_now(), "pid",
-                     (int)getpid(), "event", event);
+    return json_pack("{s:i,s:s,s:i,s:s}", "v", EVENTS_VERSION, "time",
+                     timestamp_format(timestamp_now()).text, "pid", (int)getpid(), "event", event);
 }
 
 static void append_line(struct buffer *lines, json_t *event, json_t *fields)
@@ -99,6 +90,7 @@ static void write_batches(void *unused)
         struct batch batch = writer.queue;
         const uint64_t lost = writer.lost;
         writer.queue = (struct batch){0};
+        writer.hurried = false;
         writer.state = WRITER_WRITING;
         uv_mutex_unlock(&writer.mutex);
         const bool written = write_batch(&batch, lost);
@@ -106,7 +98,7 @@ static void write_batches(void *unused)
         writer.lost = written ? writer.lost - lost : writer.lost + batch.count;
         writer.state = WRITER_RESTING;
         uv_cond_signal(&writer.drained);
-        if (!writer.flushing) {
+        if (!writer.flushing && !writer.hurried) {
             uv_cond_timedwait(&writer.wake, &writer.mutex, BATCH_NS);
         }
     }
@@ -134,10 +126,26 @@ static bool start_writer(void)
 }
 
 static bool running;
+static bool silenced;
+
+void events_silence(void)
+{
+    silenced = true;
+}
+
+void events_hurry(void)
+{
+    if (running) {
+        uv_mutex_lock(&writer.mutex);
+        writer.hurried = writer.queue.count > 0;
+        uv_mutex_unlock(&writer.mutex);
+        uv_cond_signal(&writer.wake);
+    }
+}
 
 void events_record(const char *event, const char *root, json_t *fields)
 {
-    running = running || (settings()->event_log && start_writer());
+    running = running || (settings()->event_log && !silenced && start_writer());
     if (!running) {
         writer.lost++;
         json_decref(fields);

@@ -14,8 +14,17 @@ extern const struct layer events_layer;
  * reference to the object `fields` is taken. No field may hold a secret or a file's content. */
 void events_record(const char *event, const char *root, json_t *fields);
 
-/* A command line as the log keeps it: shortened, and without what looks like a credential. Returns
- * a new reference. */
+/* The same for an event about work, which also gets the work's root, origin and job. */
+void events_record_work(const char *event, const struct work *work, json_t *fields);
+
+/* Has what was recorded written now rather than with the next batch, without waiting for that. */
+void events_hurry(void);
+
+/* Records nothing in this process. Call it before the first event. */
+void events_silence(void);
+
+/* A command line as the log keeps it: whole, but without what looks like a credential. Returns a
+ * new reference. */
 json_t *events_arguments(const struct strings *arguments);
 
 /* Names the agent in each later event. The text is copied. events_agent gives it, or NULL. */

@@ -1,12 +1,14 @@
 #include "host/layers/events/journal.h"
 
 #include "host/base/config/folders.h"
+#include "host/base/json/value.h"
 #include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -78,4 +80,39 @@ bool journal_append(struct bytes lines)
     io_close(&file);
     errno = error;
     return written;
+}
+
+static json_t *find_in_file(FILE *file, const char *id)
+{
+    json_t *latest = NULL;
+    char *line = NULL;
+    size_t capacity = 0;
+    for (ssize_t length; (length = getline(&line, &capacity, file)) > 0;) {
+        json_t *const event =
+            strstr(line, id) != NULL ? json_loadb(line, (size_t)length, 0, NULL) : NULL;
+        if (value_member_is(event, "job_id", id) &&
+            (value_member_is(event, "event", "job_started") ||
+             value_member_is(event, "event", "execution"))) {
+            json_decref(latest);
+            latest = json_incref(event);
+        }
+        json_decref(event);
+    }
+    free(line);
+    return latest;
+}
+
+json_t *journal_find_job(const char *id)
+{
+    json_t *event = NULL;
+    for (unsigned age = 0; event == NULL && age <= JOURNAL_OLDER_FILES; age++) {
+        char *const path = journal_path(age);
+        FILE *const file = fopen(path, "re");
+        if (file != NULL) {
+            event = find_in_file(file, id);
+            fclose(file);
+        }
+        free(path);
+    }
+    return event;
 }

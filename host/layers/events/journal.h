@@ -1,8 +1,10 @@
-/* The event log's files. Both functions block. */
+/* The event log's files. The functions block. */
 #ifndef HOST_LAYERS_EVENTS_JOURNAL_H
 #define HOST_LAYERS_EVENTS_JOURNAL_H
 
 #include "runtime/base/buffer.h"
+
+#include <jansson.h>
 
 enum { JOURNAL_BYTES_MAX = 16 * 1024 * 1024, JOURNAL_OLDER_FILES = 3 };
 
@@ -12,5 +14,8 @@ char *journal_path(unsigned age);
 /* Appends whole lines, all or none, and first rotates a file that they would overfill. Returns
  * false and sets errno. */
 bool journal_append(struct bytes lines);
+
+/* A new reference to the latest `job_started` or `execution` event of a job, or NULL. */
+json_t *journal_find_job(const char *id);
 
 #endif

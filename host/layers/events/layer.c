@@ -2,7 +2,9 @@
 #include "host/base/config/settings.h"
 #include "host/base/json/value.h"
 #include "host/core/work/ending.h"
+#include "host/core/work/job_list.h"
 #include "host/layers/events/events.h"
+#include "host/layers/events/journal.h"
 #include "host/layers/events/redact.h"
 #include "runtime/files/helper.h"
 
@@ -19,13 +21,30 @@ static void open_layer(void)
     }
 }
 
+void events_record_work(const char *event, const struct work *work, json_t *fields)
+{
+    if (work->is_job) {
+        json_object_set_new(fields, "job_id", json_string(work->job_id.text));
+    }
+    if (work->label != NULL) {
+        json_object_set_new(fields, "label", redact_text(work->label));
+    }
+    origin_describe(&work->origin, fields);
+    events_record(event, work->root, fields);
+}
+
 static json_t *describe(const struct work *work)
 {
     json_t *const fields = json_pack("{s:s}", "tool", work->tool);
     if (work->options.kind == TASK_FILE) {
         json_object_set_new(fields, "path", redact_text(work->arguments.items[0]));
     } else {
-        json_object_set_new(fields, "argv", events_arguments(&work->arguments));
+        json_object_set_new(fields, "argv",
+                            work->masked_arguments != NULL ? json_incref(work->masked_arguments)
+                                                           : events_arguments(&work->arguments));
+    }
+    if (work->options.kind != TASK_FILE && work->input_bytes > 0) {
+        json_object_set_new(fields, "stdin_bytes", json_integer((json_int_t)work->input_bytes));
     }
     if (work->cwd != NULL) {
         json_object_set_new(fields, "cwd", redact_text(work->cwd));
@@ -40,11 +59,16 @@ static bool is_recorded(const struct work *work)
     return settings()->event_log && work->purpose == WORK_FOR_CLIENT && work->arguments.count > 0;
 }
 
-/* A job can outlast a server that is killed, so its start has a line of its own. */
+/* A server that is killed records no ending, so a command's start has a line of its own. */
 static void admit(struct work *work)
 {
-    if (is_recorded(work) && work->is_job) {
-        events_record("job_started", work->root, describe(work));
+    const bool is_logged = is_recorded(work) && work->options.kind != TASK_FILE;
+    if (is_logged || work->is_job) {
+        work->masked_arguments = events_arguments(&work->arguments);
+    }
+    if (is_logged) {
+        events_record_work(work->is_job ? "job_started" : "run_started", work, describe(work));
+        events_hurry();
     }
     work_continue(work);
 }
@@ -61,13 +85,17 @@ static void record_ending(const char *event, const struct work *work)
             json_object_set(fields, kept[index], value);
         }
     }
+    if (value_member_is(fields, "status", "cancelled")) {
+        json_object_set_new(fields, "cause",
+                            json_string(work->cancelled_by_shutdown ? "shutdown" : "cancel"));
+    }
     /* A message can quote the command, and does so without regard to what is secret in it. */
     const char *const message = value_member(result.fields, "message", NULL);
     if (message != NULL) {
         json_object_set_new(fields, "reason", redact_text(message));
     }
     result_free(&result);
-    events_record(event, work->root, fields);
+    events_record_work(event, work, fields);
 }
 
 static void record_file(const struct work *work)
@@ -96,7 +124,7 @@ static void record_file(const struct work *work)
         if (refusal == NULL) {
             json_object_set_new(fields, "size", json_integer((json_int_t)answer.file_size));
         }
-        events_record(refusal != NULL ? "refusal" : "file_change", work->root, fields);
+        events_record_work(refusal != NULL ? "refusal" : "file_change", work, fields);
     }
 }
 
@@ -109,7 +137,12 @@ static void settle(const struct work *work)
     for (size_t index = 0; denied != NULL && index < denied->count; index++) {
         json_t *const fields = describe(work);
         json_object_set_new(fields, "target", value_of_text(denied->items[index]));
-        events_record("network_denied", work->root, fields);
+        /* There can be many of these lines, and the execution's own has all of the command. */
+        bool cut = false;
+        json_object_set_new(
+            fields, "argv",
+            job_list_shorten(json_object_get(fields, "argv"), JOB_LIST_ARGV_BYTES, &cut));
+        events_record_work("network_denied", work, fields);
     }
     if (work_was_refused(work)) {
         record_ending("refusal", work);
@@ -118,11 +151,22 @@ static void settle(const struct work *work)
     } else {
         record_ending("execution", work);
     }
+    /* The next server tells a client of this ending. */
+    if (work->is_job) {
+        events_hurry();
+    }
+}
+
+static void observe(const char *event, const char *root, json_t *fields)
+{
+    events_record(event, root, json_incref(fields));
 }
 
 const struct layer events_layer = {
     .open = open_layer,
     .admit = admit,
     .settle = settle,
+    .observe = observe,
+    .find_job = journal_find_job,
     .close = events_flush,
 };

@@ -19,3 +19,9 @@ def await_event(machine, kind, **fields):
         return next(found, None)
 
     return wait_until(find, f"a {kind} event with {fields}")
+
+
+def outcomes(machine):
+    """The events other than starts, stops, rotations and connectors' states."""
+    routine = "server_started", "server_stopped", "token_rotated", "run_started", "connector_state"
+    return [event for event in events(machine) if event["event"] not in routine]

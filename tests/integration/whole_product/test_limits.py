@@ -382,10 +382,12 @@ def test_the_lines_that_a_full_log_drops(machine):
 def test_an_event_and_the_values_that_it_masks(machine):
     values = {f"V{number}": f"value {number} of many" for number in range(257)}
     machine.configure("sonbal", pass_environment=list(values))
-    machine.ready(env=values).run("true", "x" * 1024, "x" * 1025, values["V255"], values["V256"])
-    cut = "x" * 1024 + "[cut from 1025 bytes]"
-    expected = ["true", "x" * 1024, cut, "[masked]", values["V256"]]
-    assert await_event(machine, "execution")["argv"] == expected
+    machine.ready(env=values).run("true", values["V255"], values["V256"])
+    assert await_event(machine, "execution")["argv"] == ["true", "[masked]", values["V256"]]
+    word = "x" * (100 * KIB)
+    machine.sonbal("exec", "true", word, word, word, word)
+    cut = "x" * (56 * KIB - 7) + f"[cut from {len(word)} bytes]"
+    assert await_event(machine, "execution", tool="exec")["argv"] == ["true", word, word, cut, "[1 more]"]
 
 
 def test_the_events_that_wait_for_a_disk(machine, clock):
@@ -397,7 +399,7 @@ def test_the_events_that_wait_for_a_disk(machine, clock):
         for _ in range(520):
             server.reply(server.begin_run(*["x" * KIB] * 8, workspace_token="stale"))
     lost = await_event(machine, "lost")["count"]
-    assert lost + len(events(machine, "refusal")) == 520
+    assert lost + len(events(machine)) - 1 == 520 + 4  # With the start, the rotation and the run's two.
     assert 4 * MIB < (machine.state / "events.jsonl").stat().st_size < 4 * MIB + 10 * KIB
 
 
