@@ -49,7 +49,7 @@ int tcp_open(uv_tcp_t **socket, struct socket_source *source, int family)
     if (source == NULL) {
         return 0;
     }
-    int descriptor = source->make(source, family);
+    int descriptor = source->make(source, family, SOCK_STREAM, 0);
     const int status = descriptor < 0 ? -errno : uv_tcp_open(*socket, descriptor);
     if (status != 0) {
         io_close(&descriptor);

@@ -212,3 +212,9 @@ struct dial *dial_inside(struct socket_source *source, uint16_t port,
     dial->addresses = loopback_addresses();
     return dial;
 }
+
+char *dial_explain_failure(const struct endpoint *target, int error)
+{
+    return text_format("The sandbox allows %s:%u, but it cannot be reached: %s.", target->host,
+                       target->port, uv_strerror(error));
+}

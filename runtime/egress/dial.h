@@ -37,6 +37,9 @@ struct dial *dial_for_proxy(const struct hostname_rules *rules, struct socket_so
 struct dial *dial_inside(struct socket_source *source, uint16_t port,
                          struct dial_observer *observer);
 
+/* Words a result that has neither a socket nor a refusal. The caller frees the text. */
+char *dial_explain_failure(const struct endpoint *target, int error);
+
 void dial_cancel(struct dial *dial);
 
 #endif

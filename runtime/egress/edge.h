@@ -14,9 +14,14 @@ struct network {
     struct connections relayed;
     struct forward *forwards[NETWORK_FORWARDS_MAX];
     size_t forward_count;
+    LIST_HEAD(, proxy_listener) proxies; /* One for each command, newest first. */
+    struct transparent *transparent;     /* NULL unless network_open_to_all has succeeded. */
 };
 
 /* Tries again each forwarded port that could not listen. */
 void network_retry_ports(struct network *network);
+
+/* Whether this port of the network's loopback leads to the host's. */
+bool network_forwards_port(const struct network *network, uint16_t port);
 
 #endif

@@ -144,6 +144,11 @@ bool forward_adopt(struct forward *forward, const struct forward_route *route)
     return fits;
 }
 
+bool forward_leads_to_host(const struct forward *forward, uint16_t port)
+{
+    return forward->route.kind == FORWARD_HOST_PORT && forward->route.target.port == port;
+}
+
 void forward_close(struct forward *forward)
 {
     tcp_close(&forward->listener);

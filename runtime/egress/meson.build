@@ -8,6 +8,7 @@ runtime_sources += files(
   'forward.c',
   'head.c',
   'lookup.c',
+  'names.c',
   'network.c',
   'proxy.c',
   'proxy_client.c',
@@ -15,3 +16,15 @@ runtime_sources += files(
   'rules.c',
   'stream_copy.c',
 )
+if system == 'linux'
+  runtime_sources += files(
+    'handshake.c',
+    'name_server.c',
+    'routes.c',
+    'survey.c',
+    'transparent.c',
+    'transparent_client.c',
+  )
+else
+  runtime_sources += files('unsupported.c')
+endif

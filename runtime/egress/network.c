@@ -1,6 +1,7 @@
 #include "runtime/egress/network.h"
 
 #include "runtime/egress/forward.h"
+#include "runtime/egress/transparent.h"
 
 #include <stdlib.h>
 
@@ -100,6 +101,12 @@ struct network *network_open(struct socket_source *source)
     return network;
 }
 
+bool network_open_to_all(struct network *network)
+{
+    network->transparent = transparent_open(network);
+    return network->transparent != NULL;
+}
+
 static void end_denied(struct network *network)
 {
     struct connection *next = NULL;
@@ -146,6 +153,15 @@ void network_retry_ports(struct network *network)
     }
 }
 
+bool network_forwards_port(const struct network *network, uint16_t port)
+{
+    bool found = false;
+    for (size_t index = 0; !found && index < network->forward_count; index++) {
+        found = forward_leads_to_host(network->forwards[index], port);
+    }
+    return found;
+}
+
 void network_list_failures(const struct network *network, struct strings *published,
                            struct strings *forwarded)
 {
@@ -158,6 +174,9 @@ void network_close(struct network *network)
 {
     for (size_t index = 0; index < network->forward_count; index++) {
         forward_close(network->forwards[index]);
+    }
+    if (network->transparent != NULL) {
+        transparent_close(network->transparent);
     }
     connections_end(&network->relayed);
     hostname_rules_free(&network->rules);

@@ -17,6 +17,9 @@ struct network;
 /* `source` must outlast the network. Nothing is allowed yet. */
 struct network *network_open(struct socket_source *source);
 
+/* Serves programs that do not use a proxy too (transparent.h). Returns false and sets errno. */
+bool network_open_to_all(struct network *network);
+
 /* Returns NULL, or the cause and the cure if the two name more ports than can be forwarded. The
  * caller frees it. */
 char *network_check(const struct hostname_rules *rules, const struct port_list *published);

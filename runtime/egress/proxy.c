@@ -1,6 +1,8 @@
 #include "runtime/egress/proxy.h"
 
+#include "runtime/base/log.h"
 #include "runtime/egress/proxy_client.h"
+#include "runtime/egress/transparent.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -44,8 +46,89 @@ struct proxy *proxy_open(struct network *network, struct refusals *refusals, uin
     return proxy;
 }
 
+void proxy_serve_command(struct proxy *proxy, struct proxy_command *command)
+{
+    proxy->proxy_listener.command = command;
+    LIST_INSERT_HEAD(&proxy->proxy_listener.network->proxies, &proxy->proxy_listener, link);
+}
+
+struct dial *proxy_dial(struct proxy_listener *proxy_listener, const struct endpoint *target,
+                        struct dial_observer *observer)
+{
+    struct network *const network = proxy_listener->network;
+    return dial_for_proxy(&network->rules, network->source, target, observer);
+}
+
+void proxy_note_refusal(struct proxy_listener *proxy_listener, const struct endpoint *target,
+                        const char *explanation)
+{
+    struct refusals *const refusals = proxy_listener->refusals;
+    const size_t known = refusals->targets.count;
+    refusals_add(refusals, target, explanation);
+    if (proxy_listener->logs_refusals && refusals->targets.count > known) {
+        log_warning("%s", explanation);
+    }
+}
+
+void proxy_note_unreachable(struct proxy_listener *proxy_listener, const struct endpoint *target,
+                            int error)
+{
+    struct proxy_command *const command = proxy_listener->command;
+    if (command != NULL && command->unreachable.count < REFUSALS_MAX) {
+        char *const line = dial_explain_failure(target, error);
+        strings_add_once(&command->unreachable, line);
+        free(line);
+    }
+}
+
+void proxies_note_closed_port(struct network *network, uint16_t port)
+{
+    const struct proxy_listener *each = NULL;
+    LIST_FOREACH(each, &network->proxies, link)
+    {
+        struct port_list *const ports = &each->command->closed_ports;
+        size_t index = 0;
+        while (index < ports->count && ports->items[index] != port) {
+            index++;
+        }
+        if (index == ports->count && index < NETWORK_PORTS_MAX) {
+            ports->items[ports->count++] = port;
+        }
+    }
+}
+
+size_t proxies_list(const struct network *network, pid_t **processes)
+{
+    const struct proxy_listener *each = NULL;
+    size_t count = 0;
+    *processes = NULL;
+    LIST_FOREACH(each, &network->proxies, link)
+    {
+        *processes = memory_resize(*processes, (count + 1) * sizeof **processes);
+        (*processes)[count] = each->command->process(each->command);
+        count += (*processes)[count] > 0;
+    }
+    return count;
+}
+
+struct proxy_listener *proxies_find(const struct network *network, pid_t process)
+{
+    struct proxy_listener *each = process > 0 ? LIST_FIRST(&network->proxies) : NULL;
+    while (each != NULL && each->command->process(each->command) != process) {
+        each = LIST_NEXT(each, link);
+    }
+    return each;
+}
+
 void proxy_close(struct proxy *proxy)
 {
+    if (proxy->proxy_listener.command != NULL) {
+        /* The command's last packets may not have been read yet. */
+        if (proxy->proxy_listener.network->transparent != NULL) {
+            transparent_catch_up(proxy->proxy_listener.network->transparent);
+        }
+        LIST_REMOVE(&proxy->proxy_listener, link);
+    }
     tcp_close(&proxy->listener);
     connections_end(&proxy->proxy_listener.waiting);
     refusals_free(&proxy->logged);

@@ -1,7 +1,6 @@
 #include "runtime/egress/proxy_client.h"
 
 #include "net/handle.h"
-#include "runtime/base/log.h"
 #include "runtime/egress/dial.h"
 #include "runtime/egress/head.h"
 #include "runtime/egress/stream_copy.h"
@@ -79,12 +78,7 @@ static void turn_away(struct proxy_client *proxy_client, enum http_status status
 
 static void refuse(struct proxy_client *proxy_client, const char *explanation)
 {
-    struct refusals *const refusals = proxy_client->proxy_listener->refusals;
-    const size_t known = refusals->targets.count;
-    refusals_add(refusals, &proxy_client->target, explanation);
-    if (proxy_client->proxy_listener->logs_refusals && refusals->targets.count > known) {
-        log_warning("%s", explanation);
-    }
+    proxy_note_refusal(proxy_client->proxy_listener, &proxy_client->target, explanation);
     turn_away(proxy_client, HTTP_STATUS_FORBIDDEN, memory_copy_text(explanation));
 }
 
@@ -95,12 +89,11 @@ static void on_dialled(struct dial_observer *observer, const struct dial_result 
     if (result->refusal != NULL) {
         refuse(proxy_client, result->refusal);
     } else if (result->socket == NULL) {
+        proxy_note_unreachable(proxy_client->proxy_listener, &proxy_client->target, result->error);
         turn_away(proxy_client,
                   result->error == UV_ETIMEDOUT ? HTTP_STATUS_GATEWAY_TIMEOUT
                                                 : HTTP_STATUS_BAD_GATEWAY,
-                  text_format("The sandbox allows %s:%u, but it cannot be reached: %s.",
-                              proxy_client->target.host, proxy_client->target.port,
-                              uv_strerror(result->error)));
+                  dial_explain_failure(&proxy_client->target, result->error));
     } else {
         const bool is_tunnel = head_is_connect(proxy_client->head);
         const struct stream_copy_spec spec = {
@@ -136,9 +129,8 @@ static void route(struct proxy_client *proxy_client, struct bytes early)
     buffer_append(&proxy_client->onward, early.data, early.length);
     uv_read_stop((uv_stream_t *)proxy_client->client);
     uv_timer_stop(&proxy_client->timer);
-    struct network *const network = proxy_client->proxy_listener->network;
-    proxy_client->dial = dial_for_proxy(&network->rules, network->source, &proxy_client->target,
-                                        &proxy_client->observer);
+    proxy_client->dial =
+        proxy_dial(proxy_client->proxy_listener, &proxy_client->target, &proxy_client->observer);
 }
 
 static void on_read(uv_stream_t *client, ssize_t count, const uv_buf_t *room)

@@ -5,8 +5,8 @@
 
 /* Embedded in whatever holds the namespace. */
 struct socket_source {
-    /* Returns a fresh TCP socket of the namespace, close-on-exec, or -1 with errno set. */
-    int (*make)(struct socket_source *source, int family);
+    /* As socket(2) in the namespace. The socket is non-blocking and close-on-exec. */
+    int (*make)(struct socket_source *source, int family, int type, int protocol);
 };
 
 #endif

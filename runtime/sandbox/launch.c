@@ -8,6 +8,7 @@
 #include "runtime/task/wire.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -149,6 +150,7 @@ void launch_start(struct launch *launch)
     if (init->launch != NULL) {
         drop(init->launch);
     }
+    fcntl(launch->socket, F_SETOWN, init->pid);
     init_offer(init, launch->socket, launch->request.sent_ms);
     init->launch = launch;
     launch->init = init;

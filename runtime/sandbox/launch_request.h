@@ -6,7 +6,8 @@
  * them and sends them back in the same way. It then reports that the task has started.
  *
  * Each later message is a request, with two descriptors: a socket on which the server has sent a
- * task message, and a file of the sandbox's mount rules, each followed by NUL. */
+ * task message, and a file of the sandbox's mount rules, each followed by NUL. The launcher makes
+ * the task's process 1 the owner (F_SETOWN) of that socket, from which the server can read it. */
 #ifndef RUNTIME_SANDBOX_LAUNCH_REQUEST_H
 #define RUNTIME_SANDBOX_LAUNCH_REQUEST_H
 

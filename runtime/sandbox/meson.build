@@ -23,6 +23,7 @@ if system == 'linux'
     'launcher_loop.c',
     'layout.c',
     'mount_tree.c',
+    'name_files.c',
     'path_cache.c',
     'plan.c',
     'preparation.c',

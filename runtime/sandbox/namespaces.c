@@ -251,11 +251,18 @@ static struct sandboxed_task *task_of(struct keeper_route *route)
     return CONTAINER_OF(route, struct sandboxed_task, route);
 }
 
-int namespaces_socket(struct namespaces *namespaces, int family)
+pid_t namespaces_process_of(const struct sandboxed_task *task)
+{
+    const int owner = task->launcher != NULL ? fcntl(task->route.socket, F_GETOWN) : 0;
+    return owner > 0 ? owner : 0;
+}
+
+int namespaces_socket(struct namespaces *namespaces, int family, int type, int protocol)
 {
     struct descriptors *const spare = &namespaces->spare_socket;
-    return family == AF_INET && spare->count > 0 ? spare->items[--spare->count]
-                                                 : socket_make_in(&namespaces->descriptors, family);
+    return family == AF_INET && type == SOCK_STREAM && spare->count > 0
+               ? spare->items[--spare->count]
+               : socket_make_in(&namespaces->descriptors, family, type, protocol);
 }
 
 static void make_spare_socket(uv_timer_t *timer)
@@ -263,7 +270,7 @@ static void make_spare_socket(uv_timer_t *timer)
     struct namespaces *const namespaces = CONTAINER_OF(timer, struct launcher, timer)->namespaces;
     struct descriptors *const spare = namespaces != NULL ? &namespaces->spare_socket : NULL;
     if (spare != NULL && spare->count == 0) {
-        spare->items[0] = socket_make_in(&namespaces->descriptors, AF_INET);
+        spare->items[0] = socket_make_in(&namespaces->descriptors, AF_INET, SOCK_STREAM, 0);
         spare->count = spare->items[0] >= 0;
     }
 }

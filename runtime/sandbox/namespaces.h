@@ -60,7 +60,10 @@ struct sandboxed_task {
 /* Takes a zeroed task. */
 void namespaces_admit(struct namespaces *namespaces, struct sandboxed_task *task);
 
-/* A new TCP socket in the namespaces' network, non-blocking and close-on-exec; or -1 with errno. */
-int namespaces_socket(struct namespaces *namespaces, int family);
+/* The task's process 1, or 0 if it has none. */
+pid_t namespaces_process_of(const struct sandboxed_task *task);
+
+/* A new socket in the namespaces' network, non-blocking and close-on-exec; or -1 with errno. */
+int namespaces_socket(struct namespaces *namespaces, int family, int type, int protocol);
 
 #endif

@@ -9,6 +9,7 @@
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/git.h"
 #include "runtime/sandbox/homes.h"
+#include "runtime/sandbox/name_files.h"
 #include "runtime/sandbox/places.h"
 #include "runtime/sandbox/scratch.h"
 
@@ -380,6 +381,21 @@ static void add_aliases(struct plan *plan)
     strings_free(&aliases);
 }
 
+static void add_name_files(struct plan *plan)
+{
+    if (plan->sandbox_spec->has_host_network) {
+        open_path(plan, name_file_place(NAME_FILE_RESOLVER), MOUNT_READ, BY_USER);
+        return;
+    }
+    for (enum name_file file = 0; file < NAME_FILE_COUNT; file++) {
+        char *const real = find_trusted(plan, name_file_place(file), BY_USER);
+        if (real != NULL && type_of(real) == S_IFREG && !denials_cover(&plan->hidden, real)) {
+            layout_put(plan->layout, MOUNT_SHARED, real, name_file_source(file));
+        }
+        free(real);
+    }
+}
+
 static void open_places(struct plan *plan)
 {
     for (const char *const *folder = system_folders; *folder != NULL; folder++) {
@@ -394,9 +410,7 @@ static void open_places(struct plan *plan)
     open_each(plan, &plan->git.writable, MOUNT_WRITE, BY_WORKSPACE);
     open_by_rules(plan, MOUNT_RULE_READ, MOUNT_READ);
     open_each(plan, &plan->git.readable, MOUNT_READ, BY_WORKSPACE);
-    if (plan->sandbox_spec->has_host_network) {
-        open_path(plan, "/etc/resolv.conf", MOUNT_READ, BY_USER);
-    }
+    add_name_files(plan);
     add_links(plan);
 }
 

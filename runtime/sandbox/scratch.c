@@ -30,7 +30,7 @@ static bool copy_all(int from, int to)
 }
 
 /* It takes its name only when it is whole, since a launcher can be killed at any moment. */
-static const char *make_file(const char *path, const char *original, mode_t mode)
+static const char *make_file(const char *path, const char *original, struct bytes text, mode_t mode)
 {
     static const char draft[] = SCRATCH "/draft";
     if (access(path, F_OK) == 0) {
@@ -38,8 +38,9 @@ static const char *make_file(const char *path, const char *original, mode_t mode
     }
     int from = original != NULL ? open(original, O_RDONLY | O_CLOEXEC) : -1;
     int to = open(draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-    const bool written =
-        to >= 0 && (original == NULL || (from >= 0 && copy_all(from, to))) && fchmod(to, mode) == 0;
+    const bool written = to >= 0 && io_write_all(to, text.data, text.length) &&
+                         (original == NULL || (from >= 0 && copy_all(from, to))) &&
+                         fchmod(to, mode) == 0;
     io_close(&from);
     io_close(&to);
     if (!written || renameat2(AT_FDCWD, draft, AT_FDCWD, path, RENAME_NOREPLACE) != 0) {
@@ -56,7 +57,12 @@ const char *scratch_tmp(void)
 const char *scratch_empty(bool folder)
 {
     return folder ? make_folder(SCRATCH "/empty-folder", 0555)
-                  : make_file(SCRATCH "/empty-file", NULL, 0444);
+                  : make_file(SCRATCH "/empty-file", NULL, bytes_of_text(""), 0444);
+}
+
+void scratch_write(const char *path, struct bytes text)
+{
+    make_file(path, NULL, text, 0444);
 }
 
 const char *scratch_staging(void)
@@ -66,5 +72,5 @@ const char *scratch_staging(void)
 
 const char *scratch_executable(void)
 {
-    return make_file(SCRATCH "/sonbal", "/proc/self/exe", 0555);
+    return make_file(SCRATCH "/sonbal", "/proc/self/exe", bytes_of_text(""), 0555);
 }

@@ -14,6 +14,8 @@
 struct socket_request {
     const int *namespaces;
     int family;
+    int type;
+    int protocol;
     int socket;
     int error;
 };
@@ -23,16 +25,17 @@ static int make_socket(void *argument)
     struct socket_request *const request = argument;
     if (setns(request->namespaces[NAMESPACE_USER], CLONE_NEWUSER) == 0 &&
         setns(request->namespaces[NAMESPACE_NETWORK], CLONE_NEWNET) == 0) {
-        request->socket = socket(request->family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+        request->socket = socket(request->family, request->type | SOCK_NONBLOCK | SOCK_CLOEXEC,
+                                 request->protocol);
     }
     request->error = errno;
     return 0;
 }
 
-int socket_make_in(const struct descriptors *namespaces, int family)
+int socket_make_in(const struct descriptors *namespaces, int family, int type, int protocol)
 {
     static alignas(64) char stack[64 * 1024];
-    struct socket_request request = {namespaces->items, family, -1, EINTR};
+    struct socket_request request = {namespaces->items, family, type, protocol, -1, EINTR};
     sigset_t all;
     sigset_t previous;
     sigfillset(&all);

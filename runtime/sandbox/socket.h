@@ -4,8 +4,8 @@
 
 #include "runtime/task/wire.h"
 
-/* `namespaces` is in the order of enum namespace_kind. Returns a TCP socket, non-blocking and
+/* `namespaces` is in the order of enum namespace_kind. Returns a socket, non-blocking and
  * close-on-exec; or -1 with errno. */
-int socket_make_in(const struct descriptors *namespaces, int family);
+int socket_make_in(const struct descriptors *namespaces, int family, int type, int protocol);
 
 #endif

@@ -22,10 +22,12 @@ int launcher_send_namespaces(void)
     return EXIT_FAILURE;
 }
 
-int socket_make_in(const struct descriptors *namespaces, int family)
+int socket_make_in(const struct descriptors *namespaces, int family, int type, int protocol)
 {
     (void)namespaces;
     (void)family;
+    (void)type;
+    (void)protocol;
     errno = ENOTSUP;
     return -1;
 }

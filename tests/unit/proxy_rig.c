@@ -39,10 +39,10 @@ void freeaddrinfo(struct addrinfo *ai)
     (void)ai;
 }
 
-static int make_socket(struct socket_source *source, int family)
+static int make_socket(struct socket_source *source, int family, int type, int protocol)
 {
     (void)source;
-    return socket(family, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    return socket(family, type | SOCK_CLOEXEC, protocol);
 }
 
 int rig_open(void **state)
@@ -53,7 +53,7 @@ int rig_open(void **state)
     (void)state;
     signal(SIGPIPE, SIG_IGN);
     rig.lookups = 0;
-    rig.listener = make_socket(NULL, AF_INET);
+    rig.listener = make_socket(NULL, AF_INET, SOCK_STREAM, 0);
     assert_int_equal(bind(rig.listener, &name.any, length), 0);
     assert_int_equal(listen(rig.listener, 8), 0);
     assert_int_equal(getsockname(rig.listener, &name.any, &length), 0);
@@ -143,7 +143,7 @@ void rig_send(int socket, const char *text)
 int rig_visit(const char *text)
 {
     const union socket_address name = address_to_socket(&address_loopback4, rig.proxy_port);
-    const int client = make_socket(NULL, AF_INET);
+    const int client = make_socket(NULL, AF_INET, SOCK_STREAM, 0);
     assert_int_equal(connect(client, &name.any, sizeof name.v4), 0);
     rig_send(client, text);
     return client;

@@ -5,6 +5,7 @@
 #include "host/layers/sandbox/access.h"
 #include "runtime/base/log.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,10 +17,10 @@ static bool has_root(const struct root_sandbox *sandbox)
     return strcmp(sandbox->root, "/") != 0;
 }
 
-static int make_socket(struct socket_source *source, int family)
+static int make_socket(struct socket_source *source, int family, int type, int protocol)
 {
-    return namespaces_socket(&CONTAINER_OF(source, struct root_sandbox, source)->namespaces,
-                             family);
+    return namespaces_socket(&CONTAINER_OF(source, struct root_sandbox, source)->namespaces, family,
+                             type, protocol);
 }
 
 static void finish_waiter(struct root_sandbox_waiter *waiter, const char *fault)
@@ -48,6 +49,11 @@ static void on_built(struct namespaces *namespaces, char *problem)
     if (problem == NULL && has_root(sandbox)) {
         sandbox->network = network_open(&sandbox->source);
         sandbox->network_is_current = false;
+        if (!network_open_to_all(sandbox->network)) {
+            log_warning("only programs that use the proxy can leave the sandbox, because its "
+                        "routes cannot be set up: %s; use a kernel with CONFIG_IP_MULTIPLE_TABLES",
+                        strerror(errno));
+        }
     } else {
         namespaces_close(namespaces);
     }

@@ -19,6 +19,7 @@ struct sandboxed_work {
     struct sandboxed_task task;
     struct proxy *proxy;
     struct refusals refusals;
+    struct proxy_command command;
     bool fell_back;
     struct strings notes;
 };
@@ -83,6 +84,7 @@ static void describe(const struct attachment *attachment, struct result *result)
     if (sandboxed->refusals.overflowed) {
         result_note(result, "More connections were refused than are listed.");
     }
+    say_each(result, &sandboxed->command.unreachable);
     say_each(result, &sandboxed->notes);
     if (sandbox_covers(work)) {
         hints_add(work, result);
@@ -115,8 +117,14 @@ static void release(struct attachment *attachment)
     struct sandboxed_work *const sandboxed =
         CONTAINER_OF(attachment, struct sandboxed_work, attachment);
     refusals_free(&sandboxed->refusals);
+    strings_free(&sandboxed->command.unreachable);
     strings_free(&sandboxed->notes);
     free(sandboxed);
+}
+
+static pid_t find_process(const struct proxy_command *command)
+{
+    return namespaces_process_of(&CONTAINER_OF(command, struct sandboxed_work, command)->task);
 }
 
 static bool open_proxy(struct sandboxed_work *sandboxed)
@@ -131,6 +139,8 @@ static bool open_proxy(struct sandboxed_work *sandboxed)
     if (sandboxed->proxy == NULL) {
         return false;
     }
+    sandboxed->command.process = find_process;
+    proxy_serve_command(sandboxed->proxy, &sandboxed->command);
     struct strings variables = {0};
     proxy_environment(port, sandboxed->sandbox->policy_files.policy.network == NETWORK_ALLOWED,
                       &variables);

@@ -1,4 +1,4 @@
-"""Real programs through the proxy, with only the variables that the sandbox sets."""
+"""Real programs reach an allowed host, with no setting but the variables that the sandbox sets."""
 
 import hashlib
 import json
@@ -12,7 +12,6 @@ from pathlib import Path
 
 import pytest
 from support.clients import NODE
-from support.machine import SOURCE
 from support.origins import REMOTE, Origin, allow, make_certificate
 from support.sandbox import rule, sandboxed
 
@@ -66,6 +65,19 @@ def test_git_clones(machine, origin):
 
 @pytest.mark.skipif(not NODE, reason="needs Node.js")
 def test_npm_installs_and_node_fetches(machine, origin, tmp_path):
+    install_with_npm(machine, origin, tmp_path)
+
+
+@pytest.mark.skipif(not NODE, reason="needs Node.js")
+def test_npm_installs_from_a_name_under_localhost(machine, tmp_path):
+    make_certificate(machine.root / "ca.pem")
+    with Origin(tmp_path / "site", "127.0.0.1") as origin:
+        origin.target = f"registry.localhost:{origin.port}"
+        origin.url = f"http://{origin.target}"
+        install_with_npm(machine, origin, tmp_path)
+
+
+def install_with_npm(machine, origin, tmp_path):
     package = tmp_path / "package"
     package.mkdir()
     manifest = {"name": "greeter", "version": "1.0.0"}
@@ -95,19 +107,17 @@ def answer_ssh(listener, options):
         subprocess.run(command, stdin=connection, stdout=connection, timeout=60, **options)
 
 
-def test_ssh_gets_through_as_the_manual_says(unprivileged):
+def test_ssh_gets_through_unchanged(unprivileged):
     """The server knows no such user. Its refusal comes after a whole key exchange."""
     options = unprivileged.options(cwd=unprivileged.home)
     made = subprocess.check_output(["dropbearkey", "-t", "ed25519", "-f", "host"], **options)
     (unprivileged.root / "known").write_bytes(b"* " + re.search(rb"ssh-ed25519 \S+", made)[0])
-    manual = (SOURCE / "docs/sandbox-network.md").read_text()
-    with socket.create_server((REMOTE, 0)) as listener:
+    with socket.create_server(("127.0.0.1", 0)) as listener:
         listener.settimeout(60)
-        target = "%s:%d" % listener.getsockname()
+        target = "git.localhost:%d" % listener.getsockname()[1]
         sshd = threading.Thread(target=answer_ssh, args=[listener, options])
         sshd.start()
-        script = f"""{re.search("^export GIT_SSH_COMMAND.*", manual, re.M)[0]}
-            GIT_SSH_COMMAND="$GIT_SSH_COMMAND -o UserKnownHostsFile=known -o BatchMode=yes"
+        script = f"""export GIT_SSH_COMMAND="ssh -o UserKnownHostsFile=known -o BatchMode=yes"
             git ls-remote ssh://stranger@{target}/repository 2>&1 |
                 grep 'Permission denied (publickey'"""
         refused_then_allowed(unprivileged, target, script)
