@@ -25,10 +25,6 @@ foreach folder : tiers
 endforeach
 
 host_dependencies = [runtime, sdk, jansson, dependency('dl')]
-if system == 'linux'
-  # For base64, which FreeBSD has in libc.
-  host_dependencies += cc.find_library('resolv')
-endif
 host_arguments = [
   '-DSONBAL_VERSION="@0@"'.format(meson.project_version()),
   '-DCONNECTOR_FOLDER="@0@"'.format(connector_dir),

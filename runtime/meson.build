@@ -10,6 +10,7 @@ if system == 'linux'
   runtime_sources += files('system/linux_abstract.c', 'system/linux_changes.c')
   runtime_sources += files('system/linux.c', 'system/linux_splice.c', 'system/linux_tree.c')
   runtime_dependencies += dependency('libseccomp', version: '>=2.5', include_type: 'system')
+  runtime_dependencies += cc.find_library('resolv') # For base64, which FreeBSD has in libc.
 else
   runtime_sources += files('system/freebsd.c')
   runtime_sources += files('system/freebsd_abstract.c', 'system/freebsd_changes.c')

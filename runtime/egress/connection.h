@@ -18,6 +18,7 @@ enum { TCP_CHUNK_BYTES = 256 * 1024 };
 struct destination {
     struct endpoint target;
     struct address address;
+    bool is_chained; /* It goes through the upstream proxy, and the address is unknown. */
 };
 
 struct connection;

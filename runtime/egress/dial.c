@@ -2,11 +2,18 @@
 
 #include "runtime/egress/lookup.h"
 #include "runtime/egress/refusals.h"
+#include "runtime/egress/tunnel.h"
 
 #include <stdlib.h>
 
 /* The longer wait is for a lookup, and for the last address. */
 enum { ATTEMPT_MS = 4000, PATIENCE_MS = 30000 };
+
+enum dial_route {
+    ROUTE_DIRECT,
+    ROUTE_TUNNEL,  /* Through the upstream proxy, with CONNECT. */
+    ROUTE_GATEWAY, /* To the upstream proxy, which has refused a tunnel. */
+};
 
 struct dial {
     struct dial_observer *observer;
@@ -20,6 +27,11 @@ struct dial {
     struct lookup *lookup;
     struct lookup_observer lookup_observer;
     uv_tcp_t *socket;
+    bool may_chain;
+    enum dial_route route;
+    struct upstream upstream; /* A copy, unless the route is direct. */
+    struct tunnel tunnel;
+    int tunnel_status; /* The upstream proxy's, if it refused. */
 };
 
 static void try_next(struct dial *dial);
@@ -38,6 +50,9 @@ static void on_timer_closed(uv_handle_t *timer)
 {
     struct dial *const dial = CONTAINER_OF(timer, struct dial, timer);
     free(dial->result.refusal);
+    free(dial->result.failure);
+    upstream_free(&dial->upstream);
+    tunnel_free(&dial->tunnel);
     free(dial);
 }
 
@@ -47,8 +62,30 @@ void dial_cancel(struct dial *dial)
     uv_close((uv_handle_t *)&dial->timer, on_timer_closed);
 }
 
+static char *explain(const struct dial *dial)
+{
+    const struct endpoint *const proxy = &dial->upstream.proxy;
+    const int status = dial->tunnel_status;
+    const char *const error = uv_strerror(dial->result.error);
+    char *const cause =
+        dial->route == ROUTE_DIRECT ? memory_copy_text(error)
+        : status == 0
+            ? text_format("upstreamProxy, %s:%u, failed: %s", proxy->host, proxy->port, error)
+            : text_format("upstreamProxy, %s:%u, answered with status %d%s", proxy->host,
+                          proxy->port, status,
+                          status == HTTP_STATUS_PROXY_AUTHENTICATION_REQUIRED
+                              ? ", so the user must put the right login in its URL"
+                              : "");
+    char *const failure = dial_explain_failure(&dial->target, cause);
+    free(cause);
+    return failure;
+}
+
 static void finish(struct dial *dial)
 {
+    if (dial->result.socket == NULL && dial->result.refusal == NULL) {
+        dial->result.failure = explain(dial);
+    }
     dial_cancel(dial);
     dial->observer->on_dialled(dial->observer, &dial->result);
 }
@@ -66,6 +103,40 @@ static void wait_for_attempt(struct dial *dial, uint64_t timeout_ms, int error)
     uv_timer_start(&dial->timer, on_attempt_over, timeout_ms, 0);
 }
 
+static void succeed(struct dial *dial)
+{
+    const struct address *const address = &dial->addresses.items[dial->tried - 1];
+    dial->result = (struct dial_result){.socket = dial->socket};
+    if (dial->source == NULL) {
+        dial->result.destination =
+            (struct destination){dial->target, *address, dial->route != ROUTE_DIRECT};
+    }
+    if (dial->route == ROUTE_GATEWAY) {
+        dial->result.gateway_login = dial->upstream.login != NULL ? dial->upstream.login : "";
+    }
+    dial->socket = NULL;
+    finish(dial);
+}
+
+static void on_tunnel_answer(struct tunnel *tunnel, int status)
+{
+    struct dial *const dial = CONTAINER_OF(tunnel, struct dial, tunnel);
+    if (status < 0) {
+        wait_for_attempt(dial, 0, status);
+    } else if (status >= HTTP_STATUS_OK && status < HTTP_STATUS_MULTIPLE_CHOICES) {
+        succeed(dial);
+    } else if (dial->observer->takes_gateway &&
+               status != HTTP_STATUS_PROXY_AUTHENTICATION_REQUIRED) {
+        dial->route = ROUTE_GATEWAY;
+        dial->tried--;
+        wait_for_attempt(dial, 0, UV_EPROTO);
+    } else {
+        dial->tunnel_status = status;
+        dial->result.error = UV_EPROTO;
+        finish(dial);
+    }
+}
+
 static void on_connected(uv_connect_t *request, int status)
 {
     const bool abandoned = uv_is_closing((uv_handle_t *)request->handle);
@@ -76,20 +147,23 @@ static void on_connected(uv_connect_t *request, int status)
     }
     if (status != 0) {
         wait_for_attempt(dial, 0, status);
-        return;
+    } else if (dial->route == ROUTE_TUNNEL) {
+        dial->tunnel.on_answer = on_tunnel_answer;
+        status = tunnel_request(&dial->tunnel, dial->socket, &dial->target, dial->upstream.login);
+        wait_for_attempt(dial, status == 0 ? PATIENCE_MS : 0, status == 0 ? UV_ETIMEDOUT : status);
+    } else {
+        succeed(dial);
     }
-    dial->result = (struct dial_result){.socket = dial->socket};
-    if (dial->source == NULL) {
-        dial->result.destination =
-            (struct destination){dial->target, dial->addresses.items[dial->tried - 1]};
-    }
-    dial->socket = NULL;
-    finish(dial);
+}
+
+static const struct endpoint *next_hop(const struct dial *dial)
+{
+    return dial->route == ROUTE_DIRECT ? &dial->target : &dial->upstream.proxy;
 }
 
 static void connect_to(struct dial *dial, const struct address *address)
 {
-    const union socket_address name = address_to_socket(address, dial->target.port);
+    const union socket_address name = address_to_socket(address, next_hop(dial)->port);
     uv_connect_t *const request = memory_zeroed(sizeof *request);
     request->data = dial;
     int status = tcp_open(&dial->socket, dial->source, name.any.sa_family);
@@ -125,7 +199,7 @@ static void try_next(struct dial *dial)
 {
     while (dial->tried < dial->addresses.count) {
         const struct address *const address = &dial->addresses.items[dial->tried++];
-        if (dial->source != NULL || is_allowed(dial, address)) {
+        if (dial->source != NULL || dial->route != ROUTE_DIRECT || is_allowed(dial, address)) {
             connect_to(dial, address);
             return;
         }
@@ -164,7 +238,6 @@ static struct address_list loopback_addresses(void)
 /* The first attempt outside is on the loop's next turn, or after the lookup. */
 static void go_outside(struct dial *dial)
 {
-    const struct endpoint *const target = &dial->target;
     dial->source = NULL;
     dial->addresses.count = 0;
     dial->tried = 0;
@@ -172,6 +245,11 @@ static void go_outside(struct dial *dial)
     if (!is_allowed(dial, NULL)) {
         return;
     }
+    if (dial->may_chain && upstream_carries(&dial->rules->upstream, &dial->target)) {
+        dial->route = ROUTE_TUNNEL;
+        dial->upstream = upstream_copy(&dial->rules->upstream);
+    }
+    const struct endpoint *const target = next_hop(dial);
     if (target->is_address) {
         dial->addresses = (struct address_list){.items = {target->address}, .count = 1};
     } else if (endpoint_is_localhost(target)) {
@@ -194,12 +272,15 @@ struct dial *dial_outside(const struct hostname_rules *rules, const struct endpo
 struct dial *dial_for_proxy(const struct hostname_rules *rules, struct socket_source *source,
                             const struct endpoint *target, struct dial_observer *observer)
 {
-    if (!rules->everything || !host_is_local(target)) {
-        return dial_outside(rules, target, observer);
-    }
-    struct dial *const dial = dial_inside(source, target->port, observer);
+    const bool tries_inside = rules->everything && host_is_local(target);
+    struct dial *const dial =
+        tries_inside ? dial_inside(source, target->port, observer) : create(observer);
     dial->rules = rules;
     dial->target = *target;
+    dial->may_chain = true;
+    if (!tries_inside) {
+        go_outside(dial);
+    }
     return dial;
 }
 
@@ -213,8 +294,8 @@ struct dial *dial_inside(struct socket_source *source, uint16_t port,
     return dial;
 }
 
-char *dial_explain_failure(const struct endpoint *target, int error)
+char *dial_explain_failure(const struct endpoint *target, const char *cause)
 {
     return text_format("The sandbox allows %s:%u, but it cannot be reached: %s.", target->host,
-                       target->port, uv_strerror(error));
+                       target->port, cause);
 }

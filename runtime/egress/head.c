@@ -13,7 +13,9 @@ struct head {
     struct net_http message;
     enum head_state state;
     size_t length;
-    bool expects_chunks;
+    bool expects_body;
+    bool has_excess; /* Bytes have followed the end of the message. */
+    bool is_for_proxy;
 };
 
 static bool is_passed_on(const char *name)
@@ -62,7 +64,9 @@ static enum head_state finish(struct head *head, const char *line_feed)
     size_t used = 0;
     const enum net_http_step step =
         head_is_connect(head) ? NET_HTTP_DONE : net_http_feed(&head->message, line_feed, 1, &used);
-    head->expects_chunks = step == NET_HTTP_MORE && (head->message.parser.flags & F_CHUNKED) != 0;
+    const http_parser *const parser = &head->message.parser;
+    head->expects_body =
+        step == NET_HTTP_MORE && (parser->type == HTTP_REQUEST || (parser->flags & F_CHUNKED) != 0);
     return step < NET_HTTP_MALFORMED ? HEAD_COMPLETE : HEAD_MALFORMED;
 }
 
@@ -125,6 +129,26 @@ const char *head_route_request(const struct head *head, struct endpoint *target,
     return NULL;
 }
 
+bool head_address_to_proxy(struct head *head, const struct endpoint *target, const char *login,
+                           struct buffer *onward)
+{
+    const char *const path = strchr(onward->data, '/');
+    const char *const fields = strchr(path, '\n') + 1;
+    struct buffer request = {0};
+    buffer_printf(&request, "%.*shttp://%s:%u%.*s%s", (int)(path - onward->data), onward->data,
+                  target->host, target->port, (int)(fields - path), path, login);
+    buffer_append(&request, fields, onward->length - (size_t)(fields - onward->data));
+    buffer_free(onward);
+    *onward = request;
+    head->is_for_proxy = true;
+    return !head->has_excess && head->message.parser.method != HTTP_TRACE;
+}
+
+int head_status(const struct head *head)
+{
+    return head->message.parser.status_code;
+}
+
 bool head_pass_response(struct head *head, struct buffer *onward)
 {
     const http_parser *const parser = &head->message.parser;
@@ -143,18 +167,19 @@ bool head_pass_response(struct head *head, struct buffer *onward)
 
 bool head_expects_chunks(const struct head *head)
 {
-    return head->expects_chunks;
+    return head->is_for_proxy ||
+           (head->expects_body && (head->message.parser.flags & F_CHUNKED) != 0);
 }
 
 bool head_check_chunks(struct head *head, struct bytes data)
 {
-    if (!head->expects_chunks) {
-        return true;
-    }
     size_t used = 0;
-    const enum net_http_step step = net_http_feed(&head->message, data.data, data.length, &used);
-    head->expects_chunks = step != NET_HTTP_DONE;
-    return step < NET_HTTP_MALFORMED;
+    const enum net_http_step step =
+        head->expects_body ? net_http_feed(&head->message, data.data, data.length, &used)
+                           : NET_HTTP_DONE;
+    head->expects_body = step != NET_HTTP_DONE;
+    head->has_excess |= used < data.length;
+    return step < NET_HTTP_MALFORMED && !(head->is_for_proxy && head->has_excess);
 }
 
 void head_append_error(struct buffer *response, enum http_status status, const char *text)

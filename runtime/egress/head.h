@@ -29,13 +29,23 @@ bool head_is_connect(const struct head *head);
 const char *head_route_request(const struct head *head, struct endpoint *target,
                                struct buffer *onward);
 
+/* Turns what head_route_request appended into a request to a proxy, with the line `login`. The
+ * proxy would serve a second request whatever its host, so no byte may follow this one's body.
+ * Returns false if one has, or if the proxy would echo the login. */
+bool head_address_to_proxy(struct head *head, const struct endpoint *target, const char *login,
+                           struct buffer *onward);
+
+int head_status(const struct head *head);
+
 /* Appends a response's head. Returns true if it is the final one; after a 1xx, feed the next. */
 bool head_pass_response(struct head *head, struct buffer *onward);
 
-/* Whether the body is chunked and has not ended, so that its bytes need head_check_chunks. */
+/* Whether the next bytes need head_check_chunks: the body is chunked and has not ended, or the
+ * request is addressed to a proxy. */
 bool head_expects_chunks(const struct head *head);
 
-/* Follows the next bytes after the head. Returns false if they break the framing of its chunks. */
+/* Follows the next bytes after the head. Returns false if they break the framing of its chunks,
+ * or go past the end of a request to a proxy. */
 bool head_check_chunks(struct head *head, struct bytes data);
 
 /* The body of the 400 that a request with broken chunks gets. */

@@ -15,6 +15,8 @@ runtime_sources += files(
   'refusals.c',
   'rules.c',
   'stream_copy.c',
+  'tunnel.c',
+  'upstream.c',
 )
 if system == 'linux'
   runtime_sources += files(

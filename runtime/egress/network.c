@@ -113,10 +113,10 @@ static void end_denied(struct network *network)
     for (struct connection *each = LIST_FIRST(&network->relayed.members); each != NULL;
          each = next) {
         const struct destination *const to = &each->destination;
+        const struct address *const address = to->is_chained ? NULL : &to->address;
         next = LIST_NEXT(each, entry);
         if (to->target.port != 0 &&
-            hostname_rules_judge(&network->rules, &to->target, &to->address).verdict ==
-                HOST_DENIED) {
+            hostname_rules_judge(&network->rules, &to->target, address).verdict == HOST_DENIED) {
             each->end(each);
         }
     }

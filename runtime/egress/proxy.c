@@ -70,14 +70,11 @@ void proxy_note_refusal(struct proxy_listener *proxy_listener, const struct endp
     }
 }
 
-void proxy_note_unreachable(struct proxy_listener *proxy_listener, const struct endpoint *target,
-                            int error)
+void proxy_note_unreachable(struct proxy_listener *proxy_listener, const char *explanation)
 {
     struct proxy_command *const command = proxy_listener->command;
     if (command != NULL && command->unreachable.count < REFUSALS_MAX) {
-        char *const line = dial_explain_failure(target, error);
-        strings_add_once(&command->unreachable, line);
-        free(line);
+        strings_add_once(&command->unreachable, explanation);
     }
 }
 

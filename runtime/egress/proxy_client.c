@@ -89,11 +89,19 @@ static void on_dialled(struct dial_observer *observer, const struct dial_result 
     if (result->refusal != NULL) {
         refuse(proxy_client, result->refusal);
     } else if (result->socket == NULL) {
-        proxy_note_unreachable(proxy_client->proxy_listener, &proxy_client->target, result->error);
+        proxy_note_unreachable(proxy_client->proxy_listener, result->failure);
         turn_away(proxy_client,
                   result->error == UV_ETIMEDOUT ? HTTP_STATUS_GATEWAY_TIMEOUT
                                                 : HTTP_STATUS_BAD_GATEWAY,
-                  dial_explain_failure(&proxy_client->target, result->error));
+                  memory_copy_text(result->failure));
+    } else if (result->gateway_login != NULL &&
+               !head_address_to_proxy(proxy_client->head, &proxy_client->target,
+                                      result->gateway_login, &proxy_client->onward)) {
+        uv_tcp_t *unused = result->socket;
+        tcp_close(&unused);
+        turn_away(proxy_client, HTTP_STATUS_BAD_REQUEST,
+                  memory_copy_text("The sandbox's proxy passes upstreamProxy one request on each "
+                                   "connection, and no TRACE."));
     } else {
         const bool is_tunnel = head_is_connect(proxy_client->head);
         const struct stream_copy_spec spec = {
@@ -129,6 +137,7 @@ static void route(struct proxy_client *proxy_client, struct bytes early)
     buffer_append(&proxy_client->onward, early.data, early.length);
     uv_read_stop((uv_stream_t *)proxy_client->client);
     uv_timer_stop(&proxy_client->timer);
+    proxy_client->observer.takes_gateway = !head_is_connect(proxy_client->head);
     proxy_client->dial =
         proxy_dial(proxy_client->proxy_listener, &proxy_client->target, &proxy_client->observer);
 }

@@ -60,6 +60,7 @@ struct endpoint host_rule_example(const struct host_rule *rule, uint16_t port)
 struct hostname_rules hostname_rules_copy(const struct hostname_rules *rules)
 {
     struct hostname_rules copy = *rules;
+    copy.upstream = upstream_copy(&rules->upstream);
     copy.allow_options =
         rules->allow_options != NULL ? memory_copy_text(rules->allow_options) : NULL;
     copy.items = memory_allocate(rules->count * sizeof *copy.items);
@@ -76,6 +77,7 @@ void hostname_rules_free(struct hostname_rules *rules)
         free(rules->items[index].origin);
     }
     free(rules->items);
+    upstream_free(&rules->upstream);
     free(rules->allow_options);
     *rules = (struct hostname_rules){0};
 }

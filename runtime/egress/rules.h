@@ -2,7 +2,7 @@
 #ifndef RUNTIME_EGRESS_RULES_H
 #define RUNTIME_EGRESS_RULES_H
 
-#include "runtime/egress/endpoint.h"
+#include "runtime/egress/upstream.h"
 
 /* The ports of an allow rule that names none. */
 extern const uint16_t web_ports[2];
@@ -21,6 +21,7 @@ struct host_rule {
 struct hostname_rules {
     struct host_rule *items; /* The first that matches decides. */
     size_t count;
+    struct upstream upstream; /* How the allowed hosts are reached. */
     bool common_dependencies; /* Whether the built-in list follows them. */
     bool everything;          /* Whether all else is allowed, private addresses too. */
     bool asks_unlisted;       /* Whether the user is asked about all else. */

@@ -63,6 +63,14 @@ static void refuse(struct connection *connection)
     forget(client);
 }
 
+static void give_up(struct transparent_client *client, const char *cause)
+{
+    char *const explanation = dial_explain_failure(&client->target, cause);
+    proxy_note_unreachable(client->owner, explanation);
+    free(explanation);
+    refuse(&client->connection);
+}
+
 static void on_answered(uv_connect_t *request, int status)
 {
     const bool abandoned = uv_is_closing((uv_handle_t *)request->handle);
@@ -98,8 +106,7 @@ static void answer(struct transparent_client *client, const struct dial_result *
     }
     if (status != 0) {
         free(request);
-        proxy_note_unreachable(client->owner, &client->target, status);
-        refuse(&client->connection);
+        give_up(client, uv_strerror(status));
     }
 }
 
@@ -123,7 +130,7 @@ static void on_dialled(struct dial_observer *observer, const struct dial_result 
         if (result->refusal != NULL) {
             proxy_note_refusal(client->owner, &client->target, result->refusal);
         } else if (!is_inside) {
-            proxy_note_unreachable(client->owner, &client->target, result->error);
+            proxy_note_unreachable(client->owner, result->failure);
         }
         refuse(&client->connection);
     }
@@ -161,8 +168,7 @@ static void on_surveyed(struct offload *offload, bool timed_out)
     connections_leave(&client->connection);
     connections_join(&client->owner->waiting, &client->connection);
     if (!connections_have_room(&network->relayed, &client->owner->waiting)) {
-        proxy_note_unreachable(client->owner, &client->target, UV_EMFILE);
-        refuse(&client->connection);
+        give_up(client, "the sandbox has too many connections open");
     } else if (pending->survey.is_local && leads_inside(network, &client->target)) {
         client->state = TRANSPARENT_DIALLING_INSIDE;
         client->host_listens = pending->survey.host_listens;

@@ -282,10 +282,13 @@ const char *document_similar_key(const char *key, const char *const *keys)
     char *const typed = fold_key(key);
     const size_t length = strlen(typed);
     const char *similar = NULL;
-    for (; similar == NULL && *keys != NULL; keys++) {
+    for (; *keys != NULL; keys++) {
         char *const known = fold_key(*keys);
-        if (is_within_edits(typed, known, strlen(known) >= LONG_KEY_MIN ? 2 : 1) ||
-            (length >= SHORTENING_MIN && strncmp(typed, known, length) == 0)) {
+        const bool is_close =
+            is_within_edits(typed, known, strlen(known) >= LONG_KEY_MIN ? 2 : 1) ||
+            (length >= SHORTENING_MIN && strncmp(typed, known, length) == 0);
+        /* Two known keys can be close to each other. */
+        if (strcmp(typed, known) == 0 || (similar == NULL && is_close)) {
             similar = *keys;
         }
         free(known);

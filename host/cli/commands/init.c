@@ -9,6 +9,7 @@
 #include "host/cli/init/rules_preset.h"
 #include "host/cli/init/scaffold.h"
 #include "host/cli/init/suggest_settings.h"
+#include "host/cli/init/upstream_proxy.h"
 #include "host/core/server/core.h"
 #include "host/layers/host_tools/grants/project.h"
 #include "host/layers/project/environment.h"
@@ -60,6 +61,7 @@ static bool write_files(const struct setup *setup)
 static bool (*const steps[])(const struct setup *setup) = {
     repository_offer,
     suggest_settings,
+    upstream_proxy_offer,
 };
 
 static int set_up(const struct invocation *invocation, struct workspace *workspace)

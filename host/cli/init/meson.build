@@ -8,4 +8,5 @@ host_sources += files(
   'setup.c',
   'starter.c',
   'suggest_settings.c',
+  'upstream_proxy.c',
 )

@@ -58,6 +58,36 @@ static void read_workspaces(struct section_reader *reader, json_t *table, struct
     }
 }
 
+/* No fault quotes the URL, which can hold a password. */
+static void read_upstream(struct document *document, struct upstream *upstream)
+{
+    json_t *const top = document->root;
+    const char *url = NULL;
+    const char *problem = document_text(document, top, "upstreamProxy", &url) && url != NULL
+                              ? upstream_set_url(upstream, url)
+                              : NULL;
+    if (problem != NULL) {
+        document_reject(document, (struct place){top, "upstreamProxy", 0},
+                        "\"upstreamProxy\" is wrong: %s", problem);
+    }
+    struct strings entries = {0};
+    const char *const list = json_string_value(json_object_get(top, "upstreamNoProxy"));
+    if (list != NULL) {
+        upstream_split_bypasses(list, &entries);
+    } else {
+        document_texts(document, top, "upstreamNoProxy", &entries);
+    }
+    for (size_t index = 0; problem == NULL && index < entries.count; index++) {
+        problem = upstream_add_bypass(upstream, entries.items[index]);
+        if (problem != NULL) {
+            document_reject(document, (struct place){top, "upstreamNoProxy", 0},
+                            "\"%.80s\" cannot be in \"upstreamNoProxy\": %s", entries.items[index],
+                            problem);
+        }
+    }
+    strings_free(&entries);
+}
+
 static bool looks_like_rule(const json_t *value)
 {
     return json_object_get(value, "capability") != NULL && json_object_get(value, "match") != NULL;
@@ -67,9 +97,17 @@ static bool looks_like_rule(const json_t *value)
  * an error, because ignoring it would drop policy. */
 static void check_unknown_keys(struct document *document, struct strings *warnings)
 {
-    static const char *const keys[] = {"enabled",    "networkAccess", "mcpSandboxing",
-                                       "rules",      "workspaces",    "ifUnavailable",
-                                       "bubblewrap", "publishPorts",  NULL};
+    static const char *const keys[] = {"enabled",
+                                       "networkAccess",
+                                       "mcpSandboxing",
+                                       "rules",
+                                       "workspaces",
+                                       "ifUnavailable",
+                                       "upstreamProxy",
+                                       "upstreamNoProxy",
+                                       "bubblewrap",
+                                       "publishPorts",
+                                       NULL};
     const char *key = NULL;
     const json_t *value = NULL;
     json_object_foreach (document->root, key, value) {
@@ -107,6 +145,7 @@ static void release(struct reload_value *value)
     strings_free(&file->warnings);
     free(file->workspaces);
     free(file->bubblewrap);
+    upstream_free(&file->upstream);
     free(file->path);
     free(file);
 }
@@ -136,6 +175,7 @@ struct reload_value *sandbox_file_parse(struct document *document)
                section_read(&reader, top, &file->top)) {
         read_workspaces(&reader, workspaces, file);
     }
+    read_upstream(document, &file->upstream);
     if (bubblewrap != NULL) {
         file->bubblewrap =
             read_absolute(document, (struct place){top, "bubblewrap", 0}, bubblewrap);

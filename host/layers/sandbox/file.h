@@ -15,6 +15,7 @@ struct sandbox_file {
     bool mcp_sandboxing;
     bool run_if_unavailable;
     char *bubblewrap;
+    struct upstream upstream;
     struct section top;
     struct section *workspaces;
     size_t workspace_count;

@@ -2,6 +2,7 @@
 
 #include "host/base/config/folders.h"
 #include "host/base/config/rewrite.h"
+#include "host/base/json/value.h"
 #include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/path.h"
@@ -39,6 +40,15 @@ char *global_file_open(struct global_file *file, bool wait)
     return problem;
 }
 
+/* A file to which Sonbal adds a password becomes private. */
+static mode_t permitted_bits(const struct document *document)
+{
+    const bool adds_password =
+        strchr(value_member(document->root, "upstreamProxy", ""), '@') != NULL &&
+        strstr(buffer_text(&document->text), "upstreamProxy") == NULL;
+    return adds_password ? 0600 : 0777;
+}
+
 char *global_file_save(const struct global_file *file)
 {
     const char *const path = file->destination;
@@ -51,7 +61,8 @@ char *global_file_save(const struct global_file *file)
     const bool saved =
         fits && real != NULL &&
         (replaces ? stat(real, &old) == 0 : io_make_folders(folders()->config, 0755)) &&
-        locked_file_replace(real, bytes_of_text(text), old.st_mode & 0777);
+        locked_file_replace(real, bytes_of_text(text),
+                            old.st_mode & permitted_bits(&file->document));
     char *const problem =
         saved  ? NULL
         : fits ? text_format("%s: cannot write the file: %s; have its owner edit this root's entry "

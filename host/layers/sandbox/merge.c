@@ -102,6 +102,7 @@ static void add_global(struct policy *policy, const struct merge_input *input)
     policy->mcp_sandboxing = !file->mentions_mcp || file->mcp_sandboxing;
     policy->run_if_unavailable = file->run_if_unavailable;
     policy->bubblewrap = file->bubblewrap != NULL ? memory_copy_text(file->bubblewrap) : NULL;
+    policy->upstream = upstream_copy(&file->upstream);
     copy_warnings(policy, file);
     for (size_t index = 0; index < file->workspace_count; index++) {
         if (file->workspaces[index].missing) {
@@ -140,6 +141,8 @@ static void warn_of_looser(struct policy *policy, const struct sandbox_file *fil
          "\"mcpSandboxing\": false"},
         {file->run_if_unavailable, "\"ifUnavailable\""},
         {file->bubblewrap != NULL, "\"bubblewrap\""},
+        {upstream_is_set(&file->upstream), "\"upstreamProxy\""},
+        {file->upstream.bypasses.count > 0, "\"upstreamNoProxy\""},
         {file->top.published.count > 0, "\"publishPorts\""},
         {file->workspace_count > 0, "\"workspaces\""},
     };

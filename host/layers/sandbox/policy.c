@@ -52,8 +52,8 @@ void policy_rules_free(struct policy_rules *rules)
 
 bool policy_isolates_network(const struct policy *policy)
 {
-    /* Only the proxy can enforce a deny rule. */
-    bool isolates = policy->network != NETWORK_ALLOWED;
+    /* Only Sonbal's own proxy can enforce a deny rule, or keep another proxy's password. */
+    bool isolates = policy->network != NETWORK_ALLOWED || upstream_is_set(&policy->upstream);
     for (size_t index = 0; !isolates && index < policy->rules.count; index++) {
         const struct policy_rule *const rule = &policy->rules.items[index];
         isolates = rule->capability == CAPABILITY_NETWORK && !rule->allow;
@@ -65,6 +65,7 @@ struct hostname_rules policy_hostname_rules(const struct policy *policy)
 {
     struct hostname_rules hosts = {
         .common_dependencies = policy->network == NETWORK_DEPENDENCIES,
+        .upstream = upstream_copy(&policy->upstream),
         .everything = policy->network == NETWORK_ALLOWED,
     };
     for (size_t index = 0; index < policy->rules.count; index++) {
@@ -81,6 +82,7 @@ void policy_free(struct policy *policy)
 {
     free(policy->network_source);
     free(policy->bubblewrap);
+    upstream_free(&policy->upstream);
     free(policy->problem);
     policy_rules_free(&policy->rules);
     strings_free(&policy->warnings);

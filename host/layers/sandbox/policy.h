@@ -34,6 +34,7 @@ struct policy {
     enum network_access network;
     char *network_source; /* FILE:LINE, or NULL if no file chose the mode. */
     char *bubblewrap;     /* NULL for the system's. */
+    struct upstream upstream;
     struct policy_rules rules;
     struct port_list published;
     char *problem; /* Why the files, though each is valid, cannot be applied together; or NULL. */
