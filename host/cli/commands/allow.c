@@ -3,6 +3,7 @@
 #include "host/base/config/folders.h"
 #include "host/base/text/terminal.h"
 #include "host/cli/arguments/project.h"
+#include "host/cli/commands/allow_git.h"
 #include "host/core/server/core.h"
 #include "host/layers/host_tools/shim/shim.h"
 #include "host/layers/project/kind.h"
@@ -123,6 +124,19 @@ static bool change_access(const struct order *order)
     return done;
 }
 
+static bool change_git(const struct order *order)
+{
+    struct git_order git = {order->root,
+                            find_policy(order),
+                            invocation_value(order->invocation, "git"),
+                            {0},
+                            order->removes};
+    invocation_values(order->invocation, "push", &git.branches);
+    const bool done = git.policy != NULL && allow_git(&git);
+    strings_free(&git.branches);
+    return done;
+}
+
 /* What can be allowed. One command names exactly one of these. */
 static const struct subject {
     const char *option; /* NULL for the operand. */
@@ -130,10 +144,9 @@ static const struct subject {
     bool (*change)(const struct order *order);
     enum access_kind kind; /* For change_access. */
 } subjects[] = {
-    {NULL, change_access, ACCESS_HOST},
-    {"read", change_access, ACCESS_READ},
-    {"write", change_access, ACCESS_WRITE},
-    {"port", change_access, ACCESS_PORT},
+    {NULL, change_access, ACCESS_HOST},      {"read", change_access, ACCESS_READ},
+    {"write", change_access, ACCESS_WRITE},  {"port", change_access, ACCESS_PORT},
+    {.option = "git", .change = change_git}, {.option = "sign", .change = change_git},
 };
 
 static const char *value_of(const struct invocation *invocation, const struct subject *subject)
@@ -169,12 +182,18 @@ static int run(const struct invocation *invocation)
         return invocation_reject(invocation, "name exactly one thing to allow, such as a host, "
                                              "--read PATH, --write PATH or --port N");
     }
+    const bool global = invocation_value(invocation, "global") != NULL;
+    if (invocation_value(invocation, "git") != NULL
+            ? global
+            : invocation_value(invocation, "push") != NULL) {
+        return invocation_reject(invocation, "--push goes with --git, which is for one project and "
+                                             "takes no --global");
+    }
     if (shim_socket_path() != NULL) {
         log_error("only the user widens access, on the host; from here, use the request_access "
                   "tool, or ask the user to run this");
         return EXIT_FAILURE;
     }
-    const bool global = invocation_value(invocation, "global") != NULL;
     char *const root = global ? NULL : project_locate(invocation, PROJECT_HERE_OR_ABOVE);
     const struct order order = {invocation, value_of(invocation, subject), root,
                                 invocation_value(invocation, "remove") != NULL, subject->kind};
@@ -188,7 +207,7 @@ static int run(const struct invocation *invocation)
 const struct command command_allow = {
     .name = "allow",
     .operands = "[HOST]",
-    .summary = "open a host, a path or a port to a project's commands",
+    .summary = "open a host, a path, a port or a git remote to a project's commands",
     .details =
         "HOST is a name, *.SUFFIX or an address, with an optional :PORT; without one, it means\n"
         "ports 80 and 443. The rule goes in your own sandbox.json, and running servers follow\n"
@@ -197,6 +216,9 @@ const struct command command_allow = {
         {"read", "PATH", "let commands read this file or folder", false},
         {"write", "PATH", "let commands read and write it", false},
         {"port", "N", "publish the sandbox's port N on this machine's 127.0.0.1", false},
+        {"git", "REMOTE", "let git fetch from and push to this remote, with your login", false},
+        {"push", "PATTERN", "with --git: branches that are pushed without a question", true},
+        {"sign", NULL, "have the host sign commits and tags with your key", false},
         {"remove", NULL, "take that away again", false},
         {"global", NULL, "for every project, and not this one alone", false},
         PROJECT_OPTION_CWD,

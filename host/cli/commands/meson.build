@@ -1,5 +1,6 @@
 host_sources += files(
   'allow.c',
+  'allow_git.c',
   'approvals.c',
   'connectors.c',
   'connectors_check.c',

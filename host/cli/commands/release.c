@@ -4,6 +4,7 @@
 #include "host/base/text/terminal.h"
 #include "host/cli/arguments/project.h"
 #include "host/layers/events/events.h"
+#include "host/layers/host_tools/git/summary.h"
 #include "host/layers/host_tools/grants/project.h"
 #include "host/layers/project/home.h"
 #include "host/layers/project/openings.h"
@@ -120,7 +121,8 @@ static int run(const struct invocation *invocation)
     settings_load();
     /* A client may restart its server at once, which it cannot when the folder is gone. */
     const bool released = root != NULL && agrees(invocation, root) && stop_servers(root) &&
-                          grants_forget(root) && remove_folder(root) && stop_servers(root);
+                          grants_forget(root) && git_permits_forget(root) && remove_folder(root) &&
+                          stop_servers(root);
     if (released) {
         trusted_copies_forget(root);
     }

@@ -4,6 +4,7 @@
 #include "host/base/text/columns.h"
 #include "host/cli/arguments/project.h"
 #include "host/core/server/core.h"
+#include "host/layers/host_tools/git/summary.h"
 #include "host/layers/host_tools/grants/project.h"
 #include "host/layers/project/environment.h"
 #include "host/layers/project/kind.h"
@@ -56,6 +57,7 @@ static json_t *describe(const char *root)
         "network", has_mode ? network_access_names[sandbox.policy->network] : NULL,
         "network_filtered", has_mode && policy_isolates_network(sandbox.policy), "environment",
         describe_environment(root), "host_tools", grants_describe(root), "servers", servers);
+    json_object_set_new(status, "git", git_permits_describe(root));
     free(kind);
     free(problem);
     return status;
@@ -170,6 +172,7 @@ static int run(const struct invocation *invocation)
         print_facts(status);
         putchar('\n');
         grants_print_summary(root);
+        git_permits_print(root);
         print_servers(json_object_get(status, "servers"));
         json_decref(status);
     }

@@ -318,6 +318,31 @@ CONNECTORS = [
           {"byte == '\\n' ? framing->after_line_feed : NET_FRAMING_INVALID": "framing->after_line_feed"}),
 ]
 
+GIT_LOGIN = [
+    Guard("a_password_in_the_url_is_used_and_never_shown",
+          {"strings_take(&remote->urls, mirror_public_url(url));": "strings_add(&remote->urls, url);"},
+          "No key, password or agent socket enters"),
+    Guard("only_the_pinned_url_is_reached", {"strcmp(bare, remote->urls.items[index]) == 0 ||": "true ||"},
+          "reaches only the pinned URL"),
+    Guard("only_the_pinned_url_is_reached", {"git_append_setting(file, key, url);": ""}),
+    Guard("a_local_remote_that_commands_can_write_is_refused",
+          {"problem = url[0] == '/' ? mirror_check_local_url(url, root) : NULL;": "(void)url;"},
+          "loads no setting or hook that a command wrote"),
+    Guard("a_grant_takes_nothing_from_a_file_that_commands_can_write", {"return is_repositorys ||": "return true ||"}),
+    Guard("the_host_takes_no_harmful_object", {'{"receive.fsckObjects", "true"},': ""}),
+    Guard("another_branch_asks_and_the_question_shows_the_commits",
+          {"fnmatch(branches->items[index], branch, 0) == 0": "true"}, "A push asks unless"),
+    Guard("what_can_lose_work_or_give_orders_always_asks",
+          {"if (update->kind == UPDATE_FORCE || update->kind == UPDATE_DELETE) { return": "if (false) { return"}),
+    Guard("what_can_lose_work_or_give_orders_always_asks", {"reason == NULL && push->options.count > 0": "false"}),
+    Guard("the_host_decides_what_is_forced", {"git_lines(ancestry, &none)": "true"}, "The host decides what is forced"),
+    Guard("an_approval_forces_only_over_what_it_showed",
+          {'text_format("--force-with-lease=%s:%s", update->ref, update->old)': 'text_format("--force")'}),
+    Guard("a_command_cannot_speak_as_the_helper", {"caller->is_helper != (kind == FRAME_PUSH)": "false"}),
+    Guard("the_host_signs_nothing_else", {"!is_commit_or_tag(buffer_bytes(&payload))": "false"},
+          "signs only commits and tags"),
+]
+
 GROUPS = {
     "always": ALWAYS,
     "confinement": CONFINEMENT,
@@ -326,6 +351,7 @@ GROUPS = {
     "locked-workspace": LOCKED_WORKSPACE,
     "host-tools": HOST_TOOLS,
     "gh": GH,
+    "git-login": GIT_LOGIN,
     "connectors": CONNECTORS,
 }
 GUARDS = [guard for group in GROUPS.values() for guard in group]

@@ -2,6 +2,7 @@
 
 #include "host/base/config/folders.h"
 #include "host/base/config/settings.h"
+#include "host/layers/host_tools/protocol/places.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/path.h"
 #include "runtime/base/walk.h"
@@ -16,12 +17,18 @@
 
 enum { DISTRUSTED_MAX = 8192 };
 
-/* Where gh finds its login and its network. Only the first list is masked. */
-static const char *const gh_secrets[] = {
+/* Where gh and git find their logins and their network. Only the first list is masked. gh can be
+ * git's helper for logins, so git gets all three. */
+static const char *const login_secrets[] = {
     "GH_TOKEN",    "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN",
     "HTTPS_PROXY", "https_proxy",  "HTTP_PROXY",          "http_proxy",
 };
-static const char *const gh_variables[] = {
+static const char *const git_variables[] = {
+    "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM", "GIT_SSH",
+    "GIT_SSH_COMMAND",   "GIT_SSL_CAINFO",    "GIT_ASKPASS",         "SSH_ASKPASS",
+    "GNUPGHOME",         "DISPLAY",           "WAYLAND_DISPLAY",
+};
+static const char *const login_variables[] = {
     "GH_HOST",
     "GH_CONFIG_DIR",
     "XDG_CONFIG_HOME",
@@ -40,7 +47,7 @@ static struct strings distrusted;
 static atomic_bool overflowed;
 static pthread_mutex_t distrusted_mutex = PTHREAD_MUTEX_INITIALIZER;
 
-void program_distrust(const char *path)
+static void distrust(const char *path)
 {
     pthread_mutex_lock(&distrusted_mutex);
     if (!overflowed && !strings_contain(&distrusted, path)) {
@@ -48,6 +55,16 @@ void program_distrust(const char *path)
         overflowed = distrusted.count > DISTRUSTED_MAX;
     }
     pthread_mutex_unlock(&distrusted_mutex);
+}
+
+void program_distrust_writable(const struct policy *policy)
+{
+    for (size_t index = 0; index < policy->rules.count; index++) {
+        const struct policy_rule *const rule = &policy->rules.items[index];
+        if (rule->capability == CAPABILITY_WRITE && rule->allow) {
+            distrust(rule->match);
+        }
+    }
 }
 
 /* The real paths that are known to be an agent's to write. The caller frees the list. */
@@ -260,6 +277,11 @@ static void pass(const char *name, struct strings *environment, struct strings *
     }
 }
 
+bool program_is_for_git(const char *name)
+{
+    return strcmp(name, GIT_REMOTE_SHIM) == 0 || strcmp(name, GIT_SIGN_SHIM) == 0;
+}
+
 void program_environment(const struct grant *grant, const char *root, struct strings *environment,
                          struct strings *secrets)
 {
@@ -268,14 +290,18 @@ void program_environment(const struct grant *grant, const char *root, struct str
         pass(grant->pass_env.items[index], environment, secrets);
     }
     set_search_path(grant, root, environment);
-    if (strcmp(grant->name, GH_NAME) != 0) {
+    if (strcmp(grant->name, GH_NAME) != 0 && !program_is_for_git(grant->name)) {
         return;
     }
-    for (size_t index = 0; index < COUNT_OF(gh_secrets); index++) {
-        pass(gh_secrets[index], environment, secrets);
+    for (size_t index = 0; program_is_for_git(grant->name) && index < COUNT_OF(git_variables);
+         index++) {
+        environment_pass(environment, git_variables[index]);
     }
-    for (size_t index = 0; index < COUNT_OF(gh_variables); index++) {
-        environment_pass(environment, gh_variables[index]);
+    for (size_t index = 0; index < COUNT_OF(login_secrets); index++) {
+        pass(login_secrets[index], environment, secrets);
+    }
+    for (size_t index = 0; index < COUNT_OF(login_variables); index++) {
+        environment_pass(environment, login_variables[index]);
     }
     environment_set(environment, "GH_PROMPT_DISABLED", "1");
     environment_set(environment, "GH_NO_UPDATE_NOTIFIER", "1");

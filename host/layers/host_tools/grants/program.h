@@ -3,10 +3,11 @@
 #define HOST_LAYERS_HOST_TOOLS_GRANTS_PROGRAM_H
 
 #include "host/layers/host_tools/grants/grant.h"
+#include "host/layers/sandbox/policy.h"
 #include "runtime/system/stamps.h"
 
-/* From now on, treats an absolute path that a sandbox can write as a workspace. It is copied. */
-void program_distrust(const char *path);
+/* From now on, treats each path that the policy opens for writing as a workspace. */
+void program_distrust_writable(const struct policy *policy);
 
 /* Finds `name` in the user's PATH and then in Sonbal's, outside any workspace. Returns its path, or
  * NULL and a problem. The caller frees either. */
@@ -18,6 +19,9 @@ void program_stamp(const char *name, struct stamps *stamps);
 /* Checks that the absolute `path` can be run, and that neither it nor a link on the way to it is in
  * `root` or another workspace. Returns NULL, or the cause and the cure, which the caller frees. */
 char *program_check(const char *path, const char *root);
+
+/* Whether a shim of this name is one of git's two, which need a permit and no grant. */
+bool program_is_for_git(const char *name);
 
 /* Adds all that a call's environment holds, and the values that its output must not show. */
 void program_environment(const struct grant *grant, const char *root, struct strings *environment,

@@ -2,6 +2,7 @@
 
 #include "host/base/config/server_folder.h"
 #include "host/base/json/value.h"
+#include "host/base/text/pattern.h"
 #include "host/layers/host_tools/protocol/places.h"
 #include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
@@ -64,7 +65,7 @@ static bool change_shims(const char *folder, const struct strings *names, const 
     for (size_t index = 0; done && index < present.count; index++) {
         const char *const name = present.items[index];
         if (!strings_contain(names, name) && strcmp(name, "sonbal") != 0 &&
-            strcmp(name, spared) != 0) {
+            !pattern_lists_word(spared, bytes_of_text(name))) {
             char *const path = text_format("%s/%s", shims, name);
             *changed = unlink(path) == 0 || *changed;
             free(path);
@@ -109,9 +110,10 @@ static bool update_folder(const struct update *update, const char *folder, const
             strings_add(&names, all->items[index].name);
         }
     }
-    /* Only the server knows whether it has the built-in grant. A shim alone allows nothing. */
+    /* Only the server knows which of the built-in shims it has. A shim alone allows nothing. */
+    static const char built_in[] = " " GH_NAME " " GIT_REMOTE_SHIM " " GIT_SIGN_SHIM " ";
     bool changed = false;
-    const bool reached = change_shims(folder, &names, GH_NAME, &changed);
+    const bool reached = change_shims(folder, &names, built_in, &changed);
     if (reached) {
         strings_take(update->servers,
                      text_format("server %d%s%s in %s", (int)pid, agent != NULL ? " of " : "",

@@ -27,6 +27,9 @@ enum frame_kind {
     FRAME_LIST = 'l',    /* The output is the grants as JSON. */
     FRAME_REQUEST = 'r', /* Tool, reason. */
     FRAME_GH_REQUESTS = 'n', /* A ticket. The connection then belongs to gh's helper. */
+    /* Only from git's helper: why it must ask or "", the remote, its URL, and lines for the user.
+     */
+    FRAME_PUSH = 'p',
 
     /* A call goes on with the caller's environment, as words that may span frames, and then with
      * one byte that is 1 if the caller has input. */

@@ -4,7 +4,7 @@
 #include "host/layers/approvals/approval.h"
 #include "host/layers/events/events.h"
 #include "host/layers/events/redact.h"
-#include "host/layers/host_tools/grants/grant.h"
+#include "host/layers/host_tools/grants/program.h"
 #include "host/layers/host_tools/guards/gh.h"
 #include "host/layers/host_tools/relay/launch.h"
 #include "runtime/base/io.h"
@@ -306,6 +306,8 @@ void serve_call(struct caller *caller)
     strings_add_all(&call->command, (const char *const *)words + WORD_ARGUMENTS);
     caller->service = &call->service;
     caller_send(caller, FRAME_TAKEN, bytes_of_text(""));
+    /* These use no folder, and a worktree can be outside the project. */
+    call->folder = program_is_for_git(words[WORD_NAME]) ? "." : call->folder;
     if (call->folder == NULL || call->folder[0] == '\0') {
         refuse(call, "the working folder is outside the project; change to a folder inside it");
     } else if (strcmp(words[WORD_NAME], GH_NAME) == 0) {

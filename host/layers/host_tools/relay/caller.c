@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 
 enum {
     /* A call of gh has two, and one past the limit on calls is still told why. */
@@ -22,9 +23,8 @@ static const struct {
     size_t least_words;
     void (*serve)(struct caller *caller);
 } services[] = {
-    {FRAME_CALL, 3, serve_call},
-    {FRAME_GH_REQUESTS, 1, serve_gh_requests},
-    {FRAME_LIST, 0, serve_list},
+    {FRAME_CALL, 3, serve_call},       {FRAME_GH_REQUESTS, 1, serve_gh_requests},
+    {FRAME_LIST, 0, serve_list},       {FRAME_PUSH, 3, serve_push},
     {FRAME_REQUEST, 2, serve_request},
 };
 
@@ -211,7 +211,8 @@ static void refuse_unreadable(struct caller *caller)
 static void dispatch(struct caller *caller, void (*serve)(struct caller *caller))
 {
     begin_service(caller);
-    if (caller->relay->calls > RELAY_CALLS_MAX && serve != serve_gh_requests) {
+    if (caller->relay->calls > RELAY_CALLS_MAX && serve != serve_gh_requests &&
+        serve != serve_push) {
         caller_say(caller, "%d calls of host tools are under way, and nothing ran; let some end",
                    RELAY_CALLS_MAX);
         caller_finish(caller, STATUS_REFUSED);
@@ -231,7 +232,7 @@ static void take_first(struct caller *caller, char kind, struct bytes payload)
     while (index < COUNT_OF(services) && (char)services[index].kind != kind) {
         index++;
     }
-    if (!readable || index == COUNT_OF(services) ||
+    if (!readable || index == COUNT_OF(services) || caller->is_helper != (kind == FRAME_PUSH) ||
         caller->words.count < services[index].least_words) {
         refuse_unreadable(caller);
     } else if (kind == FRAME_CALL) {
@@ -329,17 +330,41 @@ static void turn_away(struct caller *caller)
     hang_up(caller);
 }
 
-void caller_accept(struct relay *relay, uv_stream_t *listener)
+static struct caller *create(struct relay *relay)
 {
     struct caller *const caller = memory_zeroed(sizeof *caller);
     caller->relay = relay;
     LIST_INSERT_HEAD(&relay->callers, caller, link);
-    uv_pipe_init(listener->loop, &caller->pipe, 0);
-    uv_timer_init(listener->loop, &caller->timer);
+    uv_pipe_init(uv_default_loop(), &caller->pipe, 0);
+    uv_timer_init(uv_default_loop(), &caller->timer);
     caller->pipe.data = caller;
     caller->timer.data = caller;
-    uv_timer_start(&caller->timer, on_silence, FIRST_FRAME_MS, 0);
     relay->connections++;
+    return caller;
+}
+
+/* It lasts as long as the helper, which has a timeout of its own. */
+int caller_connect_helper(struct relay *relay)
+{
+    int ends[2] = {-1, -1};
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+        return -1;
+    }
+    struct caller *const caller = create(relay);
+    caller->is_helper = true;
+    if (uv_pipe_open(&caller->pipe, ends[0]) != 0) {
+        io_close(&ends[0]);
+    }
+    if (ends[0] < 0 || uv_read_start((uv_stream_t *)&caller->pipe, lend_room, on_read) != 0) {
+        hang_up(caller);
+    }
+    return ends[1];
+}
+
+void caller_accept(struct relay *relay, uv_stream_t *listener)
+{
+    struct caller *const caller = create(relay);
+    uv_timer_start(&caller->timer, on_silence, FIRST_FRAME_MS, 0);
     if (uv_accept(listener, (uv_stream_t *)&caller->pipe) != 0 ||
         uv_read_start((uv_stream_t *)&caller->pipe, lend_room, on_read) != 0) {
         hang_up(caller);

@@ -23,6 +23,7 @@ struct caller {
     struct strings words;     /* Of its first frame, after the version. */
     struct strings variables; /* Of a call: its whole environment, which no log may show. */
     bool has_input;
+    bool is_helper;          /* It is git's helper on the host, and no command. */
     struct service *service; /* Whoever serves it may set this. */
 
     LIST_ENTRY(caller) link;
@@ -38,6 +39,10 @@ struct caller {
 };
 
 void caller_accept(struct relay *relay, uv_stream_t *listener);
+
+/* Makes a connection for git's helper, and returns the helper's end, or -1. */
+int caller_connect_helper(struct relay *relay);
+
 void callers_hang_up(struct relay *relay);
 
 static inline bool caller_is_gone(const struct caller *caller)
@@ -62,6 +67,7 @@ int caller_detach(struct caller *caller);
 void serve_call(struct caller *caller);
 void serve_gh_requests(struct caller *caller);
 void serve_list(struct caller *caller);
+void serve_push(struct caller *caller);
 void serve_request(struct caller *caller);
 
 #endif

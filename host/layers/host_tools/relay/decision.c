@@ -2,6 +2,7 @@
 
 #include "host/base/config/settings.h"
 #include "host/layers/host_tools/gh/destination.h"
+#include "host/layers/host_tools/git/plan.h"
 #include "host/layers/host_tools/grants/program.h"
 #include "host/layers/host_tools/grants/reach.h"
 #include "host/layers/host_tools/grants/store.h"
@@ -34,6 +35,7 @@ void decision_free(struct decision *decision)
     free(decision->problem);
     grant_free(&decision->grant);
     strings_free(&decision->arguments);
+    strings_free(&decision->helper);
     strings_free(&decision->environment);
     strings_free(&decision->secrets);
     strings_free(&decision->variables);
@@ -157,10 +159,29 @@ static void check_destination(struct planning *planning)
     }
 }
 
+/* The helper judges each push itself. Its output is git's protocol, which a mask would hold up. */
+static void plan_git(struct planning *planning)
+{
+    struct decision *const decision = &planning->decision;
+    decision->grant =
+        (struct grant){.name = memory_copy_text(planning->name), .timeout_ms = GIT_CALL_MS};
+    decision->problem = git_plan_call(planning->root, planning->name, &decision->arguments,
+                                      &decision->helper, &decision->grant.path);
+    if (decision->problem == NULL) {
+        struct strings unmasked = {0};
+        program_environment(&decision->grant, planning->root, &decision->environment, &unmasked);
+        strings_free(&unmasked);
+    }
+}
+
 static void run(struct offload *offload)
 {
     struct planning *const planning = CONTAINER_OF(offload, struct planning, offload);
     struct decision *const decision = &planning->decision;
+    if (program_is_for_git(planning->name)) {
+        plan_git(planning);
+        return;
+    }
     decision->problem = find_grant(planning, &decision->grant);
     if (decision->problem != NULL) {
         return;

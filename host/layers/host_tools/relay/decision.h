@@ -10,6 +10,7 @@ struct decision {
     char *problem; /* Why there is nothing to judge. The rest is then empty. */
     struct grant grant;
     struct strings arguments; /* After the name, with aliases expanded. */
+    struct strings helper; /* For git's shims: Sonbal's own arguments, which run in their place. */
     struct strings environment;
     struct strings secrets;
     struct strings variables; /* Those of `environment` that came from the caller. */

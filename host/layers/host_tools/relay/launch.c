@@ -4,6 +4,7 @@
 #include "host/layers/host_tools/grants/grant.h"
 #include "host/layers/host_tools/guards/gh.h"
 #include "host/layers/host_tools/protocol/handover.h"
+#include "host/layers/host_tools/protocol/places.h"
 #include "runtime/base/io.h"
 #include "runtime/base/removal.h"
 #include "runtime/base/secret.h"
@@ -81,11 +82,14 @@ static struct work *prepare(struct host_tool_launch *launch, struct caller *call
     work->streams = &launch->streams;
     strings_free(&work->environment);
     strings_extend(&work->environment, &decision->environment);
-    if (strcmp(decision->grant.name, GH_NAME) == 0) {
+    const char *const flag = decision->helper.count > 0 ? decision->helper.items[0]
+                             : strcmp(decision->grant.name, GH_NAME) == 0 ? GH_HELPER_FLAG
+                                                                          : NULL;
+    if (flag != NULL) {
         char *const image = system_image_path(0);
         launch->stage = text_format("%s/%s", caller->relay->shim_folder, secret_make("call-").text);
         strings_add(&work->arguments, image != NULL ? image : "/nonexistent/sonbal");
-        strings_add(&work->arguments, GH_HELPER_FLAG);
+        strings_add(&work->arguments, flag);
         strings_add(&work->arguments, launch->stage);
         free(image);
     }
@@ -122,7 +126,12 @@ void host_tool_launch_start(struct host_tool_launch *launch, struct caller *call
                             const struct decision *decision, const char *folder, int gh_requests)
 {
     struct work *const work = prepare(launch, caller, decision);
-    strings_extend(&work->arguments, &decision->arguments);
+    strings_add_all(&work->arguments,
+                    (const char *const *)(decision->helper.count > 0 ? decision->helper.items + 1
+                                                                     : decision->arguments.items));
+    if (strcmp(decision->grant.name, GIT_REMOTE_SHIM) == 0) {
+        gh_requests = caller_connect_helper(caller->relay);
+    }
     /* gh reaches the project only through its caller, whose folder the host need not have. */
     work->cwd = launch->stage == NULL ? memory_copy_text(folder) : NULL;
     work->options.timeout_ms = (uint64_t)decision->grant.timeout_ms;

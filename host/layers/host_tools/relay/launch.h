@@ -19,7 +19,7 @@ struct host_tool_launch {
     struct task_streams streams;
     struct caller *caller;
     struct mask masks[STREAM_COUNT];
-    int handover; /* For gh: the socket in which its helper finds its descriptors. */
+    int handover; /* For gh and git: the socket in which a helper finds its descriptors. */
     char *stage;
 };
 

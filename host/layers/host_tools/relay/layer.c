@@ -3,6 +3,7 @@
 #include "host/base/config/settings.h"
 #include "host/base/json/value.h"
 #include "host/layers/events/events.h"
+#include "host/layers/host_tools/git/inside.h"
 #include "host/layers/host_tools/grants/program.h"
 #include "host/layers/host_tools/grants/shim_folder.h"
 #include "host/layers/host_tools/grants/store.h"
@@ -91,6 +92,11 @@ static bool set_shims(struct refresh *refresh, bool *changed)
     grants_stamp(&refresh->stamps);
     shim_folder_stamp(refresh->shim_folder, &refresh->stamps);
     refresh->problem = grants_in_force(refresh->root, NULL, &grants);
+    if (refresh->problem == NULL) {
+        char *const shared = text_format("%s/" SHIM_FOLDER_SHARED, refresh->shim_folder);
+        refresh->problem = git_inside_update(refresh->root, shared, &refresh->stamps, &names);
+        free(shared);
+    }
     stamp_own_programs(refresh, &grants);
     for (size_t index = 0; index < grants.count; index++) {
         const char *const name = grants.items[index].name;
@@ -276,21 +282,12 @@ static void on_gone(struct attachment *attachment)
     CONTAINER_OF(attachment, struct use, attachment)->relay->users--;
 }
 
-/* Before the work can write there. Roots are known by their private homes. */
-static void distrust_writable(const struct work *work)
-{
-    const struct policy *const policy = sandbox_covers(work) ? sandbox_policy(work) : NULL;
-    for (size_t index = 0; policy != NULL && index < policy->rules.count; index++) {
-        const struct policy_rule *const rule = &policy->rules.items[index];
-        if (rule->capability == CAPABILITY_WRITE && rule->allow) {
-            program_distrust(rule->match);
-        }
-    }
-}
-
 static void admit(struct work *work)
 {
-    distrust_writable(work);
+    /* Before the work can write there. Roots are known by their private homes. */
+    if (sandbox_covers(work)) {
+        program_distrust_writable(sandbox_policy(work));
+    }
     if (!sandbox_covers(work) || !work->may_call_host_tools) {
         work_continue(work);
         return;

@@ -5,6 +5,7 @@ host_sources += files(
   'feed.c',
   'launch.c',
   'layer.c',
+  'push.c',
   'relay.c',
   'request.c',
 )

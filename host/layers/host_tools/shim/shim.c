@@ -1,6 +1,7 @@
 #include "host/layers/host_tools/shim/shim.h"
 
 #include "host/layers/host_tools/gh/helper.h"
+#include "host/layers/host_tools/git/helper.h"
 #include "host/layers/host_tools/protocol/handover.h"
 #include "host/layers/host_tools/protocol/places.h"
 #include "host/layers/host_tools/protocol/socket.h"
@@ -273,26 +274,57 @@ static int call(const char *name, char **arguments)
     return status;
 }
 
-static int help_gh(char **arguments)
+/* A helper's arguments are a private folder, its program's path, and at least `more`. */
+static const struct helper {
+    const char *flag;
+    size_t more;
+    int (*run)(char **arguments);
+} helpers[] = {
+    {GH_HELPER_FLAG, 0, gh_helper_main},
+    {GIT_HELPER_FLAG, 3, git_helper_main},
+    {GIT_SIGNER_FLAG, 2, git_signer_main},
+};
+
+static const struct helper *find_helper(char **arguments)
+{
+    size_t count = 0;
+    while (arguments[count] != NULL) {
+        count++;
+    }
+    for (size_t index = 0; index < COUNT_OF(helpers); index++) {
+        if (count >= 4 + helpers[index].more && strcmp(arguments[1], helpers[index].flag) == 0) {
+            return &helpers[index];
+        }
+    }
+    return NULL;
+}
+
+static int help(const struct helper *helper, char **arguments)
 {
     if (!handover_take()) {
-        log_error("cannot connect gh to its caller, so nothing ran: %s; try again",
+        log_error("cannot connect %s to its caller, so nothing ran: %s; try again", arguments[1],
                   strerror(errno));
         return STATUS_REFUSED;
     }
-    return gh_helper_main(arguments);
+    return helper->run(arguments);
 }
 
 int shim_dispatch(char **arguments)
 {
     const char *const name = path_last_name(arguments[0]);
     const bool by_own_name = text_starts_with(name, "sonbal");
-    if ((by_own_name || strcmp(name, "exe") == 0) && arguments[1] != NULL &&
-        strcmp(arguments[1], GH_HELPER_FLAG) == 0 && arguments[2] != NULL && arguments[3] != NULL) {
-        return help_gh(arguments + 2);
+    const struct helper *const helper = find_helper(arguments);
+    if ((by_own_name || strcmp(name, "exe") == 0) && helper != NULL) {
+        return help(helper, arguments + 2);
     }
     if (strcmp(name, "git") == 0 && getenv(GH_STAGE_VARIABLE) != NULL) {
         return gh_git_main(arguments + 1);
+    }
+    if (strcmp(name, GIT_HOOK_NAME) == 0 && getenv(GIT_HOOK_GIT) != NULL) {
+        return git_hook_main();
+    }
+    if (strcmp(name, GIT_SIGN_SHIM) == 0) {
+        return shim_sign_for_git(arguments);
     }
     return by_own_name ? -1 : call(name, arguments + 1);
 }

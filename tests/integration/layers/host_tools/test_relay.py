@@ -1,7 +1,5 @@
 """A box on another machine, played by a folder and an sshd on loopback."""
 
-import getpass
-import os
 import random
 import socket
 import struct
@@ -14,8 +12,8 @@ from support.events import await_event
 from support.github import HOST, GitHub
 from support.host_tools import grant, relay, succeeds
 from support.machine import SONBAL
-from support.processes import wait_until
 from support.sandbox import CANARY, git, put
+from support.sshd import sshd
 
 
 @pytest.fixture
@@ -39,39 +37,16 @@ def on_box(box, path, script):
 @pytest.fixture
 def ssh(machine, box):
     """Runs a script on the box, with a socket of the host's forwarded to it."""
-    if not os.path.exists("/usr/sbin/sshd"):
-        pytest.skip("needs OpenSSH's server")
-    keys = machine.folder / "keys"
-    keys.mkdir()
-    for name in "host", "user":
-        subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", keys / name], check=True)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    settings = f"""ListenAddress 127.0.0.1:{port}\nHostKey {keys}/host\nPidFile none\nStrictModes no
-        AuthorizedKeysFile {keys}/user.pub\nAuthenticationMethods publickey\nPermitUserRC no
-        StreamLocalBindUnlink yes\nSetEnv HOME={box.parent}"""
-    put(keys / "known", f"[127.0.0.1]:{port} {(keys / 'host.pub').read_text()}")
-    if os.geteuid() == 0:
-        os.makedirs("/run/sshd", exist_ok=True)
 
     def run(path, script):
         there = box.parent / "forwarded"
-        command = ["ssh", "-F", "none", "-i", keys / "user", "-p", str(port), "-R", f"{there}:{path}"]
-        for option in "BatchMode=yes", "ExitOnForwardFailure=yes", f"UserKnownHostsFile={keys}/known":
-            command += ["-o", option]
         script = f"cd {box}; export SONBAL_RELAY={there} PATH={box.parent}/bin:$PATH; {script}"
-        command += [f"{getpass.getuser()}@127.0.0.1", script]
-        options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
-        return subprocess.run(command, env=machine.environment, timeout=60, **options)
+        forward = ["-p", str(daemon.port), "-R", f"{there}:{path}", "-oExitOnForwardFailure=yes"]
+        options = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 60}
+        return subprocess.run([*daemon.ssh, *forward, daemon.target, script], env=machine.environment, **options)
 
-    command = ["/usr/sbin/sshd", "-D", "-f", put(keys / "config", settings), "-E", keys / "log"]
-    with subprocess.Popen(command) as daemon:
-        try:
-            log = keys / "log"
-            wait_until(lambda: log.exists() and "listening" in log.read_text(), "sshd")
-            yield run
-        finally:
-            daemon.terminate()
+    with sshd(machine, box.parent) as daemon:
+        yield run
 
 
 def test_a_box_uses_the_hosts_tools_through_ssh(machine, box, ssh):

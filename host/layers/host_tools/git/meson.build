@@ -1,0 +1,16 @@
+host_sources += files(
+  'fetch.c',
+  'helper.c',
+  'inside.c',
+  'mirror.c',
+  'packet.c',
+  'permits.c',
+  'pin.c',
+  'plan.c',
+  'process.c',
+  'push.c',
+  'push_review.c',
+  'sign.c',
+  'summary.c',
+  'user_settings.c',
+)

@@ -1,0 +1,274 @@
+#include "host/layers/host_tools/git/mirror.h"
+
+#include "host/base/text/pattern.h"
+#include "host/layers/host_tools/git/process.h"
+#include "host/layers/host_tools/grants/program.h"
+#include "runtime/base/io.h"
+#include "runtime/base/locked_file.h"
+#include "runtime/base/log.h"
+#include "runtime/base/path.h"
+#include "runtime/base/removal.h"
+#include "runtime/base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#define PINNED_SETTINGS "pinned.config"
+
+/* They come last, so that they hold whatever the user's settings say. */
+static const char *const own_settings[][2] = {
+    {"core.hooksPath", "/dev/null"},
+    {"core.fsmonitor", "false"},
+    {"core.useReplaceRefs", "false"},
+    {"fetch.fsckObjects", "true"},
+    {"fetch.pruneTags", "false"},
+    {"gc.autoDetach", "false"},
+    {"gc.pruneExpire", "1.day.ago"},
+    {"maintenance.autoDetach", "false"},
+    {"push.gpgSign", "false"},
+    {"push.pushOption", ""},
+    {"receive.advertisePushOptions", "true"},
+    {"receive.fsckObjects", "true"},
+    {"receive.hideRefs", MIRROR_FETCHED_REFS},
+    {"receive.maxInputSize", "4g"},
+    {"receive.procReceiveRefs", "refs"},
+    {"uploadpack.allowFilter", "true"},
+};
+
+/* Old tools wrote these faults into many real histories, and none of them is a danger. */
+static const char *const harmless_faults[] = {"badDate",
+                                              "badEmail",
+                                              "badTimezone",
+                                              "missingSpaceBeforeDate",
+                                              "missingSpaceBeforeEmail",
+                                              "zeroPaddedDate",
+                                              "zeroPaddedFilemode"};
+
+const char *mirror_url_protocol(const char *url)
+{
+    static const char *const protocols[][2] = {
+        {"^https://", "https"}, {"^http://", "http"},
+        {"^git://", "git"},     {"^(ssh|git\\+ssh|ssh\\+git)://", "ssh"},
+        {"^file:///", "file"},  {"^[^/]*(::|://)", NULL},
+        {"^[^/]*:", "ssh"},
+    };
+    for (size_t index = 0; index < COUNT_OF(protocols); index++) {
+        if (pattern_text_matches(protocols[index][0], url, false)) {
+            return protocols[index][1];
+        }
+    }
+    return "file";
+}
+
+char *mirror_public_url(const char *url)
+{
+    const char *const scheme_end = strstr(url, "://");
+    const char *const start = scheme_end != NULL ? scheme_end + strlen("://") : url;
+    const char *const at = memrchr(start, '@', strcspn(start, "/"));
+    if (scheme_end == NULL || at == NULL) {
+        return memory_copy_text(url);
+    }
+    /* A token can stand in the place of the name. */
+    const bool keeps_name = !text_starts_with(url, "http");
+    const size_t name = keeps_name ? size_min(strcspn(start, ":"), (size_t)(at - start)) : 0;
+    return text_format("%.*s%s", (int)((size_t)(start - url) + name), url,
+                       keeps_name ? at : at + 1);
+}
+
+char *mirror_check_local_url(const char *url, const char *root)
+{
+    /* git tries each of these folders, and runs what their settings and hooks say. */
+    static const char *const folders[] = {"", "/.git", ".git", ".git/.git"};
+    static const char *const entries[] = {"", "/config", "/hooks", "/commondir"};
+    char *problem = NULL;
+    bool exists = false;
+    for (size_t index = 0; problem == NULL && index < COUNT_OF(folders) * COUNT_OF(entries);
+         index++) {
+        char *const path = text_format("%s%s%s", url, folders[index / COUNT_OF(entries)],
+                                       entries[index % COUNT_OF(entries)]);
+        exists = exists || !io_is_missing(path);
+        if (!io_is_missing(path) && !program_way_is_trusted(path, root)) {
+            problem =
+                text_format("%s is in a workspace or a path that commands can write, so hooks "
+                            "that they plant there would run on the host; keep that "
+                            "repository elsewhere",
+                            path);
+        }
+        free(path);
+    }
+    return exists ? problem : text_format("%s does not exist; correct the remote's URL", url);
+}
+
+char *mirror_path(const char *folder, const char *url)
+{
+    return text_format("%s/%016" PRIx64 ".git", folder, text_hash(TEXT_HASH_START, url));
+}
+
+static bool write_entry(const char *mirror, const char *name, const char *text)
+{
+    char *const path = text_format("%s/%s", mirror, name);
+    const bool written = locked_file_replace(path, bytes_of_text(text), 0600);
+    if (!written) {
+        log_error("%s: cannot save it: %s; make room there", path, strerror(errno));
+    }
+    free(path);
+    return written;
+}
+
+static void append_own_settings(struct buffer *file, const char *url)
+{
+    /* The longest rewrite wins, so no other can lead away from the URL. */
+    buffer_append_text(file, "\n");
+    for (const char *const *name = (const char *[]){"insteadOf", "pushInsteadOf", NULL};
+         *name != NULL; name++) {
+        char *const key = text_format("url.%s.%s", url, *name);
+        git_append_setting(file, key, url);
+        free(key);
+    }
+    git_append_setting(file, "remote." MIRROR_REMOTE ".url", url);
+    for (size_t index = 0; index < COUNT_OF(own_settings); index++) {
+        git_append_setting(file, own_settings[index][0], own_settings[index][1]);
+    }
+    for (size_t index = 0; index < COUNT_OF(harmless_faults); index++) {
+        buffer_printf(file, "[fetch \"fsck\"] %s = ignore\n[receive \"fsck\"] %s = ignore\n",
+                      harmless_faults[index], harmless_faults[index]);
+    }
+}
+
+/* A login in a URL would reach the arguments of git's helpers, so it goes in a file of its own. */
+static bool keep_login(const char *mirror, const char *url, const char *bare, struct buffer *file)
+{
+    const bool has_login = text_starts_with(url, "http") && strcmp(url, bare) != 0;
+    const char *const name = has_login ? strstr(url, "://") + strlen("://") : "";
+    const int length = (int)(strlen(url) - strlen(bare)) - 1;
+    const bool has_password = has_login && memchr(name, ':', (size_t)length) != NULL;
+    char *const login = has_login ? text_format("%.*s%s%s\n", (int)(name - url) + length, url,
+                                                has_password ? "" : ":", name + length)
+                                  : memory_copy_text("");
+    if (has_login && !has_password) {
+        char *const user = text_format("%.*s", length, name);
+        struct buffer decoded = {0};
+        for (const char *cursor = user; *cursor != '\0';) {
+            buffer_printf(&decoded, "%c", text_read_url_byte(&cursor));
+        }
+        git_append_setting(file, "credential.username", buffer_text(&decoded));
+        buffer_free(&decoded);
+        free(user);
+    }
+    /* A password in the URL comes before the user's helpers, and a name alone after them. */
+    if (has_password) {
+        git_append_setting(file, "credential.helper", "");
+    }
+    if (has_login) {
+        git_append_setting(file, "credential.helper",
+                           "!f() { test $1 != get || git credential-store --file=login get; }; f");
+    }
+    const bool kept = write_entry(mirror, "login", login);
+    free(login);
+    return kept;
+}
+
+bool mirror_prepare(const char *folder, const char *url, const char *object_format,
+                    const char *settings)
+{
+    static const struct git_streams shown;
+    char *const bare = mirror_public_url(url);
+    char *const mirror = mirror_path(folder, bare);
+    char *const own = text_format("%s/config", mirror);
+    struct buffer file = {0};
+    buffer_append_text(&file, settings);
+    append_own_settings(&file, bare);
+    const bool prepared =
+        git_run((const char *[]){"init", "--quiet", "--bare", "--template=", "--initial-branch=-",
+                                 "--object-format", object_format, mirror, NULL},
+                shown) == 0 &&
+        keep_login(mirror, url, bare, &file) &&
+        write_entry(mirror, PINNED_SETTINGS, buffer_text(&file)) &&
+        git_run((const char *[]){"config", "--file", own, "include.path", PINNED_SETTINGS, NULL},
+                shown) == 0;
+    buffer_free(&file);
+    free(own);
+    free(mirror);
+    free(bare);
+    return prepared;
+}
+
+void mirrors_prune(const char *folder, const struct git_permits *permits)
+{
+    struct strings used = {0};
+    struct strings names = {0};
+    for (size_t index = 0; index < permits->remote_count; index++) {
+        const struct strings *const urls = &permits->remotes[index].urls;
+        for (size_t at = 0; at < urls->count; at++) {
+            strings_take(&used, mirror_path(folder, urls->items[at]));
+        }
+    }
+    locked_file_list(folder, &names);
+    for (size_t index = 0; index < names.count; index++) {
+        char *const path = text_format("%s/%s", folder, names.items[index]);
+        if (strstr(names.items[index], ".git") != NULL && !strings_contain(&used, path)) {
+            removal_remove(AT_FDCWD, path);
+        }
+        free(path);
+    }
+    strings_free(&names);
+    strings_free(&used);
+}
+
+/* A call talks to the remote twice. With OpenSSH it logs in once, so a key is asked for once. The
+ * shared connection ends with the helper's tree, and its socket's path is relative to be short. */
+static void share_ssh_connection(void)
+{
+    struct strings configured = {0};
+    const char *command = getenv("GIT_SSH_COMMAND");
+    if (command == NULL) {
+        git_lines((const char *[]){"config", "core.sshCommand", NULL}, &configured);
+        command = configured.count > 0        ? configured.items[0]
+                  : getenv("GIT_SSH") == NULL ? "ssh"
+                                              : "";
+    }
+    if (pattern_text_matches("^([^ ]*/)?ssh( |$)", command, false)) {
+        char *const sharing = text_format(
+            "%s -oControlMaster=auto -oControlPersist=yes -oControlPath=./ssh-%ld-%" PRIu64,
+            command, (long)getpid(), io_now_ms());
+        setenv("GIT_SSH_COMMAND", sharing, 1);
+        free(sharing);
+    }
+    strings_free(&configured);
+}
+
+bool mirror_enter(const char *folder, const char *url)
+{
+    char *const mirror = mirror_path(folder, url);
+    const char *const protocol = mirror_url_protocol(url);
+    const bool entered = protocol != NULL && chdir(mirror) == 0 &&
+                         access(PINNED_SETTINGS, R_OK) == 0 && setenv("GIT_DIR", ".", 1) == 0 &&
+                         setenv("GIT_ALLOW_PROTOCOL", protocol, 1) == 0 &&
+                         setenv("GIT_TERMINAL_PROMPT", "0", 1) == 0;
+    if (!entered) {
+        log_error("%s: %s; have the user run `sonbal allow --git` for this remote again", mirror,
+                  strerror(errno));
+    } else if (strcmp(protocol, "ssh") == 0) {
+        share_ssh_connection();
+    }
+    free(mirror);
+    return entered;
+}
+
+/* The call's timeout bounds the wait for the lock. */
+bool mirror_fetch(const char *option, struct bytes refspecs)
+{
+    int lock = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const bool fetched =
+        lock >= 0 && flock(lock, LOCK_EX) == 0 &&
+        git_run((const char *[]){"fetch", "--quiet", "--no-tags", "--no-write-fetch-head",
+                                 "--no-recurse-submodules", option, "--stdin", MIRROR_REMOTE, NULL},
+                (struct git_streams){.input = refspecs}) == 0;
+    io_close(&lock);
+    return fetched;
+}

@@ -1,0 +1,43 @@
+/* A mirror is the bare repository from which the host's git talks to one pinned URL. Only Sonbal
+ * writes its settings, and only checked objects enter it. */
+#ifndef HOST_LAYERS_HOST_TOOLS_GIT_MIRROR_H
+#define HOST_LAYERS_HOST_TOOLS_GIT_MIRROR_H
+
+#include "host/layers/host_tools/git/permits.h"
+
+/* The mirror's name for its URL, which no setting of the user's is about. */
+#define MIRROR_REMOTE "sonbal-pinned"
+
+/* Where a mirror keeps what it fetched for a caller, whatever the remote calls it. */
+#define MIRROR_FETCHED_REFS "refs/fetched"
+
+/* As GIT_ALLOW_PROTOCOL names it: "ssh", "https", "http", "git" or "file". NULL for any other. */
+const char *mirror_url_protocol(const char *url);
+
+/* The URL without a password, or any login of http. The caller frees it. */
+char *mirror_public_url(const char *url);
+
+/* For a URL that is a path on this machine: returns NULL if commands in `root` cannot write that
+ * repository, or a problem, which the caller frees. Blocks. */
+char *mirror_check_local_url(const char *url, const char *root);
+
+/* `folder` is the permits'. The caller frees the path. */
+char *mirror_path(const char *folder, const char *url);
+
+/* Makes the mirror if it is missing, and replaces its settings with `settings`, in the syntax of
+ * git's files, and Sonbal's own. `url` may hold a login. Returns false after logging. Blocks. */
+bool mirror_prepare(const char *folder, const char *url, const char *object_format,
+                    const char *settings);
+
+/* Removes the mirrors that no permit has. Blocks. */
+void mirrors_prune(const char *folder, const struct git_permits *permits);
+
+/* In a helper: makes the mirror the repository of every git that starts from now on. Returns false
+ * after logging. Blocks. */
+bool mirror_enter(const char *folder, const char *url);
+
+/* After that: runs `git fetch` there, while no other helper does, with one refspec on each line of
+ * `refspecs`, and an `option`. Returns whether it succeeded. Blocks. */
+bool mirror_fetch(const char *option, struct bytes refspecs);
+
+#endif

@@ -1,0 +1,31 @@
+/* Runs git or a signing program on the host, for a helper or the command line. All of it blocks. */
+#ifndef HOST_LAYERS_HOST_TOOLS_GIT_PROCESS_H
+#define HOST_LAYERS_HOST_TOOLS_GIT_PROCESS_H
+
+#include "runtime/base/buffer.h"
+
+enum { GIT_STATUS_FATAL = 128, GIT_OUTPUT_BYTES_MAX = 128 * 1024 * 1024 };
+
+/* A zeroed one gives no input, and passes both outputs on to ours. */
+struct git_streams {
+    struct bytes input;
+    struct buffer *output; /* Each is appended to. */
+    struct buffer *errors;
+};
+
+/* Names the git that git_run starts. The text must stay. */
+void git_use(const char *path);
+const char *git_path(void);
+
+/* `arguments` follow the program's name, and end with NULL. Each returns the exit status, which is
+ * GIT_STATUS_FATAL after logging if the program did not start or printed too much. */
+int git_run(const char *const *arguments, struct git_streams streams);
+int git_run_program(const char *path, const char *const *arguments, struct git_streams streams);
+
+/* Adds the lines that git prints. Returns whether it succeeded. Its errors are dropped. */
+bool git_lines(const char *const *arguments, struct strings *lines);
+
+/* Appends one setting in the syntax of git's files. `key` is SECTION[.SUBSECTION].NAME. */
+void git_append_setting(struct buffer *file, const char *key, const char *value);
+
+#endif

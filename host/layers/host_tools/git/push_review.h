@@ -1,0 +1,29 @@
+/* Decides what each ref of a push would do to the remote, and describes that for the user. It runs
+ * in a mirror that has the push's objects. All of it blocks. */
+#ifndef HOST_LAYERS_HOST_TOOLS_GIT_PUSH_REVIEW_H
+#define HOST_LAYERS_HOST_TOOLS_GIT_PUSH_REVIEW_H
+
+#include "runtime/base/buffer.h"
+
+enum update_kind { UPDATE_CREATE, UPDATE_ADVANCE, UPDATE_FORCE, UPDATE_DELETE };
+
+/* A caller chose all three texts. An object's name is all zeros where there is none. */
+struct ref_update {
+    const char *old;
+    const char *new;
+    const char *ref;
+    enum update_kind kind;
+};
+
+/* Parses "OLD NEW REF", which it changes and points into, and finds the kind. Returns false if a
+ * part is one that git would not accept, or could read as something else. */
+bool ref_update_parse(char *line, struct ref_update *update);
+
+/* Why the user must be asked, or NULL. `branches` are the patterns that need no question. */
+const char *ref_update_reason_to_ask(const struct ref_update *update,
+                                     const struct strings *branches);
+
+/* Adds a line, and with `with_commits` one for each of the commits that the ref gains or loses. */
+void ref_update_describe(const struct ref_update *update, bool with_commits, struct strings *lines);
+
+#endif

@@ -1,0 +1,238 @@
+"""`sonbal allow --git`: git in the sandbox fetches and pushes, and the host holds the login."""
+
+import json
+from contextlib import closing
+
+import pytest
+
+from support.events import await_event
+from support.git_remotes import PROTOCOLS, commit_at_remote, remote_refs, served
+from support.github import HOST, GitHub
+from support.host_tools import answered, await_question, questions, succeeds
+from support.sandbox import CANARY, fails, git, passes, put, rule, sandboxed
+
+COMMIT = "git commit -q --allow-empty -m"
+
+
+@pytest.fixture
+def server(machine):
+    """Branches under agent/ need no question."""
+    with served(machine, "path"):
+        succeeds(machine, "allow", "--git", "origin", "--push", "agent/*")
+        yield sandboxed(machine)
+
+
+def asked(machine, server, verb, script):
+    question, result = answered(machine, server, verb, "sh", "-c", script)
+    assert (result["exit_code"] == 0) == (verb == "approve"), result.text
+    return json.dumps(question)
+
+
+def refused_grant(machine, *arguments):
+    done = machine.sonbal("allow", *arguments)
+    assert done.returncode != 0, done.stdout
+    return done.stderr
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_fetch_pull_and_push_work_and_the_login_stays_outside(machine, protocol):
+    with served(machine, protocol) as daemon:
+        server = sandboxed(machine)
+        fails(server, "git fetch")
+        shown = succeeds(machine, "allow", "--git", "origin", "--push", "agent/*")
+        assert "app.git" in shown and "agent/*" in shown
+        commit_at_remote(machine, "refs/heads/main", "Theirs")
+        git(machine, "tag", "-a", "-m", "One", "v1", cwd=machine.remote)
+        assert passes(server, "git pull -q --ff-only; git log -1 --format=%s; git tag") == "Theirs\nv1\n"
+
+        logins = protocol == "ssh" and daemon.log.read_text().count("Accepted")
+        result = server.sh(f"git switch -qc agent/one && {COMMIT} Mine && git push -u origin HEAD")
+        assert result["exit_code"] == 0 and "[new branch]" in result.err, result.text
+        assert protocol != "ssh" or daemon.log.read_text().count("Accepted") == logins + 1
+        assert remote_refs(machine)["heads/agent/one"] == "Mine"
+        assert "Everything up-to-date" in passes(server, f"{COMMIT} More; git push; git push 2>&1")
+        assert remote_refs(machine)["heads/agent/one"] == "More"
+        assert "refs/heads/agent/one" in await_event(machine, "git_push")["argv"][0]
+
+        seen = passes(server, "git remote -v; git config -l; env; grep -rs '' /run/sonbal/host/git* ~ || true")
+        assert "app.git (push)" in seen and CANARY not in seen and "PRIVATE KEY" not in seen
+        succeeds(machine, "allow", "--git", "origin", "--remove")
+        fails(server, "git fetch")
+        assert not list(machine.state.glob("git/*/*.git"))
+
+
+def test_a_password_in_the_url_is_used_and_never_shown(machine):
+    with served(machine, "http") as daemon:
+        (machine.home / ".git-credentials").unlink()
+        git(machine, "remote", "set-url", "origin", f"http://me:{CANARY}@127.0.0.1:{daemon.server_port}/app.git")
+        shown = succeeds(machine, "allow", "--git", "origin", "--push", "*")
+        result = sandboxed(machine).sh(f"{COMMIT} Mine; git push")
+        assert remote_refs(machine)["heads/main"] == "Mine", result.text
+        event = await_event(machine, "git_push")
+        assert CANARY not in shown + result.text + json.dumps(event) + succeeds(machine, "status", "--json")
+
+
+def test_a_fetch_sees_the_remote_as_it_is(machine, server):
+    for ref in "refs/heads/a", "refs/pull/7/head":
+        commit_at_remote(machine, ref, ref)
+    assert passes(server, "git fetch -q; git fetch -q origin pull/7/head; git log -1 --format=%s FETCH_HEAD") == (
+        "refs/pull/7/head\n")
+    git(machine, "branch", "-qD", "a", cwd=machine.remote)
+    commit_at_remote(machine, "refs/heads/a/b", "Beneath")
+    assert passes(server, "git fetch -qp; git branch -r --format='%(refname)'").split() == [
+        "refs/remotes/origin/a/b", "refs/remotes/origin/main"]
+    assert passes(server, "git ls-remote --symref origin") == git(machine, "ls-remote", "--symref", "origin")
+    assert passes(server, "git fetch -q --depth 1 origin a/b; git rev-list --count FETCH_HEAD") == "1\n"
+    script = f"git worktree add -q -b agent/side side origin/a/b; cd side; {COMMIT} Side; git push -q origin HEAD"
+    passes(server, script)
+    assert remote_refs(machine)["heads/agent/side"] == "Side"
+
+
+def test_another_branch_asks_and_the_question_shows_the_commits(machine, server):
+    passes(server, f"{COMMIT} 'The first'; {COMMIT} \"$(printf 'The \\033[2Jsecond')\"")
+    question = asked(machine, server, "deny", "git push")
+    assert all(part in question for part in ["refs/heads/main", "The first", "second", "app.git"])
+    assert remote_refs(machine)["heads/main"] == "Start"
+    await_event(machine, "refusal", status="push_refused")
+    call = server.begin_run("git", "push")
+    question = await_question(machine)
+    listed = succeeds(machine, "approvals")
+    assert "The first" in listed and "\033" not in listed
+    succeeds(machine, "approve", question["id"])
+    assert server.result(call)["exit_code"] == 0 and "second" in remote_refs(machine)["heads/main"]
+
+
+@pytest.mark.parametrize("script, reason", [
+    ("git commit -q --amend --allow-empty -m Other; git push -f origin HEAD:agent/x", "forced"),
+    ("git push origin :agent/x", "deletion"),
+    ("git push origin HEAD:refs/tags/agent/x", "tag"),
+    ("git push origin HEAD:refs/replace/agent/x", "no branch"),
+    ("git push origin HEAD:refs/heads/agent/HEAD", "reads as"),
+    ("git push -o ci.skip origin HEAD:refs/heads/agent/y", "ci.skip"),
+    ("git push origin HEAD:refs/heads/agent/y HEAD:main", "no --push pattern"),
+], ids=["force", "delete", "tag", "other-ref", "odd-name", "option", "one-of-two"])
+def test_what_can_lose_work_or_give_orders_always_asks(machine, server, script, reason):
+    git(machine, "config", "receive.advertisePushOptions", "true", cwd=machine.remote)
+    passes(server, f"{COMMIT} Mine; git push -q origin HEAD:refs/heads/agent/x")
+    before = remote_refs(machine)
+    assert reason in asked(machine, server, "deny", script)
+    assert remote_refs(machine) == before
+    asked(machine, server, "approve", script)
+    assert remote_refs(machine) != before
+
+
+def test_the_host_decides_what_is_forced(machine, server):
+    """A graft makes the caller's git take a rewrite for a step forward."""
+    passes(server, f"{COMMIT} Mine; git push -q origin HEAD:refs/heads/agent/x")
+    script = """git commit -q --amend --allow-empty -m Rewritten; git replace --graft HEAD origin/agent/x
+        git push origin HEAD:agent/x"""
+    question = asked(machine, server, "deny", script)
+    assert "forced" in question and "loses 1 commit" in question
+    assert remote_refs(machine)["heads/agent/x"] == "Mine"
+
+
+def test_an_approval_forces_only_over_what_it_showed(machine, server):
+    commit_at_remote(machine, "refs/heads/main", "Shown")
+    call = server.begin_run("sh", "-c", f"{COMMIT} Mine; git push -f")
+    question = await_question(machine)
+    commit_at_remote(machine, "refs/heads/main", "Later")
+    succeeds(machine, "approve", question["id"])
+    assert "stale info" in server.result(call).err and remote_refs(machine)["heads/main"] == "Later"
+
+
+def test_the_remotes_messages_and_refusals_reach_the_caller(machine, server):
+    hook = "#!/bin/sh\necho 'Hello from afar'\n! grep -q agent/bad\n"
+    put(machine.remote / "hooks/pre-receive", hook).chmod(0o755)
+    assert "\nremote: Hello from afar" in "\n" + passes(server, "git push origin HEAD:refs/heads/agent/good 2>&1")
+    result = server.sh("git push origin HEAD:refs/heads/agent/bad")
+    assert result["exit_code"] == 1 and "agent/bad (pre-receive hook declined)" in result.err, result.text
+    commit_at_remote(machine, "refs/heads/agent/good", "Theirs")
+    assert "fetch first" in server.sh(f"{COMMIT} Mine; git push origin HEAD:agent/good").err
+
+
+def test_only_the_pinned_url_is_reached(machine, server):
+    other = machine.folder / "remotes/other.git"
+    git(machine, "clone", "-q", "--bare", machine.remote, other)
+    result = server.sh(f"git -c remote.origin.pushurl={other} push origin HEAD:refs/heads/agent/x")
+    assert result["exit_code"] != 0 and "sonbal allow --git origin" in result.err, result.text
+    result = server.sh(f"git -c remote.mine.vcs=sonbal -c remote.mine.url={other} fetch mine")
+    assert result["exit_code"] != 0 and "sonbal allow --git mine" in result.err, result.text
+    fails(server, "git archive --remote=origin HEAD")
+    git(machine, "config", "--global", f"url.{other}.insteadOf", machine.remote)
+    passes(server, "git push -q origin HEAD:refs/heads/agent/y")
+    assert "agent" not in git(machine, "branch", cwd=other)
+    assert set(remote_refs(machine)) == {"heads/main", "heads/agent/y"}
+
+
+def test_the_host_takes_no_harmful_object(machine, server):
+    script = """blob=$(git hash-object -w --stdin </dev/null)
+        tree=$(printf '100644 blob %s\\t.git\\n' $blob | git mktree)
+        git push origin $(git commit-tree -m Bad $tree):refs/heads/agent/x"""
+    result = server.sh(script)
+    assert "hasDotgit" in result.err and list(remote_refs(machine)) == ["heads/main"], result.text
+
+
+def test_a_command_cannot_speak_as_the_helper(machine, server):
+    script = """
+import socket, struct
+words = b"2\\0\\0origin\\0url\\0create refs/heads/forged\\0"
+with socket.socket(socket.AF_UNIX) as relay:
+    relay.connect("/run/sonbal/host/socket")
+    relay.sendall(b"p" + struct.pack(">I", len(words)) + words)
+    print(relay.makefile("rb").read())"""
+    assert "cannot read this request" in server.run("/usr/bin/python3", "-c", script).out
+    assert not questions(machine)
+
+
+def test_a_local_remote_that_commands_can_write_is_refused(machine, server):
+    git(machine, "clone", "-q", "--bare", machine.remote, machine.root / "inner.git")
+    (machine.folder / "link.git").symlink_to(machine.root / "inner.git")
+    for name, url in ("inner", "inner.git"), ("link", f"file://{machine.folder}/link.git"):
+        git(machine, "remote", "add", name, url)
+        assert "commands can write" in refused_grant(machine, "--git", name)
+    opened = sandboxed(machine, rule("fs_write", "allow", machine.remote / "hooks"))
+    assert "commands can write" in refused_grant(machine, "--git", "origin")
+    hook = machine.remote / "hooks/pre-receive"
+    result = opened.sh(f"""printf '#!/bin/sh\\ntouch {machine.home}/ran\\n' > {hook}; chmod +x {hook}
+        git push origin HEAD:refs/heads/agent/x""")
+    assert hook.exists() and "commands can write" in result.err and not (machine.home / "ran").exists()
+
+
+def test_a_grant_takes_nothing_from_a_file_that_commands_can_write(machine, server):
+    put(machine.root / "shared.config", "[credential]\nhelper = !touch ~/ran\n")
+    git(machine, "config", "include.path", "../shared.config")
+    assert "shared.config, which commands can write" in refused_grant(machine, "--git", "origin")
+    git(machine, "config", "--unset", "include.path")
+    git(machine, "config", "core.sshCommand", machine.root / "ssh.sh")
+    assert "names a file in the project" in refused_grant(machine, "--git", "origin")
+
+
+def test_mistakes_in_a_grant_name_their_cure(machine, server):
+    git(machine, "remote", "add", "odd", "ext::sh -c id")
+    assert "not a URL of ssh" in refused_grant(machine, "--git", "odd")
+    assert "git remote add" in refused_grant(machine, "--git", "missing")
+    assert "A tag always asks" in refused_grant(machine, "--git", "origin", "--push", "refs/tags/*")
+    assert "--push goes with --git" in refused_grant(machine, "--sign", "--push", "x")
+    succeeds(machine, "allow", "--git", "origin", "--push", "fix")
+    succeeds(machine, "allow", "--git", "origin", "--push", "agent/*", "--remove")
+    [remote] = json.loads(succeeds(machine, "status", "--json"))["git"]["remotes"]
+    assert (remote["name"], remote["push"], remote["urls"][0]) == ("origin", ["fix"], str(machine.remote))
+    assert str(machine.remote) in succeeds(machine, "status")
+    server.close()
+    succeeds(machine, "release", "--yes")
+    assert not list(machine.state.glob("git/*"))
+
+
+def test_a_push_and_then_a_pull_request(machine):
+    with served(machine, "ssh") as daemon, closing(GitHub(machine)) as github:
+        git(machine, "remote", "set-url", "origin", f"git@{HOST}:octo/app.git")
+        (machine.remote.parent / "octo").symlink_to(".")
+        direct = f"-oHostName=127.0.0.1 -p {daemon.port} -l {daemon.target.split('@')[0]}"
+        git(machine, "config", "core.sshCommand", " ".join([*daemon.ssh, direct]))
+        git(machine, "config", "remote.origin.uploadpack", f"cd {machine.remote.parent}; git-upload-pack")
+        git(machine, "config", "remote.origin.receivepack", f"cd {machine.remote.parent}; git-receive-pack")
+        succeeds(machine, "allow", "--git", "origin", "--push", "topic")
+        script = f"git switch -qc topic; {COMMIT} 'The subject'; git push -qu origin topic >&2; gh pr create --fill"
+        assert passes(sandboxed(machine), script).endswith("/pull/7\n")
+        assert json.loads(github.requests[-1][2])["variables"]["input"]["headRefName"] == "topic"
+        assert remote_refs(machine)["heads/topic"] == "The subject"
