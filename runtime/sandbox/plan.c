@@ -159,7 +159,7 @@ static void add_from_source(struct plan *plan, enum mount_rule_kind kind, const 
     }
     char *const real = path_node_path(node);
     char *const home = kind == MOUNT_RULE_HOME ? find_trusted(plan, path, BY_USER) : NULL;
-    layout_put(plan->layout, kind == MOUNT_RULE_HOME ? MOUNT_PRIVATE : MOUNT_SHARED,
+    layout_put(plan->layout, kind == MOUNT_RULE_SHARED ? MOUNT_SHARED : MOUNT_PRIVATE,
                home != NULL ? home : path, real);
     if (kind == MOUNT_RULE_SHARED) {
         strings_add(&plan->layout->sockets, path);
@@ -177,7 +177,8 @@ static void add_own(struct plan *plan)
         const char *const path = mount_rules->items[index] + 1;
         if (kind == MOUNT_RULE_EXECUTABLE) {
             layout_put(plan->layout, MOUNT_SHARED, path, scratch_executable());
-        } else if (kind == MOUNT_RULE_HOME || kind == MOUNT_RULE_SHARED) {
+        } else if (kind == MOUNT_RULE_HOME || kind == MOUNT_RULE_PRIVATE ||
+                   kind == MOUNT_RULE_SHARED) {
             add_from_source(plan, kind, path, mount_rules->items[index - 1] + 1);
         }
     }

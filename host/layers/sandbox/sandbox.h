@@ -77,8 +77,11 @@ bool sandbox_has_host_network(const struct work *work);
 /* For a later layer's `admit`, if the sandbox covers the work; that layer sets PATH itself. The
  * first shows the host's `source` read-only at `target`, even from Sonbal's own folders: a folder
  * follows later changes, and a socket at or under it can be connected to. The second shows the
- * running executable there. Targets are under SANDBOX_FOLDER, and none lies under another. */
+ * running executable there. A target is a real path that nothing else in the sandbox shows. */
 void sandbox_share(struct work *work, const char *source, const char *target);
 void sandbox_share_executable(struct work *work, const char *target);
+
+/* As sandbox_share, for a folder that belongs to this root alone and that commands can write. */
+void sandbox_share_writable(struct work *work, const char *source, const char *target);
 
 #endif

@@ -53,6 +53,12 @@ void sandbox_share(struct work *work, const char *source, const char *target)
     sandbox_spec_add(&sandboxed_work_of(work)->task.sandbox_spec, MOUNT_RULE_SHARED, target);
 }
 
+void sandbox_share_writable(struct work *work, const char *source, const char *target)
+{
+    sandbox_spec_add(&sandboxed_work_of(work)->task.sandbox_spec, MOUNT_RULE_SOURCE, source);
+    sandbox_spec_add(&sandboxed_work_of(work)->task.sandbox_spec, MOUNT_RULE_PRIVATE, target);
+}
+
 void sandbox_share_executable(struct work *work, const char *target)
 {
     sandbox_spec_add(&sandboxed_work_of(work)->task.sandbox_spec, MOUNT_RULE_EXECUTABLE, target);
