@@ -45,7 +45,7 @@ size_t input_pipe_write(struct input_pipe *pipe, struct bytes data)
 uint64_t input_pipe_consumed(const struct input_pipe *pipe)
 {
     int unread = 0;
-    ioctl(pipe->read_end, FIONREAD, &unread);
+    ioctl(pipe->read_end >= 0 ? pipe->read_end : pipe->write_end, FIONREAD, &unread);
     /* A task can open the pipe anew, and write to it too. */
     return pipe->written > (uint64_t)unread ? pipe->written - (uint64_t)unread : 0;
 }

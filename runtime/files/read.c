@@ -134,9 +134,35 @@ static int open_file(const struct file_call *call, int root, struct stat *status
     return file;
 }
 
+static void locate(const struct file_call *call, int root, struct file_answer *answer,
+                   struct buffer *content)
+{
+    struct file_request listing = *call->request;
+    struct file_call as_folder = *call;
+    listing.operation = FILE_LIST;
+    as_folder.request = &listing;
+    struct resolved_path resolved;
+    if (resolved_path_find(&resolved, &as_folder, root, answer)) {
+        struct stat status;
+        buffer_append_text(content, resolved_path_text(&resolved));
+        answer->mode = S_IFDIR;
+        int file =
+            resolved.found < resolved.path.length ? open_file(call, root, &status, answer) : -1;
+        if (file >= 0) {
+            file_fits(call->request, (uint64_t)status.st_size, LIMIT_READ, answer);
+        }
+        io_close(&file);
+    }
+    resolved_path_free(&resolved);
+}
+
 void file_read(const struct file_call *call, int root, struct file_answer *answer,
                struct buffer *content)
 {
+    if (call->request->only_locates) {
+        locate(call, root, answer, content);
+        return;
+    }
     struct stat status;
     int file = open_file(call, root, &status, answer);
     for (int attempt = 0; file >= 0 && attempt < READ_ATTEMPTS; attempt++) {

@@ -25,6 +25,9 @@ struct file_request {
     enum file_operation operation;
     bool check_revision;
     uint64_t expected_revision;
+    /* For a read: the content is where the path leads, from the root and without links. It may be a
+     * folder. A file is checked as for reading. */
+    bool only_locates;
     uint64_t offset;
     uint64_t start_line;    /* From 1; 0 reads from `offset` instead. */
     uint64_t line_count;    /* 0 is no limit. */

@@ -5,6 +5,7 @@
 #include "runtime/sandbox/launch_request.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdalign.h>
@@ -16,6 +17,7 @@ struct socket_request {
     int family;
     int type;
     int protocol;
+    const char *path; /* If not NULL, this file is opened instead. */
     int socket;
     int error;
 };
@@ -25,17 +27,19 @@ static int make_socket(void *argument)
     struct socket_request *const request = argument;
     if (setns(request->namespaces[NAMESPACE_USER], CLONE_NEWUSER) == 0 &&
         setns(request->namespaces[NAMESPACE_NETWORK], CLONE_NEWNET) == 0) {
-        request->socket = socket(request->family, request->type | SOCK_NONBLOCK | SOCK_CLOEXEC,
-                                 request->protocol);
+        request->socket =
+            request->path != NULL
+                ? open(request->path, O_RDONLY | O_CLOEXEC)
+                : socket(request->family, request->type | SOCK_NONBLOCK | SOCK_CLOEXEC,
+                         request->protocol);
     }
     request->error = errno;
     return 0;
 }
 
-int socket_make_in(const struct descriptors *namespaces, int family, int type, int protocol)
+static int ask_child(struct socket_request request)
 {
     static alignas(64) char stack[64 * 1024];
-    struct socket_request request = {namespaces->items, family, type, protocol, -1, EINTR};
     sigset_t all;
     sigset_t previous;
     sigfillset(&all);
@@ -50,4 +54,15 @@ int socket_make_in(const struct descriptors *namespaces, int family, int type, i
     pthread_sigmask(SIG_SETMASK, &previous, NULL);
     errno = error;
     return request.socket;
+}
+
+int socket_make_in(const struct descriptors *namespaces, int family, int type, int protocol)
+{
+    return ask_child(
+        (struct socket_request){namespaces->items, family, type, protocol, NULL, -1, EINTR});
+}
+
+int socket_open_table_in(const struct descriptors *namespaces, const char *path)
+{
+    return ask_child((struct socket_request){namespaces->items, 0, 0, 0, path, -1, EINTR});
 }

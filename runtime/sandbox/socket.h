@@ -8,4 +8,7 @@
  * close-on-exec; or -1 with errno. */
 int socket_make_in(const struct descriptors *namespaces, int family, int type, int protocol);
 
+/* Opens a file under /proc/self/net as it is in that network; or gives -1 with errno. */
+int socket_open_table_in(const struct descriptors *namespaces, const char *path);
+
 #endif

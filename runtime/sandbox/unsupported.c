@@ -32,6 +32,12 @@ int socket_make_in(const struct descriptors *namespaces, int family, int type, i
     return -1;
 }
 
+int socket_open_table_in(const struct descriptors *namespaces, const char *path)
+{
+    (void)path;
+    return socket_make_in(namespaces, 0, 0, 0);
+}
+
 enum socket_guard landlock_socket_guard(void)
 {
     return SOCKETS_UNGUARDED;

@@ -132,6 +132,14 @@ ssize_t system_peek_pipe(int descriptor, char *data, size_t size)
     return -1;
 }
 
+ssize_t system_file_to_pipe(int file, uint64_t offset, int pipe, size_t length)
+{
+    char chunk[16 * 1024];
+    const ssize_t count =
+        pread(file, chunk, length < sizeof chunk ? length : sizeof chunk, (off_t)offset);
+    return count > 0 ? write(pipe, chunk, (size_t)count) : count;
+}
+
 size_t system_splice_to_pipe(int socket, int pipe, size_t length)
 {
     (void)socket;

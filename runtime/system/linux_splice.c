@@ -59,3 +59,8 @@ size_t system_splice_to_pipe(int socket, int pipe, size_t length)
     }
     return moved;
 }
+
+ssize_t system_file_to_pipe(int file, uint64_t offset, int pipe, size_t length)
+{
+    return splice(file, &(loff_t){(loff_t)offset}, pipe, NULL, length, SPLICE_F_NONBLOCK);
+}

@@ -82,6 +82,10 @@ ssize_t system_peek_pipe(int descriptor, char *data, size_t size);
  * many it moved. Read and write any rest in the usual way, which also tells of a failure. */
 size_t system_splice_to_pipe(int socket, int pipe, size_t length);
 
+/* Moves up to `length` bytes of a file into a non-blocking pipe, and returns as write does. They
+ * may not be copied, so they must not change until they have been read. */
+ssize_t system_file_to_pipe(int file, uint64_t offset, int pipe, size_t length);
+
 /* Moves up to `limit` bytes between non-blocking sockets without copying them, and appends to
  * `unsent` those that `to` would not take. Returns how many left `from`. After 0, read in the
  * usual way, which also tells whether the stream has ended. For one thread only. */

@@ -35,6 +35,11 @@ void execution_cancel(struct execution *execution)
     execution->cancelled = true;
 }
 
+void execution_kill(struct execution *execution)
+{
+    execution->cancelled = true;
+}
+
 void core_rig_end(struct execution *execution, const struct ending *ending)
 {
     TAILQ_REMOVE(&core_rig.executions, execution, link);
@@ -89,7 +94,7 @@ void core_rig_lock(void)
     if (problem != NULL) {
         abort();
     }
-    project_tools_add(false);
+    project_tools_add("/project", false);
 }
 
 void execution_pause_output(struct execution *execution, bool paused)

@@ -43,6 +43,14 @@ static json_t *readable_form(struct bytes content)
     return readable;
 }
 
+void value_append_base64(struct buffer *encoded, struct bytes content)
+{
+    const size_t size = (content.length / 3 + 1) * 4 + 1;
+    const int length = b64_ntop((const unsigned char *)content.data, content.length,
+                                buffer_reserve(encoded, size), size);
+    buffer_commit(encoded, (size_t)length);
+}
+
 json_t *value_of_bytes(struct bytes content)
 {
     json_t *data =
@@ -50,11 +58,9 @@ json_t *value_of_bytes(struct bytes content)
     const char *const encoding = data != NULL ? "utf8" : "base64";
     json_t *const text = data == NULL ? readable_form(content) : NULL;
     if (data == NULL) {
-        const size_t size = (content.length / 3 + 1) * 4 + 1;
         struct buffer encoded = {0};
-        char *const room = buffer_reserve(&encoded, size);
-        b64_ntop((const unsigned char *)content.data, content.length, room, size);
-        data = json_string_nocheck(room);
+        value_append_base64(&encoded, content);
+        data = json_string_nocheck(encoded.data);
         buffer_free(&encoded);
     }
     return json_pack("{s:s,s:I,s:o,s:o*}", "encoding", encoding, "bytes",

@@ -15,6 +15,8 @@ json_t *value_of_texts(const struct strings *texts);
 /* {encoding, bytes, data}, which loses nothing. Text with a few stray bytes also gets `text`. */
 json_t *value_of_bytes(struct bytes content);
 
+void value_append_base64(struct buffer *encoded, struct bytes content);
+
 /* Appends what base64 text stands for. A NUL follows `text`. Returns false if it is not base64. */
 bool value_decode_base64(struct bytes text, struct buffer *decoded);
 

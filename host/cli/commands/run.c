@@ -37,7 +37,7 @@ static bool lock(struct workspace *workspace)
         return false;
     }
     workspace_lock(workspace);
-    project_tools_add(rules_in(rules)->has_shell);
+    project_tools_add(root, rules_in(rules)->has_shell);
     host_tools_prepare(workspace);
     return registry_join(root);
 }

@@ -1,6 +1,7 @@
 #include "host/core/mcp/answer.h"
 
 #include "host/base/json/value.h"
+#include "host/base/text/image.h"
 #include "host/core/tools/pacing.h"
 #include "host/core/tools/unread.h"
 
@@ -15,7 +16,8 @@ struct answer {
     struct pending pending;
     struct request *request;
     json_t *text;
-    json_t *fields;
+    json_t *fields;      /* NULL for a tool that has none. */
+    struct buffer image; /* A content block and a comma, or empty. */
     bool is_error;
     ptrdiff_t counted; /* Its share of the unread bytes. */
 };
@@ -36,6 +38,7 @@ static void release(struct answer *answer)
     unread_count(-answer->counted);
     json_decref(answer->text);
     json_decref(answer->fields);
+    buffer_free(&answer->image);
     free(answer);
 }
 
@@ -44,10 +47,15 @@ static void encode(struct paced_answer *paced)
     struct answer *const answer = CONTAINER_OF(paced, struct answer, paced);
     struct request *const request = answer->request;
     struct buffer *const reply = request_begin_result(request);
-    buffer_append_text(reply, "\"content\":[{\"type\":\"text\",\"text\":");
+    buffer_append_text(reply, "\"content\":[");
+    buffer_append(reply, answer->image.data, answer->image.length);
+    buffer_append_text(reply, "{\"type\":\"text\",\"text\":");
     value_append(reply, answer->text);
-    buffer_append_text(reply, "}],\"structuredContent\":");
-    value_append(reply, answer->fields);
+    buffer_append_text(reply, "}]");
+    if (answer->fields != NULL) {
+        buffer_append_text(reply, ",\"structuredContent\":");
+        value_append(reply, answer->fields);
+    }
     buffer_append_text(reply, answer->is_error ? ",\"isError\":true" : ",\"isError\":false");
     release(answer);
     request_end_result(request);
@@ -76,10 +84,18 @@ void answer_call(struct call *call, const struct result *result)
         .pending = {cancel},
         .request = request,
         .text = json_stringn_nocheck(text.data, text.length),
-        .fields = json_incref(result->fields),
+        .fields = call->tool->has_no_fields ? NULL : json_incref(result->fields),
         .is_error = result->is_error,
         .counted = estimate_reply(text),
     };
+    if (result->image.length > 0) {
+        buffer_printf(&answer->image, "{\"type\":\"image\",\"mimeType\":\"%s\",\"data\":\"",
+                      image_media_type(result->image));
+        value_append_base64(&answer->image, result->image);
+        buffer_append_text(&answer->image, "\"},");
+        answer->paced.bytes += answer->image.length;
+        answer->counted += (ptrdiff_t)answer->image.length;
+    }
     unread_count(answer->counted);
     call_defer(call, &answer->pending);
     pacing_add(&answer->paced);

@@ -2,6 +2,7 @@ host_sources += files(
   'answer.c',
   'envelope.c',
   'exchange.c',
+  'instructions.c',
   'methods.c',
   'progress.c',
   'request.c',

@@ -2,10 +2,10 @@
 
 #include "host/base/json/value.h"
 #include "host/core/mcp/answer.h"
+#include "host/core/mcp/instructions.h"
 #include "host/core/mcp/progress.h"
 #include "host/core/tools/core_tools.h"
 #include "host/core/tools/unread.h"
-#include "host/core/work/workspace.h"
 #include "runtime/base/io.h"
 
 #include <string.h>
@@ -23,16 +23,8 @@ static const char caching[] = ",\"ttlMs\":300000,\"cacheScope\":\"private\"";
 
 static void append_introduction(struct buffer *reply)
 {
-    buffer_printf(reply, "\"capabilities\":{\"tools\":{}},\"instructions\":\"%s %s\"",
-                  workspace_locked() != NULL
-                      ? "Works in one project folder on the user's machine, in a sandbox. No "
-                        "workspace_token is needed until someone rotates it. For a program that "
-                        "needs the user's login, run `sonbal tools list`, or ask with `sonbal "
-                        "tools request NAME --reason TEXT`."
-                      : "Runs commands and reads files on the user's machine. First take a token "
-                        "for the project's folder with two calls of rotate_workspace_token.",
-                  "Use run_process for short commands, and start_process with poll_process for "
-                  "long ones. argv is not a shell line.");
+    buffer_append_text(reply, "\"capabilities\":{\"tools\":{}},\"instructions\":");
+    instructions_append(reply);
 }
 
 static struct origin_name name_of(const json_t *client_info)

@@ -4,6 +4,7 @@
 #include "host/base/config/settings.h"
 #include "host/base/json/value.h"
 #include "host/core/tools/unread.h"
+#include "host/core/work/stale_token.h"
 #include "net/scan.h"
 #include "runtime/base/io.h"
 
@@ -13,6 +14,9 @@
 
 /* The time kept for delivering an answer is a tenth of what is left, within these bounds. */
 enum { DELIVERY_MS_MIN = 200, DELIVERY_MS_MAX = 2000 };
+
+/* Under `sonbal run`, the budget of a call that could ask for more and does not. */
+enum { BRIEF_BUDGET = 15000 };
 
 /* JSON text inside a string has escaped the limits on a message's shape, so it has its own. */
 enum { EMBEDDED_DEPTH_MAX = 8, EMBEDDED_VALUES_MAX = 4 * ARGV_COUNT_MAX };
@@ -50,9 +54,10 @@ static char *check_integer(const struct parameter *parameter, const json_t *valu
     return value_integer(value, &number) && number >= parameter->minimum &&
                    number <= parameter->maximum
                ? NULL
-               : text_format("must be an integer from %" PRId64 " to %" PRId64 ". %s",
+               : text_format("must be an integer from %" PRId64 " to %" PRId64 "%s%s",
                              parameter->minimum, parameter->maximum,
-                             parameter_description(parameter));
+                             parameter->cure != NULL ? "; " : "",
+                             parameter->cure != NULL ? parameter->cure : "");
 }
 
 static size_t find_choice(const struct parameter *parameter, const char *text)
@@ -106,7 +111,8 @@ static char *check(const struct parameter *parameter, const json_t *value)
 {
     if (value == NULL) {
         return parameter_is_required(parameter)
-                   ? text_format("is required. %s", parameter_description(parameter))
+                   ? text_format("is required; %s",
+                                 parameter->cure != NULL ? parameter->cure : "add it")
                    : NULL;
     }
     switch (parameter->type) {
@@ -116,6 +122,13 @@ static char *check(const struct parameter *parameter, const json_t *value)
         return check_choice(parameter, value);
     case PARAMETER_ARGV:
         return check_argv(parameter, value);
+    case PARAMETER_BOOLEAN:
+        return json_is_boolean(value) ? NULL : text_format("must be true or false");
+    case PARAMETER_OBJECTS:
+        return json_array_size(value) > 0 && (int64_t)json_array_size(value) <= parameter->maximum
+                   ? NULL
+                   : text_format("must be an array of 1 to %" PRId64 " objects",
+                                 parameter->maximum);
     case PARAMETER_TEXT:
     case PARAMETER_DATA:
         break;
@@ -123,40 +136,37 @@ static char *check(const struct parameter *parameter, const json_t *value)
     return check_text(parameter, value);
 }
 
-static const char *find_unknown(const struct call *call)
+static char *check_names(json_t *arguments, const struct parameter *const *parameters,
+                         const char *owner)
 {
     const char *name = NULL;
     const json_t *value = NULL;
-    json_object_foreach (call->arguments, name, value) {
-        const struct parameter *const *known = call->tool->parameters;
-        while (*known != NULL && strcmp((*known)->name, name) != 0) {
-            known++;
+    json_object_foreach (arguments, name, value) {
+        const struct parameter *const *each = parameters;
+        while (*each != NULL && strcmp((*each)->name, name) != 0) {
+            each++;
         }
-        if (*known == NULL) {
-            return name;
+        if (*each == NULL) {
+            struct buffer problem = {0};
+            buffer_printf(&problem, "\"%.100s\" is not an argument; %s takes%s", name, owner,
+                          *parameters == NULL ? " none" : "");
+            for (each = parameters; *each != NULL; each++) {
+                buffer_printf(&problem, "%s %s", each > parameters ? "," : "", (*each)->name);
+            }
+            return problem.data;
         }
     }
     return NULL;
 }
 
-static void refuse_unknown(struct call *call, const char *name)
-{
-    struct buffer known = {0};
-    for (const struct parameter *const *each = call->tool->parameters; *each != NULL; each++) {
-        buffer_printf(&known, "%s%s", known.length > 0 ? ", " : "", (*each)->name);
-    }
-    call_finish(call,
-                result_error("invalid_arguments", "\"%.100s\" is not an argument; %s takes %s",
-                             name, call->tool->name, known.length > 0 ? known.data : "none"));
-    buffer_free(&known);
-}
-
 /* Whether `value` has the parameter's type, if that is not a kind of string. */
 static bool is_declared_type(const struct parameter *parameter, const json_t *value)
 {
-    return parameter->type == PARAMETER_INTEGER
-               ? json_is_number(value)
-               : parameter->type == PARAMETER_ARGV && json_is_array(value);
+    const enum parameter_type type = parameter->type;
+    return type == PARAMETER_INTEGER ? json_is_number(value)
+           : type == PARAMETER_BOOLEAN
+               ? json_is_boolean(value)
+               : (type == PARAMETER_ARGV || type == PARAMETER_OBJECTS) && json_is_array(value);
 }
 
 /* Returns the value that a string spells in JSON, or NULL unless it has the parameter's type. */
@@ -201,27 +211,63 @@ static void normalize(json_t *arguments, const struct parameter *parameter)
     }
 }
 
-void call_start(struct call *call)
+/* Normalizes and checks each member of an object. The recursion is only as deep as a tool's own
+ * tables. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static char *check_all(const struct call *call, const struct parameter *const *parameters,
+                       const char *owner)
 {
-    call->budget = settings()->result_budget;
-    const char *const unknown = find_unknown(call);
-    if (unknown != NULL) {
-        refuse_unknown(call, unknown);
-        return;
-    }
-    for (const struct parameter *const *each = call->tool->parameters; *each != NULL; each++) {
+    char *problem = check_names(call->arguments, parameters, owner);
+    for (const struct parameter *const *each = parameters; problem == NULL && *each != NULL;
+         each++) {
         normalize(call->arguments, *each);
-        char *const problem = check(*each, argument(call, *each));
-        if (problem != NULL) {
-            call_finish(call, result_error("invalid_arguments", "%s %s", (*each)->name, problem));
-            free(problem);
-            return;
+        char *const fault = check(*each, argument(call, *each));
+        problem = fault != NULL ? text_format("%s %s", (*each)->name, fault) : NULL;
+        free(fault);
+        for (size_t index = 0;
+             problem == NULL && (*each)->members != NULL && index < call_count(call, *each);
+             index++) {
+            const struct call item = call_item(call, *each, index);
+            char *const inner = json_is_object(item.arguments)
+                                    ? check_all(&item, (*each)->members, "an item")
+                                    : text_format("must be an object");
+            problem =
+                inner != NULL ? text_format("%s[%zu]: %s", (*each)->name, index, inner) : NULL;
+            free(inner);
         }
-        if ((*each)->sets_size && argument(call, *each) != NULL &&
+    }
+    return problem;
+}
+
+/* A result_budget that the user chose is not lowered. */
+static void choose_budget(struct call *call)
+{
+    bool can_ask = false;
+    bool has_asked = false;
+    for (const struct parameter *const *each = call->tool->parameters; *each != NULL; each++) {
+        const bool is_size = (*each)->sets_size || (*each)->asks_for_more;
+        can_ask = can_ask || is_size;
+        has_asked = has_asked || (is_size && call_has(call, *each));
+        if ((*each)->sets_size && call_has(call, *each) &&
             call_integer(call, *each) * ((*each)->per_stream ? 2 : 1) > call->budget) {
             call->budget = BUDGET_NONE;
         }
     }
+    call->is_brief = can_ask && !has_asked && workspace_locked() != NULL &&
+                     json_object_get(settings()->document.root, "result_budget") == NULL;
+    call->budget = call->is_brief ? BRIEF_BUDGET : call->budget;
+}
+
+void call_start(struct call *call)
+{
+    call->budget = settings()->result_budget;
+    char *const problem = check_all(call, call->tool->parameters, call->tool->name);
+    if (problem != NULL) {
+        call_finish(call, result_error("invalid_arguments", "%s", problem));
+        free(problem);
+        return;
+    }
+    choose_budget(call);
     origin_set_current(&call->origin);
     call->tool->handle(call);
     origin_set_current(NULL);
@@ -230,6 +276,18 @@ void call_start(struct call *call)
 void call_defer(struct call *call, struct pending *pending)
 {
     call->pending = pending;
+}
+
+bool call_passes_fence(struct call *call)
+{
+    const char *const token = value_member(call->arguments, "workspace_token", NULL);
+    if (workspace_of_token(token) != NULL) {
+        return true;
+    }
+    char *const explanation = stale_token_explain(token);
+    call_finish(call, result_error("stale_workspace_token", "%s", explanation));
+    free(explanation);
+    return false;
 }
 
 uint64_t call_time_left_ms(const struct call *call)
@@ -293,4 +351,25 @@ void call_argv(const struct call *call, const struct parameter *parameter, struc
     for (size_t index = 0; index < json_array_size(list); index++) {
         strings_add(argv, json_string_value(json_array_get(list, index)));
     }
+}
+
+bool call_boolean(const struct call *call, const struct parameter *parameter)
+{
+    return json_is_true(argument(call, parameter));
+}
+
+bool call_has(const struct call *call, const struct parameter *parameter)
+{
+    return argument(call, parameter) != NULL;
+}
+
+size_t call_count(const struct call *call, const struct parameter *parameter)
+{
+    return json_array_size(argument(call, parameter));
+}
+
+struct call call_item(const struct call *call, const struct parameter *parameter, size_t index)
+{
+    return (struct call){.tool = call->tool,
+                         .arguments = json_array_get(argument(call, parameter), index)};
 }

@@ -222,7 +222,13 @@ static bool ended_in_order(const struct work *work)
            kind != ENDING_CLEANUP_INCOMPLETE;
 }
 
-static struct result explain_silence(const struct work *work)
+bool file_take_answer(const struct work *work, struct file_answer *answer, struct bytes *content)
+{
+    return ended_in_order(work) &&
+           file_answer_parse(buffer_bytes(&work->captures[STREAM_OUTPUT].head), answer, content);
+}
+
+struct result file_explain_silence(const struct work *work)
 {
     const enum ending_kind kind = work->ending.kind;
     if (!ended_in_order(work)) {
@@ -251,8 +257,7 @@ static struct result build(const struct budget_draft *draft, size_t amount)
 static void on_settled(struct work_observer *observer)
 {
     struct file_run *const run = CONTAINER_OF(observer, struct file_run, observer);
-    const struct bytes output = buffer_bytes(&run->work->captures[STREAM_OUTPUT].head);
-    if (ended_in_order(run->work) && file_answer_parse(output, &run->answer, &run->content)) {
+    if (file_take_answer(run->work, &run->answer, &run->content)) {
         const size_t names_length = (size_t)run->answer.names_length;
         run->content.length -= names_length;
         if (run->listing != NULL && names_length > 0) {
@@ -264,7 +269,7 @@ static void on_settled(struct work_observer *observer)
         call_finish(run->call,
                     budget_fit(call_budget(run->call), run->content.length, &run->draft));
     } else {
-        struct result result = explain_silence(run->work);
+        struct result result = file_explain_silence(run->work);
         work_describe(run->work, &result);
         call_finish(run->call, result);
     }

@@ -22,6 +22,11 @@ struct work *file_create(const struct call *call, enum file_operation operation,
 /* Starts the work, and answers the call. */
 void file_run(struct call *call, struct work *work, file_answer_fn *describe);
 
+/* For a tool that starts such work itself, once it has settled. A NUL follows the content. Returns
+ * false if the helper gave no answer, and then file_explain_silence says why. */
+bool file_take_answer(const struct work *work, struct file_answer *answer, struct bytes *content);
+struct result file_explain_silence(const struct work *work);
+
 struct result file_failure(const struct work *work, const struct file_answer *answer);
 
 /* After a write or an edit: says so if the path now leads to a new inode. */

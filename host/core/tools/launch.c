@@ -6,7 +6,8 @@
 const struct parameter parameter_workspace_token = {
     .name = "workspace_token",
     .description = "From rotate_workspace_token.",
-    .locked_description = "Leave it out, unless you called rotate_workspace_token.",
+    .locked_description = "Only after a rotation.",
+    .cure = "take one with rotate_workspace_token",
     .presence = PRESENCE_REQUIRED_UNLESS_LOCKED,
     .minimum = 1,
     .maximum = HANDLE_BYTES_MAX,
@@ -16,8 +17,8 @@ const struct parameter parameter_argv = {
     .name = "argv",
     .description = "The program and its arguments. No shell: for pipes, globs or redirection use "
                    "[\"sh\", \"-c\", \"...\"].",
-    .locked_description = "The program and its arguments. No shell: for pipes, globs or "
-                          "redirection, write a script and run it.",
+    .locked_description = "The program and its arguments. No shell reads them.",
+    .cure = "give the program and its arguments as a list",
     .type = PARAMETER_ARGV,
     .presence = PRESENCE_REQUIRED,
     .maximum = 128 * 1024,
@@ -41,6 +42,7 @@ const struct parameter parameter_resolution = {
 const struct parameter parameter_stdin = {
     .name = "stdin",
     .description = "Text for standard input (up to 8 MiB), such as a patch for git apply.",
+    .locked_description = "Text for standard input.",
     .type = PARAMETER_DATA,
     .maximum = 8 * 1024 * 1024,
 };
@@ -48,6 +50,7 @@ const struct parameter parameter_stdin = {
 const struct parameter parameter_run_timeout = {
     .name = "timeout_ms",
     .description = "When to end it. Longer work belongs in start_process.",
+    .cure = "for longer work, use start_process",
     .type = PARAMETER_INTEGER,
     .minimum = 1,
     .maximum = 110000,
@@ -64,6 +67,7 @@ struct parameter parameter_job_timeout = {
 const struct parameter parameter_max_output_bytes = {
     .name = "max_output_bytes",
     .description = "The most to return of each stream. Raise it for a longer result.",
+    .locked_description = "Of each stream. Without it, a result is brief.",
     .type = PARAMETER_INTEGER,
     .minimum = 1,
     .maximum = 262144,

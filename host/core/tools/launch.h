@@ -33,7 +33,8 @@ struct work *launch_create(const struct call *call, const struct parameter *time
 /* Says so if a command that ended by itself had left processes behind. */
 void launch_mention_leftovers(const struct work *work, struct result *result);
 
-/* Starts the work, and answers the call as run_process does. */
+/* Each starts the work, and answers the call: as run_process does, or as start_process does. */
 void launch_run(struct call *call, struct work *work);
+void launch_job(struct call *call, struct work *work);
 
 #endif

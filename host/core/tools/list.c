@@ -19,15 +19,50 @@ static const struct tool *tools[TOOLS_MAX + 1] = {
     &tool_poll_process, &tool_cancel_process,         &tool_read_file,
 };
 
-void tools_add(const struct tool *const *list)
+static size_t count_parameters(const struct parameter *const *parameters)
 {
     size_t count = 0;
-    while (tools[count] != NULL) {
+    while (parameters != NULL && parameters[count] != NULL) {
         count++;
     }
+    return count;
+}
+
+/* What it returns lasts as long as the process. */
+static const struct tool *extend(const struct tool *base, const struct tool *extension)
+{
+    const size_t count = count_parameters(base->parameters);
+    const size_t added = count_parameters(extension->parameters);
+    const size_t size = sizeof(const struct parameter *);
+    const struct parameter **const parameters = memory_zeroed((count + added + 1) * size);
+    for (size_t index = 0; index < count + added; index++) {
+        const struct parameter *const parameter =
+            index < count ? base->parameters[index] : extension->parameters[index - count];
+        const struct parameter **place = parameters;
+        while (*place != NULL && strcmp((*place)->name, parameter->name) != 0) {
+            place++;
+        }
+        *place = parameter;
+    }
+    struct tool *const tool = memory_allocate(sizeof *tool);
+    *tool = *base;
+    tool->parameters = parameters;
+    tool->locked_description =
+        extension->description != NULL ? extension->description : base->locked_description;
+    tool->fields = extension->fields != NULL ? extension->fields : base->fields;
+    tool->handle = extension->handle != NULL ? extension->handle : base->handle;
+    return tool;
+}
+
+void tools_add(const struct tool *const *list)
+{
     for (; *list != NULL; list++) {
-        assert(count < TOOLS_MAX);
-        tools[count++] = *list;
+        size_t index = 0;
+        while (tools[index] != NULL && strcmp(tools[index]->name, (*list)->name) != 0) {
+            index++;
+        }
+        assert(index < TOOLS_MAX);
+        tools[index] = tools[index] != NULL ? extend(tools[index], *list) : *list;
     }
 }
 
@@ -51,7 +86,7 @@ static const char *choose_description(const char *usual, const char *locked)
     return locked != NULL && workspace_locked() != NULL ? locked : usual;
 }
 
-const char *parameter_description(const struct parameter *parameter)
+static const char *parameter_description(const struct parameter *parameter)
 {
     return choose_description(parameter->description, parameter->locked_description);
 }
@@ -63,7 +98,9 @@ static json_t *integer_schema(const struct parameter *parameter)
     if (parameter->maximum < INTEGER_MAX) {
         json_object_set_new(schema, "maximum", json_integer(parameter->maximum));
     }
-    if (parameter->fallback >= parameter->minimum) {
+    /* In a locked workspace, an absent size gives a brief result, and so has no one default. */
+    if (parameter->fallback >= parameter->minimum &&
+        !(parameter->sets_size && workspace_locked() != NULL)) {
         json_object_set_new(schema, "default", json_integer(parameter->fallback));
     }
     return schema;
@@ -78,6 +115,10 @@ static json_t *list_choices(const char *const *choices)
     return list;
 }
 
+static json_t *object_schema(const struct parameter *const *parameters);
+
+/* The recursion is only as deep as a tool's own tables. */
+// NOLINTNEXTLINE(misc-no-recursion)
 static json_t *type_schema(const struct parameter *parameter)
 {
     switch (parameter->type) {
@@ -89,6 +130,10 @@ static json_t *type_schema(const struct parameter *parameter)
     case PARAMETER_ARGV:
         return json_pack("{s:s,s:{s:s},s:i,s:i}", "type", "array", "items", "type", "string",
                          "minItems", 1, "maxItems", ARGV_COUNT_MAX);
+    case PARAMETER_BOOLEAN:
+        return json_pack("{s:s}", "type", "boolean");
+    case PARAMETER_OBJECTS:
+        return json_pack("{s:s,s:o}", "type", "array", "items", object_schema(parameter->members));
     case PARAMETER_TEXT:
     case PARAMETER_DATA:
         break;
@@ -96,13 +141,16 @@ static json_t *type_schema(const struct parameter *parameter)
     return json_pack("{s:s}", "type", "string");
 }
 
-static json_t *input_schema(const struct tool *tool)
+// NOLINTNEXTLINE(misc-no-recursion)
+static json_t *object_schema(const struct parameter *const *parameters)
 {
     json_t *const properties = json_object();
     json_t *const required = json_array();
-    for (const struct parameter *const *each = tool->parameters; *each != NULL; each++) {
+    for (const struct parameter *const *each = parameters; *each != NULL; each++) {
         json_t *const schema = type_schema(*each);
-        json_object_set_new(schema, "description", json_string(parameter_description(*each)));
+        if (parameter_description(*each) != NULL) {
+            json_object_set_new(schema, "description", json_string(parameter_description(*each)));
+        }
         json_object_set_new(properties, (*each)->name, schema);
         if (parameter_is_required(*each)) {
             json_array_append_new(required, json_string((*each)->name));
@@ -112,7 +160,8 @@ static json_t *input_schema(const struct tool *tool)
                      required, "additionalProperties", false);
 }
 
-/* The recursion is only as deep as a tool's own tables. */
+/* A locked workspace has many more tools, so to keep its list short, the members of objects are
+ * left out. The recursion is only as deep as a tool's own tables. */
 // NOLINTNEXTLINE(misc-no-recursion)
 static json_t *field_schemas(const struct field *field)
 {
@@ -125,12 +174,13 @@ static json_t *field_schemas(const struct field *field)
         if (field->name == NULL) {
             continue;
         }
-        json_t *const one =
-            field->type == FIELD_ANY ? NULL
-            : field->choices != NULL
-                ? json_pack("{s:o}", "enum", list_choices(field->choices))
-                : json_pack("{s:s,s:o*}", "type", types[field->type], "properties",
-                            field->members != NULL ? field_schemas(field->members) : NULL);
+        json_t *const one = field->type == FIELD_ANY ? NULL
+                            : field->choices != NULL
+                                ? json_pack("{s:o}", "enum", list_choices(field->choices))
+                                : json_pack("{s:s,s:o*}", "type", types[field->type], "properties",
+                                            field->members != NULL && workspace_locked() == NULL
+                                                ? field_schemas(field->members)
+                                                : NULL);
         json_object_set_new(schemas, field->name,
                             field->is_list ? json_pack("{s:s,s:o*}", "type", "array", "items", one)
                                            : one);
@@ -153,11 +203,12 @@ static json_t *output_schema(const struct tool *tool)
 static json_t *describe(const struct tool *tool)
 {
     return json_pack(
-        "{s:s,s:s,s:s,s:o,s:o,s:{s:b,s:b,s:b},s:{s:i}}", "name", tool->name, "title", tool->title,
+        "{s:s,s:s,s:s,s:o,s:o*,s:{s:b,s:b,s:b},s:{s:i}}", "name", tool->name, "title", tool->title,
         "description", choose_description(tool->description, tool->locked_description),
-        "inputSchema", input_schema(tool), "outputSchema", output_schema(tool), "annotations",
-        "readOnlyHint", tool->effect == TOOL_READS, "destructiveHint",
-        tool->effect >= TOOL_DESTROYS, "openWorldHint", tool->effect == TOOL_RUNS_ANYTHING, "_meta",
+        "inputSchema", object_schema(tool->parameters), "outputSchema",
+        tool->has_no_fields ? NULL : output_schema(tool), "annotations", "readOnlyHint",
+        tool->effect == TOOL_READS, "destructiveHint", tool->effect >= TOOL_DESTROYS,
+        "openWorldHint", tool->effect == TOOL_RUNS_ANYTHING, "_meta",
         "anthropic/maxResultSizeChars", CLIENT_RESULT_CHARACTERS);
 }
 

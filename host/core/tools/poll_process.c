@@ -1,12 +1,12 @@
 #include "host/core/tools/core_tools.h"
 
 #include "host/base/json/value.h"
-#include "host/core/tools/cursor.h"
+#include "host/base/text/screen.h"
 #include "host/core/tools/launch.h"
 #include "host/core/tools/pacing.h"
 #include "host/core/tools/past_job.h"
+#include "host/core/tools/poll.h"
 #include "host/core/work/ending.h"
-#include "host/core/work/job.h"
 #include "net/handle.h"
 
 #include <inttypes.h>
@@ -16,7 +16,8 @@
 /* One ending answers every wait at once, whether or not the client reads. */
 enum { WAITS_MAX = 512, WAITED_BYTES_MAX = 16 * 1024 * 1024 };
 
-enum wait_for { WAIT_FOR_OUTPUT, WAIT_FOR_EXIT };
+/* How far before a page an escape sequence that reaches into it may have begun. */
+enum { ESCAPE_BYTES = 256 };
 
 static const struct parameter cursor_parameter = {
     .name = "cursor",
@@ -28,7 +29,7 @@ static const struct parameter wait_parameter = {
     .name = "wait_ms",
     .description = "How long to wait for what wait_for names.",
     .type = PARAMETER_INTEGER,
-    .maximum = 50000,
+    .maximum = POLL_WAIT_MS_MAX,
 };
 
 static const struct parameter wait_for_parameter = {
@@ -44,19 +45,6 @@ static const struct parameter tail_parameter = {
     .type = PARAMETER_INTEGER,
     .maximum = INTEGER_MAX,
     .fallback = -1,
-};
-
-struct poll {
-    struct budget_draft draft;
-    struct call *call;
-    struct job *job;
-    struct cursor cursor;
-    uint64_t tail_bytes; /* UINT64_MAX if it is absent. */
-    size_t limit;
-    uint64_t wait_ms;
-    enum wait_for wait_for;
-    bool cut_by_deadline; /* The call's deadline leaves less time than wait_ms. */
-    bool is_cancelled;
 };
 
 struct wait {
@@ -92,6 +80,49 @@ static bool is_due(const struct poll *poll)
     return poll->job->work->settled || (poll->wait_for == WAIT_FOR_OUTPUT && has_output(poll));
 }
 
+/* Appends what a terminal would have left of `raw`, which starts at `start` in the capture. */
+static void render(const struct capture *capture, uint64_t start, struct bytes raw,
+                   struct buffer *shown)
+{
+    struct screen screen = {0};
+    struct buffer before = {0};
+    struct buffer ignored = {0};
+    capture_read(capture, start - size_min((size_t)start, ESCAPE_BYTES), start, ESCAPE_BYTES,
+                 &before);
+    escapes_strip(&screen.reader, buffer_bytes(&before), &ignored);
+    struct capture text = {.head_limit = 2 * raw.length + ESCAPE_BYTES};
+    screen_feed(&screen, raw, &text);
+    screen_finish(&screen, &text);
+    buffer_append(shown, text.head.data, text.head.length);
+    capture_free(&text);
+    buffer_free(&before);
+    buffer_free(&ignored);
+}
+
+/* Turns a page of a shell line's output into what a terminal would have left. A progress bar leaves
+ * little, so the page grows while that fits the limit. Returns how many bytes the page covers. */
+static size_t render_page(const struct capture *capture, uint64_t start, uint64_t end, size_t limit,
+                          struct buffer *page)
+{
+    size_t covered = 0;
+    for (size_t wanted = page->length; wanted > 0; wanted *= 2) {
+        struct buffer raw = {0};
+        struct buffer shown = {0};
+        capture_read(capture, start, end, wanted, &raw);
+        render(capture, start, buffer_bytes(&raw), &shown);
+        if (covered == 0 || (raw.length > covered && shown.length <= limit)) {
+            covered = raw.length;
+            buffer_cut(page, 0);
+            buffer_append(page, shown.data, shown.length);
+        } else {
+            wanted = 0;
+        }
+        buffer_free(&raw);
+        buffer_free(&shown);
+    }
+    return covered;
+}
+
 /* Adds the next part of a stream, and moves the cursor past it. */
 static void describe_stream(struct poll *poll, size_t stream, struct result *result)
 {
@@ -105,7 +136,10 @@ static void describe_stream(struct poll *poll, size_t stream, struct result *res
     start = start < from ? from : start;
     struct buffer data = {0};
     start = capture_read(capture, start, end, poll->limit, &data);
-    poll->cursor.offsets[stream] = start + data.length;
+    const size_t covered = poll->job->work->is_shell_line
+                               ? render_page(capture, start, end, poll->limit, &data)
+                               : data.length;
+    poll->cursor.offsets[stream] = start + covered;
 
     json_t *const fields = value_of_bytes(buffer_bytes(&data));
     json_object_set_new(fields, "total_bytes", json_integer((json_int_t)capture->total));
@@ -117,7 +151,7 @@ static void describe_stream(struct poll *poll, size_t stream, struct result *res
     }
     if (data.length > 0) {
         result_say(result, "--- %s (bytes %" PRIu64 " to %" PRIu64 " of %" PRIu64 ") ---", name,
-                   start, start + data.length, capture->total);
+                   start, start + covered, capture->total);
         result_show(result, buffer_bytes(&data));
     }
     buffer_free(&data);
@@ -134,10 +168,17 @@ static struct result build(const struct budget_draft *draft, size_t limit)
     if (!work->settled) {
         result_say(&result, "running");
     }
-    if (!work->settled && poll->wait_for != WAIT_FOR_OUTPUT && poll->wait_ms == 0) {
+    if (poll->match != POLL_MATCH_NOT_ASKED) {
+        result_set(&result, "matched", json_boolean(poll->match == POLL_MATCH_FOUND));
+        result_say(&result, "matched: %s", poll->match == POLL_MATCH_FOUND ? "true" : "false");
+    }
+    if (poll->note != NULL) {
+        result_note(&result, "%s", poll->note);
+    }
+    if (!work->settled && poll->wait_for == WAIT_FOR_EXIT && poll->wait_ms == 0) {
         result_note(&result, "Nothing was waited for: wait_for needs wait_ms.");
     }
-    if (poll->cut_by_deadline && !is_due(poll)) {
+    if (poll->cut_by_deadline && !is_due(poll) && poll->match != POLL_MATCH_FOUND) {
         result_note(&result, "The wait ended before wait_ms, because the connection's deadline for "
                              "this call was about to pass. The job goes on; poll again.");
     }
@@ -147,6 +188,9 @@ static struct result build(const struct budget_draft *draft, size_t limit)
         describe_stream(poll, stream, &result);
     }
     const bool more = has_output(poll);
+    if (more && work->output_id != NULL) {
+        result_note(&result, "To search all of the output, give job_id to read_output.");
+    }
     char *const cursor = cursor_format(&poll->cursor);
     result_set_text(&result, "next_cursor", cursor);
     result_set(&result, "more", json_boolean(more));
@@ -177,7 +221,7 @@ static void cancel_reply(struct pending *pending)
 }
 
 /* Polls take no slot, so hundreds of them can fall due at once. */
-static void answer(const struct poll *poll)
+void poll_answer(const struct poll *poll)
 {
     size_t bytes = 0;
     for (size_t stream = 0; stream < STREAM_COUNT; stream++) {
@@ -199,7 +243,7 @@ static void end_wait(struct wait *wait)
     waited_bytes -= wait->poll.limit;
     job_unwatch(wait->poll.job, &wait->watcher);
     net_close_and_free((uv_handle_t *)&wait->timer, wait);
-    answer(&wait->poll);
+    poll_answer(&wait->poll);
 }
 
 static void on_event(struct job_watcher *watcher, enum job_event event)
@@ -251,10 +295,10 @@ static bool read_cursor(const char *text, struct poll *poll)
             poll->cursor.offsets[STREAM_ERROR] <= end_of(poll, STREAM_ERROR));
 }
 
-static void handle(struct call *call)
+bool poll_read(struct call *call, struct poll *poll)
 {
     struct result failure = {0};
-    struct poll poll = {
+    *poll = (struct poll){
         .draft = {build},
         .call = call,
         .job = job_find(call_text(call, &parameter_job_id), &failure),
@@ -263,17 +307,34 @@ static void handle(struct call *call)
         .wait_ms = call_integer(call, &wait_parameter),
         .wait_for = (enum wait_for)call_choice(call, &wait_for_parameter),
     };
-    if (poll.job == NULL) {
+    if (poll->job == NULL) {
         past_job_answer(call, failure);
-    } else if (!read_cursor(call_text(call, &cursor_parameter), &poll)) {
+        return false;
+    }
+    if (!read_cursor(call_text(call, &cursor_parameter), poll)) {
         call_finish(call, result_error("invalid_cursor",
                                        "this cursor did not come from this job; copy its last "
                                        "next_cursor, or leave cursor out to read from the start"));
-    } else if (poll.wait_ms == 0 || is_due(&poll) || waits >= WAITS_MAX ||
-               waited_bytes + poll.limit > WAITED_BYTES_MAX) {
-        answer(&poll);
+        return false;
+    }
+    return true;
+}
+
+void poll_serve(const struct poll *poll)
+{
+    if (poll->wait_ms == 0 || is_due(poll) || waits >= WAITS_MAX ||
+        waited_bytes + poll->limit > WAITED_BYTES_MAX) {
+        poll_answer(poll);
     } else {
-        start_wait(&poll);
+        start_wait(poll);
+    }
+}
+
+static void handle(struct call *call)
+{
+    struct poll poll;
+    if (poll_read(call, &poll)) {
+        poll_serve(&poll);
     }
 }
 
@@ -282,7 +343,7 @@ static const struct field stream_fields[] = {
     {.members = fields_of_stream},
 };
 
-static const struct field fields[] = {
+const struct field fields_of_poll[] = {
     {"stdout", .type = FIELD_OBJECT, .members = stream_fields},
     {"stderr", .type = FIELD_OBJECT, .members = stream_fields},
     {"next_cursor", .type = FIELD_TEXT},
@@ -310,6 +371,6 @@ const struct tool tool_poll_process = {
             &parameter_max_output_bytes,
             NULL,
         },
-    .fields = fields,
+    .fields = fields_of_poll,
     .handle = handle,
 };

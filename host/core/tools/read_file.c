@@ -1,11 +1,16 @@
 #include "host/core/tools/core_tools.h"
 
 #include "host/base/json/value.h"
+#include "host/base/text/image.h"
 #include "host/core/tools/file.h"
 #include "host/core/tools/launch.h"
 #include "runtime/files/helper.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+/* How much of an image is returned, where view_image exists and the call names no size. */
+enum { IMAGE_START_BYTES = 1024 };
 
 static const struct parameter offset_parameter = {
     .name = "offset",
@@ -70,6 +75,21 @@ static void show_content(struct result *result, const struct file_answer *answer
     buffer_free(&text);
 }
 
+static void point_to_view_image(const char *image_type, const struct file_answer *answer,
+                                struct bytes content, struct result *result)
+{
+    const json_t *const value = json_object_get(result->fields, "content");
+    if (image_type != NULL) {
+        result_note(result, "This is an image (%s); look at it with view_image.", image_type);
+    } else if (!encoding_is_wide(answer->encoding) &&
+               (memchr(content.data, '\0', content.length) != NULL ||
+                (value_member_is(value, "encoding", "base64") &&
+                 json_object_get(value, "text") == NULL))) {
+        result_note(result, "This is a binary file. view_image shows PNG, JPEG, GIF and WebP; "
+                            "inspect any other kind with a command.");
+    }
+}
+
 static struct result describe(const struct work *work, const struct file_answer *whole,
                               struct bytes content, size_t amount)
 {
@@ -79,6 +99,13 @@ static struct result describe(const struct work *work, const struct file_answer 
     }
     struct file_answer page = *whole;
     const struct file_answer *const answer = &page;
+    const bool has_view_image = tools_find("view_image") != NULL;
+    const char *const image_type =
+        has_view_image && whole->offset == 0 ? image_media_type(content) : NULL;
+    if (image_type != NULL &&
+        work->options.file.maximum_bytes == (uint64_t)maximum_parameter.fallback) {
+        amount = size_min(amount, IMAGE_START_BYTES);
+    }
     if (amount < content.length) {
         const size_t length = file_cut_page(&work->options.file, content, amount, &page);
         page.at_end = page.at_end && length == content.length;
@@ -102,6 +129,9 @@ static struct result describe(const struct work *work, const struct file_answer 
         result_say(&result, "--- more follows at next_offset %" PRIu64 " ---", next);
     }
     show_content(&result, answer, content);
+    if (has_view_image) {
+        point_to_view_image(image_type, answer, content, &result);
+    }
     return result;
 }
 

@@ -1,6 +1,7 @@
 #include "host/core/tools/core_tools.h"
 
 #include "host/base/json/value.h"
+#include "host/base/text/screen.h"
 #include "host/core/tools/launch.h"
 #include "host/core/work/ending.h"
 #include "net/handle.h"
@@ -21,20 +22,27 @@ struct run {
     size_t limit;                 /* The most bytes to return of each stream. */
     uint64_t deadline_timeout_ms; /* The timeout that the call's deadline imposed, or 0. */
     uv_timer_t last_chance;       /* Fires when an answer can only just meet the deadline. */
+    /* For a shell line: each stream as a terminal would have left it. */
+    struct screen screens[STREAM_COUNT];
+    struct capture shown[STREAM_COUNT];
 };
 
-static void describe_stream(struct result *result, const char *name, const struct capture *capture,
+/* Returns whether some of the stream was left out. */
+static bool describe_stream(struct result *result, const struct run *run, size_t index,
                             size_t limit)
 {
+    const char *const name = stream_names[index];
+    const struct capture *const raw = &run->work->captures[index];
+    const struct capture *const capture = run->work->is_shell_line ? &run->shown[index] : raw;
     struct buffer head = {0};
     struct buffer tail = {0};
     const bool truncated = capture_split(capture, limit, &head, &tail);
     json_t *const stream = value_of_bytes(buffer_bytes(&head));
-    json_object_set_new(stream, "total_bytes", json_integer((json_int_t)capture->total));
+    json_object_set_new(stream, "total_bytes", json_integer((json_int_t)raw->total));
     json_object_set_new(stream, "truncated", json_boolean(truncated));
     result_set(result, name, stream);
-    if (capture->total > 0) {
-        result_say(result, "--- %s (%" PRIu64 " bytes) ---", name, capture->total);
+    if (raw->total > 0) {
+        result_say(result, "--- %s (%" PRIu64 " bytes) ---", name, raw->total);
         result_show(result, buffer_bytes(&head));
     }
     if (truncated) {
@@ -45,6 +53,7 @@ static void describe_stream(struct result *result, const char *name, const struc
     }
     buffer_free(&head);
     buffer_free(&tail);
+    return truncated;
 }
 
 static struct result describe_ending(const struct run *run)
@@ -72,17 +81,57 @@ static struct result build(const struct budget_draft *draft, size_t limit)
     struct result result = describe_ending(run);
     launch_mention_leftovers(work, &result);
     work_describe(work, &result);
+    bool is_cut = false;
+    bool is_changed = false;
     for (size_t stream = 0; !work_was_refused(work) && stream < STREAM_COUNT; stream++) {
-        describe_stream(&result, stream_names[stream], &work->captures[stream], limit);
+        is_cut = describe_stream(&result, run, stream, limit) || is_cut;
+        is_changed = is_changed || run->screens[stream].has_changed;
+    }
+    if (work->output_id != NULL && (is_cut || is_changed)) {
+        result_set_text(&result, "output_id", work->output_id);
+        result_say(&result, "--- output_id: %s (read_output has the exact bytes) ---",
+                   work->output_id);
+    }
+    if (work->output_id != NULL && is_cut) {
+        result_note(&result, "Output was cut. Search or page all of it with read_output.");
     }
     return result;
+}
+
+static bool has_tail(const struct result *result, enum stream stream)
+{
+    return json_object_get(json_object_get(result->fields, stream_names[stream]), "tail") != NULL;
 }
 
 static void answer(struct run *run)
 {
     struct call *const call = run->call;
     run->call = NULL;
-    call_finish(call, budget_fit(call_budget(call), run->limit, &run->draft));
+    for (size_t stream = 0; run->work->is_shell_line && stream < STREAM_COUNT; stream++) {
+        screen_finish(&run->screens[stream], &run->shown[stream]);
+    }
+    struct result result = budget_fit(call_budget(call), run->limit, &run->draft);
+    /* Once the output has to be searched anyway, more of its two ends would only be noise. */
+    if (call->is_brief && (has_tail(&result, STREAM_OUTPUT) || has_tail(&result, STREAM_ERROR))) {
+        result_free(&result);
+        result = budget_fit(call_budget(call) / 2, run->limit, &run->draft);
+    }
+    run->work->output_id_was_shown = json_object_get(result.fields, "output_id") != NULL;
+    for (size_t stream = 0; stream < STREAM_COUNT; stream++) {
+        capture_free(&run->shown[stream]);
+    }
+    call_finish(call, result);
+}
+
+static void on_output(struct work_observer *observer, enum stream stream, struct bytes data)
+{
+    struct run *const run = CONTAINER_OF(observer, struct run, observer);
+    if (run->work->is_shell_line && run->call != NULL) {
+        /* A layer may have lowered the limits. */
+        run->shown[stream].head_limit = run->work->captures[stream].head_limit;
+        run->shown[stream].tail_limit = run->work->captures[stream].tail_limit;
+        screen_feed(&run->screens[stream], data, &run->shown[stream]);
+    }
 }
 
 static void on_settled(struct work_observer *observer)
@@ -133,7 +182,7 @@ void launch_run(struct call *call, struct work *work)
     }
     struct run *const run = memory_allocate(sizeof *run);
     *run = (struct run){
-        .observer.on_settled = on_settled,
+        .observer = {.on_output = on_output, .on_settled = on_settled},
         .pending = {cancel},
         .draft = {build},
         .call = call,

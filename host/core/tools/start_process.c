@@ -55,16 +55,21 @@ static void cancel(struct pending *pending)
     answer(start);
 }
 
-static void handle(struct call *call)
+void launch_job(struct call *call, struct work *work)
 {
     struct start *const start = memory_allocate(sizeof *start);
-    struct job *const job = job_create(launch_create(call, &parameter_job_timeout));
+    struct job *const job = job_create(work);
     *start = (struct start){{.on_event = on_event}, {cancel}, call, job};
     const char *const label = call_text(call, &label_parameter);
     job->work->label = label != NULL ? memory_copy_text(label) : NULL;
     job_watch(job, &start->watcher);
     call_defer(call, &start->pending);
     job_start(job, call_text(call, &parameter_workspace_token));
+}
+
+static void handle(struct call *call)
+{
+    launch_job(call, launch_create(call, &parameter_job_timeout));
 }
 
 static const struct field fields[] = {

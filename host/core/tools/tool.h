@@ -12,6 +12,8 @@ enum parameter_type {
     PARAMETER_INTEGER, /* From `minimum` to `maximum`. */
     PARAMETER_CHOICE,  /* One of `choices`; the first if absent. */
     PARAMETER_ARGV,    /* 1 to ARGV_COUNT_MAX strings without NUL, `maximum` bytes in all. */
+    PARAMETER_BOOLEAN, /* False if absent. */
+    PARAMETER_OBJECTS, /* 1 to `maximum` objects, each with `members`; see call_item. */
 };
 
 enum { ARGV_COUNT_MAX = 4096, PATH_BYTES_MAX = 4096, HANDLE_BYTES_MAX = 256 };
@@ -23,8 +25,9 @@ enum presence { PRESENCE_OPTIONAL, PRESENCE_REQUIRED, PRESENCE_REQUIRED_UNLESS_L
 
 struct parameter {
     const char *name;
-    const char *description;
+    const char *description;        /* NULL if the name says it all. */
     const char *locked_description; /* If not NULL, it is used in a locked workspace. */
+    const char *cure; /* Optional. What to do if it is missing, or is too large an integer. */
     enum parameter_type type;
     enum presence presence;
     int64_t minimum;
@@ -35,6 +38,9 @@ struct parameter {
      * budget. A size that is `per_stream` asks for that much of both stdout and stderr. */
     bool sets_size;
     bool per_stream;
+    /* In a locked workspace, a tool that has this or a size answers briefly unless it is given. */
+    bool asks_for_more;
+    const struct parameter *const *members; /* Ends with NULL. */
 };
 
 enum field_type { FIELD_ANY, FIELD_TEXT, FIELD_INTEGER, FIELD_BOOLEAN, FIELD_OBJECT };
@@ -61,6 +67,7 @@ struct tool {
     enum tool_effect effect;
     const struct parameter *const *parameters; /* Ends with NULL. */
     const struct field *fields; /* Besides `status`, `message` and `notes`; NULL for none. */
+    bool has_no_fields;         /* It has no output schema, and its results are content alone. */
     /* Gets checked arguments. Ends with call_finish, or with call_defer and later call_finish. */
     void (*handle)(struct call *call);
 };
@@ -81,6 +88,7 @@ struct call {
      * waits ends its wait in time to answer with what it has. */
     uint64_t deadline_ms;
     size_t budget; /* call_start sets it; tools read it through call_budget. */
+    bool is_brief; /* The budget is the small one of a call that did not ask for more. */
     struct pending *pending;
     /* Optional. Whether a large answer should wait, because the client is not reading. */
     bool (*is_paused)(const struct call *call);
@@ -88,7 +96,8 @@ struct call {
 };
 
 /* Lists more tools after the seven. `list` ends with NULL. Call it before the first message is
- * served. */
+ * served. An entry with the name of a listed tool extends that tool: its parameters replace those
+ * of the same names or follow them, and its other members apply unless they are NULL. */
 void tools_add(const struct tool *const *list);
 
 /* The JSON array for tools/list. It stays valid. */
@@ -97,13 +106,15 @@ struct bytes tools_list(void);
 const struct tool *tools_find(const char *name);
 
 bool parameter_is_required(const struct parameter *parameter);
-const char *parameter_description(const struct parameter *parameter);
 
 /* Checks the arguments, and hands the call to its tool. First, an optional argument that is empty
  * is removed, and a string that is the JSON text of the declared type is replaced by its value. */
 void call_start(struct call *call);
 
 void call_defer(struct call *call, struct pending *pending);
+
+/* For a tool that acts without starting work: the fence. Returns false after answering the call. */
+bool call_passes_fence(struct call *call);
 
 /* How long from now a tool may wait and still have its answer delivered before the call's deadline;
  * UINT64_MAX if there is no deadline. */
@@ -121,5 +132,12 @@ struct bytes call_data(const struct call *call, const struct parameter *paramete
 uint64_t call_integer(const struct call *call, const struct parameter *parameter);
 size_t call_choice(const struct call *call, const struct parameter *parameter);
 void call_argv(const struct call *call, const struct parameter *parameter, struct strings *argv);
+bool call_boolean(const struct call *call, const struct parameter *parameter);
+bool call_has(const struct call *call, const struct parameter *parameter);
+
+/* For PARAMETER_OBJECTS: how many there are, and one of them as a call that serves only to read its
+ * members with the functions above. */
+size_t call_count(const struct call *call, const struct parameter *parameter);
+struct call call_item(const struct call *call, const struct parameter *parameter, size_t index);
 
 #endif

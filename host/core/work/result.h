@@ -10,6 +10,7 @@
 struct result {
     json_t *fields;
     struct buffer text; /* Valid UTF-8, in whole lines. */
+    struct bytes image; /* Optional. A whole image file, which must last until call_finish. */
     bool is_error;
 };
 

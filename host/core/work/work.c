@@ -136,6 +136,11 @@ static void on_output(struct execution_observer *observer, enum stream stream, s
         return;
     }
     capture_append(&work->captures[stream], data);
+    for (struct attachment *each = work->attachments; each != NULL; each = each->next) {
+        if (each->on_output != NULL) {
+            each->on_output(each, stream, data);
+        }
+    }
     if (work->observer->on_output != NULL) {
         work->observer->on_output(work->observer, stream, data);
     }
@@ -279,7 +284,8 @@ void work_attach(struct work *work, struct attachment *attachment)
 bool work_only_reads(const struct work *work)
 {
     const enum file_operation operation = work->options.file.operation;
-    return work->options.kind == TASK_FILE && (operation == FILE_READ || operation == FILE_LIST);
+    return work->is_search ||
+           (work->options.kind == TASK_FILE && (operation == FILE_READ || operation == FILE_LIST));
 }
 
 bool work_was_refused(const struct work *work)

@@ -26,6 +26,8 @@ struct work_observer {
 struct attachment {
     /* Optional. Adds fields and lines to a result. A job is described at each poll. */
     void (*describe)(const struct attachment *attachment, struct result *result);
+    /* Optional. Sees all output, before the work's owner does. */
+    void (*on_output)(struct attachment *attachment, enum stream stream, struct bytes data);
     /* Optional. Nothing of the work runs any more, or it never started. */
     void (*on_gone)(struct attachment *attachment);
     /* After that, when the work is freed, which for a job can be much later. Without this function
@@ -59,6 +61,8 @@ struct work {
     struct origin origin;     /* work_create sets this. */
     bool may_call_host_tools; /* In a sandbox, it gets the shims of the granted host tools. */
     bool is_shell_line;       /* The arguments are bash, -c and a client's line. */
+    bool is_search;           /* It is Sonbal's own command, which only reads. */
+    bool output_id_was_shown; /* The owner sets this later, if a result had `output_id`. */
     struct task_options options;
     struct strings arguments;
     struct strings environment; /* Starts as the configured one. */
@@ -72,6 +76,7 @@ struct work {
 
     /* A layer sets these, for the owner and the other layers to read. */
     bool sandboxed;
+    const char *output_id; /* What read_output calls its whole output, or NULL if none is kept. */
     json_t *masked_arguments; /* `arguments` without credentials, or NULL. The work owns it. */
     const struct strings *denied_targets; /* Each host:port that it was refused so far, or NULL. */
     /* Words FILE_AGAINST_RULES and FILE_TOO_LARGE, for the layer whose rules the file helper
@@ -122,7 +127,7 @@ void work_continue(struct work *work);
 void work_refuse(struct work *work, const char *status, const char *format, ...) PRINTF_LIKE(3, 4);
 void work_attach(struct work *work, struct attachment *attachment);
 
-/* Whether it is a file operation that changes nothing. */
+/* Whether it is a search, or a file operation that changes nothing. */
 bool work_only_reads(const struct work *work);
 
 /* Whether settled work was turned away, here or by its keeper, before anything ran. */

@@ -53,10 +53,12 @@ static json_t *describe(const struct work *work)
     return fields;
 }
 
-/* Work for a host tool is recorded by the relay, as its caller spelled it. */
+/* Work for a host tool is recorded by the relay, as its caller spelled it. A search is, like a
+ * read, recorded only if it is refused. */
 static bool is_recorded(const struct work *work)
 {
-    return settings()->event_log && work->purpose == WORK_FOR_CLIENT && work->arguments.count > 0;
+    return settings()->event_log && work->purpose == WORK_FOR_CLIENT && work->arguments.count > 0 &&
+           (!work->is_search || work_was_refused(work));
 }
 
 /* A server that is killed records no ending, so a command's start has a line of its own. */

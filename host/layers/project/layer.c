@@ -3,6 +3,7 @@
 #include "host/base/config/settings.h"
 #include "host/base/json/value.h"
 #include "host/layers/events/events.h"
+#include "host/layers/output/kept_output.h"
 #include "host/layers/project/command_line.h"
 #include "host/layers/project/environment.h"
 #include "host/layers/project/refusal.h"
@@ -10,7 +11,9 @@
 #include "host/layers/project/verdict.h"
 #include "host/layers/sandbox/sandbox.h"
 #include "runtime/base/log.h"
+#include "runtime/files/secret_names.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 static struct {
@@ -25,11 +28,38 @@ void project_enforce(const char *root, struct reload_file *rules)
     sandbox_follow(rules);
 }
 
-static void add_file_rules(struct work *work, enum file_rule_kind kind, const struct strings *items)
+static void add_file_rules(struct strings *list, const struct rules *rules)
 {
-    for (size_t index = 0; index < items->count; index++) {
-        strings_take(&work->arguments, text_format("%c%s", (char)kind, items->items[index]));
+    const struct strings *const extensions = &rules->lists[RULES_EXTENSIONS];
+    const struct strings *const names = &rules->lists[RULES_NAMES];
+    for (size_t index = 0; index < extensions->count; index++) {
+        strings_take(list, text_format("%c%s", FILE_RULE_EXTENSION, extensions->items[index]));
     }
+    for (size_t index = 0; index < names->count; index++) {
+        strings_take(list, text_format("%c%s", FILE_RULE_NAME, names->items[index]));
+    }
+}
+
+bool project_may_read(const struct work *work, const char *path)
+{
+    struct strings list = {0};
+    strings_add(&list, path);
+    add_file_rules(&list, rules_in(project.rules));
+    /* Which of the files with a secret's name are hidden shows only inside the sandbox. */
+    const bool may_read = secret_kind_of_path(path) == SECRET_NONE &&
+                          file_rules_judge(list.items + 1, path, false) == FILE_VERDICT_ALLOWED &&
+                          verdict_on_path(sandbox_policy(work), work->root, path, false) == NULL;
+    strings_free(&list);
+    return may_read;
+}
+
+/* A search is no client's command, so the lists of commands do not bind it. Nor does it get the
+ * project's PATH, where a command could have put another rg. */
+static void admit_search(struct work *work, const struct rules *rules)
+{
+    strings_take(&work->arguments,
+                 text_format("--max-filesize=%" PRId64, rules->limits[RULES_READ_BYTES]));
+    work_continue(work);
 }
 
 static void admit_file(struct work *work, const struct rules *rules)
@@ -50,8 +80,7 @@ static void admit_file(struct work *work, const struct rules *rules)
     work->explain_file_refusal = refusal_of_file;
     request->limits[LIMIT_READ] = (uint64_t)rules->limits[RULES_READ_BYTES];
     request->limits[LIMIT_WRITE] = (uint64_t)rules->limits[RULES_WRITE_BYTES];
-    add_file_rules(work, FILE_RULE_EXTENSION, &rules->lists[RULES_EXTENSIONS]);
-    add_file_rules(work, FILE_RULE_NAME, &rules->lists[RULES_NAMES]);
+    add_file_rules(&work->arguments, rules);
     work_continue(work);
 }
 
@@ -99,6 +128,7 @@ static void admit_command(struct work *work, const struct rules *rules)
     work->project_limits = rules->job_limits;
     limit_output(work, (uint64_t)rules->limits[RULES_OUTPUT_BYTES]);
     environment_apply(&work->environment, &project.variables);
+    kept_output_attach(work);
     if (work->is_job) {
         registry_add_job(work);
     }
@@ -134,6 +164,8 @@ static void admit(struct work *work)
     }
     if (work->options.kind == TASK_FILE) {
         admit_file(work, rules_in(project.rules));
+    } else if (work->is_search) {
+        admit_search(work, rules_in(project.rules));
     } else {
         admit_command(work, rules_in(project.rules));
     }

@@ -11,6 +11,7 @@ host_sources += files(
   'policy.c',
   'policy_files.c',
   'policy_watch.c',
+  'port_watch.c',
   'reading.c',
   'reload.c',
   'root_sandbox.c',

@@ -237,7 +237,8 @@ void sandboxed_work_admit(struct work *work)
         return;
     }
     struct sandboxed_work *const sandboxed = memory_zeroed(sizeof *sandboxed);
-    sandboxed->attachment = (struct attachment){describe, on_gone, release, NULL};
+    sandboxed->attachment =
+        (struct attachment){.describe = describe, .on_gone = on_gone, .release = release};
     sandboxed->waiter = (struct root_sandbox_waiter){.on_prepared = on_prepared, .retry = true};
     sandboxed->work = work;
     work_attach(work, &sandboxed->attachment);

@@ -128,7 +128,7 @@ class Client:
         result = Result(self.reply(number)["result"])
         if not self._output_schemas:
             for tool in self.request("tools/list")["result"]["tools"]:
-                validator = jsonschema.Draft202012Validator(tool["outputSchema"])
+                validator = jsonschema.Draft202012Validator(tool.get("outputSchema", False))
                 self._output_schemas[tool["name"]] = validator
         self._output_schemas[self._sent[number][1]].validate(dict(result))
         assert not result.is_error or result["message"]

@@ -22,6 +22,10 @@ def locked(machine, *arguments, **rules):
     return serving(machine, *arguments)
 
 
+def with_shell(machine, **rules):
+    return locked(machine, commands={"shell": True}, **rules)
+
+
 def serving(machine, *arguments, **options):
     server = machine.serve("run", *arguments, **options)
     server.initialize()

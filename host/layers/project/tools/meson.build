@@ -1,7 +1,18 @@
 host_sources += files(
   'edit_file.c',
+  'job_wait.c',
   'list_directory.c',
+  'poll_process.c',
   'project_tools.c',
+  'read_output.c',
+  'read_output_page.c',
+  'read_output_search.c',
+  'ripgrep.c',
+  'ripgrep_output.c',
   'run_command.c',
+  'search_files.c',
+  'send_input.c',
+  'start_process.c',
+  'view_image.c',
   'write_file.c',
 )

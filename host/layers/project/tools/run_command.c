@@ -9,7 +9,7 @@ static struct parameter command_parameter = {
                    "'Fix it'. It may start with NAME=value words.",
     .presence = PRESENCE_REQUIRED,
     .minimum = 1,
-    .maximum = 128 * 1024,
+    .maximum = COMMAND_BYTES_MAX,
 };
 
 static void handle(struct call *call)
@@ -23,17 +23,30 @@ void run_command_describe_shell(void)
 {
     command_parameter.description = "A bash line.";
     tool_run_command.description =
-        "Runs a bash line in the project's sandbox, waits, and answers as run_process does. Each "
-        "call has a new shell, so cd and variables do not last. For long work, use start_process.";
+        "Runs a bash line in the sandbox, waits, and returns how it ended with its output. cd and "
+        "variables do not last, and whatever it leaves running is ended. For long work, use "
+        "start_process.";
 }
+
+static const struct field fields[] = {
+    {"output_id", .type = FIELD_TEXT},
+    {.members = fields_of_run},
+};
+
+const struct tool extension_run_process = {
+    .name = "run_process",
+    .description = "As run_command, but takes a program and its arguments as a list.",
+    .fields = fields,
+};
 
 struct tool tool_run_command = {
     .name = "run_command",
     .title = "Run a command line",
     .description =
-        "Runs one command line in the project's sandbox, waits, and answers as run_process does. "
-        "There is no shell: no pipes, &&, redirection, wildcards or $VARIABLES. Use cwd instead of "
-        "cd. For those, write a script and run it; for long work, use start_process.",
+        "Runs one command in the sandbox, waits, and returns how it ended with its output. There "
+        "is "
+        "no shell: for pipes, &&, redirection, wildcards or $VARIABLES, write a script and run it. "
+        "Use cwd instead of cd, and start_process for long work.",
     .effect = TOOL_RUNS_ANYTHING,
     .parameters =
         (const struct parameter *const[]){
@@ -45,6 +58,6 @@ struct tool tool_run_command = {
             &parameter_max_output_bytes,
             NULL,
         },
-    .fields = fields_of_run,
+    .fields = fields,
     .handle = handle,
 };

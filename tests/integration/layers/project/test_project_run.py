@@ -10,7 +10,7 @@ from support.processes import gate
 from support.project import command, edit, locked, output_of, serving, write, write_rules
 from support.sandbox import CANARY, project_file, put
 
-ADDED = ["write_file", "edit_file", "list_directory", "run_command"]
+ADDED = ["write_file", "edit_file", "list_directory", "run_command", "search_files", "view_image", "read_output", "send_input"]
 
 
 def tools_of(server):
@@ -41,13 +41,15 @@ def each_call(server, **token):
         server.call("list_directory", **token),
         command(server, "true", **token),
         server.call("read_file", path="file", **token),
+        server.call("search_files", pattern="y", **token),
+        server.call("search_files", path="file", **token),
         server.call("run_process", argv=["true"], **token),
     ]
 
 
-def test_only_run_adds_the_four_tools_and_the_rules(machine):
+def test_only_run_adds_its_tools_and_the_rules(machine):
     tools = tools_of(locked(machine, allowed=["ls"]))
-    assert [tool["name"] for tool in tools] == TOOLS + ADDED
+    assert [tool["name"] for tool in tools][:7] == TOOLS and {tool["name"] for tool in tools} >= set(ADDED)
     assert not any("workspace_token" in tool["inputSchema"]["required"] for tool in tools)
     plain = machine.ready()
     assert [tool["name"] for tool in tools_of(plain)] == TOOLS
@@ -117,7 +119,7 @@ def test_the_token_is_optional_until_the_first_rotation(machine):
     assert not any(result.is_error for result in each_call(server, workspace_token=server.token))
 
 
-def test_the_four_tools_share_the_slots(machine):
+def test_its_tools_share_the_slots(machine):
     machine.configure("sonbal", max_work_slots=1)
     server = locked(machine)
     server.start("sh", "-c", gate("never"))

@@ -1,0 +1,8 @@
+host_sources += files(
+  'blocks.c',
+  'job_input.c',
+  'kept_output.c',
+  'snapshot.c',
+  'snapshot_feed.c',
+  'text_watch.c',
+)

@@ -1,0 +1,134 @@
+#include "host/layers/output/snapshot_feed.h"
+
+#include "runtime/base/io.h"
+#include "runtime/base/offload.h"
+#include "runtime/system/system.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+/* The worker threads serve the whole server, so a slow reader gets one only in turns. */
+enum { TURN_MS = 50 };
+
+struct snapshot_feed {
+    struct offload offload;
+    struct snapshot snapshot;
+    size_t first;
+    int read_end;
+    int write_end;
+    bool is_running;
+    bool is_ended;
+    int error;
+
+    /* These are the worker's during a turn. */
+    size_t index;
+    size_t end;
+    size_t done; /* How much of that extent has been written. */
+    int turn_error;
+};
+
+static bool needs_newline(const struct snapshot *snapshot, size_t index)
+{
+    return index + 1 < snapshot->count && snapshot_has_gap_before(snapshot, index + 1) &&
+           !snapshot->extents[index].ends_line;
+}
+
+static void run_turn(struct offload *offload)
+{
+    struct snapshot_feed *const feed = CONTAINER_OF(offload, struct snapshot_feed, offload);
+    const struct snapshot *const snapshot = &feed->snapshot;
+    const uint64_t deadline = io_now_ms() + TURN_MS;
+    while (feed->index < feed->end && feed->turn_error == 0 && io_now_ms() < deadline) {
+        const size_t length = snapshot->extents[feed->index].length;
+        const ssize_t count =
+            feed->done < length ? snapshot_send(snapshot, feed->index, feed->done, feed->write_end)
+                                : write(feed->write_end, "\n", 1);
+        if (count > 0) {
+            feed->done += (size_t)count;
+        } else if (count < 0 && (errno == EAGAIN || errno == EINTR)) {
+            poll(&(struct pollfd){feed->write_end, POLLOUT, 0}, 1, TURN_MS);
+        } else {
+            feed->turn_error = count < 0 ? errno : EIO;
+        }
+        if (feed->done == length + needs_newline(snapshot, feed->index)) {
+            feed->index++;
+            feed->done = 0;
+        }
+    }
+}
+
+static void after_turn(struct offload *offload);
+
+static void advance(struct snapshot_feed *feed)
+{
+    feed->error = feed->turn_error;
+    feed->is_running = false;
+    if (!feed->is_ended && feed->error == 0 && feed->index < feed->end) {
+        feed->offload = (struct offload){.run = run_turn, .release = after_turn};
+        feed->is_running = offload_start(&feed->offload, INT64_MAX);
+        feed->error = feed->is_running ? 0 : EAGAIN;
+    }
+    if (!feed->is_running) {
+        io_close(&feed->write_end);
+    }
+    if (!feed->is_running && feed->is_ended) {
+        snapshot_free(&feed->snapshot);
+        free(feed);
+    }
+}
+
+static void after_turn(struct offload *offload)
+{
+    advance(CONTAINER_OF(offload, struct snapshot_feed, offload));
+}
+
+struct snapshot_feed *snapshot_feed_start(struct snapshot snapshot, size_t first, size_t end,
+                                          struct task_streams *streams)
+{
+    int ends[2] = {-1, -1};
+    if (pipe2(ends, O_CLOEXEC) != 0 || fcntl(ends[1], F_SETFL, O_NONBLOCK) != 0) {
+        io_close(&ends[0]);
+        io_close(&ends[1]);
+        snapshot_free(&snapshot);
+        return NULL;
+    }
+    system_widen_pipe(ends[1]);
+    *streams = (struct task_streams){.input = ends[0], .output = -1};
+    struct snapshot_feed *const feed = memory_allocate(sizeof *feed);
+    *feed = (struct snapshot_feed){.snapshot = snapshot,
+                                   .first = first,
+                                   .read_end = ends[0],
+                                   .write_end = ends[1],
+                                   .index = first,
+                                   .end = end};
+    advance(feed);
+    return feed;
+}
+
+uint64_t snapshot_feed_line(const struct snapshot_feed *feed, uint64_t line)
+{
+    const struct snapshot *const snapshot = &feed->snapshot;
+    size_t index = feed->first;
+    for (; index + 1 < snapshot->count; index++) {
+        const uint64_t ended = snapshot->extents[index].newlines + needs_newline(snapshot, index);
+        if (line <= ended) {
+            break;
+        }
+        line -= ended;
+    }
+    return index < snapshot->count ? snapshot->extents[index].lines_before + line : line;
+}
+
+int snapshot_feed_end(struct snapshot_feed *feed)
+{
+    const int error = feed->error;
+    io_close(&feed->read_end);
+    feed->is_ended = true;
+    if (!feed->is_running) {
+        advance(feed);
+    }
+    return error;
+}
