@@ -78,6 +78,8 @@ static const char *read_setting(const char *cursor, const char *section, struct 
     cursor = read_name(cursor, &name);
     if (*cursor == '=') {
         cursor = read_value(cursor + 1, &value);
+    } else {
+        buffer_append_text(&value, "true");
     }
     if (cursor != NULL) {
         strings_take(pairs, text_format("%s.%s", section, buffer_text(&name)));
@@ -88,7 +90,7 @@ static const char *read_setting(const char *cursor, const char *section, struct 
     return cursor;
 }
 
-void git_config_parse(const char *text, struct strings *pairs)
+bool git_config_parse(const char *text, struct strings *pairs)
 {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     enum { SECTION_BYTES_MAX = 1024 }; /* Every key holds a copy of its section. */
@@ -109,6 +111,63 @@ void git_config_parse(const char *text, struct strings *pairs)
         }
     }
     buffer_free(&section);
+    return cursor != NULL && *cursor == '\0';
+}
+
+static void append_quoted(struct buffer *text, struct bytes value, bool is_subsection)
+{
+    buffer_append_text(text, "\"");
+    for (size_t index = 0; index < value.length; index++) {
+        const char next = value.data[index];
+        if (next == '\n' && !is_subsection) {
+            buffer_append_text(text, "\\n");
+        } else {
+            buffer_printf(text, "%s%c", next == '"' || next == '\\' ? "\\" : "", next);
+        }
+    }
+    buffer_append_text(text, "\"");
+}
+
+void git_config_render(const struct strings *pairs, struct buffer *text)
+{
+    struct bytes previous = {"", 0};
+    for (size_t index = 0; index < pairs->count; index += 2) {
+        const char *const key = pairs->items[index];
+        const char *const value = pairs->items[index + 1];
+        const char *const first = strchr(key, '.');
+        const char *const last = strrchr(key, '.');
+        const struct bytes section = {key, (size_t)(last - key)};
+        if (!bytes_equal(section, previous)) {
+            buffer_printf(text, "[%.*s%s", (int)(first - key), key, first != last ? " " : "");
+            if (first != last) {
+                append_quoted(text, (struct bytes){first + 1, (size_t)(last - first - 1)}, true);
+            }
+            buffer_append_text(text, "]\n");
+        }
+        previous = section;
+        buffer_printf(text, "\t%s = ", last + 1);
+        if (strpbrk(value, " \t\r\n\v\f#;\"\\") != NULL) {
+            append_quoted(text, bytes_of_text(value), false);
+        } else {
+            buffer_append_text(text, value);
+        }
+        buffer_append_text(text, "\n");
+    }
+}
+
+const char *git_config_value(const struct strings *pairs, const char *key)
+{
+    const char *value = NULL;
+    for (size_t index = 0; index < pairs->count; index += 2) {
+        value = strcmp(pairs->items[index], key) == 0 ? pairs->items[index + 1] : value;
+    }
+    return value;
+}
+
+void git_config_add(struct strings *pairs, const char *key, const char *value)
+{
+    strings_add(pairs, key);
+    strings_add(pairs, value);
 }
 
 struct bytes git_config_subsection(const char *key, const char *section, const char *name)

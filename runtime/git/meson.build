@@ -1,1 +1,1 @@
-runtime_sources += files('config.c')
+runtime_sources += files('config.c', 'folder.c', 'record.c', 'settings.c')
