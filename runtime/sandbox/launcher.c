@@ -5,7 +5,6 @@
 #include "runtime/sandbox/etc_secrets.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/filter.h"
-#include "runtime/sandbox/git_identity.h"
 #include "runtime/sandbox/init_table.h"
 #include "runtime/sandbox/launcher_loop.h"
 #include "runtime/sandbox/path_cache.h"
@@ -31,8 +30,8 @@ static bool obtain_namespaces(const struct task *task, int channel, struct descr
         return false;
     }
     const char *const home = task->arguments[LAUNCHER_HOME];
-    if (home[0] != '\0' && io_make_folders(home, 0700)) {
-        git_seed_identity(home, task->root.path, task->environment);
+    if (home[0] != '\0') {
+        io_make_folders(home, 0700);
     }
     filter_prepare();
     etc_secrets();

@@ -14,7 +14,6 @@ if system == 'linux'
     'failure.c',
     'filter.c',
     'git.c',
-    'git_identity.c',
     'init.c',
     'init_table.c',
     'landlock.c',

@@ -10,6 +10,7 @@
 #include "host/layers/project/openings.h"
 #include "host/layers/project/registry.h"
 #include "host/layers/sandbox/trusted_copy.h"
+#include "host/layers/user_settings/shell.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
 #include "runtime/base/removal.h"
@@ -128,7 +129,7 @@ static int run(const struct invocation *invocation)
     }
     /* The next project in this folder inherits neither. A fault in one must not leave the other. */
     const bool closed = released && openings_withdraw(root);
-    const bool emptied = released && home_empty(root);
+    const bool emptied = released && home_empty(root) && shell_forget(root);
     events_flush();
     free(root);
     return closed && emptied ? EXIT_SUCCESS : EXIT_FAILURE;

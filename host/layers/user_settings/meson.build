@@ -1,0 +1,14 @@
+host_sources += files(
+  'carried.c',
+  'entries.c',
+  'git_index.c',
+  'git_settings.c',
+  'layer.c',
+  'logins.c',
+  'maven.c',
+  'outer_repository.c',
+  'private_files.c',
+  'registries.c',
+  'shell.c',
+  'stand_in.c',
+)
