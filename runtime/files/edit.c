@@ -1,15 +1,56 @@
-/* Replaces the one place in a file that holds some text. */
+/* Makes a list of edits: all of them in memory first, and only then on the disk. */
 #include "runtime/files/replace.h"
 
+#include "runtime/base/io.h"
 #include "runtime/base/name.h"
+#include "runtime/files/diff.h"
+#include "runtime/files/edit_text.h"
 #include "runtime/files/helper.h"
 
-#include <ctype.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 
-static bool load(struct replacement *replacement, const struct file_request *request,
-                 struct buffer *raw, struct file_answer *answer)
+enum { FILE_DIFF_BYTES_MIN = 400 };
+
+struct edited_file {
+    size_t first_edit;
+    char *path; /* Where that edit's path leads. */
+    uint64_t revision;
+    enum file_encoding encoding;
+    struct buffer raw;     /* As it was found. */
+    struct buffer decoded; /* The same as UTF-8, if the encoding is wide. */
+    struct buffer text;    /* With the edits so far, and decoded likewise. */
+    struct buffer encoded; /* The final text, if the encoding is wide. */
+};
+
+struct batch {
+    const struct file_call *call;
+    int root;
+    struct edit *edits;
+    struct edit_outcome *outcomes;
+    size_t count;
+    struct edited_file *files;
+    size_t file_count;
+    struct buffer remark; /* The diff, or the nearest text. */
+    /* The call as one edit alone would have made it. */
+    struct strings arguments;
+    struct file_request request;
+};
+
+/* Finds and opens an edit's file. Call replace_end afterwards, whatever this returns. */
+static bool begin(struct batch *batch, size_t index, struct replacement *replacement,
+                  struct file_answer *answer)
+{
+    free(batch->arguments.items[0]);
+    batch->arguments.items[0] = memory_copy_text(batch->edits[index].path);
+    const struct file_call call = {&batch->request, batch->call->root, batch->arguments.items, -1};
+    *answer = (struct file_answer){.edit = (uint32_t)index};
+    return replace_begin(replacement, &call, batch->root, false, answer);
+}
+
+static bool read_whole(const struct replacement *replacement, const struct file_request *request,
+                       struct buffer *raw, struct file_answer *answer)
 {
     const uint64_t size = (uint64_t)replacement->old.st_size;
     if (file_fits(request, size, LIMIT_READ, answer) &&
@@ -23,168 +64,279 @@ static bool load(struct replacement *replacement, const struct file_request *req
     return answer->status == FILE_OK;
 }
 
-/* Without the space around it, which is what a model most often gets wrong. */
-static struct bytes first_line(struct bytes text)
+static void fail_to_convert(struct file_answer *answer)
 {
-    while (text.length > 0 && isspace((unsigned char)text.data[0])) {
-        text = (struct bytes){text.data + 1, text.length - 1};
-    }
-    const char *const newline = memchr(text.data, '\n', text.length);
-    text.length = newline != NULL ? (size_t)(newline - text.data) : text.length;
-    while (text.length > 0 && isspace((unsigned char)text.data[text.length - 1])) {
-        text.length--;
-    }
-    return text;
+    file_fail(answer);
+    answer->status = answer->error == EILSEQ ? FILE_ENCODING : answer->status;
 }
 
-static void append_without_space(struct buffer *squeezed, struct bytes text)
+static struct bytes text_before(const struct edited_file *file)
 {
-    char *const room = buffer_reserve(squeezed, text.length);
-    size_t length = 0;
-    for (size_t index = 0; index < text.length; index++) {
-        room[length] = text.data[index];
-        length += !isspace((unsigned char)text.data[index]);
-    }
-    buffer_commit(squeezed, length);
+    return buffer_bytes(encoding_is_wide(file->encoding) ? &file->decoded : &file->raw);
 }
 
-static bool matches_but_for_space(struct bytes text, struct bytes old)
+static struct bytes raw_after(const struct edited_file *file)
 {
-    struct buffer all = {0};
-    struct buffer wanted = {0};
-    append_without_space(&all, text);
-    append_without_space(&wanted, old);
-    const bool found = match_find(buffer_bytes(&all), buffer_bytes(&wanted)).count > 0;
-    buffer_free(&all);
-    buffer_free(&wanted);
-    return found;
+    return buffer_bytes(encoding_is_wide(file->encoding) ? &file->encoded : &file->text);
 }
 
-/* Whether the lines of the match hold a NUL, as they do in UTF-16 or UTF-32 without a BOM. */
-static bool is_among_nuls(struct bytes text, size_t start, size_t end)
+/* Valid UTF-16 and UTF-32 convert to UTF-8 and back without a change. */
+static bool load(const struct batch *batch, const struct replacement *replacement,
+                 struct edited_file *file, struct file_answer *answer)
 {
-    const char *const before = memrchr(text.data, '\n', start);
-    const char *const after = memchr(text.data + end, '\n', text.length - end);
-    const char *const first = before != NULL ? before : text.data;
-    const char *const last = after != NULL ? after : text.data + text.length;
-    return memchr(first, '\0', (size_t)(last - first)) != NULL;
-}
-
-/* The part of the new text that is not merely context, repeated from the old. */
-static struct bytes changed_part(struct bytes old, struct bytes new)
-{
-    while (old.length > 0 && new.length > 0 && old.data[0] == new.data[0]) {
-        old = (struct bytes){old.data + 1, old.length - 1};
-        new = (struct bytes){new.data + 1, new.length - 1};
-    }
-    while (old.length > 0 && new.length > 0 &&
-           old.data[old.length - 1] == new.data[new.length - 1]) {
-        old.length--;
-        new.length--;
-    }
-    return new;
-}
-
-/* Appends the edited text. Returns false after filling in the answer. */
-static bool edit_text(struct bytes text, struct bytes old, struct bytes new, struct buffer *edited,
-                      struct file_answer *answer)
-{
-    const bool undeclared = answer->encoding == ENCODING_UNDECLARED;
-    answer->matches = match_find(text, old);
-    if (answer->matches.count == 0) {
-        answer->status = FILE_NO_MATCH;
-        answer->matches = match_find(text, first_line(old));
-        answer->space_differs = matches_but_for_space(text, old);
-        answer->not_utf8 =
-            undeclared && (!text_is_valid(text) || memchr(text.data, '\0', text.length) != NULL);
+    if (!read_whole(replacement, &batch->request, &file->raw, answer)) {
         return false;
     }
-    if (answer->matches.count > 1) {
-        answer->status = FILE_AMBIGUOUS;
+    file->revision = file_revision(&replacement->old);
+    answer->encoding = file->encoding = encoding_declared(buffer_bytes(&file->raw));
+    const size_t bom = encodings[file->encoding].bom.length;
+    if (encoding_is_wide(file->encoding) &&
+        !encoding_decode(file->encoding,
+                         (struct bytes){file->raw.data + bom, file->raw.length - bom},
+                         &file->decoded)) {
+        fail_to_convert(answer);
         return false;
     }
-    const size_t start = (size_t)answer->matches.start;
-    const size_t end = (size_t)answer->matches.end;
-    /* A caller that spells out a NUL knows that the file holds them. */
-    if (undeclared &&
-        ((is_among_nuls(text, start, end) && memchr(old.data, '\0', old.length) == NULL) ||
-         (!name_is_ascii(changed_part(old, new)) && !text_is_valid(text)))) {
-        answer->status = FILE_ENCODING;
-        return false;
-    }
-    buffer_append(edited, text.data, start);
-    match_line_ends(edited, new, text, start);
-    buffer_append(edited, text.data + end, text.length - end);
+    buffer_append(&file->text, text_before(file).data, text_before(file).length);
     return true;
 }
 
-/* The same for UTF-16 and UTF-32. Valid text converts there and back without a change. */
-static bool edit_wide_text(struct bytes raw, struct bytes old, struct bytes new,
-                           struct buffer *edited, struct file_answer *answer)
+static void unload(struct edited_file *file)
 {
-    const struct bytes bom = encodings[answer->encoding].bom;
-    const struct bytes body = {raw.data + bom.length, raw.length - bom.length};
-    struct buffer before = {0};
-    struct buffer after = {0};
-    buffer_append(edited, bom.data, bom.length);
-    if (!encoding_decode(answer->encoding, body, &before) ||
-        (edit_text(buffer_bytes(&before), old, new, &after, answer) &&
-         !encoding_encode(answer->encoding, buffer_bytes(&after), edited))) {
-        file_fail(answer);
-        answer->status = answer->error == EILSEQ ? FILE_ENCODING : answer->status;
+    buffer_free(&file->raw);
+    buffer_free(&file->decoded);
+    buffer_free(&file->text);
+    buffer_free(&file->encoded);
+}
+
+static bool apply(struct batch *batch, size_t index, struct edited_file *file,
+                  struct file_answer *answer)
+{
+    const struct edit *const edit = &batch->edits[index];
+    answer->encoding = file->encoding;
+    answer->revision = file->revision;
+    if (edit->request.check_revision && edit->request.expected_revision != file->revision) {
+        answer->status = FILE_REVISION_MISMATCH;
+        return false;
     }
-    buffer_free(&before);
-    buffer_free(&after);
+    if (!edit_text(&file->text, edit, (size_t)batch->request.limits[LIMIT_EDIT], answer,
+                   &batch->remark)) {
+        return false;
+    }
+    batch->outcomes[file->first_edit].replacements += answer->matches.count;
+    if (encoding_is_wide(file->encoding)) {
+        buffer_cut(&file->encoded, 0);
+        buffer_append(&file->encoded, encodings[file->encoding].bom.data,
+                      encodings[file->encoding].bom.length);
+        if (!encoding_encode(file->encoding, buffer_bytes(&file->text), &file->encoded)) {
+            fail_to_convert(answer);
+            return false;
+        }
+    }
+    uint64_t held = 0;
+    for (size_t each = 0; each < batch->file_count; each++) {
+        const size_t after = batch->files[each].text.length;
+        held += after > batch->files[each].raw.length ? after : batch->files[each].raw.length;
+    }
+    return file_fits(&batch->request, raw_after(file).length, LIMIT_WRITE, answer) &&
+           file_fits(&batch->request, held, LIMIT_EDIT, answer);
+}
+
+/* Makes an edit in memory. Edits whose paths lead to one file build on each other. */
+static bool plan(struct batch *batch, size_t index, const struct replacement *replacement,
+                 struct file_answer *answer)
+{
+    const char *const path = resolved_path_text(&replacement->resolved);
+    struct edited_file *file = batch->files;
+    while (file < batch->files + batch->file_count && strcmp(file->path, path) != 0) {
+        file++;
+    }
+    if (file == batch->files + batch->file_count) {
+        batch->file_count++;
+        *file = (struct edited_file){.first_edit = index, .path = memory_copy_text(path)};
+        if (!load(batch, replacement, file, answer)) {
+            return false;
+        }
+    }
+    return apply(batch, index, file, answer);
+}
+
+static void record(struct batch *batch, const struct edited_file *file,
+                   const struct file_answer *answer)
+{
+    struct edit_outcome *const outcome = &batch->outcomes[file->first_edit];
+    outcome->is_written = answer->status == FILE_OK;
+    outcome->revision = answer->revision;
+    outcome->size = answer->file_size;
+    outcome->inode = answer->inode;
+}
+
+/* If another program writes between the read and the lease, as a busy one always would, the lease
+ * is still held, so a second try can succeed. Without one there is no point in trying again. */
+static void edit_alone(struct batch *batch, struct file_answer *answer)
+{
+    struct edited_file *const file = batch->files;
+    struct replacement replacement;
+    struct stat now;
+    if (begin(batch, 0, &replacement, answer) && plan(batch, 0, &replacement, answer)) {
+        replace_commit(&replacement, raw_after(file), true, answer);
+    }
+    if (answer->status == FILE_CHANGED && replacement.held && replacement.users == USERS_NONE &&
+        !replacement.swapped && !batch->edits[0].request.check_revision &&
+        fstat(replacement.file, &now) == 0 && S_ISREG(now.st_mode)) {
+        *answer = (struct file_answer){.mode = now.st_mode};
+        replacement.old = now;
+        replacement.contended = true;
+        batch->outcomes[0].replacements = 0;
+        unload(file);
+        if (load(batch, &replacement, file, answer) && apply(batch, 0, file, answer)) {
+            replace_commit(&replacement, raw_after(file), true, answer);
+        }
+    }
+    record(batch, file, answer);
+    replace_end(&replacement);
+}
+
+/* Writes a file if it still holds `expected`. A revision would not do, because writing one of two
+ * hard links changes the other's. */
+static bool exchange(struct batch *batch, const struct edited_file *file, struct bytes expected,
+                     struct bytes content, struct file_answer *answer)
+{
+    struct replacement replacement;
+    struct buffer found = {0};
+    if (begin(batch, file->first_edit, &replacement, answer) &&
+        read_whole(&replacement, &batch->request, &found, answer)) {
+        if (bytes_equal(buffer_bytes(&found), expected) &&
+            strcmp(resolved_path_text(&replacement.resolved), file->path) == 0) {
+            replace_commit(&replacement, content, true, answer);
+        } else {
+            answer->status = FILE_CHANGED;
+        }
+    }
+    buffer_free(&found);
+    replace_end(&replacement);
+    replace_free_draft();
     return answer->status == FILE_OK;
 }
 
-static void edit_once(struct replacement *replacement, const struct file_request *request,
-                      struct bytes input, struct file_answer *answer)
+static void write_all_or_none(struct batch *batch, struct file_answer *answer)
 {
-    const struct bytes old = {input.data, (size_t)request->old_length};
-    const struct bytes new = {input.data + old.length, input.length - old.length};
-    struct buffer raw = {0};
-    struct buffer edited = {0};
-    if (load(replacement, request, &raw, answer)) {
-        answer->encoding = encoding_declared(buffer_bytes(&raw));
-        const bool matched = encoding_is_wide(answer->encoding)
-                                 ? edit_wide_text(buffer_bytes(&raw), old, new, &edited, answer)
-                                 : edit_text(buffer_bytes(&raw), old, new, &edited, answer);
-        if (matched && file_fits(request, edited.length, LIMIT_WRITE, answer)) {
-            replace_commit(replacement, buffer_bytes(&edited), true, answer);
-        }
+    struct edited_file *file = batch->files;
+    while (file < batch->files + batch->file_count &&
+           exchange(batch, file, buffer_bytes(&file->raw), raw_after(file), answer)) {
+        record(batch, file++, answer);
     }
-    buffer_free(&raw);
-    buffer_free(&edited);
-}
-
-/* Another program wrote between the read and the lease, as a busy one always would. The lease is
- * still held, so a second try can succeed. Without one there is no point in trying again. */
-static void edit_again(struct replacement *replacement, const struct file_request *request,
-                       struct bytes input, struct file_answer *answer)
-{
-    struct stat now;
-    if (replacement->held && replacement->users == USERS_NONE && !replacement->swapped &&
-        !request->check_revision && fstat(replacement->file, &now) == 0 && S_ISREG(now.st_mode)) {
-        *answer = (struct file_answer){.mode = now.st_mode};
-        replacement->old = now;
-        replacement->contended = true;
-        edit_once(replacement, request, input, answer);
+    /* An edit may have left a file that is too large to read, and it must still be put back. */
+    batch->request.limits[LIMIT_READ] = 0;
+    while (answer->status != FILE_OK && file > batch->files) {
+        struct file_answer undone;
+        file--;
+        batch->outcomes[file->first_edit].is_written =
+            !exchange(batch, file, raw_after(file), buffer_bytes(&file->raw), &undone);
     }
 }
 
-void file_edit(const struct file_call *call, int root, struct file_answer *answer)
+static void edit_together(struct batch *batch, struct file_answer *answer)
 {
-    struct buffer input = {0};
-    if (file_take_input(call, &input, answer)) {
+    const uint64_t deadline = io_now_ms() + EDIT_PLANNING_MS;
+    for (size_t index = 0; index < batch->count && answer->status == FILE_OK; index++) {
         struct replacement replacement;
-        if (replace_begin(&replacement, call, root, false, answer)) {
-            edit_once(&replacement, call->request, buffer_bytes(&input), answer);
-        }
-        if (answer->status == FILE_CHANGED) {
-            edit_again(&replacement, call->request, buffer_bytes(&input), answer);
+        if (begin(batch, index, &replacement, answer) && plan(batch, index, &replacement, answer) &&
+            io_now_ms() > deadline) {
+            errno = ETIMEDOUT;
+            file_fail(answer);
         }
         replace_end(&replacement);
     }
+    if (answer->status == FILE_OK) {
+        write_all_or_none(batch, answer);
+    }
+}
+
+static void write_diff(struct batch *batch)
+{
+    const size_t share = EDIT_DIFF_BYTES / batch->file_count;
+    size_t index = 0;
+    for (; index < batch->file_count && batch->remark.length < EDIT_DIFF_BYTES; index++) {
+        const struct edited_file *const file = &batch->files[index];
+        struct buffer path = {0};
+        name_escape(&path, bytes_of_text(file->path), 0, TEXT_ESCAPE_CONTROLS);
+        diff_append(&batch->remark, path.data, text_before(file), buffer_bytes(&file->text),
+                    share > FILE_DIFF_BYTES_MIN ? share : FILE_DIFF_BYTES_MIN);
+        buffer_free(&path);
+    }
+    if (index < batch->file_count) {
+        buffer_printf(&batch->remark, "… and %zu more file(s)\n", batch->file_count - index);
+    }
+}
+
+/* Returns false unless the input is exactly the request's edits. */
+static bool parse(struct batch *batch, const struct buffer *input)
+{
+    size_t at = 0;
+    for (struct edit *edit = batch->edits; edit < batch->edits + batch->count; edit++) {
+        const struct edit_request *const sizes = &edit->request;
+        if (input->length - at < sizeof *sizes) {
+            return false;
+        }
+        memcpy(&edit->request, input->data + at, sizeof *sizes);
+        edit->path = input->data + at + sizeof *sizes;
+        at += sizeof *sizes + strlen(edit->path) + 1;
+        if (at + sizes->old_length + sizes->new_length > input->length) {
+            return false;
+        }
+        edit->old = (struct bytes){input->data + at, sizes->old_length};
+        edit->new = (struct bytes){edit->old.data + edit->old.length, sizes->new_length};
+        at += edit->old.length + edit->new.length;
+    }
+    return batch->count > 0 && at == input->length;
+}
+
+void file_edit(const struct file_call *call, int root, struct file_answer *answer,
+               struct buffer *content)
+{
+    const size_t count = size_min(call->request->edit_count, EDITS_MAX);
+    struct batch batch = {
+        .call = call,
+        .root = root,
+        .edits = memory_zeroed((count + 1) * sizeof *batch.edits),
+        .outcomes = memory_zeroed((count + 1) * sizeof *batch.outcomes),
+        .count = count,
+        .files = memory_zeroed((count + 1) * sizeof *batch.files),
+        .request = *call->request,
+    };
+    strings_add_all(&batch.arguments, (const char *const *)call->arguments);
+    struct buffer input = {0};
+    if (file_take_input(call, &input, answer) && !parse(&batch, &input)) {
+        errno = EINVAL;
+        file_fail(answer);
+    }
+    if (answer->status == FILE_OK) {
+        (count == 1 ? edit_alone : edit_together)(&batch, answer);
+    }
+    if (answer->status == FILE_OK) {
+        write_diff(&batch);
+    }
+    buffer_append(content, batch.outcomes, count * sizeof *batch.outcomes);
+    buffer_append(content, batch.remark.data, batch.remark.length);
+    for (size_t index = 0; index < batch.file_count; index++) {
+        unload(&batch.files[index]);
+        free(batch.files[index].path);
+    }
+    strings_free(&batch.arguments);
+    buffer_free(&batch.remark);
     buffer_free(&input);
+    free(batch.edits);
+    free(batch.outcomes);
+    free(batch.files);
+}
+
+bool file_outcome_next(struct bytes *content, struct edit_outcome *outcome)
+{
+    if (content->length < sizeof *outcome) {
+        return false;
+    }
+    memcpy(outcome, content->data, sizeof *outcome);
+    *content = (struct bytes){content->data + sizeof *outcome, content->length - sizeof *outcome};
+    return true;
 }

@@ -42,14 +42,15 @@ int file_helper_run(const struct file_call *call, int output)
             file_write(call, root, &answer);
             break;
         case FILE_EDIT:
-            file_edit(call, root, &answer);
+            file_edit(call, root, &answer, &content);
             break;
         case FILE_LIST:
             file_list(call, root, &answer, &content);
             break;
         }
     }
-    answer.length = answer.status == FILE_OK ? content.length : 0;
+    answer.length =
+        answer.status == FILE_OK || call->request->operation == FILE_EDIT ? content.length : 0;
     answer.names_length = answer.status == FILE_OK ? answer.names_length : 0;
     const bool written = io_write_all(output, &answer, sizeof answer) &&
                          io_write_all(output, content.data, answer.length);

@@ -14,6 +14,9 @@ bool file_answer_parse(struct bytes written, struct file_answer *answer, struct 
 /* In the server: takes the first entry off a listing's content. Returns false at its end. */
 bool file_entry_next(struct bytes *page, struct file_entry *entry, struct bytes *name);
 
+/* The same for an edit's outcomes, of which the caller knows the number. */
+bool file_outcome_next(struct bytes *content, struct edit_outcome *outcome);
+
 /* How many bytes of `found`, which was read at the answer's offset, go in a page of `limit` bytes.
  * By line, a cut falls on a line's end if it can, and this sets the answer's `line`. It is pure. */
 size_t file_cut_page(const struct file_request *request, struct bytes found, size_t limit,
@@ -25,6 +28,7 @@ void file_read(const struct file_call *call, int root, struct file_answer *answe
 void file_list(const struct file_call *call, int root, struct file_answer *answer,
                struct buffer *content);
 void file_write(const struct file_call *call, int root, struct file_answer *answer);
-void file_edit(const struct file_call *call, int root, struct file_answer *answer);
+void file_edit(const struct file_call *call, int root, struct file_answer *answer,
+               struct buffer *content);
 
 #endif

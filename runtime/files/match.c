@@ -30,8 +30,19 @@ static uint32_t advance(struct bytes wanted, const uint32_t *borders, uint32_t m
     return matched + (wanted.data[matched] == byte);
 }
 
+static size_t start_of(struct bytes text, size_t end, size_t length, bool folding)
+{
+    size_t start = end;
+    for (; length > 0; length--) {
+        start--;
+        start -= folding && start > 0 && starts_crlf(text, start - 1);
+    }
+    return start;
+}
+
 /* With `folding`, the CR of each CRLF in the text is passed over. */
-static struct matches search(struct bytes text, struct bytes wanted, bool folding)
+static struct matches search(struct bytes text, struct bytes wanted, bool folding,
+                             struct match_visitor *visitor)
 {
     struct matches found = {0};
     uint32_t *const borders = memory_zeroed(wanted.length * sizeof *borders);
@@ -50,29 +61,34 @@ static struct matches search(struct bytes text, struct bytes wanted, bool foldin
             found.lines[found.count - 1] = line - wanted_lines;
             found.end = found.count == 1 ? index + 1 : found.end;
         }
+        if (matched == wanted.length && visitor != NULL) {
+            visitor->visit(visitor, start_of(text, index + 1, wanted.length, folding), index + 1);
+            matched = 0;
+        }
     }
     free(borders);
-    found.start = found.end;
-    for (size_t left = found.count > 0 ? wanted.length : 0; left > 0; left--) {
-        found.start--;
-        found.start -= folding && found.start > 0 && starts_crlf(text, (size_t)found.start - 1);
+    found.start = found.count > 0 ? start_of(text, (size_t)found.end, wanted.length, folding) : 0;
+    return found;
+}
+
+struct matches match_each(struct bytes text, struct bytes wanted, struct match_visitor *visitor)
+{
+    struct matches found = {0};
+    if (memchr(wanted.data, '\r', wanted.length) != NULL) {
+        found = search(text, wanted, false, visitor);
     }
+    struct buffer folded = {0};
+    append_with(&folded, wanted, "\n");
+    if (found.count == 0 && folded.length > 0) {
+        found = search(text, buffer_bytes(&folded), true, visitor);
+    }
+    buffer_free(&folded);
     return found;
 }
 
 struct matches match_find(struct bytes text, struct bytes wanted)
 {
-    struct matches found = {0};
-    if (memchr(wanted.data, '\r', wanted.length) != NULL) {
-        found = search(text, wanted, false);
-    }
-    struct buffer folded = {0};
-    append_with(&folded, wanted, "\n");
-    if (found.count == 0 && folded.length > 0) {
-        found = search(text, buffer_bytes(&folded), true);
-    }
-    buffer_free(&folded);
-    return found;
+    return match_each(text, wanted, NULL);
 }
 
 void match_line_ends(struct buffer *result, struct bytes added, struct bytes text, size_t position)

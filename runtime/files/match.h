@@ -18,6 +18,14 @@ struct matches {
 /* LF and CRLF match each other, unless `wanted` has a CR and is there exactly as it is. */
 struct matches match_find(struct bytes text, struct bytes wanted);
 
+/* Embedded in whatever is told of each match. */
+struct match_visitor {
+    void (*visit)(struct match_visitor *visitor, size_t start, size_t end);
+};
+
+/* As match_find, but it passes over a match that overlaps the one before, and visits the others. */
+struct matches match_each(struct bytes text, struct bytes wanted, struct match_visitor *visitor);
+
 /* Appends `added` with the line ends that `text` has at `position`. */
 void match_line_ends(struct buffer *result, struct bytes added, struct bytes text, size_t position);
 

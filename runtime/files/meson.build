@@ -1,9 +1,12 @@
 runtime_sources += files(
   'ahead.c',
+  'diff.c',
   'edit.c',
+  'edit_text.c',
   'encoding.c',
   'file_rules.c',
   'helper.c',
+  'nearest.c',
   system == 'linux' ? 'inode_linux.c' : 'inode_freebsd.c',
   'list.c',
   'match.c',

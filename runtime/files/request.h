@@ -21,6 +21,20 @@ enum { LIST_AHEAD_NAMES_MAX = 128 * 1024, LIST_AHEAD_BYTES_MAX = 4 * 1024 * 1024
 
 enum { FILE_NAME_BYTES = 256 };
 
+/* An edit's diff has about EDIT_DIFF_BYTES. A list of edits writes nothing if finding all of them
+ * takes longer than EDIT_PLANNING_MS. */
+enum { EDITS_MAX = 1000, EDIT_DIFF_BYTES = 4000, EDIT_PLANNING_MS = 10 * 1000 };
+
+/* An edit's input is a series of these, each followed by a path, a NUL, the old text and the new.
+ */
+struct edit_request {
+    uint32_t old_length;
+    uint32_t new_length;
+    uint32_t replace_all;
+    uint32_t check_revision;
+    uint64_t expected_revision; /* Of the file before any of the edits. */
+};
+
 struct file_request {
     enum file_operation operation;
     bool check_revision;
@@ -32,9 +46,9 @@ struct file_request {
     uint64_t start_line;    /* From 1; 0 reads from `offset` instead. */
     uint64_t line_count;    /* 0 is no limit. */
     uint64_t maximum_bytes; /* Of a read's content, or roughly of a listing's result. */
-    /* The input is what to write; the old text and then the new; or the name to list from. */
+    /* The input is what to write; the edits; or the name to list from. */
     uint64_t input_length;
-    uint64_t old_length;
+    uint64_t edit_count;
     /* For a listing with `check_revision`: that name is followed by the next ones, each after a
      * NUL, as they were at `expected_revision`. This says that the folder had no more than those.
      */
@@ -75,6 +89,16 @@ enum file_inode {
     INODE_NEW_BARE,        /* The same, and its owner, access list or attributes were lost. */
 };
 
+/* An edit's content, also after a failure, is one of these for each edit, and then the diff or, for
+ * FILE_NO_MATCH, the nearest text. Only that of a file's first edit is filled in. */
+struct edit_outcome {
+    uint32_t is_written; /* After a failure: it could not be put back. */
+    enum file_inode inode;
+    uint64_t revision;
+    uint64_t size;
+    uint64_t replacements;
+};
+
 /* The helper writes this on its standard output, and then `length` bytes of content. */
 struct file_answer {
     enum file_status status;
@@ -85,13 +109,14 @@ struct file_answer {
     uint64_t file_size;
     uint64_t offset;
     /* When reading by line: the line that holds the next byte, or for FILE_OUT_OF_RANGE, how many
-     * lines there are. */
+     * lines there are. For FILE_NO_MATCH, where the nearest text starts. */
     uint64_t line;
     enum file_verdict verdict; /* For FILE_AGAINST_RULES. */
     uint32_t through_link;     /* The verdict is on where the path leads, not on its spelling. */
     enum file_limit limit;     /* For FILE_TOO_LARGE, with the size in `file_size`. */
     /* For an edit. With FILE_NO_MATCH, those of the old text's first line alone. */
     struct matches matches;
+    uint32_t edit;               /* The index of the edit that the answer is about. */
     enum file_encoding encoding; /* What the file declared before the operation. */
     uint32_t not_utf8;           /* For an edit: it declares nothing, and is not UTF-8 text. */
     uint32_t space_differs; /* For FILE_NO_MATCH: the old text is there, but for white space. */

@@ -19,6 +19,7 @@ enum { HELPER_MS = 10 * 1000, REVISION_DIGITS = 16 };
 const struct parameter parameter_path = {
     .name = "path",
     .description = "Relative to the workspace's root.",
+    .locked_description = "",
     .presence = PRESENCE_REQUIRED,
     .minimum = 1,
     .maximum = PATH_BYTES_MAX,
@@ -27,6 +28,7 @@ const struct parameter parameter_path = {
 const struct parameter parameter_expected_revision = {
     .name = "expected_revision",
     .description = "A revision from an earlier result; fails if the file has changed since.",
+    .locked_description = "Fail unless the file has this revision.",
     .minimum = 1,
     .maximum = HANDLE_BYTES_MAX,
 };
@@ -50,17 +52,19 @@ const char *file_set_revision(struct result *result, uint64_t revision)
     return json_string_value(text);
 }
 
-/* Text that is no revision stands for one that matches no file. */
-static uint64_t parse_revision(const char *text)
+uint64_t file_expected_revision(const struct call *call)
 {
-    const bool shaped = text[0] == 'r' && strlen(text + 1) == REVISION_DIGITS &&
+    const char *const text = call_text(call, &parameter_expected_revision);
+    const bool shaped = text != NULL && text[0] == 'r' && strlen(text + 1) == REVISION_DIGITS &&
                         strspn(text + 1, "0123456789abcdef") == REVISION_DIGITS;
     return shaped ? strtoull(text + 1, NULL, 16) : 0;
 }
 
 /* A bare "~" is an entry's name, since the home folder is no file to read or write. */
-static char *expand(enum file_operation operation, const char *path)
+char *file_path(const struct call *call, enum file_operation operation)
 {
+    const char *const given = call_text(call, &parameter_path);
+    const char *const path = given != NULL && given[0] != '\0' ? given : ".";
     return operation != FILE_LIST && strcmp(path, "~") == 0 ? memory_copy_text(path)
                                                             : folders_expand(path);
 }
@@ -69,15 +73,13 @@ struct work *file_create(const struct call *call, enum file_operation operation,
                          size_t content_limit)
 {
     struct work *const work = work_create(call->tool->name);
-    const char *const path = call_text(call, &parameter_path);
-    const char *const revision = call_text(call, &parameter_expected_revision);
     work->options.kind = TASK_FILE;
     work->options.timeout_ms = HELPER_MS;
     work->options.file.operation = operation;
-    work->options.file.check_revision = revision != NULL;
-    work->options.file.expected_revision = revision != NULL ? parse_revision(revision) : 0;
+    work->options.file.check_revision = call_has(call, &parameter_expected_revision);
+    work->options.file.expected_revision = file_expected_revision(call);
     work->captures[STREAM_OUTPUT].head_limit = sizeof(struct file_answer) + content_limit;
-    strings_take(&work->arguments, expand(operation, path != NULL && path[0] != '\0' ? path : "."));
+    strings_take(&work->arguments, file_path(call, operation));
     return work;
 }
 
@@ -235,8 +237,9 @@ struct result file_explain_silence(const struct work *work)
         return ending_result(work);
     }
     if (kind == ENDING_TIMED_OUT) {
-        return result_error("timed_out", "%s gave no answer in 10 s; have the user check its disk",
-                            work->arguments.items[0]);
+        return result_error("timed_out",
+                            "%s gave no answer in %" PRIu64 " s; have the user check its disk",
+                            work->arguments.items[0], work->options.timeout_ms / 1000);
     }
     if (kind == ENDING_LAUNCH_FAILED) {
         return result_error("execution_failed",
@@ -270,6 +273,15 @@ static void on_settled(struct work_observer *observer)
                     budget_fit(call_budget(run->call), run->content.length, &run->draft));
     } else {
         struct result result = file_explain_silence(run->work);
+        if (run->work->edited_paths.count > 0 && work_was_refused(run->work)) {
+            result_set(&result, "edit",
+                       run->work->refused_edit > 0
+                           ? json_integer((json_int_t)run->work->refused_edit - 1)
+                           : NULL);
+            result_note(&result, "No edit was made.");
+        } else if (run->work->edited_paths.count > 1) {
+            result_note(&result, "Some of the files may have been edited; read them.");
+        }
         work_describe(run->work, &result);
         call_finish(run->call, result);
     }
@@ -280,7 +292,11 @@ static void on_settled(struct work_observer *observer)
 
 static void cancel(struct pending *pending)
 {
-    work_cancel(CONTAINER_OF(pending, struct file_run, pending)->work);
+    struct work *const work = CONTAINER_OF(pending, struct file_run, pending)->work;
+    /* A helper that was ended between two files would leave only some of the edits made. */
+    if (work->edited_paths.count <= 1 || work->state != WORK_RUNNING) {
+        work_cancel(work);
+    }
 }
 
 void file_run(struct call *call, struct work *work, file_answer_fn *describe)

@@ -19,6 +19,11 @@ typedef struct result file_answer_fn(const struct work *work, const struct file_
 struct work *file_create(const struct call *call, enum file_operation operation,
                          size_t content_limit);
 
+/* The two arguments as file_create takes them. The caller frees the path. Text that is no revision
+ * stands for one that matches no file. */
+char *file_path(const struct call *call, enum file_operation operation);
+uint64_t file_expected_revision(const struct call *call);
+
 /* Starts the work, and answers the call. */
 void file_run(struct call *call, struct work *work, file_answer_fn *describe);
 

@@ -148,7 +148,7 @@ static json_t *object_schema(const struct parameter *const *parameters)
     json_t *const required = json_array();
     for (const struct parameter *const *each = parameters; *each != NULL; each++) {
         json_t *const schema = type_schema(*each);
-        if (parameter_description(*each) != NULL) {
+        if (parameter_description(*each) != NULL && parameter_description(*each)[0] != '\0') {
             json_object_set_new(schema, "description", json_string(parameter_description(*each)));
         }
         json_object_set_new(properties, (*each)->name, schema);

@@ -40,6 +40,7 @@ static void work_free(struct work *work)
         capture_free(&work->captures[stream]);
     }
     strings_free(&work->arguments);
+    strings_free(&work->edited_paths);
     strings_free(&work->environment);
     buffer_free(&work->input);
     json_decref(work->masked_arguments);

@@ -65,8 +65,9 @@ struct work {
     bool output_id_was_shown; /* The owner sets this later, if a result had `output_id`. */
     struct task_options options;
     struct strings arguments;
-    struct strings environment; /* Starts as the configured one. */
-    char *cwd;                  /* NULL for the root. */
+    struct strings edited_paths; /* For a list of edits, the path of each; otherwise empty. */
+    struct strings environment;  /* Starts as the configured one. */
+    char *cwd;                   /* NULL for the root. */
     struct buffer input;
     struct keeper_route *route; /* These two are as in struct task. */
     const struct task_streams *streams;
@@ -76,6 +77,7 @@ struct work {
 
     /* A layer sets these, for the owner and the other layers to read. */
     bool sandboxed;
+    size_t refused_edit;   /* From 1, the one of `edited_paths` that it refused; or 0. */
     const char *output_id; /* What read_output calls its whole output, or NULL if none is kept. */
     json_t *masked_arguments; /* `arguments` without credentials, or NULL. The work owns it. */
     const struct strings *denied_targets; /* Each host:port that it was refused so far, or NULL. */

@@ -100,6 +100,15 @@ static void record_ending(const char *event, const struct work *work)
     events_record_work(event, work, fields);
 }
 
+static void record_change(const struct work *work, const char *path, uint64_t size)
+{
+    json_t *const fields = describe(work);
+    json_object_set_new(fields, "path", redact_text(path));
+    json_object_set_new(fields, "status", json_string("ok"));
+    json_object_set_new(fields, "size", json_integer((json_int_t)size));
+    events_record_work("file_change", work, fields);
+}
+
 static void record_file(const struct work *work)
 {
     static const char *const refusals[FILE_STATUS_COUNT] = {
@@ -120,13 +129,22 @@ static void record_file(const struct work *work)
         return;
     }
     const char *const refusal = refusals[answer.status];
-    if (refusal != NULL || (changes && answer.status == FILE_OK)) {
-        json_t *const fields = describe(work);
-        json_object_set_new(fields, "status", json_string(refusal != NULL ? refusal : "ok"));
-        if (refusal == NULL) {
-            json_object_set_new(fields, "size", json_integer((json_int_t)answer.file_size));
+    const struct strings *const paths = &work->edited_paths;
+    struct edit_outcome outcome;
+    for (size_t index = 0; index < paths->count && file_outcome_next(&content, &outcome); index++) {
+        if (outcome.is_written) {
+            record_change(work, paths->items[index], outcome.size);
         }
-        events_record_work(refusal != NULL ? "refusal" : "file_change", work, fields);
+    }
+    if (refusal != NULL) {
+        json_t *const fields = describe(work);
+        if (answer.edit < paths->count) {
+            json_object_set_new(fields, "path", redact_text(paths->items[answer.edit]));
+        }
+        json_object_set_new(fields, "status", json_string(refusal));
+        events_record_work("refusal", work, fields);
+    } else if (changes && answer.status == FILE_OK && paths->count == 0) {
+        record_change(work, work->arguments.items[0], answer.file_size);
     }
 }
 

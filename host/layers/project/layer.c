@@ -65,15 +65,20 @@ static void admit_search(struct work *work, const struct rules *rules)
 static void admit_file(struct work *work, const struct rules *rules)
 {
     struct file_request *const request = &work->options.file;
-    const char *const path = work->arguments.items[0];
     const bool writing = request->operation == FILE_WRITE || request->operation == FILE_EDIT;
-    const struct policy_rule *const denial =
-        verdict_on_path(sandbox_policy(work), work->root, path, writing);
-    if (denial != NULL) {
-        work_refuse(work, "path_refused",
-                    "%s is under an %s deny rule (%s); ask the user if you need it", path,
-                    capability_names[denial->capability], denial->source);
-        return;
+    const struct strings paths = work->edited_paths.count > 0
+                                     ? work->edited_paths
+                                     : (struct strings){work->arguments.items, 1};
+    for (size_t index = 0; index < paths.count; index++) {
+        const struct policy_rule *const denial =
+            verdict_on_path(sandbox_policy(work), work->root, paths.items[index], writing);
+        if (denial != NULL) {
+            work->refused_edit = index + 1;
+            work_refuse(work, "path_refused",
+                        "%s is under an %s deny rule (%s); ask the user if you need it",
+                        paths.items[index], capability_names[denial->capability], denial->source);
+            return;
+        }
     }
     /* Only the helper can see where links lead, so it is handed the project's rules. */
     request->has_rules = true;

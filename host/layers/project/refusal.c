@@ -9,8 +9,8 @@ static struct result too_large(const struct work *work, const struct file_answer
     const char *const path = work->arguments.items[0];
     if (answer->limit != LIMIT_READ && answer->limit != LIMIT_WRITE) {
         return result_error("file_too_large",
-                            "%s has %" PRIu64 " bytes, and edit_file takes up to %" PRIu64
-                            "; change it with a command",
+                            "%s brings this call's files to %" PRIu64
+                            " bytes, and an edit takes up to %" PRIu64 "; change it with a command",
                             path, answer->file_size, work->options.file.limits[LIMIT_EDIT]);
     }
     const bool reading = answer->limit == LIMIT_READ;

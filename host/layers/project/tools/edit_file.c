@@ -1,17 +1,24 @@
+/* edit_file, and edit_files, which takes a list of its arguments. */
 #include "host/layers/project/tools/project_tools.h"
 
-#include "host/core/tools/file.h"
 #include "host/core/tools/launch.h"
+#include "host/layers/project/tools/edit_result.h"
 
-#include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
-/* The helper holds the whole file in memory. */
-enum { EDIT_BYTES_MAX = 256 * 1024 * 1024 };
+enum {
+    /* The helper holds the whole of each file in memory. */
+    EDIT_BYTES_MAX = 256 * 1024 * 1024,
+    /* The diff may pass its limit by one file's share, and a path can be long. */
+    REMARK_BYTES_MAX = 64 * 1024,
+    /* Each file is synced three times, and the helper must not be ended between two files. */
+    WRITE_MS = 500,
+};
 
 static const struct parameter old_parameter = {
     .name = "old_string",
-    .description = "The exact text to replace, with enough around it to occur only once.",
+    .description = "Exact text that occurs once, unless replace_all.",
     .type = PARAMETER_DATA,
     .presence = PRESENCE_REQUIRED,
     .minimum = 1,
@@ -20,124 +27,97 @@ static const struct parameter old_parameter = {
 
 static const struct parameter new_parameter = {
     .name = "new_string",
-    .description = "What takes its place; empty to delete it.",
+    .cure = "give the new text, or an empty string to delete the old",
     .type = PARAMETER_DATA,
     .presence = PRESENCE_REQUIRED,
     .maximum = CONTENT_BYTES_MAX,
 };
 
-/* Returns "line 3" or "lines 3, 8", which the caller frees, and adds the numbers to `lines`. */
-static char *name_lines(const struct matches *matches, json_t *lines)
+static const struct parameter all_parameter = {.name = "replace_all", .type = PARAMETER_BOOLEAN};
+
+static const struct parameter edits_parameter = {
+    .name = "edits",
+    .type = PARAMETER_OBJECTS,
+    .presence = PRESENCE_REQUIRED,
+    .maximum = EDITS_MAX,
+    .members =
+        (const struct parameter *const[]){&parameter_path, &old_parameter, &new_parameter,
+                                          &all_parameter, &parameter_expected_revision, NULL},
+};
+
+static struct work *create(const struct call *first, size_t count)
 {
-    struct buffer text = {0};
-    for (size_t index = 0; index < matches->count && index < MATCH_LINES_MAX; index++) {
-        buffer_printf(&text, "%s%" PRIu32,
-                      index > 0            ? ", "
-                      : matches->count > 1 ? "lines "
-                                           : "line ",
-                      matches->lines[index]);
-        json_array_append_new(lines, json_integer(matches->lines[index]));
-    }
-    buffer_printf(&text, "%s", matches->count > MATCH_LINES_MAX ? " and more" : "");
-    return text.data;
+    struct work *const work =
+        file_create(first, FILE_EDIT, count * sizeof(struct edit_outcome) + REMARK_BYTES_MAX);
+    /* Each edit carries its own revision. */
+    work->options.file.check_revision = false;
+    work->options.file.limits[LIMIT_EDIT] = EDIT_BYTES_MAX;
+    return work;
 }
 
-static struct result describe_miss(const char *path, const struct file_answer *answer)
-{
-    const bool ambiguous = answer->status == FILE_AMBIGUOUS;
-    json_t *const lines = json_array();
-    char *const where = name_lines(&answer->matches, lines);
-    struct result result =
-        ambiguous
-            ? result_error("ambiguous_match",
-                           "old_string has %" PRIu64 " matches in %s, on %s; add text from "
-                           "around the one that you mean",
-                           answer->matches.count, path, where)
-            : result_error("no_match",
-                           "old_string has 0 matches in %s%s%s; read the file, and copy the "
-                           "text exactly, with its indentation",
-                           path, where[0] != '\0' ? ", though its first line is on " : "", where);
-    if (answer->space_differs) {
-        result_note(&result, "The text is there with other white space: look for tabs, spaces at "
-                             "the ends of lines, and lines that end in a lone CR.");
-    } else if (answer->not_utf8) {
-        result_note(&result,
-                    "The file is not UTF-8 text, and has no BOM to declare its encoding, "
-                    "so old_string may be stored as other bytes. Match only ASCII text, or "
-                    "convert the file with iconv first.");
-    }
-    if (!ambiguous) {
-        json_array_clear(lines);
-    }
-    result_set_number(&result, "matches", ambiguous ? answer->matches.count : 0);
-    result_set(&result, "lines", lines);
-    free(where);
-    return result;
-}
-
-static struct result describe_encoding(const char *path, enum file_encoding encoding)
-{
-    if (encoding != ENCODING_UNDECLARED) {
-        return result_error("encoding_mismatch",
-                            "%s has a BOM for the encoding %s, but is not valid in it, and nothing "
-                            "was changed; repair it with a command, or replace it with write_file",
-                            path, encodings[encoding].name);
-    }
-    return result_error("encoding_mismatch",
-                        "%s is not UTF-8 text and has no BOM to declare its encoding, so this edit "
-                        "would mix two encodings, and nothing was changed; convert the file with "
-                        "iconv first, or write its exact bytes with write_file and base64",
-                        path);
-}
-
-static struct result describe(const struct work *work, const struct file_answer *answer,
-                              struct bytes content, size_t amount)
-{
-    (void)content;
-    (void)amount;
-    const char *const path = work->arguments.items[0];
-    if (answer->status == FILE_NO_MATCH || answer->status == FILE_AMBIGUOUS) {
-        return describe_miss(path, answer);
-    }
-    if (answer->status == FILE_ENCODING) {
-        return describe_encoding(path, answer->encoding);
-    }
-    if (answer->status != FILE_OK) {
-        return file_failure(work, answer);
-    }
-    struct result result = result_make("ok");
-    const char *const revision = file_set_revision(&result, answer->revision);
-    result_say(&result, "ok: edited %s at line %" PRIu32 ", revision %s", path,
-               answer->matches.lines[0], revision);
-    file_note_inode(&result, answer);
-    return result;
-}
-
-static void handle(struct call *call)
+/* Adds the edit that a call's arguments describe. Returns its path, which the caller frees. */
+static char *add_edit(struct work *work, const struct call *call)
 {
     const struct bytes old = call_data(call, &old_parameter);
     const struct bytes new = call_data(call, &new_parameter);
-    struct work *const work = file_create(call, FILE_EDIT, 0);
+    struct edit_request request = {.old_length = (uint32_t)old.length,
+                                   .new_length = (uint32_t) new.length,
+                                   .replace_all = call_boolean(call, &all_parameter),
+                                   .check_revision = call_has(call, &parameter_expected_revision),
+                                   .expected_revision = file_expected_revision(call)};
+    char *const given = file_path(call, FILE_EDIT);
+    char *const path = memory_copy_text(
+        workspace_locked() != NULL ? workspace_relative(workspace_locked(), given) : given);
+    buffer_append(&work->input, &request, sizeof request);
+    buffer_append(&work->input, path, strlen(path) + 1);
     buffer_append(&work->input, old.data, old.length);
     buffer_append(&work->input, new.data, new.length);
     work->options.file.input_length = work->input.length;
-    work->options.file.old_length = old.length;
-    work->options.file.limits[LIMIT_EDIT] = EDIT_BYTES_MAX;
-    file_run(call, work, describe);
+    work->options.file.edit_count++;
+    free(given);
+    return path;
 }
 
-static const struct field fields[] = {
+static void handle_one(struct call *call)
+{
+    struct work *const work = create(call, 1);
+    free(add_edit(work, call));
+    file_run(call, work, edit_result_of_one);
+}
+
+static void handle_many(struct call *call)
+{
+    const size_t count = call_count(call, &edits_parameter);
+    const struct call first = call_item(call, &edits_parameter, 0);
+    struct work *const work = create(&first, count);
+    for (size_t index = 0; index < count; index++) {
+        const struct call item = call_item(call, &edits_parameter, index);
+        strings_take(&work->edited_paths, add_edit(work, &item));
+    }
+    work->options.timeout_ms += count > 1 ? EDIT_PLANNING_MS + count * WRITE_MS : 0;
+    file_run(call, work, edit_result_of_many);
+}
+
+static const struct field fields_of_one[] = {
     {"revision", .type = FIELD_TEXT},
+    {"diff", .type = FIELD_TEXT},
     {"matches", .type = FIELD_INTEGER},
     {"lines", .type = FIELD_INTEGER, .is_list = true},
+    {0},
+};
+
+static const struct field fields_of_many[] = {
+    {"diff", .type = FIELD_TEXT},
+    {"files", .type = FIELD_OBJECT, .is_list = true},
+    {"edit", .type = FIELD_INTEGER},
     {0},
 };
 
 const struct tool tool_edit_file = {
     .name = "edit_file",
     .title = "Edit a file",
-    .description = "Replaces the one occurrence of old_string in a file, and leaves every other "
-                   "byte as it is. Write line ends as \\n; the file's own are kept.",
+    .description = "Replaces old_string in a file with new_string, and returns a diff. Write line "
+                   "ends as \\n; the file's own are kept.",
     .effect = TOOL_DESTROYS,
     .parameters =
         (const struct parameter *const[]){
@@ -145,9 +125,22 @@ const struct tool tool_edit_file = {
             &parameter_path,
             &old_parameter,
             &new_parameter,
+            &all_parameter,
             &parameter_expected_revision,
             NULL,
         },
-    .fields = fields,
-    .handle = handle,
+    .fields = fields_of_one,
+    .handle = handle_one,
+};
+
+const struct tool tool_edit_files = {
+    .name = "edit_files",
+    .title = "Edit many files",
+    .description = "Makes many edits as edit_file does, in order and in any files. If one cannot "
+                   "be made, none is.",
+    .effect = TOOL_DESTROYS,
+    .parameters =
+        (const struct parameter *const[]){&parameter_workspace_token, &edits_parameter, NULL},
+    .fields = fields_of_many,
+    .handle = handle_many,
 };

@@ -1,5 +1,6 @@
 host_sources += files(
   'edit_file.c',
+  'edit_result.c',
   'job_wait.c',
   'list_directory.c',
   'poll_process.c',

@@ -14,6 +14,7 @@ extern const struct tool tool_edit_file;
 extern const struct tool tool_list_directory;
 extern struct tool tool_run_command;
 extern const struct tool tool_search_files;
+extern const struct tool tool_edit_files;
 extern const struct tool tool_view_image;
 extern const struct tool tool_read_output;
 extern const struct tool tool_send_input;

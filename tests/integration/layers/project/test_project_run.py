@@ -10,7 +10,7 @@ from support.processes import gate
 from support.project import command, edit, locked, output_of, serving, write, write_rules
 from support.sandbox import CANARY, project_file, put
 
-ADDED = ["write_file", "edit_file", "list_directory", "run_command", "search_files", "view_image", "read_output", "send_input"]
+ADDED = ["write_file", "edit_file", "list_directory", "run_command", "search_files", "edit_files", "view_image", "read_output", "send_input"]
 
 
 def tools_of(server):
@@ -38,6 +38,7 @@ def each_call(server, **token):
     return [
         write(server, "file", "x", **token),
         edit(server, "file", "x", "y", **token),
+        server.call("edit_files", edits=[{"path": "file", "old_string": "y", "new_string": "y"}], **token),
         server.call("list_directory", **token),
         command(server, "true", **token),
         server.call("read_file", path="file", **token),
