@@ -25,6 +25,10 @@ foreach folder : tiers
 endforeach
 
 host_dependencies = [runtime, sdk, jansson, dependency('dl')]
+if system == 'freebsd'
+  # For backtrace, which glibc has itself.
+  host_dependencies += cc.find_library('execinfo')
+endif
 host_arguments = [
   '-DSONBAL_VERSION="@0@"'.format(meson.project_version()),
   '-DCONNECTOR_FOLDER="@0@"'.format(connector_dir),

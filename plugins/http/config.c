@@ -125,6 +125,11 @@ bool config_read(struct config *config, const struct sonbal_host *host,
                             name);
     }
     config->port = (uint16_t)net_settings_integer(&reader, "port", 0, UINT16_MAX, 7333);
+    if (settings->checking) {
+        /* No real client knows a free port of the loopback address. */
+        address_parse("127.0.0.1", strlen("127.0.0.1"), &config->address);
+        config->port = 0;
+    }
     read_files(config, &reader, settings);
     config->allow_plaintext = read_allow_plaintext(&reader);
     read_ranges(config, &reader);

@@ -15,6 +15,7 @@ void exchange_submit(struct connection *connection)
     const struct net_http *const request = &connection->request;
     const char *const body = net_buffer_bytes(&request->body);
     const size_t mark = strncmp(body, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    const struct address_text peer = address_format(&connection->peer);
     const struct sonbal_message message = {
         .size = sizeof message,
         .kind = request->parser.method == HTTP_DELETE ? SONBAL_MESSAGE_END_SESSION
@@ -26,6 +27,7 @@ void exchange_submit(struct connection *connection)
         .method = net_http_header(request, "Mcp-Method", NULL),
         .name = net_http_header(request, "Mcp-Name", NULL),
         .session_id = net_http_header(request, "Mcp-Session-Id", NULL),
+        .peer = peer.text,
     };
     const enum sonbal_result result =
         server->host->submit(server->host, server->client, &message, &connection->handle);

@@ -108,9 +108,17 @@ static enum sonbal_result start(const struct sonbal_host *host,
     commands_init(&tunnel->commands, host, client, &tunnel->lookup, &tunnel->review);
     poller_init(&tunnel->poller, host, &tunnel->lookup, &tunnel->commands);
     net_loop_defer(loop, &tunnel->review);
-    /* The first poll may be held for its whole time, and only its reply proves the key. */
-    net_log(host, SONBAL_LOG_INFO, "connecting to %s", tunnel->config.service.authority);
-    host->set_status(host, "connecting");
+    if (settings->checking) {
+        /* Any poll would take commands that are meant for the tunnel's real server. */
+        poller_close(&tunnel->poller);
+        net_log(host, SONBAL_LOG_INFO,
+                "a check does not join the tunnel; `sonbal doctor --connector openai` tests the "
+                "way to it");
+    } else {
+        /* The first poll may be held for its whole time, and only its reply proves the key. */
+        net_log(host, SONBAL_LOG_INFO, "connecting to %s", tunnel->config.service.authority);
+        host->set_state(host, SONBAL_STATE_CONNECTING, "connecting");
+    }
     if (!net_loop_start(loop)) {
         net_log(host, SONBAL_LOG_ERROR, "cannot start a thread; raise the limit on processes");
         destroy(loop);

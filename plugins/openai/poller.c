@@ -19,7 +19,9 @@ static const struct backoff after_refusal = {.first_ms = 4000, .most_ms = 60000}
 static void announce(struct poller *poller, enum sonbal_log_level level)
 {
     poller->host->log(poller->host, level, poller->line.text);
-    poller->host->set_status(poller->host, poller->line.text);
+    poller->host->set_state(poller->host,
+                            level == SONBAL_LOG_INFO ? SONBAL_STATE_READY : SONBAL_STATE_FAILING,
+                            poller->line.text);
 }
 
 static void call(uv_timer_t *timer)

@@ -16,6 +16,7 @@
 
 const char system_config_dir[] = "/usr/local/etc/sonbal";
 const char system_credential_dir[] = "/var/db/sonbal-openai";
+const char *const system_service_state_dirs[] = {"/var/db/sonbal", NULL};
 
 static bool control(int command, void *data)
 {

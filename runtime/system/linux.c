@@ -20,6 +20,7 @@ enum { OPEN_ATTEMPTS = 64, WIDE_PIPE_BYTES = 256 * 1024 };
 
 const char system_config_dir[] = "/etc/sonbal";
 const char system_credential_dir[] = "/var/lib/sonbal-openai";
+const char *const system_service_state_dirs[] = {"/var/lib/sonbal", "/var/lib/sonbal-http", NULL};
 
 bool system_hide_process(void)
 {

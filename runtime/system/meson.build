@@ -5,7 +5,7 @@ runtime_sources += files(
 )
 
 if system == 'linux'
-  runtime_sources += files('linux_cgroup.c', 'linux_sockets.c', 'linux_usage.c')
+  runtime_sources += files('linux_cgroup.c', 'linux_folder_socket.c', 'linux_sockets.c', 'linux_usage.c')
 else
-  runtime_sources += files('freebsd_sockets.c', 'freebsd_usage.c')
+  runtime_sources += files('freebsd_folder_socket.c', 'freebsd_sockets.c', 'freebsd_usage.c')
 endif

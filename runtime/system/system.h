@@ -15,6 +15,9 @@
 extern const char system_config_dir[];
 extern const char system_credential_dir[];
 
+/* The state folders of the packaged services. The list ends with NULL. */
+extern const char *const system_service_state_dirs[];
+
 /* Makes this process non-dumpable: no process of its user can read its memory, environment or
  * descriptors, or trace it. It lasts across fork, and until exec. */
 bool system_hide_process(void);

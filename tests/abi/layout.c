@@ -114,3 +114,11 @@ CONNECTOR(8, diagnose, void (*)(host, const struct sonbal_settings *));
 MEMBER(sonbal_message, timeout_ms, 8, 7, uint32_t);
 HOST(18, result, count_unread, host, ptrdiff_t);
 #endif
+#ifdef SONBAL_HAS_SET_STATE
+VALUE(SONBAL_STATE_READY, 0);
+VALUE(SONBAL_STATE_CONNECTING, 1);
+VALUE(SONBAL_STATE_FAILING, 2);
+MEMBER(sonbal_message, peer, 8, 8, text);
+MEMBER(sonbal_settings, checking, 0, 6, uint32_t);
+HOST(19, void, set_state, host, enum sonbal_state, text);
+#endif

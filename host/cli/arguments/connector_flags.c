@@ -18,7 +18,7 @@ const struct command_option connector_options[] = {
     {"port", "PORT", "HTTP: listen on PORT (7333; 0 is any free one)", false},
     {"token-file", "PATH", "HTTP: take the bearer token from PATH", false},
     {"allowed-ip", "CIDR", "HTTP: accept only these source addresses", true},
-    {"credential-file", "PATH", "take a connector's key from PATH, not descriptor 3", false},
+    CONNECTOR_OPTION_CREDENTIAL_FILE,
     {0},
 };
 
@@ -39,6 +39,18 @@ static bool names_http(const struct strings *wanted)
     return strings_contain(wanted, "http");
 }
 
+bool connector_flags_open_credentials(const struct invocation *invocation)
+{
+    struct strings arguments = {0};
+    bool opened = true;
+    invocation_values(invocation, "credential-file", &arguments);
+    for (size_t index = 0; opened && index < arguments.count; index++) {
+        opened = credential_open(arguments.items[index]);
+    }
+    strings_free(&arguments);
+    return opened;
+}
+
 int connector_flags_read(const struct invocation *invocation, struct strings *wanted)
 {
     invocation_values(invocation, "connector", wanted);
@@ -57,12 +69,11 @@ int connector_flags_read(const struct invocation *invocation, struct strings *wa
         }
     }
     const char *const port = invocation_value(invocation, "port");
-    const char *const credential = invocation_value(invocation, "credential-file");
     uint64_t number = 0;
     if (port != NULL && !read_port(port, &number)) {
         return invocation_reject(invocation, "--port takes a number from 0 to %d", PORT_MAX);
     }
-    return credential == NULL || credential_open(credential) ? EXIT_SUCCESS : EXIT_FAILURE;
+    return connector_flags_open_credentials(invocation) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 void connector_flags_apply(const struct invocation *invocation, struct connector *connector)

@@ -1,19 +1,25 @@
 #include "host/cli/check/lifecycle_check.h"
 
+#include "host/base/json/value.h"
+#include "host/cli/check/loan.h"
 #include "host/cli/check/process_snapshot.h"
 #include "host/cli/check/symbols.h"
 #include "host/cli/doctor/diagnosis.h"
+#include "host/core/connectors/credential.h"
+#include "host/core/connectors/state.h"
 #include "host/core/server/core.h"
 #include "host/core/server/server.h"
+#include "host/core/work/layer.h"
 #include "runtime/base/offload.h"
 #include "runtime/system/system.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uv.h>
 
-enum { RUN_MS = 200 };
+enum { SETTLE_MS = 200, BEAT_MS = 50 };
 
 const char *const lifecycle_step_names[] = {
     [LIFECYCLE_LOAD] = "load", [LIFECYCLE_START] = "start",     [LIFECYCLE_RUN] = "run",
@@ -28,6 +34,7 @@ static struct {
     struct sonbal_connector original; /* The server calls the functions below in place of these. */
     struct process_snapshot snapshot;
     unsigned breaches;
+    unsigned blocks;
     bool step_failed;
     atomic_bool gave_up;
     uv_timer_t timer;
@@ -59,6 +66,16 @@ static void advance(enum lifecycle_step next, const char *detail)
         lifecycle.breaches = breaches;
         fail("it made a call that the header forbids; correct the one that the log names");
     }
+    const unsigned blocks = lifecycle.connector != NULL ? lifecycle.connector->blocks : 0;
+    if (blocks > lifecycle.blocks) {
+        lifecycle.blocks = blocks;
+        fail("it blocked the loop thread, in the callback that the log names; wait with a watch, a "
+             "timer or a thread");
+    }
+    if (loan_was_abused()) {
+        fail("it used an output, its body or its session_id after the callback had returned; copy "
+             "what is needed inside the callback");
+    }
     if (!lifecycle.step_failed) {
         diagnosis_report(&lifecycle.diagnosis, lifecycle_step_names[lifecycle.progress->step],
                          SONBAL_CHECK_OK, NULL, "%s", detail);
@@ -75,10 +92,41 @@ static void on_shutdown_requested(enum sonbal_result result)
     server_shut_down(result);
 }
 
-static void on_run_over(uv_timer_t *timer)
+static void on_beat(uv_timer_t *timer)
 {
+    struct lifecycle_progress *const progress = lifecycle.progress;
     (void)timer;
-    server_shut_down(SONBAL_OK);
+    progress->beats++;
+    if (progress->driver == DRIVER_AWAITED) {
+        json_t *const state = state_describe(lifecycle.connector);
+        snprintf(progress->connector_status, sizeof progress->connector_status, "%s",
+                 value_member(state, "detail", ""));
+        json_decref(state);
+        progress->driver = DRIVER_DUE;
+    } else if (progress->driver > DRIVER_RUNNING) {
+        server_shut_down(SONBAL_OK);
+    }
+}
+
+static void lend_reply(void *state, const struct sonbal_output *reply)
+{
+    lifecycle.progress->replies++;
+    lifecycle.original.on_reply(state, loan_begin(reply));
+    loan_end();
+}
+
+static void lend_notification(void *state, const struct sonbal_output *notification)
+{
+    lifecycle.original.on_notification(state, loan_begin(notification));
+    loan_end();
+}
+
+/* Whatever reaches a connector under check, real or not, must have no effect on the machine. */
+static void refuse_work(struct work *work)
+{
+    work_refuse(work, "execution_failed",
+                "this is `sonbal connectors check`, which runs no command and reads no file; "
+                "connect to a real server");
 }
 
 static enum sonbal_result watch_start(const struct sonbal_host *host,
@@ -93,7 +141,7 @@ static enum sonbal_result watch_start(const struct sonbal_host *host,
     advance(LIFECYCLE_RUN, "it started");
     uv_update_time(uv_default_loop());
     uv_timer_init(uv_default_loop(), &lifecycle.timer);
-    uv_timer_start(&lifecycle.timer, on_run_over, RUN_MS, 0);
+    uv_timer_start(&lifecycle.timer, on_beat, SETTLE_MS, BEAT_MS);
     return result;
 }
 
@@ -103,7 +151,9 @@ static void watch_stop(void *state)
     if (lifecycle.gave_up) {
         fail("it asked for a shutdown because of a failure; correct what it has logged");
     }
-    advance(LIFECYCLE_STOP, "it kept the rules while the loop ran");
+    advance(LIFECYCLE_STOP, lifecycle.progress->replies > 0
+                                ? "it kept the rules while the loop ran"
+                                : "it kept the rules, but had no traffic, which --driver can send");
     if (lifecycle.original.stop != NULL) {
         lifecycle.original.stop(state);
     } else {
@@ -146,7 +196,10 @@ static void check_exports(const char *path)
 
 static bool load(const char *wanted)
 {
+    static const struct layer refusing_layer = {.admit = refuse_work};
+    static const struct layer *const layers[] = {&refusing_layer, NULL};
     static struct connector_observer observer;
+    layers_use(layers);
     observer = server_observer;
     observer.on_shutdown_requested = on_shutdown_requested;
     char *problem = core_open();
@@ -156,6 +209,7 @@ static bool load(const char *wanted)
         process_snapshot_take(&lifecycle.snapshot);
         lifecycle.connector = connector_load(wanted, &observer, &problem);
     }
+    problem = problem != NULL ? problem : credential_assign(&lifecycle.connector, 1, true);
     if (problem != NULL) {
         fail(problem);
         free(problem);
@@ -168,7 +222,12 @@ static bool load(const char *wanted)
     free(detail);
     check_exports(library->path);
     lifecycle.original = library->descriptor;
+    lifecycle.connector->is_checked = true;
     library->descriptor.start = watch_start;
+    library->descriptor.on_reply = lend_reply;
+    if (lifecycle.original.on_notification != NULL) {
+        library->descriptor.on_notification = lend_notification;
+    }
     library->descriptor.stop = watch_stop;
     library->descriptor.destroy = watch_destroy;
     return true;
@@ -198,6 +257,9 @@ int lifecycle_check_run(const char *wanted, struct lifecycle_progress *progress)
     const bool loaded = load(wanted);
     if (loaded) {
         server_run(&lifecycle.connector, 1, NULL);
+    }
+    if (credential_was_refused()) {
+        lifecycle.diagnosis.failed = true;
     }
     core_close();
     if (loaded) {

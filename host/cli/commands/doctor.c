@@ -30,9 +30,7 @@ static int diagnose(const struct invocation *invocation, const struct strings *c
         check_config_is_found(&diagnosis);
     }
     core_close();
-    for (size_t index = 0; index < connectors->count; index++) {
-        check_connector(&diagnosis, invocation, connectors->items[index]);
-    }
+    check_connectors(&diagnosis, invocation, connectors);
     if (diagnosis.steps != NULL) {
         project_print_json(json_pack("{s:b,s:s,s:o}", "ok", !diagnosis.failed, "version",
                                      SONBAL_VERSION, "checks", diagnosis.steps));

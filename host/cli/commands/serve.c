@@ -5,6 +5,7 @@
 #include "host/cli/arguments/project.h"
 #include "host/cli/commands/table.h"
 #include "host/cli/service/service.h"
+#include "host/core/connectors/credential.h"
 #include "host/core/server/core.h"
 #include "host/core/server/server.h"
 #include "host/layers/sandbox/sandbox.h"
@@ -42,6 +43,9 @@ static int load_and_run(const struct invocation *invocation, const struct string
         }
         connector_flags_apply(invocation, connectors[index]);
         sandbox_hide_named(connectors[index]->values);
+    }
+    if (!project_check(credential_assign(connectors, wanted->count, true))) {
+        return EXIT_FAILURE;
     }
     const bool by_hand = invocation->command == &command_serve &&
                          strings_contain(wanted, "stdio") && isatty(STDIN_FILENO);

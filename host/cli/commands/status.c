@@ -3,6 +3,7 @@
 #include "host/base/json/value.h"
 #include "host/base/text/columns.h"
 #include "host/cli/arguments/project.h"
+#include "host/cli/service/overview.h"
 #include "host/core/server/core.h"
 #include "host/layers/host_tools/git/summary.h"
 #include "host/layers/host_tools/grants/project.h"
@@ -166,6 +167,7 @@ static int run(const struct invocation *invocation)
     char *const root = project_locate(invocation, PROJECT_HERE_OR_ABOVE);
     json_t *const status = root != NULL && project_check(core_open()) ? describe(root) : NULL;
     const bool known = status != NULL;
+    const int exit_status = known ? overview_describe(status) : EXIT_FAILURE;
     if (known && invocation_value(invocation, "json") != NULL) {
         project_print_json(status);
     } else if (known) {
@@ -174,16 +176,19 @@ static int run(const struct invocation *invocation)
         grants_print_summary(root);
         git_permits_print(root);
         print_servers(json_object_get(status, "servers"));
+        overview_print(status);
         json_decref(status);
     }
     core_close();
     free(root);
-    return known ? EXIT_SUCCESS : EXIT_FAILURE;
+    return exit_status;
 }
 
 const struct command command_status = {
     .name = "status",
     .summary = "show a project's sandbox, network, environment, servers and jobs",
+    .details = "It also shows the state of each network connector and packaged service. The exit\n"
+               "status is 3 if OpenAI's tunnel is set up but is down, and 4 if that is unknown.",
     .options = {project_report_options},
     .run = run,
 };

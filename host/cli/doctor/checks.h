@@ -24,9 +24,9 @@ void check_host_tools(struct diagnosis *diagnosis);
 /* Says what each command may use, and whether a cgroup or its keeper enforces that. */
 void check_job_limits(struct diagnosis *diagnosis);
 
-/* Loads a connector, and has it diagnose itself. */
-void check_connector(struct diagnosis *diagnosis, const struct invocation *invocation,
-                     const char *wanted);
+/* Loads the connectors, and has each diagnose itself. */
+void check_connectors(struct diagnosis *diagnosis, const struct invocation *invocation,
+                      const struct strings *wanted);
 
 /* Runs the NULL-terminated `arguments` as a client's command would run. Returns the status that a
  * shell would give, and appends the first line of the output or, after a failure, of its cause. */

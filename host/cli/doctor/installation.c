@@ -4,6 +4,7 @@
 #include "host/base/config/folders.h"
 #include "host/base/config/settings.h"
 #include "host/cli/arguments/connector_flags.h"
+#include "host/core/connectors/credential.h"
 #include "host/core/server/core.h"
 #include "host/core/server/watchdog.h"
 #include "runtime/base/io.h"
@@ -126,25 +127,43 @@ static void on_report(const struct connector *connector, const char *step,
     free(name);
 }
 
-void check_connector(struct diagnosis *diagnosis, const struct invocation *invocation,
-                     const char *wanted)
+static void diagnose_connector(struct diagnosis *diagnosis, struct connector *connector)
 {
-    static const struct connector_observer observer = {.on_report = on_report};
-    char *problem = NULL;
-    struct connector *const connector = connector_load(wanted, &observer, &problem);
-    if (connector == NULL) {
-        diagnosis_report_problem(diagnosis, "connector", problem);
-        free(problem);
-        return;
-    }
     diagnosis_report(
         diagnosis, "connector", SONBAL_CHECK_OK, NULL, "%s loads%s", connector->library.path,
         connector->library.descriptor.diagnose != NULL ? "" : ", and has no checks of its own");
-    connector_flags_apply(invocation, connector);
     current = diagnosis;
     watchdog_open("sonbal: a connector's diagnosis did not finish in 60 s; the step after the last "
                   "one shown hangs\n");
     watchdog_arm(CONNECTOR_MS);
     connector_diagnose(connector);
     watchdog_disarm();
+}
+
+void check_connectors(struct diagnosis *diagnosis, const struct invocation *invocation,
+                      const struct strings *wanted)
+{
+    static const struct connector_observer observer = {.on_report = on_report};
+    struct connector *connectors[CONNECTORS_MAX];
+    size_t count = 0;
+    for (size_t index = 0; index < wanted->count; index++) {
+        char *problem = NULL;
+        connectors[count] = connector_load(wanted->items[index], &observer, &problem);
+        if (problem != NULL) {
+            diagnosis_report_problem(diagnosis, "connector", problem);
+        } else {
+            connector_flags_apply(invocation, connectors[count++]);
+        }
+        free(problem);
+    }
+    /* A key may be meant for a connector that did not load, so then no other gets it. */
+    char *const problem =
+        count == wanted->count ? credential_assign(connectors, count, false) : NULL;
+    if (problem != NULL) {
+        diagnosis_report_problem(diagnosis, "credential", problem);
+    }
+    for (size_t index = 0; problem == NULL && index < count; index++) {
+        diagnose_connector(diagnosis, connectors[index]);
+    }
+    free(problem);
 }

@@ -80,6 +80,13 @@ bool key_check_inherited(void)
     return good;
 }
 
+bool key_check_descriptor(const char *path, int descriptor)
+{
+    struct stat status;
+    return fstat(descriptor, &status) == 0 ? check_file(path, &status)
+                                           : report_missing(path, strerror(errno));
+}
+
 static bool replace_file(const char *path, struct bytes key)
 {
     const bool replaced = locked_file_replace(path, key, FILE_MODE);

@@ -18,4 +18,7 @@ bool key_check_stored(void);
 /* The same, for a service that has been given the file as CREDENTIAL_DESCRIPTOR. */
 bool key_check_inherited(void);
 
+/* Whether another key that a service has inherited, which `path` names, is root's alone. */
+bool key_check_descriptor(const char *path, int descriptor);
+
 #endif

@@ -98,12 +98,33 @@ static bool is_safe(const struct strings *wanted)
            (!has_key || (key_check_inherited() && trust_authorities()));
 }
 
+/* Commands could read a key that the service's user can open. */
+static int check_named_keys(const struct invocation *invocation)
+{
+    struct strings arguments = {0};
+    int status = EXIT_SUCCESS;
+    invocation_values(invocation, "credential-file", &arguments);
+    for (size_t index = 0; status == EXIT_SUCCESS && index < arguments.count; index++) {
+        const char *const path = credential_path_of(arguments.items[index]);
+        const int descriptor = credential_descriptor_of(path);
+        if (descriptor < 0) {
+            status = invocation_reject(invocation,
+                                       "commands could read --credential-file, so --service takes "
+                                       "the key only on descriptor 3, or as NAME=/dev/fd/NUMBER");
+        } else if (!key_check_descriptor(path, descriptor)) {
+            status = EXIT_FAILURE;
+        }
+    }
+    strings_free(&arguments);
+    return status;
+}
+
 int service_begin(const struct invocation *invocation, const struct strings *wanted)
 {
     const bool guarded = invocation_value(invocation, "service") != NULL;
-    if (guarded && invocation_value(invocation, "credential-file") != NULL) {
-        return invocation_reject(invocation, "commands could read --credential-file, so --service "
-                                             "takes the key only on descriptor 3");
+    const int status = guarded ? check_named_keys(invocation) : EXIT_SUCCESS;
+    if (status != EXIT_SUCCESS) {
+        return status;
     }
     if (invocation_value(invocation, "supervise") != NULL) {
         supervise();

@@ -107,7 +107,7 @@ void supervise(void)
     tree_prepare_signals();
     for (unsigned brief_lives = 0;;) {
         /* The last server read the key through the same offset. */
-        lseek(CREDENTIAL_DESCRIPTOR, 0, SEEK_SET);
+        credential_rewind();
         const uint64_t start = io_now_ms();
         const pid_t server = fork();
         if (server == 0) {

@@ -168,6 +168,8 @@ static struct submission *copy_message(struct sonbal_message message)
     }
     buffer_append(&submission->body, message.body != NULL ? message.body : "", message.body_length);
     message.body = buffer_text(&submission->body);
+    submission->exchange.origin.peer = origin_name_of(message.peer);
+    message.peer = NULL;
     submission->message = message;
     submission->exchange.deadline_ms =
         message.timeout_ms != 0 ? io_now_ms() + message.timeout_ms : 0;

@@ -2,11 +2,13 @@
 
 #include "host/base/config/folders.h"
 #include "host/base/json/value.h"
+#include "host/core/connectors/callback.h"
 #include "host/core/connectors/client.h"
 #include "host/core/connectors/credential.h"
 #include "host/core/connectors/dispatch.h"
 #include "host/core/connectors/host_api.h"
 #include "host/core/connectors/misuse.h"
+#include "host/core/connectors/state.h"
 #include "host/core/connectors/watch.h"
 #include "runtime/base/log.h"
 
@@ -55,12 +57,18 @@ struct connector *connector_load(const char *wanted, const struct connector_obse
     client_fill_table(&connector->host);
     watch_fill_table(&connector->host);
     host_api_fill_table(&connector->host);
+    state_fill_table(&connector->host);
     connector->overrides = json_object();
     connector->values = json_copy(connector->config.root);
     connector->observer = observer;
     connector->previous = loaded;
     loaded = connector;
     return connector;
+}
+
+const struct connector *connector_latest(void)
+{
+    return loaded;
 }
 
 void connector_override(struct connector *connector, const char *key, const char *flag,
@@ -80,7 +88,8 @@ static const struct sonbal_settings *make_settings(struct connector *connector)
         .config = config.data,
         .config_path = connector->config.path,
         .state_dir = folders()->state,
-        .credential_source = credential_source(),
+        .credential_source = credential_source(connector),
+        .checking = connector->is_checked,
     };
     return &connector->settings;
 }
@@ -96,8 +105,12 @@ bool connector_start(struct connector *connector)
 {
     const struct sonbal_connector *const descriptor = &connector->library.descriptor;
     connector->phase = CONNECTOR_STARTING;
-    if (descriptor->start(&connector->host, make_settings(connector), &connector->state) ==
-        SONBAL_OK) {
+    const struct sonbal_settings *const settings = make_settings(connector);
+    callback_enter(connector, "start");
+    const enum sonbal_result result =
+        descriptor->start(&connector->host, settings, &connector->state);
+    callback_leave();
+    if (result == SONBAL_OK) {
         connector->phase = CONNECTOR_RUNNING;
         return true;
     }
@@ -123,7 +136,9 @@ void connector_stop(struct connector *connector)
     if (connector->phase == CONNECTOR_RUNNING) {
         connector->phase = stop != NULL ? CONNECTOR_STOPPING : CONNECTOR_STOPPED;
         if (stop != NULL) {
+            callback_enter(connector, "stop");
             stop(connector->state);
+            callback_leave();
         }
     }
 }
@@ -131,7 +146,9 @@ void connector_stop(struct connector *connector)
 void connector_finish(struct connector *connector)
 {
     if (connector_is_live(connector) && connector->library.descriptor.destroy != NULL) {
+        callback_enter(connector, "destroy");
         connector->library.descriptor.destroy(connector->state);
+        callback_leave();
     }
     forget(connector);
 }

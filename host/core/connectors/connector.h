@@ -4,6 +4,7 @@
 
 #include "host/base/config/document.h"
 #include "host/core/connectors/library.h"
+#include "host/core/work/origin.h"
 
 #include <stdatomic.h>
 
@@ -29,6 +30,16 @@ struct connector_observer {
                       enum sonbal_verdict verdict, const char *detail, const char *cure);
 };
 
+/* What it last reported; see state.h. The first three need the lock in handles.h. */
+struct connector_state {
+    enum sonbal_state kind;
+    char detail[512];
+    int64_t since;
+    atomic_bool is_unannounced;
+    unsigned events; /* How many changes were announced in the current minute. */
+    uint64_t minute_ends_ms;
+};
+
 struct connector {
     struct sonbal_host host;
     struct library library;
@@ -41,6 +52,9 @@ struct connector {
     void *state;
     _Atomic enum connector_phase phase;
     atomic_uint breaches; /* How often it has broken a rule of the SDK. */
+    atomic_uint blocks;   /* How often a callback has held up the loop. */
+    bool is_checked;      /* It runs under `sonbal connectors check`. */
+    struct connector_state reported;
 
     /* Guarded by the lock in handles.h. */
     unsigned clients;
@@ -50,11 +64,15 @@ struct connector {
     /* The loop thread's own. */
     unsigned watches;
     unsigned timers;
+    struct origin latest; /* Of the latest message that it submitted. */
 };
 
 /* Loads a connector and its NAME.json. Gives NULL, and a problem that the caller frees. Blocks. */
 struct connector *connector_load(const char *wanted, const struct connector_observer *observer,
                                  char **problem);
+
+/* The one that was loaded last, or NULL; follow `previous`. */
+const struct connector *connector_latest(void);
 
 /* Sets a key of the configuration from `flag`, and takes the reference to `value`. */
 void connector_override(struct connector *connector, const char *key, const char *flag,

@@ -1,5 +1,6 @@
 #include "host/core/connectors/dispatch.h"
 
+#include "host/core/connectors/callback.h"
 #include "host/core/connectors/client.h"
 #include "host/core/connectors/misuse.h"
 #include "host/core/mcp/request.h"
@@ -67,14 +68,16 @@ static struct sonbal_output output_of(const struct submission *submission, struc
 static void on_notification(struct exchange *exchange, struct bytes body)
 {
     const struct submission *const submission = CONTAINER_OF(exchange, struct submission, exchange);
-    const struct connector *const connector = submission->handle.owner;
+    struct connector *const connector = submission->handle.owner;
     const struct sonbal_output output = output_of(submission, body);
     handles_lock();
     const bool wanted = !submission->client->paused && submission->abandonment == ABANDONMENT_NONE;
     handles_unlock();
     if (wanted && connector->library.descriptor.on_notification != NULL &&
         connector_is_live(connector)) {
+        callback_enter(connector, "on_notification");
         connector->library.descriptor.on_notification(connector->state, &output);
+        callback_leave();
     }
 }
 
@@ -124,9 +127,10 @@ static void on_reply(struct exchange *exchange, unsigned status, struct bytes bo
                      const char *session)
 {
     struct submission *const submission = CONTAINER_OF(exchange, struct submission, exchange);
-    const struct connector *const connector = submission->handle.owner;
+    struct connector *const connector = submission->handle.owner;
     struct client *const client = submission->client;
     struct sonbal_output output = output_of(submission, body);
+    connector->latest = exchange->origin;
     output.status = status;
     output.session_id = session;
     handles_lock();
@@ -135,7 +139,9 @@ static void on_reply(struct exchange *exchange, unsigned status, struct bytes bo
     buffer_free(&submission->body);
     free(submission);
     if (connector_is_live(connector)) {
+        callback_enter(connector, "on_reply");
         connector->library.descriptor.on_reply(connector->state, &output);
+        callback_leave();
     }
     /* The context is still there, because only a later step of the loop frees one. */
     handles_lock();
@@ -185,11 +191,13 @@ static void abandon(struct submission *submission)
 
 static void tell_ready(struct client *client)
 {
-    const struct connector *const connector = client->handle.owner;
+    struct connector *const connector = client->handle.owner;
     client->told_busy = false;
     handles_unlock();
     if (connector->library.descriptor.on_ready != NULL && connector_is_live(connector)) {
+        callback_enter(connector, "on_ready");
         connector->library.descriptor.on_ready(connector->state, client->number);
+        callback_leave();
     }
 }
 

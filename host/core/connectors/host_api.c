@@ -1,7 +1,6 @@
 #include "host/core/connectors/host_api.h"
 
 #include "host/base/config/folders.h"
-#include "host/base/config/notify.h"
 #include "host/base/json/value.h"
 #include "host/core/connectors/connector.h"
 #include "host/core/connectors/credential.h"
@@ -23,15 +22,6 @@ static void write_log(const struct sonbal_host *host, enum sonbal_log_level leve
         log_warning("%s: %.*s", name, LOG_BYTES_MAX, text);
     } else {
         log_info("%s: %.*s", name, LOG_BYTES_MAX, text);
-    }
-}
-
-static void set_status(const struct sonbal_host *host, const char *text)
-{
-    if (text != NULL) {
-        notify_status(text);
-    } else {
-        connector_breach(connector_of(host), SONBAL_INVALID, "set_status", "it needs text");
     }
 }
 
@@ -95,7 +85,8 @@ static void reject_setting(const struct sonbal_host *host, const char *key, cons
 
 static int take_credential(const struct sonbal_host *host)
 {
-    return is_setting_up(connector_of(host), "take_credential") ? credential_take() : -1;
+    struct connector *const connector = connector_of(host);
+    return is_setting_up(connector, "take_credential") ? credential_take(connector) : -1;
 }
 
 static enum sonbal_result make_state_dir(const struct sonbal_host *host)
@@ -122,7 +113,6 @@ static void report(const struct sonbal_host *host, const char *step, enum sonbal
 void host_api_fill_table(struct sonbal_host *host)
 {
     host->log = write_log;
-    host->set_status = set_status;
     host->request_shutdown = request_shutdown;
     host->stopped = stopped;
     host->reject_setting = reject_setting;

@@ -1,4 +1,5 @@
 host_sources += files(
+  'callback.c',
   'client.c',
   'connector.c',
   'credential.c',
@@ -7,5 +8,6 @@ host_sources += files(
   'host_api.c',
   'library.c',
   'misuse.c',
+  'state.c',
   'watch.c',
 )

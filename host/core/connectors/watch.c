@@ -1,5 +1,6 @@
 #include "host/core/connectors/watch.h"
 
+#include "host/core/connectors/callback.h"
 #include "host/core/connectors/handles.h"
 #include "host/core/connectors/misuse.h"
 #include "net/handle.h"
@@ -77,10 +78,17 @@ static void end(struct source *source)
     net_close_and_free(&source->loop.any, source);
 }
 
+static void tell_ready(const struct source *source, unsigned events)
+{
+    callback_enter(source->handle.owner, "a watch's function");
+    source->ready(source->context, events);
+    callback_leave();
+}
+
 static void on_idle(uv_idle_t *idle)
 {
     const struct source *const source = CONTAINER_OF(idle, struct source, loop);
-    source->ready(source->context, source->events);
+    tell_ready(source, source->events);
 }
 
 static void on_poll(uv_poll_t *poll, int status, int found);
@@ -110,7 +118,7 @@ static void on_poll(uv_poll_t *poll, int status, int found)
         events = ALL_EVENTS;
     }
     if ((events & source->events) != 0) {
-        source->ready(source->context, events & source->events);
+        tell_ready(source, events & source->events);
     }
 }
 
@@ -211,7 +219,9 @@ static void on_timer(uv_timer_t *timer)
 {
     struct source *const source = CONTAINER_OF(timer, struct source, loop);
     end(source);
+    callback_enter(source->handle.owner, "a timer's function");
     source->expired(source->context);
+    callback_leave();
 }
 
 static enum sonbal_result timer_start(const struct sonbal_host *host, uint64_t milliseconds,

@@ -1,8 +1,10 @@
 #include "host/core/server/server.h"
 
 #include "host/base/config/notify.h"
+#include "host/core/connectors/callback.h"
 #include "host/core/connectors/credential.h"
 #include "host/core/connectors/dispatch.h"
+#include "host/core/connectors/state.h"
 #include "host/core/server/watchdog.h"
 #include "host/core/work/layer.h"
 #include "host/core/work/stale_token.h"
@@ -155,6 +157,9 @@ static void enter(enum phase phase)
 
 static void on_turn(void)
 {
+    for (size_t index = 0; index < server.count; index++) {
+        state_announce(server.connectors[index]);
+    }
     while (phase_is_over()) {
         enter((enum phase)(server.phase + 1));
     }
@@ -202,9 +207,10 @@ int server_run(struct connector *const *connectors, size_t count, void (*on_star
     watchdog_open("sonbal: the shutdown did not finish in 2 s, so the server exits without it; a "
                   "connector blocks in a callback or in destroy, which its author must correct\n");
     signals_catch(on_signal);
+    callback_watch();
     announce_start();
     size_t started = 0;
-    while (started < count && connector_start(connectors[started])) {
+    while (started < count && !credential_was_refused() && connector_start(connectors[started])) {
         started++;
     }
     credential_close();

@@ -46,6 +46,9 @@ extern "C" {
 /* Defined if this header has count_unread and timeout_ms. The running host may be older. */
 #define SONBAL_HAS_COUNT_UNREAD 1
 
+/* The same for set_state, peer and checking. A host that has the first has all three. */
+#define SONBAL_HAS_SET_STATE 1
+
 /* The longest message that the host accepts, in bytes. */
 #define SONBAL_MESSAGE_MAX ((size_t)16 * 1024 * 1024)
 
@@ -107,6 +110,13 @@ enum sonbal_event { SONBAL_READABLE = 1, SONBAL_WRITABLE = 2 };
 
 enum sonbal_verdict { SONBAL_CHECK_OK = 0, SONBAL_CHECK_WARNING = 1, SONBAL_CHECK_FAILED = 2 };
 
+/* Whether a connector can carry messages. It is ready until it says otherwise. */
+enum sonbal_state {
+    SONBAL_STATE_READY = 0,      /* It is listening, or connected. */
+    SONBAL_STATE_CONNECTING = 1, /* Not yet, and nothing has gone wrong. */
+    SONBAL_STATE_FAILING = 2     /* Not now. It may be retrying, or need the operator. */
+};
+
 /* What a connector submits. The host copies all of it. */
 struct sonbal_message {
     uint32_t size;
@@ -125,6 +135,10 @@ struct sonbal_message {
      * then ends early enough to answer with the output that it has. The connector still calls
      * abandon if the time passes. Added after 0.1.0; an older host ignores it. */
     uint32_t timeout_ms;
+    /* Who sent it, as far as the transport knows, such as an address or an account; or NULL. Its
+     * first 128 bytes go into the event log and `sonbal status`, so never put a secret in it. Added
+     * after 0.1.0; an older host ignores it. */
+    const char *peer;
 };
 
 /* What the host sends back for a submitted message. */
@@ -156,6 +170,10 @@ struct sonbal_settings {
     const char *state_dir;
     /* Where take_credential's descriptor came from, for messages: "descriptor 3" or a path. */
     const char *credential_source;
+    /* Not 0 under `sonbal connectors check`, whose core runs no command. Start as usual, but stay
+     * away from real clients: join no live service, and listen on no address that they know. Added
+     * after 0.1.0, so check `size` first. */
+    uint32_t checking;
 };
 
 /* `events` holds the enum sonbal_event bits that are ready. After an error or a hang-up, all that
@@ -205,8 +223,8 @@ struct sonbal_host {
      * escaped, and text past 2,000 bytes is cut. Never log a secret. Any thread. */
     void (*log)(const struct sonbal_host *host, enum sonbal_log_level level, const char *text);
 
-    /* Tells the service manager, if there is one, the connector's state in a few words. The host
-     * reports readiness by itself, once every connector has started. Any thread. */
+    /* As set_state, but changes only the text. The host reports readiness to a service manager by
+     * itself, once every connector has started. Any thread. */
     void (*set_status)(const struct sonbal_host *host, const char *text);
 
     /* Calls `ready` for as long as `descriptor` is ready for any of `events` (enum sonbal_event
@@ -246,9 +264,11 @@ struct sonbal_host {
      * "what is wrong; what to do", naming the key, and then fail. Only inside start or diagnose. */
     void (*reject_setting)(const struct sonbal_host *host, const char *key, const char *problem);
 
-    /* Hands over the descriptor that holds the operator's credential, or gives -1 if there is none
-     * or it was taken. Read it and close it before returning. The process is non-dumpable by then.
-     * The host closes one that nobody takes. Only inside start or diagnose. */
+    /* Hands over the descriptor that holds the operator's credential for this connector, or gives
+     * -1 if there is none or it was taken. Read it and close it before returning. The process is
+     * non-dumpable by then. The host closes one that nobody takes. If the credential could be
+     * another connector's, this gives -1 and the server does not start. Only inside start or
+     * diagnose. */
     int (*take_credential)(const struct sonbal_host *host);
 
     /* Makes the state folder, with mode 0700, if it is missing. After SONBAL_FAILED the host has
@@ -268,6 +288,12 @@ struct sonbal_host {
      * paused as unread until that pause ends. Gives SONBAL_INVALID if the connector's total would
      * be negative. Added after 0.1.0, so check `size` first. Any thread. */
     enum sonbal_result (*count_unread)(const struct sonbal_host *host, ptrdiff_t change);
+
+    /* Reports the connector's state, with a few words such as "connected to HOST", of which the
+     * first 511 bytes are kept. `sonbal status` and the service manager show it, and the event log
+     * records each change. Never put a secret in it. Added after 0.1.0, so check `size` first. Any
+     * thread. */
+    void (*set_state)(const struct sonbal_host *host, enum sonbal_state state, const char *text);
 };
 
 /* What a connector exports. `state` is whatever start stored. Optional members may be NULL. */

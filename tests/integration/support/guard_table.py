@@ -298,6 +298,15 @@ CONNECTORS = [
           {'net_settings_string(file, "proxy", NULL)':
            '({ extern char *getenv(const char *); net_settings_string(file, "proxy", getenv("https_proxy")); })'},
           "Redirects and proxy variables are ignored"),
+    Guard("a_key_that_could_be_for_either_connector_is_read_by_neither", {"credential->owner != connector": "false"},
+          "A key goes only to the connector that it is for"),
+    Guard("a_check_answers_its_driver_but_runs_nothing", {"{.admit = refuse_work}": "{0}; (void)refuse_work"},
+          "A check runs no command"),
+    Guard("a_check_of_the_tunnel_never_joins_it", {".checking = connector->is_checked,": ""},
+          "takes no traffic from the tunnel"),
+    Guard("ping_masks_a_password_in_a_jobs_command",
+          {"work->masked_arguments = events_arguments(&work->arguments);":
+           "work->masked_arguments = value_of_texts(&work->arguments);"}),
     Guard("only_the_exact_token_in_its_header_is_accepted", {"!token_admits(token, authorization)": "false"},
           "needs the bearer token"),
     Guard("the_token_is_checked_before_the_body_is_asked_for", {"!token_admits(token, authorization)": "false"},

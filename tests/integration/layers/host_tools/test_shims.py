@@ -84,7 +84,7 @@ def test_shims_come_after_the_projects_programs_and_before_the_systems(machine):
 def test_without_the_sandbox_there_are_no_shims(machine):
     grant(machine, "deploy", "true")
     assert machine.ready().run("deploy")["status"] == "launch_failed"
-    assert not (machine.state / "servers").exists()
+    assert {path.name for path in machine.state.glob("servers/*/*")} == {"lock", "control"}
 
 
 def test_calls_need_no_slot_and_are_bounded(machine):

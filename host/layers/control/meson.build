@@ -1,0 +1,5 @@
+host_sources += files(
+  'listener.c',
+  'query.c',
+  'requests.c',
+)

@@ -1,0 +1,53 @@
+/* What a server answers on its control socket. */
+#include "host/base/json/value.h"
+#include "host/base/text/timestamp.h"
+#include "host/core/connectors/state.h"
+#include "host/core/work/job_list.h"
+#include "host/layers/control/control.h"
+#include "host/layers/events/events.h"
+
+#include <unistd.h>
+
+static int64_t started_at;
+
+void control_note_start(void)
+{
+    started_at = timestamp_now();
+}
+
+static json_t *answer_status(const json_t *request)
+{
+    (void)request;
+    json_t *const connectors = json_array();
+    for (const struct connector *each = connector_latest(); each != NULL; each = each->previous) {
+        json_array_insert_new(connectors, 0, state_describe(each));
+    }
+    const struct workspace *const locked = workspace_locked();
+    return json_pack("{s:i,s:s,s:s,s:o*,s:o*,s:o,s:o}", "pid", (int)getpid(), "version",
+                     SONBAL_VERSION, "started", timestamp_format(started_at).text, "root",
+                     value_of_text(locked != NULL ? locked->root.path : NULL), "agent",
+                     value_of_text(events_agent()), "connectors", connectors, "jobs",
+                     job_list(JOB_LIST_ARGV_BYTES));
+}
+
+static const struct {
+    const char *name;
+    json_t *(*answer)(const json_t *request);
+} requests[] = {
+    {"status", answer_status},
+};
+
+json_t *control_answer(const json_t *request)
+{
+    json_t *const reply = json_pack("{s:i}", "v", CONTROL_VERSION);
+    for (size_t index = 0; index < COUNT_OF(requests); index++) {
+        if (value_member_is(request, "request", requests[index].name)) {
+            json_object_update_new(reply, requests[index].answer(request));
+            return reply;
+        }
+    }
+    json_object_set_new(reply, "error",
+                        json_string("this is no known request; send a line such as "
+                                    "{\"request\": \"status\"}"));
+    return reply;
+}
