@@ -8,13 +8,43 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+enum { MESSAGES_BYTES_MAX = 64 * 1024 };
+
+/* git reads the signer's messages, and may drop them. So those of a failure go where git's own do.
+ */
 static int ask_host(const char *key, struct buffer *signature)
 {
-    return shim_converse(FRAME_CALL, (const char *[]){GIT_SIGN_SHIM, "", "", key, NULL}, signature);
+    FILE *const kept = tmpfile();
+    int own = kept != NULL ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0) : -1;
+    const bool keeps = own >= 0 && dup2(fileno(kept), STDERR_FILENO) >= 0;
+    const int status =
+        shim_converse(FRAME_CALL, (const char *[]){GIT_SIGN_SHIM, "", "", key, NULL}, signature);
+    struct buffer messages = {0};
+    if (keeps && dup2(own, STDERR_FILENO) >= 0 && lseek(fileno(kept), 0, SEEK_SET) == 0) {
+        io_read_all(fileno(kept), MESSAGES_BYTES_MAX, &messages);
+    }
+    char *const path = text_format("/proc/%ld/fd/2", (long)getppid());
+    int gits = status != 0 ? open(path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC) : -1;
+    io_write_all(gits >= 0 ? gits : STDERR_FILENO, messages.data, messages.length);
+    io_close(&gits);
+    io_close(&own);
+    free(path);
+    buffer_free(&messages);
+    if (kept != NULL) {
+        fclose(kept);
+    }
+    return status;
+}
+
+static bool is_tag(int file)
+{
+    char start[sizeof "object "] = "";
+    return pread(file, start, sizeof start - 1, 0) > 0 && strcmp(start, "object ") == 0;
 }
 
 /* ssh-keygen signs a file, and leaves the signature beside it. git puts a literal key in a file. */
@@ -32,6 +62,8 @@ static int sign_file(const char *key, const char *path)
         log_error("cannot sign %s: %s; check that its folder has room", path, strerror(errno));
         status = EXIT_FAILURE;
     }
+    /* git 2.39 makes an unsigned tag if the signer fails, and fails if it only finds no file. */
+    status = output < 0 && is_tag(input) ? EXIT_SUCCESS : status;
     io_close(&output);
     io_close(&input);
     free(beside);

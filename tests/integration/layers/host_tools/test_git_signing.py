@@ -43,6 +43,7 @@ def test_commits_and_tags_are_signed_once_the_user_allows_it(machine, kind, scop
         git(machine, "verify-tag", "v1")
         fails(server, f"cat {machine.home}/signing", f"ls {machine.home}/.gnupg/private-keys-v1.d")
         assert "only with the key" in server.sh("git commit -q --allow-empty -Sanother -m Other").err
+        fails(server, "git tag -u another -m Two v2", "git rev-parse v2")
         succeeds(machine, "allow", "--sign", "--remove", *scope)
         fails(server, "git commit -q --allow-empty -m Late")
 
