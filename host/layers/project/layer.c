@@ -54,11 +54,16 @@ bool project_may_read(const struct work *work, const char *path)
 }
 
 /* A search is no client's command, so the lists of commands do not bind it. Nor does it get the
- * project's PATH, where a command could have put another rg. */
+ * project's PATH, where a command could have put another rg. A search with `has_rules` skips the
+ * files that are too large to read; any other is told the limit. */
 static void admit_search(struct work *work, const struct rules *rules)
 {
-    strings_take(&work->arguments,
-                 text_format("--max-filesize=%" PRId64, rules->limits[RULES_READ_BYTES]));
+    struct file_request *const request = &work->options.file;
+    request->limits[LIMIT_READ] = (uint64_t)rules->limits[RULES_READ_BYTES];
+    if (request->has_rules) {
+        strings_take(&work->arguments,
+                     text_format("--max-filesize=%" PRIu64, request->limits[LIMIT_READ]));
+    }
     work_continue(work);
 }
 

@@ -13,6 +13,7 @@ host_sources += files(
   'run_command.c',
   'search_files.c',
   'send_input.c',
+  'size_check.c',
   'start_process.c',
   'view_image.c',
   'write_file.c',

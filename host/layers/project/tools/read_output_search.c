@@ -103,9 +103,9 @@ void read_output_search(struct call *call, struct snapshot snapshot, struct outp
         free(search);
         return;
     }
-    ripgrep_prepare(&search->ripgrep, call, pattern, timeout_ms);
+    ripgrep_prepare(&search->ripgrep, call, pattern);
     strings_add_all(&search->ripgrep.work->arguments,
                     (const char *const[]){"--text", "--encoding=none", "-", NULL});
     search->ripgrep.work->streams = &search->streams;
-    ripgrep_start(&search->ripgrep, call_text(call, &parameter_workspace_token));
+    ripgrep_start(&search->ripgrep, call_text(call, &parameter_workspace_token), timeout_ms);
 }

@@ -88,14 +88,18 @@ static void cancel(struct pending *pending)
     work_cancel(CONTAINER_OF(pending, struct ripgrep, pending)->work);
 }
 
-void ripgrep_prepare(struct ripgrep *ripgrep, struct call *call, const char *pattern,
-                     uint64_t timeout_ms)
+static struct work *create_work(const struct call *call)
 {
     struct work *const work = work_create(call->tool->name);
-    const uint64_t left = call_time_left_ms(call);
+    work->origin = call->origin;
     work->is_search = true;
-    work->options.timeout_ms = 1 + (left < timeout_ms ? left : timeout_ms);
     work->captures[STREAM_ERROR].head_limit = COMPLAINT_BYTES;
+    return work;
+}
+
+void ripgrep_prepare(struct ripgrep *ripgrep, struct call *call, const char *pattern)
+{
+    struct work *const work = create_work(call);
     strings_add_all(&work->arguments,
                     (const char *const[]){"rg", "--no-config", "--no-messages", "--null", NULL});
     if (pattern == NULL) {
@@ -115,8 +119,10 @@ void ripgrep_prepare(struct ripgrep *ripgrep, struct call *call, const char *pat
     ripgrep->pending.cancel = cancel;
 }
 
-void ripgrep_start(struct ripgrep *ripgrep, const char *token)
+void ripgrep_start(struct ripgrep *ripgrep, const char *token, uint64_t timeout_ms)
 {
+    const uint64_t left = call_time_left_ms(ripgrep->call);
+    ripgrep->work->options.timeout_ms = 1 + (left < timeout_ms ? left : timeout_ms);
     call_defer(ripgrep->call, &ripgrep->pending);
     work_start(ripgrep->work, token, &ripgrep->observer);
 }
@@ -155,10 +161,9 @@ bool ripgrep_failed(const struct ripgrep *ripgrep, struct result *failure)
     if (exited && ending->code == EXIT_TROUBLE) {
         *failure = explain_complaint(buffer_text(complaint));
     } else if (ran && ending->kind == ENDING_TIMED_OUT) {
-        *failure = result_error("timed_out",
-                                "the search took too long, and was ended after %" PRIu64
-                                " s; simplify the pattern, or search less",
-                                work->options.timeout_ms / 1000);
+        *failure = result_error(
+            "timed_out",
+            "the search took too long, and was ended; simplify the pattern, or search less");
     } else if (ran && ending->kind == ENDING_LAUNCH_FAILED && ending->stage == LAUNCH_RESOLVE) {
         *failure = result_error("execution_failed",
                                 "searching needs ripgrep, and the sandbox's PATH has no rg; ask "
@@ -192,4 +197,17 @@ void ripgrep_free(struct ripgrep *ripgrep)
     free(ripgrep->hits);
     ripgrep_output_free(&ripgrep->output);
     work_release(ripgrep->work);
+}
+
+void ripgrep_renew(struct ripgrep *ripgrep)
+{
+    struct work *const work = create_work(ripgrep->call);
+    strings_extend(&work->arguments, &ripgrep->work->arguments);
+    work->cwd = ripgrep->work->cwd != NULL ? memory_copy_text(ripgrep->work->cwd) : NULL;
+    ripgrep_free(ripgrep);
+    ripgrep->work = work;
+    ripgrep->hits = NULL;
+    ripgrep->is_truncated = ripgrep->is_stopped = ripgrep->skipped_binary = false;
+    ripgrep->output =
+        (struct ripgrep_output){.on_record = on_record, .is_list = ripgrep->output.is_list};
 }

@@ -41,10 +41,12 @@ struct ripgrep {
 
 /* Makes the work, with the call's `context`. The caller adds its own options and what to search.
  * With a NULL pattern it lists files. */
-void ripgrep_prepare(struct ripgrep *ripgrep, struct call *call, const char *pattern,
-                     uint64_t timeout_ms);
+void ripgrep_prepare(struct ripgrep *ripgrep, struct call *call, const char *pattern);
 
-void ripgrep_start(struct ripgrep *ripgrep, const char *token);
+void ripgrep_start(struct ripgrep *ripgrep, const char *token, uint64_t timeout_ms);
+
+/* After on_done: forgets the hits, and makes the same work again, ready for ripgrep_start. */
+void ripgrep_renew(struct ripgrep *ripgrep);
 
 /* In on_done: returns true, and a result that says why, unless the search ran to its end or was
  * stopped on purpose. */

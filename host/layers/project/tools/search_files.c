@@ -6,6 +6,7 @@
 #include "host/core/tools/launch.h"
 #include "host/layers/project/layer.h"
 #include "host/layers/project/tools/ripgrep.h"
+#include "host/layers/project/tools/size_check.h"
 #include "runtime/base/name.h"
 #include "runtime/base/path.h"
 
@@ -14,7 +15,13 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { SEARCH_MS = 8000 };
+/* Files that are too large for read_file must not show, but ripgrep takes a quarter longer if it is
+ * to skip them. So a search is first tried without that, and only the files that it finds are
+ * measured. If one is too large, or the try is slow, it is made again with the limit, and so are
+ * all later searches. */
+enum { TRY_MS = 3000, SEARCH_MS = 6000 };
+
+static bool has_large_files;
 
 static const struct parameter pattern_parameter = {
     .name = "pattern",
@@ -61,6 +68,7 @@ struct search {
     struct work *locating;
     struct work_observer observer;
     struct pending pending;
+    struct size_check_observer sizes;
 };
 
 /* The caller frees it. */
@@ -158,17 +166,64 @@ static int compare_hits(const void *first, const void *second)
     return by_path != 0 ? by_path : (one->line > other->line) - (one->line < other->line);
 }
 
+static void show_hits(struct search *search)
+{
+    const struct ripgrep *const ripgrep = &search->ripgrep;
+    finish(search, budget_fit(call_budget(ripgrep->call), ripgrep->count, &search->draft));
+}
+
+static void start(struct search *search)
+{
+    struct ripgrep *const ripgrep = &search->ripgrep;
+    const bool is_try = !has_large_files && !search->is_of_one_file && !ripgrep->output.is_list;
+    ripgrep->work->options.file.has_rules = !is_try;
+    ripgrep_start(ripgrep, search->token, is_try ? TRY_MS : SEARCH_MS);
+}
+
+static void on_sizes_checked(struct size_check_observer *observer, bool all_fit)
+{
+    struct search *const search = CONTAINER_OF(observer, struct search, sizes);
+    if (all_fit) {
+        show_hits(search);
+    } else {
+        has_large_files = true;
+        ripgrep_renew(&search->ripgrep);
+        start(search);
+    }
+}
+
+static void check_sizes(struct search *search)
+{
+    const struct ripgrep *const ripgrep = &search->ripgrep;
+    struct strings paths = {0};
+    for (const struct hit *hit = ripgrep->hits; hit < ripgrep->hits + ripgrep->count; hit++) {
+        if (hit == ripgrep->hits || strcmp(hit->path, hit[-1].path) != 0) {
+            char *const path = from_root(search, hit->path);
+            strings_take(&paths, text_format("%s/%s", ripgrep->work->root, path));
+            free(path);
+        }
+    }
+    search->sizes.on_checked = on_sizes_checked;
+    size_check_start(paths, ripgrep->work->options.file.limits[LIMIT_READ], &search->sizes);
+}
+
 static void on_done(struct ripgrep *ripgrep)
 {
     struct search *const search = CONTAINER_OF(ripgrep, struct search, ripgrep);
-    struct result result;
-    if (!ripgrep_failed(ripgrep, &result)) {
-        if (ripgrep->count > 1) {
-            qsort(ripgrep->hits, ripgrep->count, sizeof *ripgrep->hits, compare_hits);
-        }
-        result = budget_fit(call_budget(ripgrep->call), ripgrep->count, &search->draft);
+    const bool was_try = !ripgrep->work->options.file.has_rules;
+    struct result failure;
+    if (ripgrep->count > 1) {
+        qsort(ripgrep->hits, ripgrep->count, sizeof *ripgrep->hits, compare_hits);
     }
-    finish(search, result);
+    if (was_try && ripgrep->work->ending.kind == ENDING_TIMED_OUT) {
+        on_sizes_checked(&search->sizes, false);
+    } else if (ripgrep_failed(ripgrep, &failure)) {
+        finish(search, failure);
+    } else if (was_try && ripgrep->count > 0) {
+        check_sizes(search);
+    } else {
+        show_hits(search);
+    }
 }
 
 /* ripgrep misreads the ignore files of parent folders when it is given a subfolder, so it always
@@ -179,7 +234,7 @@ static void search_in(struct search *search, const char *path, bool is_folder)
     search->is_of_one_file = !is_folder;
     work->cwd = is_folder && strcmp(path, ".") != 0 ? memory_copy_text(path) : NULL;
     strings_take(&work->arguments, text_format("./%s", is_folder ? "" : path));
-    ripgrep_start(&search->ripgrep, search->token);
+    start(search);
 }
 
 static void on_located(struct work_observer *observer)
@@ -261,7 +316,7 @@ static void handle(struct call *call)
         .observer = {.on_settled = on_located},
         .pending = {cancel_locating},
     };
-    ripgrep_prepare(&search->ripgrep, call, call_text(call, &pattern_parameter), SEARCH_MS);
+    ripgrep_prepare(&search->ripgrep, call, call_text(call, &pattern_parameter));
     add_options(search, call);
     const char *const problem = glob != NULL ? add_glob(search, glob) : NULL;
     if (problem != NULL) {

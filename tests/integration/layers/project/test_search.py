@@ -92,7 +92,8 @@ def test_a_search_shows_nothing_that_read_file_refuses(machine):
         (machine.root / name).symlink_to(target)
     project_file(machine.root, rules=[rule("fs_read", "deny", "denied")])
     server = locked(machine, files={"allowed_extensions": [".txt"]}, limits={"max_read_bytes": 1000})
-    assert files(server, CANARY, include_ignored=True) == files(server, include_ignored=True) == ["open.txt"]
+    for pattern in CANARY, None, CANARY:
+        assert files(server, pattern, include_ignored=True) == ["open.txt"]
     for path in *refused, "out", "system", "/etc", "..", "alias.txt", "missing.txt":
         result = server.call("search_files", pattern=".", path=path)
         assert result.is_error and result["status"] == server.read(path)["status"], path
