@@ -32,6 +32,10 @@ struct dial {
     struct upstream upstream; /* A copy, unless the route is direct. */
     struct tunnel tunnel;
     int tunnel_status; /* The upstream proxy's, if it refused. */
+    bool needs_answer; /* The refusal is only that the user has yet to be asked. */
+    bool is_waiting;
+    bool has_waited;
+    struct answer_waiter waiter;
 };
 
 static void try_next(struct dial *dial);
@@ -58,6 +62,9 @@ static void on_timer_closed(uv_handle_t *timer)
 
 void dial_cancel(struct dial *dial)
 {
+    if (dial->is_waiting) {
+        LIST_REMOVE(&dial->waiter, link);
+    }
     abandon_attempt(dial);
     uv_close((uv_handle_t *)&dial->timer, on_timer_closed);
 }
@@ -101,6 +108,45 @@ static void wait_for_attempt(struct dial *dial, uint64_t timeout_ms, int error)
 {
     dial->result.error = error;
     uv_timer_start(&dial->timer, on_attempt_over, timeout_ms, 0);
+}
+
+static void refuse_because(struct dial *dial, const char *cause)
+{
+    free(dial->result.refusal);
+    dial->result.refusal = refusal_word(&dial->target, cause, dial->rules->allow_options);
+}
+
+static void on_answer(struct answer_waiter *waiter, const char *cause)
+{
+    struct dial *const dial = CONTAINER_OF(waiter, struct dial, waiter);
+    dial->is_waiting = false;
+    if (cause != NULL) {
+        refuse_because(dial, cause);
+        wait_for_attempt(dial, 0, UV_EACCES);
+    } else {
+        go_outside(dial);
+    }
+}
+
+/* Asks the user if that is all that the dial lacks, and returns whether it now waits. A dial asks
+ * once, so the question's timeout bounds it. */
+static bool wait_for_answer(struct dial *dial)
+{
+    struct asker *const asker = dial->observer->asker;
+    if (!dial->needs_answer || dial->has_waited || asker == NULL) {
+        return false;
+    }
+    dial->has_waited = true;
+    dial->waiter = (struct answer_waiter){.on_answer = on_answer,
+                                          .may_be_anothers = dial->observer->may_be_anothers};
+    const char *const cause = asker->ask(asker, &dial->target, &dial->waiter);
+    dial->is_waiting = cause == NULL;
+    if (dial->is_waiting) {
+        uv_timer_stop(&dial->timer);
+    } else {
+        refuse_because(dial, cause);
+    }
+    return dial->is_waiting;
 }
 
 static void succeed(struct dial *dial)
@@ -189,7 +235,10 @@ static bool is_allowed(struct dial *dial, const struct address *address)
     if (ruling.verdict == HOST_ALLOWED) {
         free(dial->result.refusal);
         dial->result.refusal = NULL;
+        dial->needs_answer = false;
     } else if (dial->tried <= 1) {
+        free(dial->result.refusal);
+        dial->needs_answer = ruling.verdict == HOST_ASKS;
         dial->result.refusal = refusal_explain(&dial->target, ruling);
     }
     return ruling.verdict == HOST_ALLOWED;
@@ -206,7 +255,7 @@ static void try_next(struct dial *dial)
     }
     if (dial->source != NULL && dial->rules != NULL) {
         go_outside(dial);
-    } else {
+    } else if (!wait_for_answer(dial)) {
         finish(dial);
     }
 }
@@ -243,6 +292,7 @@ static void go_outside(struct dial *dial)
     dial->tried = 0;
     wait_for_attempt(dial, 0, UV_EAI_AGAIN);
     if (!is_allowed(dial, NULL)) {
+        wait_for_answer(dial);
         return;
     }
     if (dial->may_chain && upstream_carries(&dial->rules->upstream, &dial->target)) {

@@ -2,6 +2,7 @@
 #ifndef RUNTIME_EGRESS_DIAL_H
 #define RUNTIME_EGRESS_DIAL_H
 
+#include "runtime/egress/asker.h"
 #include "runtime/egress/connection.h"
 #include "runtime/egress/rules.h"
 #include "runtime/egress/source.h"
@@ -28,6 +29,10 @@ struct dial_observer {
     /* The connection is for one plain HTTP request. If the upstream proxy refuses a tunnel, as most
      * do for port 80, a connection to that proxy will do. */
     bool takes_gateway;
+    /* Where the rules ask, the dial waits for the user's answer; without this, it is refused. It
+     * must last until the dial has asked, which for a name that asks is at the dial's start. */
+    struct asker *asker;
+    bool may_be_anothers; /* As in struct answer_waiter. */
 };
 
 /* The only way out of a sandbox. The name is looked up once, and each address is judged just

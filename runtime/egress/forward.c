@@ -2,6 +2,7 @@
 
 #include "runtime/base/log.h"
 #include "runtime/egress/dial.h"
+#include "runtime/egress/proxy_client.h"
 #include "runtime/egress/stream_copy.h"
 
 #include <stdlib.h>
@@ -19,6 +20,7 @@ struct forward_client {
     struct connection connection;
     struct network *network;
     uv_tcp_t *client;
+    struct endpoint target;
     struct dial *dial;
     struct dial_observer observer;
 };
@@ -47,6 +49,14 @@ static void on_dialled(struct dial_observer *observer, const struct dial_result 
         stream_copy_start(&spec, &forward_client->network->relayed);
         forward_client->client = NULL;
     }
+    /* As at a closed port, each command that runs is told, since any of them may have asked. */
+    struct proxy_listener *each = NULL;
+    LIST_FOREACH(each, &forward_client->network->proxies, link)
+    {
+        if (result->refusal != NULL) {
+            proxy_note_refusal(each, &forward_client->target, result->refusal);
+        }
+    }
     end_forward_client(&forward_client->connection);
 }
 
@@ -64,8 +74,16 @@ static void on_connection(uv_stream_t *listener, int status)
         .connection.end = end_forward_client,
         .network = network,
         .client = client,
+        .target = forward->route.target,
         .observer = {on_dialled},
     };
+    /* All commands share this port, so a question names the latest of them. */
+    const struct proxy_listener *const latest = LIST_FIRST(&network->proxies);
+    if (latest != NULL &&
+        hostname_rules_judge(&network->rules, &forward->route.target, NULL).verdict == HOST_ASKS) {
+        forward_client->observer.asker = latest->command->asker;
+        forward_client->observer.may_be_anothers = LIST_NEXT(latest, link) != NULL;
+    }
     connections_join(&forward->waiting, &forward_client->connection);
     const struct endpoint *const target = &forward->route.target;
     forward_client->dial =

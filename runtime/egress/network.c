@@ -35,7 +35,9 @@ static void add_host_address(struct routes *routes, const struct hostname_rules 
     struct forward_route route = {FORWARD_HOST_PORT, *address, *pattern};
     for (size_t index = 0; index < COUNT_OF(web_ports); index++) {
         route.target.port = pattern->port != 0 ? pattern->port : web_ports[index];
-        if (hostname_rules_judge(rules, &route.target, address).verdict == HOST_ALLOWED) {
+        const enum host_verdict verdict =
+            hostname_rules_judge(rules, &route.target, address).verdict;
+        if (verdict == HOST_ALLOWED || verdict == HOST_ASKS) {
             add_route(routes, &route);
         }
     }
@@ -56,7 +58,7 @@ static struct routes *plan_routes(const struct hostname_rules *rules,
     for (size_t index = 0; index < rules->count && !routes->has_excess; index++) {
         const struct endpoint *const pattern = &rules->items[index].pattern;
         routes->last_origin = rules->items[index].origin;
-        if (rules->items[index].is_wildcard) {
+        if (rules->items[index].is_wildcard || rules->items[index].effect == HOSTNAME_DENY) {
             continue;
         }
         if (endpoint_is_localhost(pattern)) {

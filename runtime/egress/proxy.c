@@ -56,6 +56,7 @@ struct dial *proxy_dial(struct proxy_listener *proxy_listener, const struct endp
                         struct dial_observer *observer)
 {
     struct network *const network = proxy_listener->network;
+    observer->asker = proxy_listener->command != NULL ? proxy_listener->command->asker : NULL;
     return dial_for_proxy(&network->rules, network->source, target, observer);
 }
 

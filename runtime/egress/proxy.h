@@ -3,6 +3,7 @@
 #ifndef RUNTIME_EGRESS_PROXY_H
 #define RUNTIME_EGRESS_PROXY_H
 
+#include "runtime/egress/asker.h"
 #include "runtime/egress/network.h"
 #include "runtime/egress/refusals.h"
 
@@ -15,6 +16,7 @@ struct proxy;
 struct proxy_command {
     /* The process from which all of the command's descend, or 0 if it has not started. */
     pid_t (*process)(const struct proxy_command *command);
+    struct asker *asker; /* Optional. Asks the user about the command's connections. */
     /* A line for each of the first REFUSALS_MAX allowed hosts that could not be reached. */
     struct strings unreachable;
     /* The ports of the network's loopback at which the kernel refused anyone while it ran. */

@@ -20,3 +20,14 @@ bool host_tool_options_read(struct document *document, struct host_tool_options 
            document_integer(document, object, "approval_timeout_ms", 1, APPROVAL_MS_MAX,
                             &options->approval_timeout_ms);
 }
+
+bool approval_options_read(struct document *document, struct approval_options *options)
+{
+    static const char *const keys[] = {"via_client", "notify", NULL};
+    json_t *object = NULL;
+    *options = (struct approval_options){.notify = true};
+    return document_object(document, document->root, "approvals", &object) &&
+           document_check_keys(document, object, keys) &&
+           document_boolean(document, object, "via_client", &options->via_client) &&
+           document_boolean(document, object, "notify", &options->notify);
+}

@@ -1,4 +1,4 @@
-/* `host_tools` in sonbal.json. */
+/* `host_tools` and `approvals` in sonbal.json. */
 #ifndef HOST_BASE_CONFIG_OPTIONS_H
 #define HOST_BASE_CONFIG_OPTIONS_H
 
@@ -11,7 +11,13 @@ struct host_tool_options {
     int64_t approval_timeout_ms;
 };
 
-/* Returns false after recording a fault in the document. */
+struct approval_options {
+    bool via_client;
+    bool notify;
+};
+
+/* Each returns false after recording a fault in the document. */
 bool host_tool_options_read(struct document *document, struct host_tool_options *options);
+bool approval_options_read(struct document *document, struct approval_options *options);
 
 #endif

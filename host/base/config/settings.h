@@ -17,6 +17,7 @@ struct settings {
     struct strings environment;   /* What every command starts with, as NAME=value. */
     bool event_log;
     struct host_tool_options host_tools;
+    struct approval_options approvals;
 };
 
 /* Returns the fault, which stays valid, or NULL. Blocks. */

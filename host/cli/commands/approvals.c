@@ -3,11 +3,10 @@
 #include "host/base/json/value.h"
 #include "host/base/text/terminal.h"
 #include "host/cli/arguments/project.h"
-#include "host/layers/approvals/approval_store.h"
+#include "host/layers/approvals/question.h"
 #include "host/layers/host_tools/shim/shim.h"
 #include "runtime/base/log.h"
 
-#include <errno.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,9 +15,9 @@
 #include <termios.h>
 #include <unistd.h>
 
-enum { LOOK_MS = 100, OVERTAKEN_MS = 2000, ANSWER_BYTES = 16, LONG_COMMAND_BYTES = 400 };
+enum { LOOK_MS = 100, OVERTAKEN_MS = 2000, ANSWER_BYTES = 16 };
 
-enum reply { REPLY_YES, REPLY_NO, REPLY_UNCLEAR, REPLY_OVERTAKEN, REPLY_INPUT_ENDED };
+enum reply { REPLY_YES, REPLY_ALWAYS, REPLY_NO, REPLY_UNCLEAR, REPLY_OVERTAKEN, REPLY_INPUT_ENDED };
 
 static bool is_on_host(void)
 {
@@ -28,50 +27,36 @@ static bool is_on_host(void)
     return shim_socket_path() == NULL;
 }
 
-static void show(const json_t *question)
+static void print_line(struct question_printer *printer, enum tone tone, const char *line)
 {
-    const bool is_call = strcmp(value_member(question, "kind", "-"), "call") == 0;
-    terminal_say(TONE_STRONG, "%s: %s", value_member(question, "id", "-"),
-                 is_call ? "run this on the host, once?" : "grant this host tool to the project?");
-    terminal_say(TONE_PLAIN, "  Agent    %s", value_member(question, "agent", "-"));
-    terminal_say(TONE_PLAIN, "  Project  %s", value_member(question, "project", "-"));
-    if (is_call) {
-        terminal_say(TONE_PLAIN, "  Folder   %s", value_member(question, "folder", "-"));
-    }
-    terminal_say(TONE_PLAIN, "  Program  %s", value_member(question, "program", "-"));
-    terminal_say(TONE_PLAIN, "  Reason   %s%s",
-                 is_call ? "" : "the agent says: ", value_member(question, "reason", "-"));
-    terminal_say(TONE_WARNING, "  %s  %s", is_call ? "Command" : "Tool   ",
-                 value_member(question, "command", "-"));
-    const size_t length = strlen(value_member(question, "command", "-"));
-    if (length > LONG_COMMAND_BYTES) {
-        terminal_say(TONE_BAD,
-                     "  That command is %zu bytes long, and its start may be off the screen.",
-                     length);
-    }
-    if (!is_call) {
-        terminal_say(TONE_PLAIN, "  It would run outside the sandbox, as you, on files that the "
-                                 "agent wrote.");
-        terminal_say(TONE_PLAIN, "  The grant lasts, and has no patterns. To set some, say no and "
-                                 "use `sonbal tools add`.");
-    }
+    (void)printer;
+    terminal_say(tone, "%s", line);
 }
 
-static bool answer(const char *id, bool approve)
+static void show(const json_t *question)
 {
-    const bool answered = approval_store_answer(id, approve);
+    question_print(question, &(struct question_printer){print_line});
+}
+
+static bool answer(const char *id, enum approval_outcome outcome)
+{
+    const bool answered = project_check(
+        approval_store_answer(id, (struct approval_answer){outcome, APPROVAL_BY_TERMINAL}));
     if (answered) {
-        terminal_say(TONE_PLAIN, "%s %s.", approve ? "Approved" : "Denied", id);
-    } else if (errno == ENOENT) {
-        log_error("%s is not waiting for an answer; `sonbal approvals` lists what is", id);
-    } else {
-        log_error("cannot answer %s: %s; try again, as the server's user", id, strerror(errno));
+        terminal_say(TONE_PLAIN, "%s %s%s.", outcome == APPROVAL_DENIED ? "Denied" : "Approved", id,
+                     outcome == APPROVAL_ALWAYS ? ", and saved that for its project" : "");
     }
     return answered;
 }
 
+/* Whether the line is `word`, or its first letter. */
+static bool says(const char *line, const char *word)
+{
+    return strcasecmp(line, word) == 0 || (strlen(line) == 1 && strncasecmp(line, word, 1) == 0);
+}
+
 /* Reads a line byte by byte, so that nothing is kept for the next question. */
-static enum reply await_reply(const char *id)
+static enum reply await_reply(const char *id, bool lasts)
 {
     char line[ANSWER_BYTES] = "";
     size_t length = 0;
@@ -87,26 +72,30 @@ static enum reply await_reply(const char *id)
             line[length++] = letter;
         }
     }
-    return strcasecmp(line, "y") == 0 || strcasecmp(line, "yes") == 0  ? REPLY_YES
-           : strcasecmp(line, "n") == 0 || strcasecmp(line, "no") == 0 ? REPLY_NO
-                                                                       : REPLY_UNCLEAR;
+    return says(line, "yes")               ? REPLY_YES
+           : says(line, "no")              ? REPLY_NO
+           : says(line, "always") && lasts ? REPLY_ALWAYS
+                                           : REPLY_UNCLEAR;
 }
 
 /* Returns false once nobody is left to ask. */
 static bool ask(const json_t *question)
 {
     const char *const id = value_member(question, "id", "-");
+    const bool lasts = question_lasts(question);
     enum reply reply = REPLY_UNCLEAR;
     putchar('\n');
     show(question);
     while (reply == REPLY_UNCLEAR) {
         /* What was typed before this was shown is no answer to it. */
         tcflush(STDIN_FILENO, TCIFLUSH);
-        fputs("Approve? [y/n] ", stdout);
-        reply = terminal_flush() ? await_reply(id) : REPLY_INPUT_ENDED;
+        fputs(lasts ? "Approve? Type a for always. [y/n] " : "Approve? [y/n] ", stdout);
+        reply = terminal_flush() ? await_reply(id, lasts) : REPLY_INPUT_ENDED;
     }
-    if (reply == REPLY_YES || reply == REPLY_NO) {
-        answer(id, reply == REPLY_YES);
+    if (reply <= REPLY_NO) {
+        answer(id, reply == REPLY_YES  ? APPROVAL_APPROVED
+                   : reply == REPLY_NO ? APPROVAL_DENIED
+                                       : APPROVAL_ALWAYS);
     } else {
         putchar('\n');
     }
@@ -180,8 +169,14 @@ static int list(const struct invocation *invocation)
         project_print_json(questions);
         return EXIT_SUCCESS;
     }
+    bool any_lasts = false;
     for (size_t index = 0; index < json_array_size(questions); index++) {
         show(json_array_get(questions, index));
+        any_lasts = any_lasts || question_lasts(json_array_get(questions, index));
+    }
+    if (any_lasts) {
+        terminal_say(TONE_PLAIN, "A yes to a host, a path or a port holds until its server ends; "
+                                 "with --always, it is saved.");
     }
     terminal_say(TONE_PLAIN, "%s",
                  json_array_size(questions) > 0
@@ -193,17 +188,19 @@ static int list(const struct invocation *invocation)
 
 static int decide(const struct invocation *invocation)
 {
-    return is_on_host() &&
-                   answer(invocation->operands.items[0], invocation->command == &command_approve)
-               ? EXIT_SUCCESS
-               : EXIT_FAILURE;
+    const enum approval_outcome outcome = invocation->command == &command_deny ? APPROVAL_DENIED
+                                          : invocation_value(invocation, "always") != NULL
+                                              ? APPROVAL_ALWAYS
+                                              : APPROVAL_APPROVED;
+    return is_on_host() && answer(invocation->operands.items[0], outcome) ? EXIT_SUCCESS
+                                                                          : EXIT_FAILURE;
 }
 
 const struct command command_approvals = {
     .name = "approvals",
-    .summary = "show the calls and requests that wait for your answer",
+    .summary = "show the questions that wait for your answer",
     .options = {(const struct command_option[]){
-        {"watch", NULL, "show each as it comes, and take y or n", false},
+        {"watch", NULL, "show each as it comes, and take your answer", false},
         {"json", NULL, "print JSON; with --watch, a line for each, and take no answer", false},
         {0},
     }},
@@ -213,7 +210,14 @@ const struct command command_approvals = {
 const struct command command_approve = {
     .name = "approve",
     .operands = "ID",
-    .summary = "let a waiting call or request go ahead",
+    .summary = "say yes to a question",
+    .details =
+        "A yes to a host, a path or a port holds until the server that asked ends. A yes to a\n"
+        "host tool's call or to a push is for that one time.",
+    .options = {(const struct command_option[]){
+        {"always", NULL, "also save a host, a path or a port, as `sonbal allow` does", false},
+        {0},
+    }},
     .least_operands = 1,
     .most_operands = 1,
     .run = decide,
@@ -222,7 +226,9 @@ const struct command command_approve = {
 const struct command command_deny = {
     .name = "deny",
     .operands = "ID",
-    .summary = "refuse a waiting call or request",
+    .summary = "say no to a question",
+    .details = "The server does not ask about that host, path or port again. `sonbal allow` still\n"
+               "opens it.",
     .least_operands = 1,
     .most_operands = 1,
     .run = decide,

@@ -2,6 +2,7 @@
 
 #include "host/base/json/value.h"
 #include "host/base/text/image.h"
+#include "host/core/mcp/elicitation.h"
 #include "host/core/tools/pacing.h"
 #include "host/core/tools/unread.h"
 
@@ -77,6 +78,8 @@ void answer_call(struct call *call, const struct result *result)
         request_accept(request, HTTP_ACCEPTED);
         return;
     }
+    /* A poll that does not wait can still carry its job's question. */
+    elicitation_review();
     const struct bytes text = buffer_bytes(&result->text);
     struct answer *const answer = memory_allocate(sizeof *answer);
     *answer = (struct answer){

@@ -1,6 +1,7 @@
 #include "host/core/mcp/envelope.h"
 
 #include "host/base/json/value.h"
+#include "host/core/mcp/elicitation.h"
 #include "host/core/mcp/methods.h"
 #include "runtime/base/io.h"
 #include "runtime/base/text.h"
@@ -28,6 +29,7 @@ bool envelope_check_session(struct request *request, const struct sonbal_message
         return true;
     }
     if (headers->session_id == NULL) {
+        request->shows_forms = peer->shows_forms;
         /* A client names its revision only after initialize, which gave it a session too. */
         const bool lost =
             peer->transport == SONBAL_TRANSPORT_HTTP && headers->protocol_version != NULL;
@@ -47,6 +49,7 @@ bool envelope_check_session(struct request *request, const struct sonbal_message
         return false;
     }
     request->session = session->serial;
+    request->shows_forms = session->shows_forms;
     request->exchange->origin.client = session->client;
     return true;
 }
@@ -178,6 +181,8 @@ void envelope_serve(struct request *request, const struct sonbal_message *header
         const json_t *const cancelled = json_object_get(params, "requestId");
         if (method != NULL && strcmp(method, "notifications/cancelled") == 0 && cancelled != NULL) {
             request_cancel_in(request->exchange->peer, request->session, cancelled);
+        } else if (method == NULL) {
+            elicitation_take_response(request, message);
         }
         request_accept(request, HTTP_ACCEPTED);
     } else if (request->revision != REVISION_STATELESS ||

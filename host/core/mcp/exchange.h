@@ -14,6 +14,7 @@ struct peer {
     enum sonbal_transport transport;
     enum revision revision;    /* For a message that names none, and has no session. */
     struct origin_name client; /* On a stream, as initialize gave it. */
+    bool shows_forms;          /* On a stream: initialize declared elicitation. */
     struct sessions sessions;
     TAILQ_HEAD(, exchange) exchanges;
 };

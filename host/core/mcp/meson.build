@@ -1,5 +1,6 @@
 host_sources += files(
   'answer.c',
+  'elicitation.c',
   'envelope.c',
   'exchange.c',
   'instructions.c',
@@ -8,4 +9,5 @@ host_sources += files(
   'request.c',
   'revision.c',
   'session.c',
+  'suspension.c',
 )

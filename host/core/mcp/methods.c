@@ -2,6 +2,7 @@
 
 #include "host/base/json/value.h"
 #include "host/core/mcp/answer.h"
+#include "host/core/mcp/elicitation.h"
 #include "host/core/mcp/instructions.h"
 #include "host/core/mcp/progress.h"
 #include "host/core/tools/core_tools.h"
@@ -55,12 +56,16 @@ static void initialize(struct request *request, json_t *params)
     revision = revision <= REVISION_LAST_WITH_SESSIONS ? revision : REVISION_LAST_WITH_SESSIONS;
     struct peer *const peer = request->exchange->peer;
     const struct origin_name client = name_of(json_object_get(params, "clientInfo"));
+    const bool shows_forms = revision >= REVISION_2025_06_18 &&
+                             elicitation_is_declared(json_object_get(params, "capabilities"));
     if (peer->transport == SONBAL_TRANSPORT_STREAM) {
         peer->revision = revision;
+        peer->shows_forms = shows_forms;
         peer->client = client;
     } else {
         struct session *const session = session_add(&peer->sessions, NULL, revision, io_now_ms());
         session->client = client;
+        session->shows_forms = shows_forms;
         request->exchange->new_session = session->issued;
     }
     struct buffer *const reply = request_begin_result(request);
@@ -125,6 +130,8 @@ static void call_tool(struct request *request, json_t *params)
     } else if (arguments != NULL && !json_is_object(arguments) && !json_is_null(arguments)) {
         request_fail(request, HTTP_OK, RPC_INVALID_PARAMS,
                      "arguments is not an object; send one, or leave it out");
+    } else if (elicitation_resume(request, tool, params)) {
+        return;
     } else if (unread_refuses_calls() && tool != &tool_ping && tool != &tool_cancel_process) {
         request_fail(request, HTTP_OK, RPC_INTERNAL_ERROR,
                      "the call was not made, because clients have left 64 MiB of replies unread; "
@@ -137,7 +144,9 @@ static void call_tool(struct request *request, json_t *params)
                                       .is_paused = is_paused,
                                       .on_finished = answer_call};
         progress_start(request, json_object_get(json_object_get(params, "_meta"), "progressToken"));
+        elicitation_enlist(request, params);
         call_start(&request->call);
+        elicitation_review();
     }
 }
 

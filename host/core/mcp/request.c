@@ -1,6 +1,7 @@
 #include "host/core/mcp/request.h"
 
 #include "host/base/json/value.h"
+#include "host/core/mcp/elicitation.h"
 #include "host/core/mcp/progress.h"
 #include "net/scan.h"
 
@@ -45,6 +46,7 @@ static void request_end(struct request *request, unsigned status)
     }
     TAILQ_REMOVE(&exchange->requests, request, link);
     progress_stop(request);
+    elicitation_drop(request);
     json_decref(request->id);
     buffer_free(&request->id_text);
     free(request);
@@ -107,6 +109,15 @@ void request_end_result(struct request *request)
                                       "serverInfo") "\":" SERVER_INFO "}");
     }
     buffer_append_text(reply, "}}");
+    request_end(request, HTTP_OK);
+}
+
+void request_answer(struct request *request, struct bytes result)
+{
+    struct buffer *const reply = begin_answer(request);
+    buffer_append_text(reply, "\"result\":");
+    buffer_append(reply, result.data, result.length);
+    buffer_append_text(reply, "}");
     request_end(request, HTTP_OK);
 }
 

@@ -42,6 +42,8 @@ struct request {
     unsigned cancels; /* How many cancellations have named its id while others shared that. */
     struct call call;
     struct progress *progress;
+    bool shows_forms;        /* Its client declared elicitation, in its initialize. */
+    struct carrier *carrier; /* Set if its call can carry a question; see elicitation.h. */
 };
 
 /* Takes the id from the message's text, which need not be valid or whole. */
@@ -57,6 +59,8 @@ void request_fail_with(struct request *request, enum http_status status, json_t 
 /* request_begin_result gives the buffer for the result's members; request_end_result ends it. */
 struct buffer *request_begin_result(struct request *request);
 void request_end_result(struct request *request);
+/* `result` is a whole JSON object. */
+void request_answer(struct request *request, struct bytes result);
 
 /* Stops its work. It ends, now or later, with no answer. */
 void request_cancel(struct request *request);

@@ -18,6 +18,7 @@ struct session {
     uint64_t serial;
     enum revision revision;
     struct origin_name client; /* As its initialize gave it. */
+    bool shows_forms;          /* That declared elicitation. */
     uint64_t used_ms;
     TAILQ_ENTRY(session) link;
 };

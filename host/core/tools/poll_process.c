@@ -311,6 +311,7 @@ bool poll_read(struct call *call, struct poll *poll)
         past_job_answer(call, failure);
         return false;
     }
+    call->topic = poll->job->work->serial;
     if (!read_cursor(call_text(call, &cursor_parameter), poll)) {
         call_finish(call, result_error("invalid_cursor",
                                        "this cursor did not come from this job; copy its last "

@@ -191,6 +191,7 @@ void launch_run(struct call *call, struct work *work)
     };
     uv_timer_init(uv_default_loop(), &run->last_chance);
     keep_deadline(run);
+    call->topic = work->serial;
     call_defer(call, &run->pending);
     work_start(work, call_text(call, &parameter_workspace_token), &run->observer);
 }

@@ -90,6 +90,9 @@ struct call {
     size_t budget; /* call_start sets it; tools read it through call_budget. */
     bool is_brief; /* The budget is the small one of a call that did not ask for more. */
     struct pending *pending;
+    /* A tool that waits for work sets its serial number here. A question for the user that the work
+     * raises can then reach this call's client. */
+    uint64_t topic;
     /* Optional. Whether a large answer should wait, because the client is not reading. */
     bool (*is_paused)(const struct call *call);
     void (*on_finished)(struct call *call, const struct result *result);

@@ -16,10 +16,17 @@ static struct {
     void (*idle)(void);
 } all = {.live = TAILQ_HEAD_INITIALIZER(all.live)};
 
+uint64_t work_next_serial(void)
+{
+    static uint64_t last;
+    return ++last;
+}
+
 struct work *work_create(const char *tool)
 {
     struct work *const work = memory_zeroed(sizeof *work);
     work->tool = tool;
+    work->serial = work_next_serial();
     work->origin = *origin_current();
     strings_extend(&work->environment, &settings()->environment);
     return work;

@@ -87,6 +87,7 @@ struct work {
                                           const struct file_answer *answer);
 
     /* The rest is only read outside work.c. */
+    uint64_t serial;
     enum work_state state;
     struct workspace *workspace; /* From the fence until the tree is gone; otherwise NULL. */
     char *root;                  /* Its path, which stays; NULL if the fence refused. */
@@ -108,6 +109,9 @@ struct work {
 };
 
 struct work *work_create(const char *tool);
+
+/* A serial number that no work has or will have. It is never 0. */
+uint64_t work_next_serial(void);
 
 /* Starts work for the holder of `token`, which may be NULL; see workspace_of_token. */
 void work_start(struct work *work, const char *token, struct work_observer *observer);

@@ -1,4 +1,6 @@
 host_sources += files(
   'approval.c',
   'approval_store.c',
+  'client_question.c',
+  'question.c',
 )

@@ -295,7 +295,7 @@ void serve_call(struct caller *caller)
     *call = (struct host_tool_call){
         .service = {on_hangup, on_input, on_drained},
         .decision_observer = {on_decision},
-        .approval_observer = {on_answer},
+        .approval_observer = {.on_answer = on_answer},
         .caller = caller,
         .gh_requests = -1,
         /* The keeper makes sure that it leads nowhere else. */

@@ -56,7 +56,7 @@ void serve_push(struct caller *caller)
         return;
     }
     struct push *const push = memory_allocate(sizeof *push);
-    *push = (struct push){{.on_hangup = on_hangup}, {on_answer}, NULL, caller};
+    *push = (struct push){{.on_hangup = on_hangup}, {.on_answer = on_answer}, NULL, caller};
     struct strings command = {0};
     strings_add_all(&command, (const char *[]){"git", "push", words[WORD_URL], NULL});
     const struct question question = {

@@ -162,7 +162,7 @@ static void ask(struct caller *caller, const char *path)
 {
     struct request *const request = memory_allocate(sizeof *request);
     *request = (struct request){
-        {.on_hangup = on_hangup}, {on_answer}, NULL, caller, memory_copy_text(path)};
+        {.on_hangup = on_hangup}, {.on_answer = on_answer}, NULL, caller, memory_copy_text(path)};
     const struct strings name = {caller->words.items, 1};
     const struct question question = {
         .kind = QUESTION_GRANT,
