@@ -14,13 +14,6 @@ static bool ends_with(const char *name, const char *suffix)
     return length >= strlen(suffix) && strcasecmp(name + length - strlen(suffix), suffix) == 0;
 }
 
-bool file_rules_is_dotenv(const char *name)
-{
-    return strcasecmp(name, ".env") == 0 ||
-           (strncasecmp(name, ".env.", strlen(".env.")) == 0 && !ends_with(name, ".example") &&
-            !ends_with(name, ".sample"));
-}
-
 static bool passes_through(const char *path, const char *name)
 {
     for (size_t length = 0; *path != '\0'; path += length + (path[length] == '/')) {
@@ -35,7 +28,7 @@ static bool passes_through(const char *path, const char *name)
 enum file_verdict file_rules_judge(char *const *rules, const char *path, bool writing)
 {
     const char *const name = path_last_name(path);
-    if (secret_kind_of_name(name) == SECRET_WHOLE) {
+    if (writing && secret_kind_of_name(name) == SECRET_WHOLE) {
         return FILE_VERDICT_SECRET;
     }
     if (writing && (passes_through(path, ".git") || passes_through(path, ".sonbal"))) {

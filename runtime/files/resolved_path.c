@@ -3,6 +3,7 @@
 #include "runtime/base/io.h"
 #include "runtime/base/name.h"
 #include "runtime/base/path.h"
+#include "runtime/files/secret_names.h"
 #include "runtime/system/system.h"
 
 #include <dirent.h>
@@ -50,6 +51,11 @@ static bool retreat(struct walk *walk, size_t length)
 
 static bool follow(struct walk *walk, const char *target)
 {
+    if (strcmp(target, SECRET_COVER_TARGET) == 0) {
+        walk->answer->verdict = FILE_VERDICT_SECRET;
+        walk->answer->through_link = walk->links > 0;
+        return fail_with(EXDEV);
+    }
     const bool absolute = target[0] == '/';
     const char *const inside = absolute ? path_beneath(walk->root_path, target) : target;
     if (inside == NULL || ++walk->links > PATH_LINKS_MAX) {
@@ -174,6 +180,9 @@ bool resolved_path_find(struct resolved_path *resolved, const struct file_call *
     if (!walk_path(resolved, call, root, answer)) {
         file_fail(answer);
         answer->status = answer->name[0] != '\0' ? FILE_OTHER_SPELLING : answer->status;
+        if (answer->verdict == FILE_VERDICT_SECRET && call->request->has_rules) {
+            answer->status = FILE_AGAINST_RULES;
+        }
         return false;
     }
     if (call->request->has_rules && call->request->operation != FILE_LIST) {
@@ -183,6 +192,11 @@ bool resolved_path_find(struct resolved_path *resolved, const struct file_call *
         if (answer->verdict == FILE_VERDICT_ALLOWED) {
             answer->verdict = file_rules_judge(rules, resolved->path.data, writing);
             answer->through_link = answer->verdict != FILE_VERDICT_ALLOWED;
+        }
+        /* A secret is refused in the same way whether or not it exists. */
+        if (secret_kind_of_path(resolved_path_text(resolved)) == SECRET_WHOLE &&
+            is_missing(resolved->folder, resolved_path_rest(resolved))) {
+            answer->verdict = FILE_VERDICT_SECRET;
         }
         answer->status = answer->verdict == FILE_VERDICT_ALLOWED ? FILE_OK : FILE_AGAINST_RULES;
     }

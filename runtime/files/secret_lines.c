@@ -1,5 +1,7 @@
 #include "runtime/files/secret_lines.h"
 
+#include "runtime/base/text.h"
+
 #include <regex.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -65,4 +67,38 @@ bool secret_lines_remove(struct bytes text, struct buffer *kept)
         regfree(&compiled[index]);
     }
     return kept->length - before != text.length;
+}
+
+static bool skip(const char **cursor, const char *word)
+{
+    *cursor += strspn(*cursor, " \t\r\n");
+    const bool found = text_starts_with(*cursor, word);
+    *cursor += found ? strlen(word) : 0;
+    return found;
+}
+
+static bool skip_public_label(const char **cursor)
+{
+    return skip(cursor, "CERTIFICATE-----") || skip(cursor, "PUBLIC KEY-----");
+}
+
+bool secret_is_public(struct bytes text)
+{
+    static const char base64[] =
+        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=\r\n";
+    if (!bytes_contain(text, bytes_of_text("-----BEGIN "))) {
+        return false;
+    }
+    char *const copy = text_format("%.*s", (int)text.length, text.data);
+    const char *cursor = copy;
+    bool is_public = strlen(copy) == text.length;
+    while (is_public && skip(&cursor, "-----BEGIN ")) {
+        /* A DER sequence starts with an M in base64. */
+        is_public = skip_public_label(&cursor) && skip(&cursor, "M");
+        cursor += strspn(cursor, base64);
+        is_public = is_public && skip(&cursor, "-----END ") && skip_public_label(&cursor);
+    }
+    is_public = is_public && *cursor == '\0';
+    free(copy);
+    return is_public;
 }

@@ -1,4 +1,4 @@
-/* Separates the logins in a package manager's settings from its other lines. */
+/* Tells from the lines of a file with a secret's name what in it is no secret. */
 #ifndef RUNTIME_FILES_SECRET_LINES_H
 #define RUNTIME_FILES_SECRET_LINES_H
 
@@ -9,5 +9,8 @@
  * line whose value only names a variable, as ${NPM_TOKEN} does, stays. Returns whether anything was
  * left out. Text that has a NUL, as UTF-16 does, is left out whole. */
 bool secret_lines_remove(struct bytes text, struct buffer *kept);
+
+/* Whether the text is PEM with nothing in it but certificates and public keys. */
+bool secret_is_public(struct bytes text);
 
 #endif

@@ -94,6 +94,11 @@ enum secret_kind secret_kind_of_name(const char *name)
     return kind_of(name, length);
 }
 
+bool secret_name_is_example(const char *name)
+{
+    return fits_any(examples, name, strlen(name));
+}
+
 bool secret_folder_is_exempt(const char *name)
 {
     return fits_any(exempt_folders, name, strlen(name));

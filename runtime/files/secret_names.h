@@ -20,6 +20,9 @@ extern const char *const secret_lines_patterns[];
  * copy of a secret, such as key.pem~, is SECRET_WHOLE. */
 enum secret_kind secret_kind_of_name(const char *name);
 
+/* Whether the name is that of an example, which is meant to be published. */
+bool secret_name_is_example(const char *name);
+
 /* Whether a folder of this name is filled by a tool, as node_modules is, and so has no secrets. */
 bool secret_folder_is_exempt(const char *name);
 

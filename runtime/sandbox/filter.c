@@ -3,6 +3,7 @@
 #include "runtime/base/io.h"
 #include "runtime/base/text.h"
 #include "runtime/sandbox/failure.h"
+#include "runtime/sandbox/write_trap.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -144,6 +145,7 @@ static bool add_rules(scmp_filter_ctx filter)
 }
 
 static struct buffer program;
+static struct buffer trapping_program;
 
 bool filter_prepare(void)
 {
@@ -152,6 +154,7 @@ bool filter_prepare(void)
     const bool built = filter != NULL && file >= 0 && add_rules(filter) &&
                        seccomp_export_bpf(filter, file) == 0 && lseek(file, 0, SEEK_SET) == 0 &&
                        io_read_all(file, PROGRAM_BYTES_MAX, &program);
+    write_trap_extend_filter(buffer_bytes(&program), &trapping_program);
     io_close(&file);
     seccomp_release(filter);
     return built ||
@@ -159,12 +162,14 @@ bool filter_prepare(void)
                         "2.5.5 or later, or Debian's 2.5.4");
 }
 
-bool filter_apply(void)
+bool filter_apply(int *listener)
 {
     const struct sock_fprog compiled = {
         (unsigned short)(program.length / sizeof(struct sock_filter)),
         (struct sock_filter *)(void *)program.data};
     return (prctl(PR_SET_NO_NEW_PRIVS, 1UL, 0UL, 0UL, 0UL) == 0 &&
-            prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &compiled, 0UL, 0UL) == 0) ||
+            ((listener != NULL &&
+              (*listener = write_trap_apply(buffer_bytes(&trapping_program))) >= 0) ||
+             prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &compiled, 0UL, 0UL) == 0)) ||
            sandbox_fail_to("apply", "the seccomp filter");
 }

@@ -8,7 +8,8 @@
  * failure. */
 bool filter_prepare(void);
 
-/* Applies it to this process, for good. Returns false after recording a failure. */
-bool filter_apply(void);
+/* Applies it to this process, for good. With `listener`, it also traps writes if it can, and gives
+ * what write_trap_apply does. Returns false after recording a failure. */
+bool filter_apply(int *listener);
 
 #endif

@@ -36,8 +36,7 @@ static bool has(const char *folder, const char *name, mode_t type)
     return find(folder, name, type) != NULL;
 }
 
-/* Returns the real path that the file FOLDER/NAME gives after `prefix`, or NULL. */
-static char *read_pointer(const char *folder, const char *name, const char *prefix)
+char *git_read_pointer(const char *folder, const char *name, const char *prefix)
 {
     struct path_node *const node = find(folder, name, S_IFREG);
     if (node == NULL) {
@@ -74,7 +73,7 @@ static void protect_worktrees(const char *root, const char *repository, struct g
     LIST_FOREACH(entry, &list->children, sibling)
     {
         char *const own = text_format("%s/worktrees/%s", repository, entry->name);
-        char *const marker = read_pointer(own, "gitdir", "");
+        char *const marker = git_read_pointer(own, "gitdir", "");
         if (marker != NULL && path_beneath(root, marker) == NULL) {
             add_each(&needs->frozen, own, worktree_files);
         }
@@ -108,7 +107,7 @@ static bool is_repository(const char *folder, const char *homes)
 static void open_linked(const char *root, const char *marker, const char *own, const char *homes,
                         struct git_needs *needs)
 {
-    char *const back = read_pointer(own, "gitdir", "");
+    char *const back = git_read_pointer(own, "gitdir", "");
     char *const copy = memory_copy_text(own);
     char *const list = dirname(copy);
     const bool listed = strcmp(path_last_name(list), "worktrees") == 0;
@@ -136,7 +135,7 @@ static void open_linked(const char *root, const char *marker, const char *own, c
 void git_find_needs(const char *root, const char *homes, struct git_needs *needs)
 {
     char *const marker = text_format("%s/.git", root);
-    char *const own = read_pointer(root, ".git", "gitdir: ");
+    char *const own = git_read_pointer(root, ".git", "gitdir: ");
     if (has(root, ".git", S_IFREG)) {
         strings_add(&needs->frozen, marker);
     }

@@ -14,6 +14,9 @@ struct git_needs {
     struct strings forbidden;
 };
 
+/* The real path that the file FOLDER/NAME gives after `prefix`, which the caller frees; or NULL. */
+char *git_read_pointer(const char *folder, const char *name, const char *prefix);
+
 /* `homes` is as in homes.h. */
 void git_find_needs(const char *root, const char *homes, struct git_needs *needs);
 void git_needs_free(struct git_needs *needs);

@@ -2,12 +2,16 @@
 
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
+#include "runtime/base/text.h"
 #include "runtime/files/replace.h"
+#include "runtime/files/secret_names.h"
 #include "runtime/sandbox/breach.h"
 #include "runtime/sandbox/excess.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/filter.h"
 #include "runtime/sandbox/landlock.h"
+#include "runtime/sandbox/places.h"
+#include "runtime/sandbox/strays.h"
 #include "runtime/supervise/main_process.h"
 #include "runtime/supervise/supervise.h"
 #include "runtime/system/system.h"
@@ -86,9 +90,31 @@ static void confine(const struct init_setup *setup)
         (drop_capabilities() && system_hide_process() && system_signal_when_orphaned(SIGCONT) &&
          setrlimit(RLIMIT_NOFILE, &setup->open_files) == 0) ||
         sandbox_fail_to("give up", "the launcher's privileges");
-    if (!confined || !filter_apply()) {
+    struct descriptors listener = {{-1}, 0};
+    if (!confined || !filter_apply(setup->kind == TASK_COMMAND ? listener.items : NULL)) {
         give_up(CONTROL);
     }
+    if (setup->kind == TASK_COMMAND) {
+        listener.count = listener.items[0] >= 0;
+        if (wire_send(CONTROL, (struct bytes){&(char){INIT_CONFINED}, 1}, &listener) < 0) {
+            _exit(EXIT_FAILURE);
+        }
+        wire_close_descriptors(&listener);
+    }
+}
+
+void init_run_program(const struct init_setup *setup, const struct init_program *program)
+{
+    char *path = NULL;
+    if (setns(setup->network, CLONE_NEWNET) == 0 && mount_tree_enter(setup->tree, false) &&
+        dup2(program->input, STDIN_FILENO) >= 0 && dup2(program->output, STDOUT_FILENO) >= 0 &&
+        dup2(open("/dev/null", O_WRONLY), STDERR_FILENO) >= 0 && drop_capabilities() &&
+        system_signal_when_orphaned(SIGKILL) && filter_apply(NULL) &&
+        (path = path_search(SYSTEM_PATH, program->arguments[0])) != NULL) {
+        closefrom(STDERR_FILENO + 1);
+        execve(path, (char *const *)program->arguments, (char *const *)program->environment);
+    }
+    _exit(EXIT_FAILURE);
 }
 
 /* Waits for a task's socket, and reads its task message. Exits if there is none. */
@@ -140,11 +166,23 @@ static void remark_if_hidden(const struct layout *layout, const struct task *tas
     char *const spelled = text_format("%s/%s", task->root.path, task->arguments[0]);
     char *const real = realpath(spelled, NULL);
     const struct mount *const mount = layout_covering(layout, real != NULL ? real : spelled);
-    if (mount != NULL && mount->kind == MOUNT_MASK) {
+    char *const parent = path_parent(real != NULL ? real : spelled);
+    int folder = real != NULL && secret_kind_of_name(path_last_name(real)) != SECRET_NONE
+                     ? open(parent, O_PATH | O_CLOEXEC)
+                     : -1;
+    if (mount != NULL && mount->kind == MOUNT_MASK && !mount_covers_file(mount)) {
         snprintf(ending->detail, sizeof ending->detail,
                  "The sandbox's policy hides %s: it looks empty, and cannot be changed.",
                  mount->path);
+    } else if (folder >= 0 && secret_is_covered(folder, path_last_name(real))) {
+        snprintf(
+            ending->detail, sizeof ending->detail,
+            "The sandbox hides what the user keeps in %s, and shows a read-only copy %s.", real,
+            secret_kind_of_name(path_last_name(real)) == SECRET_LINES ? "without its logins"
+                                                                      : "of what git's HEAD has");
     }
+    io_close(&folder);
+    free(parent);
     free(real);
     free(spelled);
 }
@@ -165,12 +203,19 @@ static void run_command(struct landlock *landlock, struct received_task *receive
         give_up(CONTROL);
     }
     close(PRIVATE_TMP);
+    struct timespec start;
+    clock_gettime(CLOCK_REALTIME_COARSE, &start);
     supervise_task(received, ending);
     reopen_folders(layout, received->task.root.path);
     excess_note_command(CLOCK);
-    if (layout->remark != NULL) {
-        snprintf(ending->detail, sizeof ending->detail, "%s", layout->remark);
+    struct buffer note = {0};
+    buffer_append_text(&note, layout->remark != NULL ? layout->remark : "");
+    strays_describe(layout, received->task.root.path, start, &note);
+    if (note.length > 0) {
+        snprintf(ending->detail, sizeof ending->detail, "%.*s",
+                 (int)text_fit(buffer_bytes(&note), sizeof ending->detail - 1), note.data);
     }
+    buffer_free(&note);
     breach_remove_forbidden(AT_FDCWD, layout, ending);
 }
 

@@ -14,9 +14,10 @@
 /* The control socket is SOCK_SEQPACKET. The launcher sends a task's socket on it, along with the
  * request's `sent_ms`, or closes it. Each message that comes back starts with one of these. */
 enum init_message {
-    INIT_FAILED = 'f', /* The cause and the cure follow. Nothing ran. */
-    INIT_TAKEN = 't',  /* It is about to read the task message. */
-    INIT_DONE = 'd',   /* Nothing of the task is left, and it is about to say so to the server. */
+    INIT_FAILED = 'f',   /* The cause and the cure follow. Nothing ran. */
+    INIT_CONFINED = 'c', /* For a command, with the descriptor of write_trap.h if there is one. */
+    INIT_TAKEN = 't',    /* It is about to read the task message. */
+    INIT_DONE = 'd',     /* Nothing of the task is left, and it is about to say so to the server. */
 };
 
 struct init_setup {
@@ -30,5 +31,16 @@ struct init_setup {
 };
 
 _Noreturn void init_run(const struct init_setup *setup);
+
+/* A system program that the launcher runs for itself, confined as a command is. */
+struct init_program {
+    const char *const *arguments; /* Both end with NULL. */
+    const char *const *environment;
+    int input;
+    int output;
+};
+
+/* Becomes that program. It needs no `control`. */
+_Noreturn void init_run_program(const struct init_setup *setup, const struct init_program *program);
 
 #endif

@@ -79,15 +79,40 @@ static struct init *start(struct mount_tree *tree, enum task_kind kind, bool has
         io_close(&sockets[0]);
         return NULL;
     }
+    fcntl(sockets[0], F_SETFL, O_NONBLOCK);
     struct init *const init = memory_allocate(sizeof *init);
     *init = (struct init){.pid = pid,
                           .control = sockets[0],
+                          .awaits_listener = kind == TASK_COMMAND,
+                          .listener = -1,
                           .kind = kind,
                           .has_host_network = has_host_network,
                           .tree = tree};
     tree->users++;
     LIST_INSERT_HEAD(&table.inits, init, link);
     return init;
+}
+
+int init_start_program(const struct mount_tree *tree, const struct init_program *program)
+{
+    int process = -1;
+    struct clone_args arguments = {
+        .flags = CLONE_NEWPID | CLONE_NEWIPC | CLONE_PIDFD,
+        .pidfd = (uintptr_t)&process,
+        .exit_signal = SIGCHLD,
+    };
+    if (syscall(SYS_clone3, &arguments, sizeof arguments) == 0) {
+        struct init_setup setup = table.setup;
+        setup.tree = tree;
+        init_run_program(&setup, program);
+    }
+    return process;
+}
+
+void init_end_program(int *process)
+{
+    syscall(SYS_pidfd_send_signal, *process, SIGKILL, NULL, 0U);
+    io_close(process);
 }
 
 struct init *init_obtain(struct mount_tree *tree, enum task_kind kind, bool has_host_network)
@@ -121,10 +146,14 @@ void init_listen(struct init *init)
     ssize_t length = 0;
     /* If it has died with a message unread, the first call gives ECONNRESET. */
     for (int errors = 0; init->control >= 0 && errors < 2;) {
-        length = recv(init->control, message, sizeof message - 1, MSG_DONTWAIT);
+        struct descriptors received;
+        length = wire_receive(init->control, message, sizeof message - 1, &received);
+        init->awaits_listener &= length < 0 && errno == EAGAIN;
         errors += length > 0 ? 0 : length < 0 && errno != EAGAIN ? 1 : 2;
         if (length > 0 && message[0] == INIT_FAILED && init->failure == NULL) {
             init->failure = text_format("%.*s", (int)length - 1, message + 1);
+        } else if (length > 0 && message[0] == INIT_CONFINED && received.count == 1) {
+            init->listener = received.items[0];
         } else if (length > 0 && message[0] == INIT_TAKEN) {
             init->state = INIT_STATE_WORKING;
         } else if (length > 0 && message[0] == INIT_DONE) {
@@ -173,6 +202,7 @@ void init_free(struct init *init)
 {
     LIST_REMOVE(init, link);
     io_close(&init->control);
+    io_close(&init->listener);
     mount_tree_release(init->tree);
     free(init->failure);
     free(init);

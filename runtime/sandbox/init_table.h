@@ -21,6 +21,8 @@ struct init {
     enum init_state state;
     pid_t pid;
     int control;
+    bool awaits_listener;
+    int listener; /* On which its command's writes are heard, or -1; see write_trap.h. */
     enum task_kind kind;
     bool has_host_network;
     struct mount_tree *tree;
@@ -37,6 +39,11 @@ struct init *init_first(void);
 
 /* Finds a spare one for this tree, or starts one. Gives NULL after recording a failure. */
 struct init *init_obtain(struct mount_tree *tree, enum task_kind kind, bool has_host_network);
+
+/* Starts a program in a sandbox of its own, and returns a pidfd or -1. The second kills it, if it
+ * still runs, and closes that descriptor. */
+int init_start_program(const struct mount_tree *tree, const struct init_program *program);
+void init_end_program(int *process);
 
 /* Hands it a task's socket, which stays the caller's. One that cannot take it is killed. */
 void init_offer(struct init *init, int socket, uint64_t sent_ms);

@@ -2,9 +2,12 @@
 
 #include "runtime/base/io.h"
 #include "runtime/sandbox/breach.h"
+#include "runtime/sandbox/covers.h"
 #include "runtime/sandbox/excess.h"
 #include "runtime/sandbox/failure.h"
+#include "runtime/sandbox/hiding.h"
 #include "runtime/sandbox/preparation.h"
+#include "runtime/sandbox/secrets.h"
 #include "runtime/task/wire.h"
 
 #include <errno.h>
@@ -23,6 +26,7 @@ enum {
     LINGER_MS = 1000,
     /* A spare process can be killed while it waits. */
     ATTEMPTS_MAX = 3,
+    PREPARATIONS_MAX = 16,
 };
 
 static struct {
@@ -38,6 +42,15 @@ struct launch *launch_first(void)
 size_t launch_count(void)
 {
     return launches.count;
+}
+
+bool launch_is_first_of_tree(const struct launch *launch)
+{
+    const struct launch *other = launch_first();
+    while (other->state != LAUNCH_RUNNING || other->init->tree != launch->init->tree) {
+        other = TAILQ_NEXT(other, link);
+    }
+    return other == launch;
 }
 
 static uint64_t deadline_of(const struct launch *launch)
@@ -127,13 +140,31 @@ static bool read_mount_rules(const struct launch *launch)
     return true;
 }
 
+static void prepare(enum task_kind kind)
+{
+    secrets_show(sandbox_spec_paths(preparation_spec(kind), MOUNT_RULE_SHOW));
+    /* The host may move a secret between the search and its mount. */
+    for (int attempt = 0; attempt < PREPARATIONS_MAX; attempt++) {
+        if (!preparation_is_fresh(kind)) {
+            excess_set_running(launches_run_commands());
+            preparation_update(kind, PLAN_FOR_TASK);
+        }
+        struct mount_tree *const tree = preparation_tree(kind);
+        const bool is_ready =
+            tree != NULL && hiding_prepare(tree, kind) && (attempt > 0 || !covers_are_worn(tree));
+        if (is_ready || tree == NULL || sandbox_failure() != NULL) {
+            return;
+        }
+    }
+    sandbox_fail("a secret was moved each time that it was hidden; try again");
+}
+
 void launch_start(struct launch *launch)
 {
     const enum task_kind kind = launch->request.kind;
     sandbox_failure_clear();
-    if (read_mount_rules(launch) && !preparation_is_fresh(kind)) {
-        excess_set_running(launches_run_commands());
-        preparation_update(kind, PLAN_FOR_TASK);
+    if (read_mount_rules(launch)) {
+        prepare(kind);
     }
     /* A long plan attends to cancels and deadlines. */
     if (launch->state != LAUNCH_WAITING) {
@@ -150,6 +181,7 @@ void launch_start(struct launch *launch)
     if (init->launch != NULL) {
         drop(init->launch);
     }
+    init_listen(init);
     fcntl(launch->socket, F_SETOWN, init->pid);
     init_offer(init, launch->socket, launch->request.sent_ms);
     init->launch = launch;
@@ -215,6 +247,7 @@ void launch_enforce(struct launch *launch)
 void launch_conclude(struct launch *launch)
 {
     const struct init *const init = launch->init;
+    hiding_conclude(init);
     const bool unread = init->state == INIT_STATE_OFFERED && launch->state == LAUNCH_RUNNING;
     if (unread && !launch->cancelled && launch->attempts < ATTEMPTS_MAX) {
         detach(launch);

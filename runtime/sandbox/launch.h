@@ -34,6 +34,9 @@ struct launch {
 struct launch *launch_first(void);
 size_t launch_count(void);
 
+/* Whether a running task is the oldest of its tree, so that each tree is dealt with once. */
+bool launch_is_first_of_tree(const struct launch *launch);
+
 /* Reads one request from the channel. Returns false if none can come any more. */
 bool launch_accept(int channel);
 

@@ -2,9 +2,11 @@
 
 #include "runtime/base/io.h"
 #include "runtime/sandbox/bubblewrap.h"
+#include "runtime/sandbox/claims.h"
 #include "runtime/sandbox/etc_secrets.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/filter.h"
+#include "runtime/sandbox/hiding.h"
 #include "runtime/sandbox/init_table.h"
 #include "runtime/sandbox/launcher_loop.h"
 #include "runtime/sandbox/path_cache.h"
@@ -63,7 +65,7 @@ static bool try_sandbox(void)
     }
     init_dismiss_spares(TASK_COMMAND, NULL);
     /* It closes its end when it exits, and the cancel of a launcher is a byte. */
-    struct pollfd entries[] = {{init->control, POLLIN, 0}, {KEEPER_SOCKET, POLLIN, 0}};
+    struct pollfd entries[] = {{init->control, 0, 0}, {KEEPER_SOCKET, POLLIN, 0}};
     poll(entries, COUNT_OF(entries), -1);
     init_listen(init);
     return init->failure == NULL || sandbox_fail("%s", init->failure);
@@ -75,7 +77,7 @@ static bool try_sandbox(void)
 static void close_in_background(int descriptor)
 {
     int sockets[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) == 0) {
+    if (descriptor >= 0 && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) == 0) {
         const struct descriptors held = {{descriptor, sockets[1]}, 2};
         wire_send(sockets[0], bytes_of_text("."), &held);
         io_close(&descriptor);
@@ -94,10 +96,12 @@ void launcher_run(struct received_task *received, struct ending *ending)
     if (obtain_namespaces(task, channel, &namespaces) && join(&namespaces)) {
         path_cache_open();
         preparation_open(task->root.path, namespaces.items[NAMESPACE_MOUNT]);
+        hiding_open(task->root.path, task->arguments[LAUNCHER_HOME]);
         if (init_table_open(namespaces.items[NAMESPACE_NETWORK]) && try_sandbox()) {
             supervise_report(REPORT_STARTED, ending);
             launcher_loop_run(channel);
             close_in_background(path_cache_descriptor());
+            close_in_background(claims_descriptor());
             ending->kind = ENDING_CANCELLED;
             return;
         }

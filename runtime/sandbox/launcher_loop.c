@@ -2,7 +2,9 @@
 
 #include "runtime/base/io.h"
 #include "runtime/sandbox/breach.h"
+#include "runtime/sandbox/claims.h"
 #include "runtime/sandbox/excess.h"
+#include "runtime/sandbox/hiding.h"
 #include "runtime/sandbox/launch.h"
 #include "runtime/sandbox/path_cache.h"
 #include "runtime/sandbox/preparation.h"
@@ -14,6 +16,7 @@
 enum {
     /* How often protected paths are checked where the kernel does not announce their changes. */
     POLL_MS = 100,
+    POLL_REST_FACTOR = 4,
     /* How often a plan that reads the disk is interrupted for the running tasks. */
     ATTEND_MS = 10,
     /* After this long without a task, the next command's sandbox is made ahead. Making it sooner
@@ -21,7 +24,10 @@ enum {
     QUIET_MS = 5,
 };
 
-enum { ENTRY_SERVER, ENTRY_CHANNEL, ENTRY_CHANGES, ENTRY_LAUNCHES };
+enum { ENTRY_SERVER, ENTRY_CHANNEL, ENTRY_CHANGES, ENTRY_CLAIMS, ENTRY_LAUNCHES };
+
+/* Each launch has these. */
+enum { ENTRY_SOCKET, ENTRY_WRITES, ENTRIES_PER_LAUNCH };
 
 static struct {
     int channel;
@@ -40,21 +46,12 @@ static uint64_t earlier(uint64_t first, uint64_t second)
     return first < second ? first : second;
 }
 
-/* Whether this is the oldest running task of its tree, so that each tree is checked once. */
-static bool is_first_of_tree(const struct launch *launch)
-{
-    const struct launch *other = launch_first();
-    while (other->state != LAUNCH_RUNNING || other->init->tree != launch->init->tree) {
-        other = TAILQ_NEXT(other, link);
-    }
-    return other == launch;
-}
-
 static void end_breached_tasks(void)
 {
+    hiding_mend();
     for (struct launch *launch = launch_first(); launch != NULL;
          launch = TAILQ_NEXT(launch, link)) {
-        if (launch->state != LAUNCH_RUNNING || !is_first_of_tree(launch)) {
+        if (launch->state != LAUNCH_RUNNING || !launch_is_first_of_tree(launch)) {
             continue;
         }
         const struct mount_tree *const tree = launch->init->tree;
@@ -83,6 +80,7 @@ static bool any_is_running(void)
 
 static void watch_protected_paths(bool announced)
 {
+    const uint64_t began_ms = io_now_ms();
     if (announced || io_now_ms() >= loop.poll_due_ms) {
         path_cache_refresh();
         loop.poll_due_ms = UINT64_MAX;
@@ -91,10 +89,17 @@ static void watch_protected_paths(bool announced)
         loop.replacements = path_cache_state().replacements;
         end_breached_tasks();
     }
-    if (!any_is_running()) {
+    loop.planning = true;
+    hiding_keep_up();
+    loop.planning = false;
+    if (path_cache_state().replacements != loop.replacements) {
+        loop.poll_due_ms = 0;
+    } else if (!any_is_running()) {
         loop.poll_due_ms = UINT64_MAX;
     } else if (path_cache_state().is_polled) {
-        loop.poll_due_ms = earlier(loop.poll_due_ms, io_now_ms() + POLL_MS);
+        /* Searching a large tree must not take most of a processor. */
+        const uint64_t rest_ms = POLL_MS + POLL_REST_FACTOR * (io_now_ms() - began_ms);
+        loop.poll_due_ms = earlier(loop.poll_due_ms, io_now_ms() + rest_ms);
     }
 }
 
@@ -120,19 +125,39 @@ static void reap(void)
     }
 }
 
+/* A command's writes are heard once its process 1 has sent the descriptor for that. */
+static int source_of_writes(const struct launch *launch)
+{
+    const struct init *const init = launch->init;
+    return init == NULL ? -1 : init->awaits_listener ? init->control : init->listener;
+}
+
+static void take_write(struct init *init, short events)
+{
+    if (init->awaits_listener) {
+        init_listen(init);
+    } else if ((events & POLLIN) != 0) {
+        hiding_take_write(init);
+    } else {
+        io_close(&init->listener);
+    }
+}
+
 /* Sleeps until something happens or `until_ms` comes, and deals with all but waiting tasks. */
 static void attend(uint64_t until_ms)
 {
-    static struct pollfd entries[ENTRY_LAUNCHES + LAUNCHES_MAX];
+    static struct pollfd entries[ENTRY_LAUNCHES + ENTRIES_PER_LAUNCH * LAUNCHES_MAX];
     const bool accepting = !loop.closing && launch_count() < LAUNCHES_MAX;
     const bool watching = !loop.planning && any_is_running();
     entries[ENTRY_SERVER] = (struct pollfd){loop.closing ? -1 : KEEPER_SOCKET, POLLIN, 0};
     entries[ENTRY_CHANNEL] = (struct pollfd){accepting ? loop.channel : -1, POLLIN, 0};
     entries[ENTRY_CHANGES] = (struct pollfd){watching ? path_cache_descriptor() : -1, POLLIN, 0};
+    entries[ENTRY_CLAIMS] = (struct pollfd){watching ? claims_descriptor() : -1, POLLIN, 0};
     nfds_t count = ENTRY_LAUNCHES;
     struct launch *launch = NULL;
     for (launch = launch_first(); launch != NULL; launch = TAILQ_NEXT(launch, link)) {
         entries[count++] = (struct pollfd){launch->socket, launch->cancelled ? 0 : POLLRDHUP, 0};
+        entries[count++] = (struct pollfd){source_of_writes(launch), POLLIN, 0};
         until_ms = earlier(until_ms, launch->due_ms);
     }
     const uint64_t now = io_now_ms();
@@ -145,9 +170,13 @@ static void attend(uint64_t until_ms)
     ppoll(entries, count, until_ms == UINT64_MAX ? NULL : &wait, &mask);
 
     const struct pollfd *entry = &entries[ENTRY_LAUNCHES];
-    for (launch = launch_first(); launch != NULL; launch = TAILQ_NEXT(launch, link), entry++) {
-        if (entry->revents != 0) {
-            launch_cancel(launch, (entry->revents & ~POLLRDHUP) != 0);
+    for (launch = launch_first(); launch != NULL;
+         launch = TAILQ_NEXT(launch, link), entry += ENTRIES_PER_LAUNCH) {
+        if (entry[ENTRY_WRITES].revents != 0) {
+            take_write(launch->init, entry[ENTRY_WRITES].revents);
+        }
+        if (entry[ENTRY_SOCKET].revents != 0) {
+            launch_cancel(launch, (entry[ENTRY_SOCKET].revents & ~POLLRDHUP) != 0);
         }
     }
     reap();
@@ -160,12 +189,13 @@ static void attend(uint64_t until_ms)
         (entries[ENTRY_CHANNEL].revents != 0 && !launch_accept(loop.channel))) {
         begin_closing();
     }
+    loop.attended_ms = io_now_ms();
     if (loop.planning) {
         end_breached_tasks();
+        loop.attended_ms = io_now_ms();
     } else {
         watch_protected_paths(entries[ENTRY_CHANGES].revents != 0);
     }
-    loop.attended_ms = io_now_ms();
 }
 
 static void on_progress(void)
@@ -250,7 +280,9 @@ void launcher_loop_run(int channel)
     loop.channel = channel;
     path_cache_set_progress(on_progress);
     while (!loop.closing || init_first() != NULL) {
-        attend(find_waiting() != NULL ? 0 : earlier(loop.poll_due_ms, loop.ahead_due_ms));
+        const uint64_t due_ms =
+            earlier(hiding_due_ms(), earlier(loop.poll_due_ms, loop.ahead_due_ms));
+        attend(find_waiting() != NULL ? 0 : due_ms);
         struct launch *const waiting = find_waiting();
         if (waiting != NULL) {
             start(waiting);

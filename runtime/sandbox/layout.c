@@ -1,6 +1,7 @@
 #include "runtime/sandbox/layout.h"
 
 #include "runtime/base/path.h"
+#include "runtime/sandbox/scratch.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -8,8 +9,9 @@
 static void put(struct layout *layout, enum mount_kind kind, const char *path, const char *source,
                 bool guarded)
 {
-    const struct mount mount = {kind, memory_copy_text(path), strlen(path),
-                                memory_copy_text(source != NULL ? source : path), guarded};
+    const struct mount mount = {kind,         memory_copy_text(path),
+                                strlen(path), memory_copy_text(source != NULL ? source : path),
+                                guarded,      false};
     const struct mount *const same = layout_covering(layout, path);
     if (same != NULL && same->length == mount.length) {
         layout_remove(layout, (size_t)(same - layout->mounts));
@@ -24,6 +26,11 @@ static void put(struct layout *layout, enum mount_kind kind, const char *path, c
         layout->mounts = memory_allocate(MOUNTS_MAX * sizeof *layout->mounts);
     }
     layout->mounts[layout->count++] = mount;
+}
+
+bool mount_covers_file(const struct mount *mount)
+{
+    return mount->kind == MOUNT_MASK && strcmp(mount->source, SCRATCH_LINK) == 0;
 }
 
 void layout_put(struct layout *layout, enum mount_kind kind, const char *path, const char *source)

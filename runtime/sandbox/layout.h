@@ -13,7 +13,7 @@ enum mount_kind {
     MOUNT_WRITE,
     MOUNT_PRIVATE, /* A writable folder that only this root's sandboxes see. */
     MOUNT_SHARED,  /* Something of Sonbal's, read-only. */
-    MOUNT_MASK,    /* An empty file, or a folder with nothing but the mounts under it. */
+    MOUNT_MASK,    /* A dangling link, or a folder with nothing but the mounts under it. */
     MOUNT_LINK,    /* A symbolic link, whose text is the source. */
     MOUNT_HELD,    /* One of the host's symbolic links, which may not be changed. */
 };
@@ -23,8 +23,12 @@ struct mount {
     char *path;
     size_t length; /* Of the path. */
     char *source;
-    bool guarded; /* It protects something, and so must stay in place. */
+    bool guarded;   /* It protects something, and so must stay in place. */
+    bool is_sealed; /* A private folder that is read-only, but for the mounts under it. */
 };
+
+/* Whether it hides a file, rather than a folder. */
+bool mount_covers_file(const struct mount *mount);
 
 /* A zeroed one is empty. */
 struct layout {

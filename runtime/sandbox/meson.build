@@ -8,12 +8,17 @@ if system == 'linux'
   runtime_sources += files(
     'breach.c',
     'bubblewrap.c',
+    'claims.c',
+    'committed.c',
+    'covers.c',
     'denials.c',
     'etc_secrets.c',
     'excess.c',
     'failure.c',
     'filter.c',
     'git.c',
+    'git_excludes.c',
+    'hiding.c',
     'init.c',
     'init_table.c',
     'landlock.c',
@@ -28,7 +33,11 @@ if system == 'linux'
     'preparation.c',
     'resolve.c',
     'scratch.c',
+    'secrets.c',
     'socket.c',
+    'strays.c',
+    'write_trap.c',
+    'written.c',
   )
 else
   runtime_sources += files('unsupported.c')

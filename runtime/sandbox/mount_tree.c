@@ -2,6 +2,7 @@
 
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
+#include "runtime/sandbox/covers.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/places.h"
 #include "runtime/sandbox/resolve.h"
@@ -181,7 +182,7 @@ static bool fail_to_mount(const char *path)
 static bool bind_mount(int top, const struct mount *mount, const struct mount *above,
                        uint64_t attributes)
 {
-    const int flags = mount->kind == MOUNT_HELD ? O_NOFOLLOW : 0;
+    const int flags = mount->kind == MOUNT_HELD || mount_covers_file(mount) ? O_NOFOLLOW : 0;
     const bool needs_place =
         above == NULL || above->kind == MOUNT_PRIVATE || above->kind == MOUNT_MASK;
     /* The source of a folder on the way to another mount is the very place that is made for it. */
@@ -244,10 +245,11 @@ static bool bind_in_place(int top, const char *path, uint64_t attributes)
  * Each task's own then covers it. */
 static bool add_kernel_folders(int top)
 {
-    bool added = bind_in_place(top, "/proc", 0) &&
-                 make_place(top, SHARED_MEMORY, NULL, S_IFDIR, NULL) &&
-                 make_place(top, "/dev/pts", NULL, S_IFDIR, NULL) &&
-                 make_place(top, SANDBOX_FOLDER, NULL, S_IFDIR, NULL);
+    bool added =
+        bind_in_place(top, "/proc", 0) && make_place(top, SHARED_MEMORY, NULL, S_IFDIR, NULL) &&
+        make_place(top, "/dev/pts", NULL, S_IFDIR, NULL) &&
+        make_place(top, SANDBOX_PINS "/root", NULL, S_IFDIR, NULL) &&
+        (fchmodat(top, &SANDBOX_PINS[1], 0, 0) == 0 || sandbox_fail_to("close", SANDBOX_PINS));
     for (size_t index = 0; added && index < COUNT_OF(devices); index++) {
         added = bind_in_place(top, devices[index], ATTRIBUTES_DEVICE);
     }
@@ -275,9 +277,26 @@ static bool add_mounts(int top, const struct layout *layout)
     }
     for (size_t index = 0; added && index < layout->count; index++) {
         const struct mount *const mount = &layout->mounts[index];
-        added = !has_exceptions(layout, mount) || seal(top, mount->path + 1);
+        added = !(mount->is_sealed || has_exceptions(layout, mount)) || seal(top, mount->path + 1);
     }
     return added && seal(top, ".");
+}
+
+/* What is mounted in the tree later then spreads to its copies. */
+static bool share_mounts(void)
+{
+    return mount(NULL, "/", NULL, MS_REC | MS_SHARED, NULL) == 0 ||
+           sandbox_fail_to("share", "the sandbox's mounts");
+}
+
+static void return_outside(int outside)
+{
+    const int error = errno;
+    if (setns(outside, CLONE_NEWNS) != 0) {
+        /* Every later plan would be made from the wrong files. */
+        _exit(EXIT_FAILURE);
+    }
+    errno = error;
 }
 
 static bool build_in_own_namespace(struct mount_tree *tree)
@@ -291,22 +310,22 @@ static bool build_in_own_namespace(struct mount_tree *tree)
     return add_mounts(tree->top, &tree->layout) &&
            ((fchdir(tree->top) == 0 && syscall(SYS_pivot_root, ".", ".") == 0 &&
              umount2(".", MNT_DETACH) == 0) ||
-            sandbox_fail_to("switch to", "the sandbox's top folder"));
+            sandbox_fail_to("switch to", "the sandbox's top folder")) &&
+           share_mounts();
 }
 
 struct mount_tree *mount_tree_build(struct layout *layout, struct buffer *fingerprint, int outside)
 {
     struct mount_tree *const tree = memory_allocate(sizeof *tree);
-    *tree = (struct mount_tree){*layout, *fingerprint, -1, -1, 1};
+    *tree = (struct mount_tree){*layout, *fingerprint, -1, -1, 1, outside, NULL};
     *layout = (struct layout){0};
     *fingerprint = (struct buffer){0};
     const bool left = unshare(CLONE_NEWNS) == 0 || sandbox_fail_to("make", "a mount namespace");
     const mode_t mask = umask(022);
     const bool built = left && build_in_own_namespace(tree);
     umask(mask);
-    if (left && setns(outside, CLONE_NEWNS) != 0) {
-        /* Every later plan would be made from the wrong files. */
-        _exit(EXIT_FAILURE);
+    if (left) {
+        return_outside(outside);
     }
     if (!built) {
         mount_tree_release(tree);
@@ -319,10 +338,38 @@ void mount_tree_release(struct mount_tree *tree)
     if (tree != NULL && --tree->users == 0) {
         io_close(&tree->top);
         io_close(&tree->namespace);
+        covers_free(tree->covers);
         layout_free(&tree->layout);
         buffer_free(&tree->fingerprint);
         free(tree);
     }
+}
+
+bool mount_tree_attach(const struct mount_tree *tree, const char *source, int target, bool writable)
+{
+    int file = open_exactly(AT_FDCWD, source, O_NOFOLLOW);
+    int clone =
+        file >= 0 ? clone_tree(file, writable ? ATTRIBUTES_WRITABLE : ATTRIBUTES_READ_ONLY) : -1;
+    const bool attached =
+        clone >= 0 && setns(tree->namespace, CLONE_NEWNS) == 0 &&
+        move_mount(clone, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;
+    return_outside(tree->outside);
+    io_close(&clone);
+    io_close(&file);
+    return attached;
+}
+
+bool mount_tree_detach(const struct mount_tree *tree, const char *path)
+{
+    char *const parent = path_parent(path);
+    int folder = open_exactly(tree->top, parent + 1, O_DIRECTORY);
+    const bool detached = folder >= 0 && setns(tree->namespace, CLONE_NEWNS) == 0 &&
+                          fchdir(folder) == 0 &&
+                          umount2(path_last_name(path), MNT_DETACH | UMOUNT_NOFOLLOW) == 0;
+    return_outside(tree->outside);
+    io_close(&folder);
+    free(parent);
+    return detached;
 }
 
 static bool is_in_place(const struct mount_tree *tree, const struct mount *mount)
@@ -345,7 +392,8 @@ const char *mount_tree_find_lost(const struct mount_tree *tree, bool only_guarde
 {
     for (size_t index = 0; index < tree->layout.count; index++) {
         const struct mount *const mount = &tree->layout.mounts[index];
-        if ((mount->guarded || !only_guarded) && !is_in_place(tree, mount)) {
+        if ((!only_guarded || (mount->guarded && !mount_covers_file(mount))) &&
+            !is_in_place(tree, mount)) {
             return mount->path;
         }
     }
@@ -387,7 +435,9 @@ bool mount_tree_enter(const struct mount_tree *tree, bool devices_too)
 {
     /* root needs no capability to write to /proc/sys. */
     const unsigned long proc = MS_NOSUID | MS_NODEV | MS_NOEXEC | (geteuid() == 0 ? MS_RDONLY : 0);
-    if (setns(tree->namespace, CLONE_NEWNS) != 0 || unshare(CLONE_NEWNS) != 0) {
+    /* As slaves, its mounts take what is mounted in the tree, and pass nothing back. */
+    if (setns(tree->namespace, CLONE_NEWNS) != 0 || unshare(CLONE_NEWNS) != 0 ||
+        mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) != 0) {
         return sandbox_fail_to("enter", "the sandbox's mount namespace");
     }
     if (mount("proc", "/proc", "proc", proc, NULL) != 0) {

@@ -7,12 +7,16 @@
 
 #include "runtime/sandbox/layout.h"
 
+struct covers;
+
 struct mount_tree {
     struct layout layout;
     struct buffer fingerprint;
     int namespace;
     int top; /* Its "/", through which the launcher can look inside. */
     unsigned users;
+    int outside;           /* The launcher's own mount namespace. */
+    struct covers *covers; /* See covers.h; NULL at first. */
 };
 
 /* Describes a layout and the inode of each source, so that two equal descriptions give the same
@@ -27,8 +31,16 @@ struct mount_tree *mount_tree_build(struct layout *layout, struct buffer *finger
 void mount_tree_release(struct mount_tree *tree);
 
 /* The kernel takes a mount off, in every namespace, when another one removes or replaces the file
- * under it. Returns the path of such a mount, of any kind or only a guarded one; or NULL. */
+ * under it. Returns the path of such a mount, of any kind or only a guarded one
+ * that covers.h does not put back; or NULL. */
 const char *mount_tree_find_lost(const struct mount_tree *tree, bool only_guarded);
+
+/* These two change a built tree, and with it the copy of every running task. The first mounts the
+ * file, folder or link at the real path `source` on `target`, which was opened under `top`. The
+ * second takes the topmost mount off a path. Both return false and set errno. */
+bool mount_tree_attach(const struct mount_tree *tree, const char *source, int target,
+                       bool writable);
+bool mount_tree_detach(const struct mount_tree *tree, const char *path);
 
 /* In a new PID namespace: moves this process into a copy of the tree, with a /proc of its own and,
  * with `devices_too`, a /dev/shm and a /dev/pts. Returns false after recording a failure. */

@@ -2,6 +2,7 @@
 
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
+#include "runtime/files/secret_names.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/system/changes.h"
 
@@ -140,6 +141,13 @@ static void watch(struct path_node *node)
     }
 }
 
+void path_node_unsurvey(struct path_node *node)
+{
+    for (; node != NULL && node->is_surveyed; node = node->parent) {
+        node->is_surveyed = false;
+    }
+}
+
 static void remove_node(struct path_node *node);
 
 /* Drops all that was known of the file that had this name. */
@@ -157,6 +165,7 @@ static void forget(struct path_node *node)
     free(node->link);
     node->link = NULL;
     node->watch = -1;
+    path_node_unsurvey(node);
     node->listed = 0;
     node->looked = node->is_unwatched = false;
 }
@@ -164,6 +173,9 @@ static void forget(struct path_node *node)
 static void remove_node(struct path_node *node)
 {
     forget(node);
+    if (node->referrer != NULL) {
+        *node->referrer = NULL;
+    }
     tdelete(node, &node->parent->by_name, compare_names);
     LIST_REMOVE(node, sibling);
     cache.node_count--;
@@ -187,6 +199,7 @@ static struct path_node *obtain_child(struct path_node *folder, const char *name
             memory_exhausted();
         }
         LIST_INSERT_HEAD(&folder->children, node, sibling);
+        path_node_unsurvey(folder);
         cache.node_count++;
     }
     return node;
@@ -254,7 +267,8 @@ path_selection path_cache_select(const char *pattern)
 static bool is_selected(path_selection selection, const char *name, bool may_be_folder)
 {
     bool selected = (selection & SELECT_EVERYTHING) != 0 ||
-                    (may_be_folder && (selection & PATH_SELECT_FOLDERS) != 0);
+                    ((selection & PATH_SELECT_FOLDERS) != 0 &&
+                     (may_be_folder || secret_kind_of_name(name) != SECRET_NONE));
     for (size_t index = 0; !selected && index < cache.patterns.count; index++) {
         selected = (selection & (path_selection)4 << index) != 0 &&
                    path_name_fits(cache.patterns.items[index], name);
@@ -312,6 +326,9 @@ static void doubt(struct path_node *folder, bool everything)
     const bool doubted = everything || folder->is_unwatched;
     folder->listed = doubted ? 0 : folder->listed;
     folder->is_unwatched = false;
+    if (doubted) {
+        path_node_unsurvey(folder);
+    }
     for (struct path_node *child = LIST_FIRST(&folder->children), *next; child != NULL;
          child = next) {
         next = LIST_NEXT(child, sibling);
@@ -347,7 +364,8 @@ static void note_replacement(void)
 static void take_entry_event(struct path_node *folder, const struct inotify_event *event)
 {
     struct path_node *const node = find_child(folder, event->name);
-    const bool appeared = (event->mask & (IN_CREATE | IN_MOVED_TO)) != 0;
+    /* The last that is heard of a name after RENAME_EXCHANGE can be that it was moved away. */
+    const bool appeared = (event->mask & (IN_CREATE | IN_MOVE)) != 0;
     if (node != NULL && node->looked) {
         note_replacement();
     }
@@ -360,6 +378,7 @@ static void take_entry_event(struct path_node *folder, const struct inotify_even
             obtain_child(folder, event->name);
         } else {
             folder->listed = 0;
+            path_node_unsurvey(folder);
         }
     }
 }

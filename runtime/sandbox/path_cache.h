@@ -16,6 +16,7 @@
 
 /* A set of kinds of entry, in which a listing is interested. */
 typedef uint64_t path_selection;
+/* The files that have a secret's name come along, so that one listing serves every search. */
 #define PATH_SELECT_FOLDERS ((path_selection)1)
 
 /* One name in one folder. It stays valid until the next refresh. */
@@ -33,6 +34,11 @@ struct path_node {
     char *link; /* A symbolic link's text. */
 
     uint64_t mark; /* For whoever walks the nodes. */
+
+    /* For secrets.h. The cache clears the first when the node or anything under it changes, and
+     * puts NULL where the second points when it frees the node. */
+    bool is_surveyed;
+    struct path_node **referrer;
 
     void *by_name; /* The children, for tsearch. */
     int watch;
@@ -81,6 +87,9 @@ void path_node_look(struct path_node *node);
 
 /* Makes a write to this file count as a change. */
 void path_node_depend_on_contents(struct path_node *file);
+
+/* Clears `is_surveyed` on the node and the folders above it. */
+void path_node_unsurvey(struct path_node *node);
 
 /* Its real path, which the caller frees. */
 char *path_node_path(const struct path_node *node);

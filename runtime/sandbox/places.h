@@ -7,6 +7,9 @@
 /* Inside, what Sonbal adds is under this folder. */
 #define SANDBOX_FOLDER "/run/sonbal"
 
+/* A folder that commands can neither enter nor open up; see covers.h. */
+#define SANDBOX_PINS SANDBOX_FOLDER "/pins"
+
 /* Where bubblewrap and git are looked for. No workspace can hold any of these. */
 #define SYSTEM_PATH "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
 

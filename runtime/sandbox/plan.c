@@ -12,6 +12,7 @@
 #include "runtime/sandbox/name_files.h"
 #include "runtime/sandbox/places.h"
 #include "runtime/sandbox/scratch.h"
+#include "runtime/sandbox/strays.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -291,7 +292,7 @@ static void hide(struct plan *plan, const char *path)
             layout_remove(layout, index);
         }
     }
-    layout_guard(layout, MOUNT_MASK, path, scratch_empty(is_folder));
+    layout_guard(layout, MOUNT_MASK, path, scratch_cover(is_folder));
 }
 
 /* Nothing is known of what such a folder holds, so none of it is shown. */
@@ -457,6 +458,9 @@ static void lay_out(struct plan *plan, enum path_history (*history)(const char *
     strings_add_all(&plan->layout->forbidden, (const char *const *)plan->git.forbidden.items);
     finish_tmp(plan->layout);
     layout_finish(plan->layout);
+    if (plan->root != NULL) {
+        strays_close_folders(plan->layout, plan->root);
+    }
     check_bubblewrap(plan);
 }
 
@@ -467,27 +471,6 @@ static struct strings list_protected(const struct plan *plan)
     denials_list(&plan->denied, &paths);
     denials_list(&plan->frozen, &paths);
     return paths;
-}
-
-static int compare_paths(const void *first, const void *second)
-{
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
-
-/* The deepest folder that holds more than half of the paths, which the caller frees. In sorted
- * order, such a folder holds the middle one. */
-static char *find_fullest_folder(struct strings *paths)
-{
-    qsort(paths->items, paths->count, sizeof *paths->items, compare_paths);
-    char *const folder = memory_copy_text(paths->items[paths->count / 2]);
-    for (size_t held = 0; held <= paths->count / 2;) {
-        *strrchr(folder, '/') = '\0';
-        held = 0;
-        for (size_t index = 0; index < paths->count; index++) {
-            held += path_beneath(folder, paths->items[index]) != NULL;
-        }
-    }
-    return folder;
 }
 
 /* Lays the sandbox out again without what commands have made, if that is why it is so large. */

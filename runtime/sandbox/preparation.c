@@ -1,6 +1,7 @@
 #include "runtime/sandbox/preparation.h"
 
 #include "runtime/base/io.h"
+#include "runtime/sandbox/covers.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/path_cache.h"
 
@@ -68,7 +69,7 @@ bool preparation_is_fresh(enum task_kind kind)
 {
     const struct slot *const slot = slot_for(kind);
     /* A plan with a remark goes by files' times, and the cache does not follow those. */
-    return slot->is_planned && slot->tree->layout.remark == NULL &&
+    return slot->is_planned && slot->tree->layout.remark == NULL && !covers_are_worn(slot->tree) &&
            path_cache_refresh().changes == slot->changes;
 }
 
@@ -86,7 +87,7 @@ static bool try_update(struct slot *slot, enum plan_purpose purpose)
     struct layout layout = {0};
     plan_layout(prepared.root, &slot->sandbox_spec, purpose, &layout);
     struct buffer fingerprint = mount_tree_fingerprint(&layout);
-    bool right = sandbox_failure() == NULL && slot->tree != NULL &&
+    bool right = sandbox_failure() == NULL && slot->tree != NULL && !covers_are_worn(slot->tree) &&
                  buffers_are_equal(&fingerprint, &slot->tree->fingerprint) &&
                  mount_tree_find_lost(slot->tree, false) == NULL;
     if (!right && sandbox_failure() == NULL) {
@@ -126,6 +127,11 @@ void preparation_update(enum task_kind kind, enum plan_purpose purpose)
 struct mount_tree *preparation_tree(enum task_kind kind)
 {
     return slot_for(kind)->tree;
+}
+
+const struct sandbox_spec *preparation_spec(enum task_kind kind)
+{
+    return &slot_for(kind)->sandbox_spec;
 }
 
 bool preparation_has_host_network(enum task_kind kind)

@@ -25,6 +25,9 @@ void preparation_update(enum task_kind kind, enum plan_purpose purpose);
 struct mount_tree *preparation_tree(enum task_kind kind);
 bool preparation_has_host_network(enum task_kind kind);
 
+/* The latest mount rules for this kind of task. */
+const struct sandbox_spec *preparation_spec(enum task_kind kind);
+
 /* A tree with no workspace, which the caller releases; or NULL after recording a failure. */
 struct mount_tree *preparation_build_trial(void);
 

@@ -396,3 +396,23 @@ int open_exactly(int folder, const char *path, int flags)
                                  .resolve = RESOLVE_NO_SYMLINKS};
     return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
 }
+
+static int compare_paths(const void *first, const void *second)
+{
+    return strcmp(*(char *const *)first, *(char *const *)second);
+}
+
+/* In sorted order, such a folder holds the middle path. */
+char *find_fullest_folder(struct strings *paths)
+{
+    qsort(paths->items, paths->count, sizeof *paths->items, compare_paths);
+    char *const folder = memory_copy_text(paths->items[paths->count / 2]);
+    for (size_t held = 0; held <= paths->count / 2;) {
+        *strrchr(folder, '/') = '\0';
+        held = 0;
+        for (size_t index = 0; index < paths->count; index++) {
+            held += path_beneath(folder, paths->items[index]) != NULL;
+        }
+    }
+    return folder;
+}

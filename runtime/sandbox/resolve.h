@@ -52,6 +52,10 @@ bool resolve_exists(const char *path);
 /* Whether `path` is one of `folders`, or lies under one. */
 bool beneath_any(const struct strings *folders, const char *path);
 
+/* The deepest folder that holds more than half of the paths, which the caller frees. It sorts them.
+ */
+char *find_fullest_folder(struct strings *paths);
+
 /* Opens a path with O_PATH and O_CLOEXEC, and fails if any name in it is a link, other than a last
  * one with O_NOFOLLOW in `flags`. */
 int open_exactly(int folder, const char *path, int flags);

@@ -14,6 +14,7 @@ enum mount_rule_kind {
     MOUNT_RULE_DENY_READ = 'R',
     MOUNT_RULE_DENY_WRITE = 'W',
     MOUNT_RULE_EXCEPT = 'e', /* What the next denial leaves alone. */
+    MOUNT_RULE_SHOW = 'S',   /* A pattern too: files with a secret's name that stay visible. */
     MOUNT_RULE_ALIAS =
         'a',              /* Another name of the root. Its links are shown while they lead there. */
     MOUNT_RULE_OWN = 'o', /* A folder of Sonbal's, which commands must not be the ones to make. */

@@ -1,6 +1,7 @@
 #include "runtime/sandbox/scratch.h"
 
 #include "runtime/base/io.h"
+#include "runtime/files/secret_names.h"
 #include "runtime/sandbox/failure.h"
 
 #include <errno.h>
@@ -54,10 +55,28 @@ const char *scratch_tmp(void)
     return make_folder(SCRATCH "/tmp", 01777);
 }
 
-const char *scratch_empty(bool folder)
+const char *scratch_cover(bool folder)
 {
-    return folder ? make_folder(SCRATCH "/empty-folder", 0555)
-                  : make_file(SCRATCH "/empty-file", NULL, bytes_of_text(""), 0444);
+    if (folder) {
+        return make_folder(SCRATCH_EMPTY_FOLDER, 0555);
+    }
+    if (symlink(SECRET_COVER_TARGET, SCRATCH_LINK) != 0 && errno != EEXIST) {
+        sandbox_fail_to("write to", place);
+    }
+    return SCRATCH_LINK;
+}
+
+bool scratch_save(char **path, struct bytes contents, mode_t mode)
+{
+    static unsigned long copies;
+    if (*path == NULL) {
+        *path = text_format(SCRATCH "/copy-%lu", ++copies);
+    }
+    int file = open(*path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    const bool saved = file >= 0 && io_write_all(file, contents.data, contents.length) &&
+                       ftruncate(file, (off_t)contents.length) == 0 && fchmod(file, mode) == 0;
+    io_close(&file);
+    return saved;
 }
 
 void scratch_write(const char *path, struct bytes text)

@@ -5,14 +5,22 @@
 
 #include "runtime/base/buffer.h"
 
+#include <sys/types.h>
+
 /* It needs a mount point that every host has and that no sandbox takes from the host. */
 #define SCRATCH "/dev/pts"
 
 /* The folder that is /tmp inside. */
 const char *scratch_tmp(void);
 
-/* An empty folder, or an empty regular file, which git can add where it cannot add a device. */
-const char *scratch_empty(bool folder);
+/* What stands in for a hidden folder or file: an empty folder, or a link that leads nowhere. */
+#define SCRATCH_EMPTY_FOLDER SCRATCH "/empty-folder"
+#define SCRATCH_LINK SCRATCH "/hidden"
+const char *scratch_cover(bool folder);
+
+/* Replaces the contents of the file at *path, or if that is NULL of a new file, whose path the
+ * caller then frees. This one records no failure, and returns false. */
+bool scratch_save(char **path, struct bytes contents, mode_t mode);
 
 /* Makes a read-only file in the tmpfs, unless there is one. */
 void scratch_write(const char *path, struct bytes text);

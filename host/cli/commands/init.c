@@ -3,7 +3,6 @@
 #include "host/base/text/terminal.h"
 #include "host/cli/arguments/project.h"
 #include "host/cli/init/client_settings.h"
-#include "host/cli/init/dotenv.h"
 #include "host/cli/init/install.h"
 #include "host/cli/init/repository.h"
 #include "host/cli/init/rules_preset.h"
@@ -34,8 +33,7 @@ static bool suggest_tools(const char *root)
     return offered;
 }
 
-/* The sandbox must work before anything is written, since only there can git be asked what it
- * tracks, and a later `init` keeps the file. */
+/* Nothing is written for a project that `sonbal run` could not serve. */
 static bool write_files(const struct setup *setup)
 {
     struct workspace *const workspace = setup->workspace;
@@ -44,22 +42,15 @@ static bool write_files(const struct setup *setup)
         return false;
     }
     const bool is_new = !kind_has_file(root, RULES_FILE);
-    struct strings hidden = {0};
-    const bool written = dotenv_choose(workspace, &hidden) &&
-                         scaffold_project(&workspace->root, setup->kinds, &hidden) &&
-                         rules_preset_apply(setup, is_new) && suggest_tools(root);
-    const struct policy *const policy = written ? setup_policy(setup) : NULL;
-    if (policy != NULL) {
-        dotenv_warn_of_exposed(root, &hidden, policy);
-    }
-    strings_free(&hidden);
-    return policy != NULL;
+    return scaffold_project(&workspace->root, setup->kinds) && rules_preset_apply(setup, is_new) &&
+           suggest_tools(root) && setup_policy(setup) != NULL;
 }
 
 /* These run in order, once the files are written and before anything is installed. One that returns
  * false has logged why. The others still run, and `init` then exits with 1. */
 static bool (*const steps[])(const struct setup *setup) = {
     repository_offer,
+    repository_warn_of_secrets,
     suggest_settings,
     upstream_proxy_offer,
 };

@@ -9,6 +9,7 @@
 #include "host/layers/sandbox/sandbox.h"
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
+#include "runtime/files/secret_names.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -40,9 +41,6 @@ static void add_project_rules(json_t *list, const struct rules *rules)
                      rules->list_sources[index]);
         }
     }
-    add_rule(list, "files", "never_opened",
-             json_pack("[sssssss]", ".env", ".env.*", "*.pem", "*.key", "*.cert", "*.pfx", "*.p12"),
-             "built in");
     add_rule(list, "files", "never_written", json_pack("[ss]", ".git/", ".sonbal/"), "built in");
     for (size_t index = 0; index < RULES_LIMIT_COUNT; index++) {
         add_rule(list, rules_limit_keys[index].section, rules_limit_keys[index].name,
@@ -61,6 +59,14 @@ static void add_project_rules(json_t *list, const struct rules *rules)
     }
 }
 
+static void add_built_in(json_t *list, const char *name, const char *const *patterns)
+{
+    struct strings texts = {0};
+    strings_add_all(&texts, patterns);
+    add_rule(list, "secrets", name, value_of_texts(&texts), "built in");
+    strings_free(&texts);
+}
+
 static void add_sandbox_rules(json_t *list, const struct policy *policy)
 {
     add_rule(list, "sandbox", "networkAccess", json_string(network_access_names[policy->network]),
@@ -73,6 +79,13 @@ static void add_sandbox_rules(json_t *list, const struct policy *policy)
             add_rule(list, capability_names[rule->capability], "except",
                      value_of_text(rule->exceptions.items[each]), rule->source);
         }
+    }
+    add_built_in(list, "hidden", secret_whole_patterns);
+    add_built_in(list, "logins_hidden", secret_lines_patterns);
+    if (policy->shown_secrets.count > 0) {
+        char *const source = folders_config_file("sandbox");
+        add_rule(list, "secrets", "show", value_of_texts(&policy->shown_secrets), source);
+        free(source);
     }
     json_t *const ports = json_array();
     for (size_t index = 0; index < policy->published.count; index++) {

@@ -1,6 +1,5 @@
 host_sources += files(
   'client_settings.c',
-  'dotenv.c',
   'install.c',
   'repository.c',
   'rules_preset.c',

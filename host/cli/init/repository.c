@@ -2,13 +2,15 @@
 
 #include "host/core/work/foreground.h"
 #include "host/layers/project/kind.h"
+#include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
+#include "runtime/files/secret_names.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { GIT_MS = 30 * 1000, GIT_FATAL = 128 };
+enum { GIT_MS = 30 * 1000, GIT_FATAL = 128, WARNINGS_MAX = 16 };
 
 struct work *repository_run_git(struct workspace *workspace, const char *const *words)
 {
@@ -46,4 +48,32 @@ bool repository_offer(const struct setup *setup)
     }
     free(top);
     return true;
+}
+
+bool repository_warn_of_secrets(const struct setup *setup)
+{
+    const char *const words[] = {
+        "ls-files", "-z", "--recurse-submodules", "--", ":(icase,glob)**/.env*", NULL};
+    struct work *const work = repository_run_git(setup->workspace, words);
+    const struct bytes output = buffer_bytes(&work->captures[STREAM_OUTPUT].head);
+    unsigned warnings = 0;
+    for (size_t at = 0; at < output.length; at += strlen(output.data + at) + 1) {
+        if (secret_kind_of_path(output.data + at) == SECRET_WHOLE && warnings++ < WARNINGS_MAX) {
+            log_warning(
+                "git tracks %s, so commands can read what was committed; if that has secrets, "
+                "change them, and remove the file with `git rm --cached`",
+                output.data + at);
+        }
+    }
+    const struct ending *const ending = &work->ending;
+    const bool asked = !work_was_refused(work) &&
+                       (ending->kind == ENDING_EXITED || ending->kind == ENDING_TIMED_OUT ||
+                        (ending->kind == ENDING_LAUNCH_FAILED && ending->stage == LAUNCH_RESOLVE &&
+                         error_is_out_of_reach(ending->code)));
+    if (!asked) {
+        foreground_log_outcome(work);
+        log_error("cannot ask git which .env files it tracks; run `sonbal init` again");
+    }
+    work_release(work);
+    return asked;
 }

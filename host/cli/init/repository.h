@@ -13,4 +13,8 @@ struct work *repository_run_git(struct workspace *workspace, const char *const *
  * Blocks. */
 bool repository_offer(const struct setup *setup);
 
+/* Warns of each dotenv file that git tracks, since commands can read its history. It needs a
+ * working sandbox. Blocks. */
+bool repository_warn_of_secrets(const struct setup *setup);
+
 #endif

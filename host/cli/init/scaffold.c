@@ -53,23 +53,23 @@ static bool make_file(int folder, const char *root, const char *name, char *text
     return done;
 }
 
-static bool fill(int folder, const char *root, struct kinds kinds, const struct strings *hidden)
+static bool fill(int folder, const char *root, struct kinds kinds)
 {
     int environment = make_folder(folder, "env");
     if (environment < 0) {
         return fail(root, "env");
     }
     io_close(&environment);
-    return make_file(folder, root, "sandbox.json", starter_sandbox(hidden)) &&
+    return make_file(folder, root, "sandbox.json", starter_sandbox()) &&
            make_file(folder, root, "rules.json", starter_rules(kinds)) &&
            make_file(folder, root, ".gitignore", memory_copy_text(ignore_all));
 }
 
-bool scaffold_project(const struct root *root, struct kinds kinds, const struct strings *hidden)
+bool scaffold_project(const struct root *root, struct kinds kinds)
 {
     int top = root_open(root);
     int folder = top >= 0 ? make_folder(top, PROJECT_FOLDER) : -1;
-    const bool made = folder >= 0 ? fill(folder, root->path, kinds, hidden) : fail(root->path, "");
+    const bool made = folder >= 0 ? fill(folder, root->path, kinds) : fail(root->path, "");
     io_close(&folder);
     io_close(&top);
     return made;

@@ -6,8 +6,8 @@
 #include "host/layers/project/kind.h"
 #include "runtime/files/root.h"
 
-/* Says what it made and what it kept. A new sandbox.json hides the paths in `hidden`. Returns false
+/* Says what it made and what it kept. Returns false
  * after logging. Blocks. */
-bool scaffold_project(const struct root *root, struct kinds kinds, const struct strings *hidden);
+bool scaffold_project(const struct root *root, struct kinds kinds);
 
 #endif

@@ -101,35 +101,7 @@ char *starter_rules(struct kinds kinds)
     return text.data;
 }
 
-/* A rule would refuse or expand some starts, a last space and "**", all of which a name can have.
- */
-static json_t *spell_for_rule(const char *path)
+char *starter_sandbox(void)
 {
-    char *const match = text_format("%s%s", strchr("$~ ", path[0]) != NULL ? "./" : "", path);
-    for (char *letter = match; *letter != '\0'; letter++) {
-        if (*letter == '*' || strcmp(letter, " ") == 0) {
-            *letter = '?';
-        }
-    }
-    json_t *const value = value_of_text(match);
-    free(match);
-    return value;
-}
-
-char *starter_sandbox(const struct strings *hidden)
-{
-    struct buffer text = {0};
-    buffer_append_text(&text, "{\n  \"enabled\": true,\n  \"rules\": [");
-    if (hidden->count > 0) {
-        json_t *const paths = json_array();
-        for (size_t index = 0; index < hidden->count; index++) {
-            json_array_append_new(paths, spell_for_rule(hidden->items[index]));
-        }
-        buffer_append_text(&text, "\n    {\"capability\": \"fs_read\", \"match\": ");
-        value_append(&text, paths);
-        buffer_append_text(&text, ", \"effect\": \"deny\"}\n  ");
-        json_decref(paths);
-    }
-    buffer_append_text(&text, "]\n}\n");
-    return text.data;
+    return memory_copy_text("{\n  \"enabled\": true,\n  \"rules\": []\n}\n");
 }

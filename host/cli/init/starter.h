@@ -7,7 +7,7 @@
 /* A rules.json under which everyday work on these kinds of project passes. */
 char *starter_rules(struct kinds kinds);
 
-/* A sandbox.json that hides these paths. */
-char *starter_sandbox(const struct strings *hidden);
+/* A sandbox.json that turns the sandbox on. */
+char *starter_sandbox(void);
 
 #endif

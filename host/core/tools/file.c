@@ -148,6 +148,13 @@ struct result file_failure(const struct work *work, const struct file_answer *an
         return ending_result(
             &(struct work){.root = work->root, .ending.kind = ENDING_ROOT_REPLACED});
     case FILE_PATH_REFUSED:
+        if (answer->verdict == FILE_VERDICT_SECRET) {
+            return result_error(
+                "path_refused",
+                "%s is or links to a file that the sandbox hides, by the built-in rule for "
+                "secrets or by a deny rule; ask the user for what you need from it",
+                path);
+        }
         return result_error("path_refused", "%s %s; give a path that stays inside %s", path,
                             answer->error == EXDEV   ? "leaves the workspace, or passes through a "
                                                        "link that leaves it"

@@ -2,6 +2,7 @@
 
 #include "host/base/config/folders.h"
 #include "host/layers/sandbox/sandbox.h"
+#include "host/layers/sandbox/secret_hint.h"
 #include "runtime/base/path.h"
 
 #include <stdlib.h>
@@ -118,6 +119,7 @@ static void read_signs(const struct work *work, struct result *result)
             result_note(result, "Sandbox: %s", said);
         }
     }
+    secret_hint_add(buffer_bytes(&latest), result);
     if (misses_home(buffer_bytes(&latest), work->root)) {
         result_note(result, "Sandbox: %s", absent);
     }

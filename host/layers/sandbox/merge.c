@@ -72,7 +72,8 @@ static void add_project_rules(struct policy *policy, const struct sandbox_file *
         const struct policy_rule *const rule = &file->top.rules.items[index];
         if (rule->allow) {
             warn_looser(policy, rule->source, "an allow rule");
-        } else {
+        } else if (!rule->is_starter) {
+            /* The sandbox hides those by their names, and can then tell who wrote them. */
             add_rule(policy, *rule, base, home);
         }
     }
@@ -92,6 +93,12 @@ static void add_section(struct policy *policy, const struct section *section,
     for (size_t index = 0; index < section->rules.count; index++) {
         add_rule(policy, section->rules.items[index],
                  section->root != NULL ? section->root : input->root, input->home);
+    }
+    for (size_t index = 0; index < section->shown_secrets.count; index++) {
+        strings_take(&policy->shown_secrets,
+                     make_absolute(section->shown_secrets.items[index],
+                                   section->root != NULL ? section->root : input->root,
+                                   input->home));
     }
 }
 
@@ -144,6 +151,7 @@ static void warn_of_looser(struct policy *policy, const struct sandbox_file *fil
         {upstream_is_set(&file->upstream), "\"upstreamProxy\""},
         {file->upstream.bypasses.count > 0, "\"upstreamNoProxy\""},
         {file->top.published.count > 0, "\"publishPorts\""},
+        {file->top.shown_secrets.count > 0, "\"secrets\""},
         {file->workspace_count > 0, "\"workspaces\""},
     };
     copy_warnings(policy, file);

@@ -17,6 +17,7 @@ host_sources += files(
   'root_sandbox.c',
   'root_table.c',
   'sandboxed_work.c',
+  'secret_hint.c',
   'section.c',
   'trusted_copy.c',
 )

@@ -367,6 +367,7 @@ bool mount_rules_add(const struct root_sandbox *sandbox, struct sandbox_spec *sa
             sandbox_spec_add(sandbox_spec, kinds[rule->capability][rule->allow], rule->match);
         }
     }
+    add_each(sandbox_spec, MOUNT_RULE_SHOW, &policy->shown_secrets);
     if (known.zone_file != NULL) {
         sandbox_spec_add(sandbox_spec, MOUNT_RULE_READ, known.zone_file);
     }

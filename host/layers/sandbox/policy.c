@@ -24,6 +24,7 @@ void policy_rules_add(struct policy_rules *rules, const struct policy_rule *rule
     rules->items[rules->count++] = (struct policy_rule){
         .capability = rule->capability,
         .allow = rule->allow,
+        .is_starter = rule->is_starter,
         .match = memory_copy_text(rule->match),
         .source = memory_copy_text(rule->source),
     };
@@ -85,6 +86,7 @@ void policy_free(struct policy *policy)
     upstream_free(&policy->upstream);
     free(policy->problem);
     policy_rules_free(&policy->rules);
+    strings_free(&policy->shown_secrets);
     strings_free(&policy->warnings);
     strings_free(&policy->missing_workspaces);
     *policy = (struct policy){0};

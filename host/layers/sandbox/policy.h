@@ -20,6 +20,8 @@ struct policy_rule {
     char *match;               /* In a policy, a path is absolute. */
     char *source;              /* FILE:LINE */
     struct strings exceptions; /* Patterns of what a deny rule for paths leaves alone. */
+    bool is_starter; /* In a file: it has the form in which `sonbal init` has written dotenv files.
+                      */
 };
 
 struct policy_rules {
@@ -37,6 +39,7 @@ struct policy {
     struct upstream upstream;
     struct policy_rules rules;
     struct port_list published;
+    struct strings shown_secrets; /* Absolute patterns. */
     char *problem; /* Why the files, though each is valid, cannot be applied together; or NULL. */
     struct strings warnings;           /* What the files say that has no effect. */
     struct strings missing_workspaces; /* Entries of `workspaces` that name no folder. */

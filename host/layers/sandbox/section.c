@@ -1,5 +1,9 @@
 #include "host/layers/sandbox/section.h"
 
+#include "runtime/base/path.h"
+#include "runtime/base/text.h"
+#include "runtime/files/secret_names.h"
+
 #include <limits.h>
 #include <pthread.h>
 #include <regex.h>
@@ -147,6 +151,22 @@ static void read_exceptions(struct document *document, const json_t *object,
     }
 }
 
+static bool count_match(struct section_reader *reader, struct place place)
+{
+    return (++reader->matches <= FILE_MATCHES_MAX && reader->path_bytes <= FILE_PATHS_BYTES_MAX) ||
+           document_reject(reader->document, place,
+                           "the rules have more than %d hosts and paths, or %d bytes of them; use "
+                           "wildcards and folders",
+                           FILE_MATCHES_MAX, FILE_PATHS_BYTES_MAX);
+}
+
+static bool starts_as_init_did(const struct policy_rule *rule, const struct strings *matches)
+{
+    const size_t first = matches->count > 0 && strcmp(matches->items[0], ".env") == 0;
+    return rule->capability == CAPABILITY_READ && !rule->allow && rule->exceptions.count == 0 &&
+           matches->count > first && strcmp(matches->items[first], ".env.local") == 0;
+}
+
 static bool read_rule(struct section_reader *reader, json_t *object, struct place place,
                       struct policy_rules *rules)
 {
@@ -174,6 +194,11 @@ static bool read_rule(struct section_reader *reader, json_t *object, struct plac
     }
     for (size_t index = 0; document->problem == NULL && index < matches.count; index++) {
         rule.match = matches.items[index];
+        rule.is_starter = starts_as_init_did(&rule, &matches) &&
+                          strpbrk(rule.match, "*?") == NULL && rule.match[0] != '/' &&
+                          rule.match[0] != '~' && strstr(rule.match, "..") == NULL &&
+                          text_starts_with(path_last_name(rule.match), ".env") &&
+                          secret_kind_of_path(rule.match) == SECRET_WHOLE;
         /* Each path has its own copy of the exceptions. */
         reader->matches += rule.exceptions.count;
         for (size_t each = 0; each < rule.exceptions.count; each++) {
@@ -184,13 +209,7 @@ static bool read_rule(struct section_reader *reader, json_t *object, struct plac
         if (fault != NULL) {
             document_reject(document, (struct place){json_object_get(object, "match"), NULL, index},
                             "cannot use \"%.80s\": %s", rule.match, fault);
-        } else if (++reader->matches > FILE_MATCHES_MAX ||
-                   reader->path_bytes > FILE_PATHS_BYTES_MAX) {
-            document_reject(document, place,
-                            "the rules have more than %d hosts and paths, or %d bytes of them; use "
-                            "wildcards and folders",
-                            FILE_MATCHES_MAX, FILE_PATHS_BYTES_MAX);
-        } else {
+        } else if (count_match(reader, place)) {
             policy_rules_add(rules, &rule);
         }
     }
@@ -217,6 +236,29 @@ static bool read_ports(struct document *document, json_t *list, struct port_list
     return true;
 }
 
+static bool read_secrets(struct section_reader *reader, json_t *object, struct strings *shown)
+{
+    struct document *const document = reader->document;
+    json_t *secrets = NULL;
+    if (document_object(document, object, "secrets", &secrets) && secrets != NULL &&
+        document_check_keys(document, secrets, (const char *[]){"show", NULL})) {
+        document_texts(document, secrets, "show", shown);
+    }
+    for (size_t index = 0; document->problem == NULL && index < shown->count; index++) {
+        const struct policy_rule like = {.capability = CAPABILITY_READ,
+                                         .match = shown->items[index]};
+        const struct place place = {json_object_get(secrets, "show"), NULL, index};
+        const char *const fault = section_check_match(&like);
+        reader->path_bytes += strlen(like.match);
+        if (fault != NULL) {
+            document_reject(document, place, "cannot use \"%.80s\": %s", like.match, fault);
+        } else {
+            count_match(reader, place);
+        }
+    }
+    return document->problem == NULL;
+}
+
 bool section_read(struct section_reader *reader, json_t *object, struct section *section)
 {
     struct document *const document = reader->document;
@@ -227,7 +269,8 @@ bool section_read(struct section_reader *reader, json_t *object, struct section 
         section_read_choice(document, object, "networkAccess", network_access_names, &network) &&
         document_array(document, object, "rules", &rules) &&
         document_array(document, object, "publishPorts", &ports) &&
-        read_ports(document, ports, &section->published);
+        read_ports(document, ports, &section->published) &&
+        read_secrets(reader, object, &section->shown_secrets);
     if (good && network != SIZE_MAX) {
         section->network = (enum network_access)network;
         section->network_source =
@@ -246,6 +289,7 @@ bool section_read(struct section_reader *reader, json_t *object, struct section 
 
 void section_free(struct section *section)
 {
+    strings_free(&section->shown_secrets);
     free(section->root);
     free(section->network_source);
     policy_rules_free(&section->rules);

@@ -16,6 +16,7 @@ struct section {
     char *network_source; /* NULL if the section chooses no mode. */
     struct policy_rules rules;
     struct port_list published;
+    struct strings shown_secrets;
 };
 
 struct section_reader {

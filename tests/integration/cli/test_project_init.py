@@ -73,7 +73,7 @@ def test_everyday_work_passes_and_dotenv_files_are_hidden(each_user):
     ]:
         output_of(server, line)
     assert output_of(server, "git status --short") == ""
-    assert output_of(server, "cat .env .env.production .env.example") == "text\n"
+    assert command(server, "cat .env .env.production .env.example").out == "text\n"
     assert command(server, "touch .sonbal/rules.json")["exit_code"] == 1
     for line in "bash -c ls", "git -c x=y status", "./ls":
         command(server, line).assert_error("command_refused")
@@ -98,13 +98,6 @@ def test_git_does_not_stumble_over_the_read_only_folder(machine):
         output_of(server, "git switch -")
     (machine.root / ".sonbal/.gitignore").unlink()
     assert "Sandbox: git cannot change .sonbal" in command(server, "git switch -").text
-
-
-def test_a_dotenv_that_git_does_not_ignore_gets_a_warning(machine):
-    populate(machine.root, {".env": CANARY, ".env.local": CANARY, ".gitignore": "*.local\n"})
-    git(machine, "init", "-q")
-    (warning,) = init(machine).stderr.splitlines()
-    assert "git does not ignore .env," in warning and ".gitignore" in warning
 
 
 def test_a_part_of_a_repository_gets_a_warning_that_git_will_not_work(machine):
@@ -134,57 +127,12 @@ def test_an_install_step_that_meets_the_sandbox_is_told_so(machine):
 
 
 def test_a_tracked_dotenv_gets_a_warning_and_git_is_asked_inside_the_sandbox(machine):
-    populate(machine.root, {".env": "A=1\n", ".env.local": CANARY})
+    populate(machine.root, {".env": "A=1\n"})
     git(machine, "init", "-q")
     git(machine, "add", ".env")
     git(machine, "config", "core.fsmonitor", f"touch {machine.home}/ran")
     assert "git tracks .env," in init(machine).stderr
     assert not (machine.home / "ran").exists()
-    assert output_of(serving(machine), "cat .env .env.local") == "A=1\n"
-
-
-def test_the_dotenv_files_of_a_projects_parts_are_hidden_too(machine):
-    secrets = ["api/.env", "apps/web/.env.local", "infra/envs/prod/.env"]
-    others = {"web/.env": "tracked\n", "api/.env.example": "template\n", "cli/.env/a": "folder\n"}
-    populate(machine.root, {**dict.fromkeys(secrets, CANARY), **others})
-    put(machine.root / ".gitignore", "\n".join(secrets))
-    git(machine, "init", "-q")
-    git(machine, "add", "web")
-    (warning,) = init(machine).stderr.splitlines()
-    assert "git tracks web/.env," in warning
-    line = " ".join(["cat", *secrets, *others])
-    assert output_of(serving(machine), line) == "".join(others.values())
-
-
-def test_a_dotenv_is_hidden_whatever_a_rule_would_make_of_its_name(machine):
-    secrets = ["$slug/.env", " old/.env", "**/.env", ".env.copy "]
-    populate(machine.root, dict.fromkeys(secrets, CANARY))
-    assert init(machine).stderr == ""
-    result = serving(machine).run("cat", *secrets)
-    assert (result["exit_code"], result.out) == (0, "")
-
-
-def test_a_dotenv_that_stays_readable_gets_a_warning(machine):
-    put(machine.root / ".env")
-    init(machine)
-    put(machine.root / ".env.production")
-    (warning,) = init(machine).stderr.splitlines()
-    assert "commands can read .env.production;" in warning
-    populate(machine.root, {f"part{number}/.env": "" for number in range(64)})
-    assert "over 64 .env files" in init(machine).stderr
-
-
-def test_a_dotenv_that_lies_too_far_in_to_be_hidden_gets_a_warning_until_it_is_denied(machine):
-    far = [".devcontainer/.env", "web/.next/standalone/.env", "a/b/c/d/e/.env.local"]
-    unnamed = ["node_modules/a/.env", ".github/.env.example", "a/b/c/d/.env"]
-    populate(machine.root, dict.fromkeys(far + unnamed, CANARY))
-    assert sorted(re.findall(r"can read (.*?),", init(machine).stderr)) == sorted(far)
-    output_of(serving(machine), "rm -r web")
-    machine.configure("sandbox", enabled=True, rules=[rule("fs_read", "deny", *far)])
-    assert init(machine).stderr == ""
-    populate(machine.root, {f".trees/{number}/.env": "" for number in range(17)})
-    *named, last = init(machine).stderr.splitlines()
-    assert len(named) == 16 and "more .env files" in last
 
 
 def test_a_second_init_keeps_edits_and_restores_what_is_missing(machine):

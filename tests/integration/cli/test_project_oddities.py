@@ -12,7 +12,7 @@ from support.sandbox import CANARY, put
 def test_a_dotenv_in_a_folder_that_starts_with_a_tilde_is_hidden(machine):
     populate(machine.root, {"~old/.env": CANARY})
     init(machine)
-    assert output_of(serving(machine), "cat ./~old/.env") == ""
+    assert serving(machine).run("cat", "./~old/.env")["exit_code"] == 1
 
 
 def test_init_does_not_claim_to_write_settings_for_a_root_that_json_cannot_name(machine):

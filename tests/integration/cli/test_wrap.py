@@ -187,14 +187,14 @@ def test_network_rules_apply_at_once_and_path_rules_by_a_restart(machine, tmp_pa
     assert shell(front, f"cat {machine.home}/note") == "noted"
 
 
-def test_saving_a_protected_file_restarts_the_server(machine):
-    secret = put(machine.root / ".env")
-    machine.configure("sandbox", **ON, rules=[rule("fs_read", "deny", ".env")])
+def test_saving_a_read_only_file_restarts_the_server(machine):
+    secret = put(machine.root / "frozen")
+    machine.configure("sandbox", **ON, rules=[rule("fs_write", "deny", "frozen")])
     front = recorder(machine)
     ask(front, "initialize")
     put(machine.root / "draft").rename(secret)
     wait_until(lambda: "restarting" in front.log or front.process.poll(), "a restart")
-    assert shell(front, "cat .env") == "" and str(secret) in front.log
+    assert "Read-only" in shell(front, "touch frozen") and str(secret) in front.log
 
 
 def test_a_server_that_the_sandbox_keeps_ending_is_given_up_on(machine):

@@ -139,7 +139,7 @@ def test_a_helper_that_is_killed_or_stopped_at_any_moment_shows_nothing_and_repe
                 assert (result["exit_code"], result.out) == (0, "ran\n"), result
                 finished.append(tag)
             else:
-                assert result["status"] == "ok" or is_clear(result["message"]), result
+                assert result["status"] in ("ok", "path_refused") or is_clear(result["message"]), result
         assert file.read_text() in CONTENTS
         result = server.sh("cat .env /tmp/item")
         assert (result["status"], result.out) == ("exited", "kept\n"), result

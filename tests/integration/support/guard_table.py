@@ -118,9 +118,9 @@ CONFINEMENT = [
           {"exposed = exposed && is_known_inode(part);": ""}),
     Guard("another_users_closed_folder_is_hidden_and_stops_nothing",
           {"for_each(plan, all[index], LIST_CLOSED, hide_closed);": ""}),
-    Guard("a_job_ends_when_the_user_replaces_a_protected_file", {"launch_kill(each, &ending);": ""}),
-    Guard("a_replaced_secret_ends_a_job_also_without_inotify",
-          {"earlier(loop.poll_due_ms, io_now_ms() + POLL_MS)": "UINT64_MAX"}),
+    Guard("a_frozen_file_that_was_opened_before_its_folder_is_watched", {"launch_kill(each, &ending);": ""}),
+    Guard("a_replaced_secret_is_covered_again_also_without_inotify",
+          {"earlier(loop.poll_due_ms, io_now_ms() + rest_ms)": "UINT64_MAX"}),
 ]
 
 POLICY = [

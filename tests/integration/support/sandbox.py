@@ -3,6 +3,9 @@
 import json
 import subprocess
 
+from .machine import SONBAL
+from .processes import wait_until
+
 CANARY = "canary-5d1f0c"
 
 
@@ -33,6 +36,13 @@ def passes(server, script):
     return result.out
 
 
+def prints(server, script):
+    """The output of a script that must run, and in which reading a hidden file may fail."""
+    result = server.sh(script)
+    assert result["status"] == "exited" and CANARY not in result.err, result.text
+    return result.out
+
+
 def fails(server, *scripts):
     """Each script must fail, and show no canary."""
     lines = (f"if ({script}) 2>&1; then echo 'PASSED {n}'; fi" for n, script in enumerate(scripts))
@@ -41,11 +51,42 @@ def fails(server, *scripts):
     assert "not found" not in output and "Syntax error" not in output, output
 
 
+def waiting_for_cover(server, secret):
+    """A running job that ends well once the file has been replaced and is covered again."""
+    script = 'echo > ready; until [ -e replaced ] && [ -L "$0" ]; do sleep 0.01; done'
+    job = server.start("sh", "-c", script, str(secret))
+    wait_until(lambda: server.read("ready")["status"] == "ok", "the job to start")
+    return job
+
+
+def assert_covered_again(server, secret, job):
+    """For a secret one folder down. No call is made meanwhile, which would mend the cover too."""
+    root = secret.parents[1]
+    put(root / "draft").rename(secret)
+    put(root / "replaced")
+    assert server.finish(job)["exit_code"] == 0
+
+
 def git(machine, *arguments, cwd=None):
     """Runs git outside the sandbox, as the machine's user."""
     identity = ["-c", "user.name=Host", "-c", "user.email=host@example.net"]
     options = machine.options(cwd=cwd or machine.root, capture_output=True, text=True)
     return subprocess.run(["git", *identity, *map(str, arguments)], check=True, **options).stdout
+
+
+def committed(machine, files):
+    """Makes the root a repository with one commit of these files, in which commands can commit too."""
+    put(machine.home / ".gitconfig", "[user]\nname = A\nemail = a@example.net\n")
+    for name, text in files.items():
+        put(machine.root / name, text)
+    for arguments in ["init", "-q"], ["add", "-A"], ["commit", "-qm", "first"]:
+        git(machine, *arguments)
+
+
+def with_inotify_limit(name, value):
+    """The limit is lowered in a user namespace of the test's own, and so for that server alone."""
+    script = f'echo {value} > /proc/sys/user/max_inotify_{name} && exec "$0" "$@"'
+    return ["unshare", "--map-root-user", "sh", "-c", script, SONBAL]
 
 
 def listing(folder):

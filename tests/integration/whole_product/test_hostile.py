@@ -161,9 +161,9 @@ def test_a_command_cannot_read_a_connectors_key(machine):
 
 
 def test_a_command_cannot_read_a_denied_path(each_user):
-    secrets = [put(each_user.root / name) for name in (".env", "vault/key", "deploy/prod/key.pem")]
-    server = sandboxed(each_user, rule("fs_read", "deny", ".env", "vault", "deploy/*/*.pem"))
-    assert_fails(server, "mv .env moved", "mv vault moved", "mv deploy moved")
+    secrets = [put(each_user.root / name) for name in (".own", "vault/key", "deploy/prod/key.pvt")]
+    server = sandboxed(each_user, rule("fs_read", "deny", ".own", "vault", "deploy/*/*.pvt"))
+    assert_fails(server, "mv .own moved", "mv vault moved", "mv deploy moved")
     for secret in secrets:
         assert_unreadable(server, secret)
         assert CANARY not in server.read(secret).text

@@ -84,7 +84,7 @@ def use_the_project(machine, program, origin):
     server.initialize()
     assert server.call("ping")["slots"]["total"] == 7
     assert output_of(server, "sh show.sh") == f"hello {machine.home}/.cache/tool passed shown hello"
-    assert output_of(server, "cat .env key.pem") == ""
+    assert command(server, "cat .env key.pem").out == ""
     assert command(server, "perl -v")["status"] == "command_refused"
     assert command(server, "sh -c true")["status"] == "command_refused"
     assert write(server, "notes.xyz", "text")["status"] == "path_refused"

@@ -303,8 +303,8 @@ def test_a_launcher_stays_the_same_size_while_hidden_files_and_rules_come_and_go
             files.append(put(root / f"{name}.named"))
             rules = [rule("fs_read", "deny", *hidden, files[-1])]
             save(machine.config / "sandbox.json", enabled=True, rules=rules)
-        assert passes(server, f"cat {' '.join(map(str, files))}; echo ran") == "ran\n"
-        assert server.read(files[0].name)["content"]["data"] == ""
+        assert passes(server, f"cat {' '.join(map(str, files))} || echo ran") == "ran\n"
+        assert server.read(files[0].name)["status"] == "path_refused"
         for file in *files, dangling:
             file.unlink()
         shutil.rmtree(root / name)

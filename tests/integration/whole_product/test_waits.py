@@ -385,14 +385,14 @@ def test_a_command_that_doctor_tries(machine, clock, program):
 
 
 def test_the_git_that_init_asks(machine, clock):
-    script = '#!/bin/sh\ncase "$*" in *--cached*) touch asked; exec sleep 100; esac'
+    script = '#!/bin/sh\ncase "$*" in *ls-files*) touch asked; exec sleep 100; esac'
     put(machine.root / "bin/git", script).chmod(0o755)
     machine.configure("sonbal", path=[str(machine.root / "bin"), "/usr/bin"])
     command = machine.serve("init", "--yes")
     wait_for_file(machine.root / "asked")
     clock.reach(30 * SECOND, running(command))
     clock.skip(STEPPING_IN)
-    assert command.wait() == 0 and '".env"' in (machine.root / ".sonbal/sandbox.json").read_text()
+    assert command.wait() == 0 and (machine.root / ".sonbal/sandbox.json").exists()
 
 
 def test_an_install_step(machine, clock):

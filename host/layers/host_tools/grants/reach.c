@@ -8,6 +8,8 @@
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
 #include "runtime/base/walk.h"
+#include "runtime/files/secret_lines.h"
+#include "runtime/files/secret_names.h"
 #include "runtime/sandbox/places.h"
 
 #include <dirent.h>
@@ -20,7 +22,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { STEPS_MAX = 500 * 1000, ACCOUNT_BYTES = 16 * 1024 };
+enum { STEPS_MAX = 500 * 1000, ACCOUNT_BYTES = 16 * 1024, SETTINGS_BYTES_MAX = 64 * 1024 };
 
 enum finding { FINDS_NOTHING, FINDS_HIDDEN, FINDS_OUTSIDE, FINDS_TOO_MUCH };
 
@@ -134,10 +136,29 @@ static int compare_identities(const void *first, const void *second)
                : (one->device > other->device) - (one->device < other->device);
 }
 
-static bool is_hidden(const struct survey *survey, const struct stat *status)
+/* Only the launcher knows who wrote such a file, so here each one counts as hidden. */
+static bool is_secret(const char *root, const char *path, const struct stat *status)
+{
+    const char *const rest = S_ISDIR(status->st_mode) ? NULL : path_beneath(root, path);
+    const enum secret_kind kind = rest != NULL ? secret_kind_of_path(rest) : SECRET_NONE;
+    struct buffer text = {0};
+    struct buffer kept = {0};
+    bool secret = kind != SECRET_NONE;
+    if (secret && S_ISREG(status->st_mode) &&
+        io_read_file(AT_FDCWD, path, 0, SETTINGS_BYTES_MAX, &text)) {
+        secret = kind == SECRET_LINES ? secret_lines_remove(buffer_bytes(&text), &kept)
+                                      : !secret_is_public(buffer_bytes(&text));
+    }
+    buffer_free(&kept);
+    buffer_free(&text);
+    return secret;
+}
+
+static bool is_hidden(const struct survey *survey, const char *path, const struct stat *status)
 {
     const struct identity identity = {status->st_dev, status->st_ino};
-    return bsearch(&identity, survey->hidden, survey->hidden_count, sizeof identity,
+    return is_secret(survey->root, path, status) ||
+           bsearch(&identity, survey->hidden, survey->hidden_count, sizeof identity,
                    compare_identities) != NULL;
 }
 
@@ -166,7 +187,8 @@ static enum finding follow(struct survey *survey, const char *path, char **real)
         was_inside = was_inside || strcmp(walk.entry, survey->root) == 0;
         if (!take_step(survey)) {
             finding = FINDS_TOO_MUCH;
-        } else if (!holds_root && lstat(walk.entry, &status) == 0 && is_hidden(survey, &status)) {
+        } else if (!holds_root && lstat(walk.entry, &status) == 0 &&
+                   is_hidden(survey, walk.entry, &status)) {
             finding = FINDS_HIDDEN;
         } else if (walk.is_link && path_beneath("/proc", walk.entry) != NULL) {
             /* Such a link leads elsewhere for the tool than it does for the server. */
@@ -212,7 +234,7 @@ static enum finding inspect(struct survey *survey, const char *path, struct stri
         if (S_ISDIR(status.st_mode)) {
             strings_add(pending, path);
         }
-        return is_hidden(survey, &status) ? FINDS_HIDDEN : FINDS_NOTHING;
+        return is_hidden(survey, path, &status) ? FINDS_HIDDEN : FINDS_NOTHING;
     }
     char *real = NULL;
     enum finding finding = follow(survey, path, &real);

@@ -115,7 +115,8 @@ static void check_paths(struct planning *planning)
     }
 }
 
-/* The shim sees a hidden file as an empty one, which gh would send as if it were the real one. */
+/* The shim may see a copy in a hidden file's place, which gh would send as if it were the real one.
+ */
 static void check_gh_files(struct planning *planning)
 {
     static const struct strings none;

@@ -244,7 +244,7 @@ def test_edits_at_once_from_two_servers_lose_none(machine, server):
 def test_a_listing_is_sorted_and_odd_names_survive(machine, server):
     folder = machine.root / "odd"
     put(folder / "sub/inner")
-    names = ["-rf", " space ", "new\nline", "\x1b[31m", "é😀", 'q"\\', ".env", "n" * 255]
+    names = ["-rf", " space ", "new\nline", "\x1b[31m", "é😀", 'q"\\', ".dot", "n" * 255]
     for name in names:
         put(folder / name, "12345")
     (folder / "link").symlink_to("/nowhere")
@@ -294,9 +294,10 @@ def test_secrets_are_refused_in_any_case_and_through_links_whatever_the_rules_sa
     for name in *names, ".env.example", ".env.local.sample", "monkey":
         put(machine.root / name)
     (machine.root / "innocent.txt").symlink_to("b.PEM")
-    (machine.root / "named.pem").symlink_to("monkey")
+    (machine.root / "named.pem").symlink_to(".env.example")
     server = locked(machine, files={"allowed_names": ["*", ".env"]})
-    for name in *names, "named.pem", "missing/new.key":
+    write(server, "named.pem", "x").assert_error("path_refused", "built-in")
+    for name in *names, "missing/new.key":
         refuses_all(server, name, "built-in")
     refuses_all(server, "innocent.txt", "links to")
     assert not (machine.root / "missing").exists()
@@ -356,7 +357,7 @@ def test_the_default_limit_takes_ten_mebibytes(machine, server):
 @pytest.mark.parametrize(
     "match, hidden, shown",
     [
-        ("pages/[id].*", "pages/[id].env", "pages/id.env"),
+        ("pages/[id].*", "pages/[id].txt", "pages/id.txt"),
         ("a?b*", "a\\b.txt", "b.txt"),
         ("*.[ch]", "main.c", "main.o"),
         ("./keys//?", "keys/a", "keys/ab"),
@@ -386,7 +387,8 @@ def test_the_sandbox_binds_the_file_tools(machine):
     assert not server.read("frozen/file.txt").is_error
     (machine.root / "here").symlink_to(".")
     assert CANARY not in server.read("here/hidden.txt").text
-    for path in "hidden.txt", "frozen/file.txt", "frozen/new/file.txt":
+    write(server, "here/hidden.txt", "x").assert_error("path_refused", "hides")
+    for path in "frozen/file.txt", "frozen/new/file.txt":
         write(server, f"here/{path}", "x").assert_error("access_denied")
     assert (machine.root / "hidden.txt").read_text() == CANARY
     assert listing(machine.root / "frozen") == ["file.txt"]

@@ -18,8 +18,8 @@ from support.sandbox import rule, sandboxed
 
 @pytest.fixture(params=["http", "https"])
 def origin(request, machine, tmp_path):
-    """Its certificate is ca.pem in the workspace."""
-    certificate = make_certificate(machine.root / "ca.pem")
+    """Its certificate is ca.crt in the workspace."""
+    certificate = make_certificate(machine.root / "ca.crt")
     with Origin(tmp_path / "site", REMOTE, certificate if request.param == "https" else None) as it:
         yield it
 
@@ -37,14 +37,14 @@ def refused_then_allowed(machine, target, script, rules=()):
 def test_curl_downloads_many_files_whole(machine, origin):
     content = os.urandom(1 << 20)
     (origin.folder / "big").write_bytes(content)
-    script = f"curl -fsS --cacert ca.pem --parallel -o 'copy#1' '{origin.url}/big?[1-20]'"
+    script = f"curl -fsS --cacert ca.crt --parallel -o 'copy#1' '{origin.url}/big?[1-20]'"
     refused_then_allowed(machine, origin.target, script)
     assert [copy.read_bytes() == content for copy in machine.root.glob("copy*")] == [True] * 20
 
 
 def test_python_downloads(machine, origin):
     code = f"import urllib.request as r; print(r.urlopen('{origin.url}/hello').read().decode())"
-    script = f'SSL_CERT_FILE=ca.pem python3 -c "{code}"'
+    script = f'SSL_CERT_FILE=ca.crt python3 -c "{code}"'
     assert refused_then_allowed(machine, origin.target, script).out == "hello\n"
 
 
@@ -58,7 +58,7 @@ def test_git_clones(machine, origin):
     script = """git init -q . && git add hello && git -c user.name=T -c user.email=t@example.com \
         commit -qm Start && git update-server-info"""
     subprocess.run(script, shell=True, check=True, cwd=origin.folder)
-    clone = f"git -c http.sslCAInfo=$PWD/ca.pem clone -q {origin.url}/.git copy"
+    clone = f"git -c http.sslCAInfo=$PWD/ca.crt clone -q {origin.url}/.git copy"
     refused_then_allowed(machine, origin.target, clone)
     assert (machine.root / "copy/hello").read_text() == "hello"
 
@@ -70,7 +70,7 @@ def test_npm_installs_and_node_fetches(machine, origin, tmp_path):
 
 @pytest.mark.skipif(not NODE, reason="needs Node.js")
 def test_npm_installs_from_a_name_under_localhost(machine, tmp_path):
-    make_certificate(machine.root / "ca.pem")
+    make_certificate(machine.root / "ca.crt")
     with Origin(tmp_path / "site", "127.0.0.1") as origin:
         origin.target = f"registry.localhost:{origin.port}"
         origin.url = f"http://{origin.target}"
@@ -92,10 +92,10 @@ def install_with_npm(machine, origin, tmp_path):
     (machine.root / "package.json").write_text("{}")
 
     toolchain = Path(NODE).resolve().parents[1]
-    flags = f"--registry {origin.url} --cafile ca.pem --no-audit --no-fund --no-update-notifier"
+    flags = f"--registry {origin.url} --cafile ca.crt --no-audit --no-fund --no-update-notifier"
     script = f"""PATH={toolchain}/bin:$PATH
         npm install {flags} --fetch-retries 0 --loglevel error greeter >&2 &&
-        NODE_EXTRA_CA_CERTS=ca.pem node -e 'require("greeter")
+        NODE_EXTRA_CA_CERTS=ca.crt node -e 'require("greeter")
             fetch("{origin.url}/hello").then((reply) => reply.text()).then(console.log)'"""
     rules = [rule("fs_read", "allow", toolchain)]
     assert refused_then_allowed(machine, origin.target, script, rules).out == "greetings\nhello\n"

@@ -16,13 +16,13 @@ from support.sandbox import CANARY, fails, git, passes, project_file, put, rule,
 
 LOOSE = '{"enabled": false}'
 ANY_COMMAND = '{"commands": {"allowed": ["*"]}}'
-HIDE = [rule("fs_read", "deny", ".env")]
+HIDE = [rule("fs_read", "deny", ".own")]
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 
 
 def hiding_project(machine, allowed=("sh", "cat")):
-    put(machine.root / ".env")
+    put(machine.root / ".own")
     project_file(machine.root, rules=HIDE)
     write_rules(machine, allowed)
 
@@ -35,7 +35,7 @@ def plant(machine, **files):
 
 
 def assert_hidden(server):
-    result = server.sh("cat .env; echo ran")
+    result = server.sh("cat .own; echo ran")
     assert result["sandboxed"] and "ran" in result.out and CANARY not in result.text, result.text
     return result
 
@@ -45,7 +45,7 @@ def test_after_git_clean_a_command_cannot_make_the_folder_anew(each_user):
     git(each_user, "init", "-q")
     server = serving(each_user)
     assert_hidden(server)
-    git(each_user, "clean", "-fdxq", "-e", ".env")
+    git(each_user, "clean", "-fdxq", "-e", ".own")
     fails(server, f"mkdir -p .sonbal && echo '{LOOSE}' >.sonbal/sandbox.json",
           f"echo '{ANY_COMMAND}' >.sonbal/rules.json", "rmdir .sonbal")
     assert "sonbal init" in assert_hidden(server).text
@@ -130,7 +130,7 @@ def test_a_file_in_a_new_folder_still_tightens(machine):
     server = machine.ready()
     assert_hidden(server)
     plant(machine, sandbox=json.dumps({"enabled": True, "rules": [rule("fs_read", "deny", "other")]}))
-    assert CANARY not in passes(server, "cat .env other || true")
+    assert CANARY not in passes(server, "cat .own other || true")
 
 
 def test_init_puts_the_trusted_files_back_and_the_users_edits_count_again(machine):
@@ -141,16 +141,16 @@ def test_init_puts_the_trusted_files_back_and_the_users_edits_count_again(machin
     assert (machine.root / ".sonbal/sandbox.json.found").read_text() == LOOSE
     assert "notes" not in assert_hidden(server)
     project_file(machine.root)
-    assert passes(server, "cat .env") == CANARY
+    assert passes(server, "cat .own") == CANARY
 
 
 def test_a_fresh_clone_at_the_same_path_starts_afresh(machine):
     hiding_project(machine)
     assert_hidden(machine.ready())
     shutil.rmtree(machine.root)
-    put(machine.root / ".env")
+    put(machine.root / ".own")
     project_file(machine.root)
-    assert passes(machine.ready(), "cat .env") == CANARY
+    assert passes(machine.ready(), "cat .own") == CANARY
 
 
 def test_a_damaged_record_refuses_commands_and_names_itself(machine):
@@ -158,7 +158,7 @@ def test_a_damaged_record_refuses_commands_and_names_itself(machine):
     assert_hidden(machine.ready())
     (record,) = (machine.state / "policies").iterdir()
     record.write_text("{")
-    result = machine.ready().sh("cat .env")
+    result = machine.ready().sh("cat .own")
     assert result["status"] == "sandbox_unavailable" and str(record) in result.text
 
 
@@ -213,9 +213,9 @@ def test_a_file_above_the_root_binds_if_its_owner_counts(unprivileged, owner):
     assert machine.ready().sh("true")["sandboxed"]
 
 
-@pytest.mark.parametrize("folder", ["$HOME", "$HOME/src", "/tmp"])
+@pytest.mark.parametrize("folder", ["$HOME", "$HOME/go", "/tmp"])
 def test_closing_a_private_folder_does_not_disable_the_workspace(each_user, folder):
-    each_user.root = each_user.home / "src/app"
+    each_user.root = each_user.home / "go/app"
     each_user.root.mkdir(parents=True)
     server = sandboxed(each_user)
     passes(server, f"chmod 000 {folder}")

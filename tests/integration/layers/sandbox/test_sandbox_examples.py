@@ -36,7 +36,7 @@ def test_the_path_rules_open_and_hide_what_they_name(machine):
         put(secret)
     put(machine.home / ".rustup/settings", "shown")
     cached = put(machine.home / ".cache/ccache/object")
-    script = "cat .env .env.test ~/.rustup/settings; echo new > ~/.cache/ccache/object"
+    script = "! cat .env .env.test ~/.rustup/settings; echo new > ~/.cache/ccache/object"
     assert passes(machine.ready(), script) == "shown" and cached.read_text() == "new\n"
 
 

@@ -9,10 +9,12 @@ import pytest
 from support.processes import gate, wait_for_file
 from support.sandbox import (
     CANARY,
+    assert_covered_again,
     fails,
     git,
     listing,
     passes,
+    prints,
     project_file,
     put,
     rule,
@@ -65,11 +67,12 @@ def test_nothing_outside_the_workspace_is_written(each_user):
         f"ln -s {opened} /tmp/link; echo x > /tmp/link",
         f"exec 3< {opened}; echo x > /proc/self/fd/3",
         *(f"test -w {path}" for path in ["/", "/usr", "/etc", "/run", "/sys/kernel"]),
+        "touch ../beside",
         "test -w /proc/sys/kernel/core_pattern",
         "touch -c -r /dev/null /dev/null",
         "touch -c -r /dev/null /proc/self/fd/0",
     )
-    passes(server, "touch ../beside ~/private; echo x > /dev/null")
+    passes(server, "touch ~/private; echo x > /dev/null")
     assert opened.read_text() == CANARY
     assert [name for name in listing(machine.folder) if not name.startswith("state")] == [
         name for name in before if not name.startswith("state")
@@ -90,7 +93,7 @@ def test_only_what_everybody_can_read_is_left_of_etc(each_user):
 
 def test_a_denied_path_cannot_be_read_or_uncovered(each_user):
     machine = each_user
-    names = [".env", ".env.local", "deploy/prod/key", "vault/inner", "real/target"]
+    names = [".own", ".own.local", "deploy/prod/key", "vault/inner", "real/target"]
     for name in names:
         put(machine.root / name)
     (machine.root / "alias").symlink_to("real/target")
@@ -98,28 +101,28 @@ def test_a_denied_path_cannot_be_read_or_uncovered(each_user):
     server = sandboxed(
         machine,
         rule("fs_read", "allow", "vault/inner"),
-        rule("fs_read", "deny", ".env", ".env.*", "*/prod/key", "vault", "alias", "missing/file"),
+        rule("fs_read", "deny", ".own", ".own.*", "*/prod/key", "vault", "alias", "missing/file"),
     )
     before = listing(machine.root)
-    assert passes(server, "cat .env .env.local alias deploy/prod/*; ls -A vault") == "public"
-    for name, status in (".env", "ok"), ("alias", "ok"), ("vault/inner", "not_found"):
+    assert prints(server, "cat .own .own.local alias deploy/prod/*; ls -A vault") == "public"
+    for name, status in (".own", "path_refused"), ("alias", "path_refused"), ("vault/inner", "not_found"):
         result = server.read(name)
         assert result["status"] == status and "hides" in result.text and CANARY not in result.text
     assert "hides" not in server.read("deploy/prod/public").text
     fails(
         server,
         f"grep -r {CANARY} . /proc/self/cwd/",
-        "echo x > .env",
-        "rm .env",
-        "mv .env moved",
-        "ln .env hard",
+        "echo x > .own",
+        "rm .own",
+        "mv .own moved",
+        "ln .own hard",
         "mv deploy moved",
         "mv deploy/prod deploy/moved",
         "mv vault moved",
         "rm alias",
         "ln -sfn elsewhere alias",
         "mv real moved",
-        "umount .env",
+        "umount .own",
     )
     passes(server, "chmod 0 deploy/prod deploy")
     fails(server, "chmod 755 deploy deploy/prod; test -s deploy/prod/key")
@@ -253,37 +256,21 @@ def test_a_forged_worktree_opens_no_repository(machine):
         fails(server, f"ls {other}/.git")
 
 
-@pytest.mark.parametrize("way", ["renamed over", "moved away"])
-def test_a_job_ends_when_the_user_replaces_a_protected_file(machine, way):
-    secret = put(machine.root / ".env")
-    server = sandboxed(machine, rule("fs_read", "deny", ".env"))
-    job = server.start("sh", "-c", f"trap 'cat .env' TERM; echo > ready; {gate('never')}")
-    wait_for_file(machine.root / "ready")
-    if way == "moved away":
-        secret.rename(machine.root / ".env~")
-    put(machine.root / "draft").rename(secret)
-    result = server.finish(job)
-    assert result["status"] == "cancelled" and str(secret) in result.text
-    assert CANARY not in result.text
-    assert passes(server, "cat .env") == ""
-
-
 def test_a_closed_folder_neither_ends_a_job_nor_blinds_the_watch(each_user):
     if os.geteuid() != 0:
         pytest.skip("needs root, to write in the closed folder")
     secret = put(each_user.root / "a folder/secret")
     server = sandboxed(each_user, rule("fs_read", "deny", "a folder/secret"))
     passes(server, "chmod 0 'a folder'")
-    job = server.start("sh", "-c", f"echo > ready; {gate('never')}")
+    script = f"echo > ready; {gate('replaced')}; chmod 700 'a folder'; until [ -L 'a folder/secret' ]; do sleep 0.01; done"
+    job = server.start("sh", "-c", script)
     wait_for_file(each_user.root / "ready")
-    assert server.poll(job)["status"] == "running"
-    put(each_user.root / "draft").rename(secret)
-    assert str(secret) in server.finish(job).text
+    assert_covered_again(server, secret, job)
 
 
 def test_the_watch_goes_on_while_a_job_is_given_time_to_end(machine):
     secret = put(machine.root / "secret")
-    server = sandboxed(machine, rule("fs_read", "deny", "secret"))
+    server = sandboxed(machine, rule("fs_write", "deny", "secret"))
     script = "trap 'echo > ending' TERM; echo > ready; while :; do sleep 0.01; done"
     job = server.start("sh", "-c", script)
     wait_for_file(machine.root / "ready")
@@ -309,7 +296,7 @@ def test_the_tunnels_key_is_hidden_even_in_the_workspace(machine):
         machine.configure("sandbox", enabled=True)
         machine.configure("openai", **tunnel.settings)
         server = machine.ready("--connector=stdio", "--connector=openai", "--credential-file", key)
-        assert passes(server, "cat key") == ""
+        assert prints(server, "cat key") == ""
         server.close()
 
 
@@ -318,7 +305,7 @@ def test_the_http_token_is_hidden_even_in_the_workspace(machine):
     token.chmod(0o600)
     machine.configure("sandbox", enabled=True)
     machine.configure("http", port=0, token_file=str(token))
-    assert passes(machine.ready("--connector=stdio", "--http"), "cat token") == ""
+    assert prints(machine.ready("--connector=stdio", "--http"), "cat token") == ""
 
 
 def test_the_keys_of_a_connector_that_is_not_loaded_are_hidden(machine):
@@ -326,7 +313,7 @@ def test_the_keys_of_a_connector_that_is_not_loaded_are_hidden(machine):
     machine.configure("http", token_file=str(token), tls_key="~/opened/key")
     put(machine.config / "broken.json", "{")
     server = sandboxed(machine, rule("fs_read", "allow", key.parent))
-    assert passes(server, f"cat token {key}") == ""
+    assert prints(server, f"cat token {key}") == ""
 
 
 def test_the_keys_that_broken_settings_name_are_hidden(machine):
@@ -335,7 +322,7 @@ def test_the_keys_that_broken_settings_name_are_hidden(machine):
     put(machine.config / "http.json", f'''{{ // A comment
         "token_file"\r\n : "{machine.root}/token", "token_file": "{machine.root}/a\\\\b",
         "note": "{machine.root}/other", "tls_key": 1, "key_file":"{machine.root}/key", "tls_key": "''')
-    assert passes(sandboxed(machine), "cat token a?b key other") == CANARY
+    assert prints(sandboxed(machine), "cat token a?b key other") == CANARY
 
 
 def test_roots_that_would_undo_the_sandbox_are_refused(machine):
@@ -390,14 +377,14 @@ def test_odd_names_stay_names(machine):
     put(machine.root / "se cret")
     put(machine.root / "open", "open")
     server = sandboxed(machine, rule("fs_read", "deny", "se cret"))
-    assert passes(server, "cat open 'se cret'") == "open"
+    assert prints(server, "cat open 'se cret'") == "open"
 
 
 def test_a_deny_holds_in_a_closed_folder_and_cannot_cover_the_workspace(unprivileged):
     put(unprivileged.root / "closed/key")
     server = sandboxed(unprivileged, rule("fs_read", "deny", "closed/key"))
     (unprivileged.root / "closed").chmod(0)
-    assert passes(server, "chmod 700 closed; cat closed/key") == ""
+    assert prints(server, "chmod 700 closed; cat closed/key") == ""
     unprivileged.configure("sandbox", enabled=True, rules=[rule("fs_read", "deny", ".")])
     server.run("true").assert_error("sandbox_unavailable", "the whole workspace")
 

@@ -9,7 +9,7 @@ from support.machine import SONBAL, Machine
 from support.processes import gate, wait_for_file
 from support.sandbox import CANARY, fails, git, passes, put, rule, sandboxed
 
-FLOOD = "for n in $(seq 1100); do : > made-$n.pem; done"
+FLOOD = "for n in $(seq 1100); do : > made-$n.pvt; done"
 
 
 @pytest.fixture
@@ -57,19 +57,19 @@ def test_a_later_mount_under_a_read_only_folder_is_read_only(machine, in_own_mou
 
 
 def test_a_secret_that_the_user_renames_during_a_job_stays_covered_after_a_flood(machine):
-    secret = put(machine.root / "real.pem")
-    server = sandboxed(machine, rule("fs_read", "deny", "**/*.pem"))
+    secret = put(machine.root / "real.pvt")
+    server = sandboxed(machine, rule("fs_read", "deny", "**/*.pvt"))
     job = server.start("sh", "-c", f"{FLOOD}; echo > ready; {gate('never')}")
     wait_for_file(machine.root / "ready")
-    secret.rename(machine.root / "renamed.pem")
-    assert server.finish(job)["status"] == "cancelled"
-    assert server.sh("cat renamed.pem; echo ran").out == "ran\n"
+    secret.rename(machine.root / "renamed.pvt")
+    assert server.poll(job)["status"] == "running"
+    assert server.sh("cat renamed.pvt; echo ran").out == "ran\n"
 
 
 def test_old_secrets_in_a_folder_that_was_not_there_stay_covered_after_a_flood(machine):
-    arriving, opened = put(machine.folder / "arriving/real.pem").parent, machine.folder / "opened"
-    server = sandboxed(machine, rule("fs_write", "allow", opened), rule("fs_read", "deny", "*.pem", opened / "*.pem"))
+    arriving, opened = put(machine.folder / "arriving/real.pvt").parent, machine.folder / "opened"
+    server = sandboxed(machine, rule("fs_write", "allow", opened), rule("fs_read", "deny", "*.pvt", opened / "*.pvt"))
     passes(server, FLOOD)
     arriving.rename(opened)
-    result = server.sh(f"cat {opened}/real.pem && echo ran")
+    result = server.sh(f"cat {opened}/real.pvt; echo ran")
     assert result.out == "ran\n" and CANARY not in result.text

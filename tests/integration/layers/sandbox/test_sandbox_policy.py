@@ -7,9 +7,9 @@ import shutil
 import pytest
 from support.machine import SONBAL
 from support.processes import gate, wait_for_file, wait_until
-from support.sandbox import CANARY, fails, passes, project_file, put, rule, sandboxed
+from support.sandbox import CANARY, fails, passes, prints, project_file, put, rule, sandboxed
 
-HIDE = rule("fs_read", "deny", ".env")
+HIDE = rule("fs_read", "deny", ".own")
 
 
 def inside(server):
@@ -64,11 +64,11 @@ def test_the_state_is_applying_while_the_sandbox_is_built(machine):
 
 
 def test_a_running_job_keeps_its_files(machine):
-    put(machine.root / ".env")
+    put(machine.root / ".own")
     server = sandboxed(machine)
-    job = server.start("sh", "-c", f"{gate('go')}; cat .env")
+    job = server.start("sh", "-c", f"{gate('go')}; cat .own")
     machine.configure("sandbox", enabled=True, rules=[HIDE])
-    assert passes(server, "cat .env; touch go") == ""
+    assert prints(server, "cat .own; touch go") == ""
     assert server.finish(job).out == CANARY
 
 
@@ -83,7 +83,7 @@ def test_a_job_on_the_hosts_network_ends_when_the_mode_is_tightened(machine):
 
 @pytest.mark.parametrize("scope", ["global", "project"])
 def test_a_file_that_turns_bad_leaves_its_settings_in_force(machine, scope):
-    put(machine.root / ".env")
+    put(machine.root / ".own")
     path = (machine.config if scope == "global" else machine.root / ".sonbal") / "sandbox.json"
     good = json.dumps({"enabled": True, "rules": [HIDE]})
     put(path, good)
@@ -98,7 +98,7 @@ def test_a_file_that_turns_bad_leaves_its_settings_in_force(machine, scope):
         put(machine.folder / "draft", good).rename(path)
         assert inside(server) and server.call("ping")["sandbox"] == "active"
         spoil()
-        result = server.run("cat", ".env")
+        result = server.run("cat", ".own")
         assert (result.out, result["sandboxed"]) == ("", True) and cause in result.text
         ping = server.call("ping")
         assert ping["sandbox"] == "error" and cause in ping.text and cause in server.log
@@ -117,12 +117,12 @@ def test_a_bad_file_with_no_earlier_settings_refuses_commands_and_names_its_faul
         ({"rules": ["x"]}, "incomplete"),
         ({"rules": [{"capability": "fs_read", "match": ["a"]}]}, "incomplete"),
         ({"rules": [{**HIDE, "efect": "deny"}]}, "efect"),
-        ({"rules": [{**HIDE, "match": ".env"}]}, "match"),
+        ({"rules": [{**HIDE, "match": ".own"}]}, "match"),
         ({"rules": [rule("fs_exec", "deny", "a")]}, '"fs_read"'),
         ({"rules": [rule("fs_read", "Deny", "a")]}, '"deny"'),
-        ({"rules": [rule("fs_read", "deny", "**.env")]}, '"**"'),
+        ({"rules": [rule("fs_read", "deny", "**.own")]}, '"**"'),
         ({"rules": [rule("fs_read", "deny", "$HOME/key")]}, "expanded"),
-        ({"rules": [rule("fs_read", "deny", ".env ")]}, "space"),
+        ({"rules": [rule("fs_read", "deny", ".own ")]}, "space"),
         ({"rules": [rule("fs_read", "deny", "")]}, "a path has"),
         ({"rules": [rule("fs_read", "allow", "~/*")]}, "wildcard"),
         ({"rules": [rule("fs_read", "deny", *range(4097))]}, "4096"),
@@ -141,12 +141,12 @@ def test_a_bad_file_with_no_earlier_settings_refuses_commands_and_names_its_faul
 
 
 def test_a_file_from_windows_reads_the_same_and_an_unknown_key_only_warns(machine):
-    put(machine.root / ".env")
+    put(machine.root / ".own")
     ports = {"workspaces": {"/srv/elsewhere": {"publishPorts": [3000.0]}}}
     text = json.dumps({"enabled": True, "rules": [HIDE], "colour": 1, **ports}, indent="\t")
     (machine.config / "sandbox.json").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
     server = machine.ready()
-    assert passes(server, "cat .env") == ""
+    assert prints(server, "cat .own") == ""
     assert server.log.count('"colour" is ignored') == 1
 
 
@@ -180,7 +180,7 @@ def test_a_subfolder_sheds_no_rule(machine):
     assert inside(server)
     shutil.rmtree(top / ".sonbal")
     server.rotate(top / "a/b")
-    assert passes(server, "cat by-project by-operator") == ""
+    assert prints(server, "cat by-project by-operator") == ""
 
 
 def test_an_entry_binds_a_folder_that_is_made_later_behind_a_link(machine):
@@ -188,7 +188,7 @@ def test_an_entry_binds_a_folder_that_is_made_later_behind_a_link(machine):
     entry = {"rules": [rule("fs_read", "deny", "secret")]}
     server = sandboxed(machine, workspaces={f"{machine.folder}/alias/clone/": entry})
     server.rotate(put(machine.root / "clone/secret").parent)
-    assert passes(server, "cat secret") == ""
+    assert prints(server, "cat secret") == ""
 
 
 def test_a_workspaces_entry_is_for_its_root_alone(machine):

@@ -10,10 +10,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support.machine import FULL, SONBAL, SOURCE, Machine
+from support.machine import FULL, SOURCE, Machine
 from support.processes import children, descendants, gate, state, wait_for_file, wait_until
 from support.project import locked, write
-from support.sandbox import CANARY, fails, git, passes, project_file, put, rule, sandboxed
+from support.sandbox import CANARY, assert_covered_again, fails, git, passes, prints, project_file, put, rule, sandboxed, waiting_for_cover, with_inotify_limit
 
 FOLDERS = ["a", "a/b", "a/b/c", "d", "keys"]
 NAMES = ["x.pem", "y.pem", "z.example.pem", ".env", "note"]
@@ -118,12 +118,6 @@ def overflow_the_watcher(machine):
         name.unlink(missing_ok=True)
 
 
-def with_inotify_limit(name, value):
-    """The limit is lowered in a user namespace of the test's own, and so for that server alone."""
-    script = f'echo {value} > /proc/sys/user/max_inotify_{name} && exec "$0" "$@"'
-    return ["unshare", "--map-root-user", "sh", "-c", script, SONBAL]
-
-
 @pytest.mark.soak
 @pytest.mark.parametrize("watcher", ["works", "overflows", "out of watches", "missing"])
 def test_after_any_changes_a_call_sees_what_a_new_server_shows(outside_tmp, watcher):
@@ -151,22 +145,22 @@ def test_after_any_changes_a_call_sees_what_a_new_server_shows(outside_tmp, watc
 
 
 def test_a_secret_that_returns_with_the_same_inode_is_covered_again(machine):
-    secret, other = put(machine.root / ".env"), machine.folder / "other"
-    server = sandboxed(machine, denying("fs_read", ".env"))
+    secret, other = put(machine.root / ".own"), machine.folder / "other"
+    server = sandboxed(machine, denying("fs_read", ".own"))
     passes(server, "true")
     os.link(secret, other)
     secret.unlink()
     other.rename(secret)
-    assert passes(server, "cat .env; echo ran") == "ran\n"
+    assert prints(server, "cat .own; echo ran") == "ran\n"
 
 
 def test_a_change_that_the_watcher_lost_is_found(machine):
-    server = sandboxed(machine, denying("fs_read", "**/.env"))
+    server = sandboxed(machine, denying("fs_read", "**/.own"))
     passes(server, "true")
     settled_helpers(server, 1)
     overflow_the_watcher(machine)
-    put(machine.root / "new/.env")
-    assert passes(server, "cat new/.env; echo ran") == "ran\n"
+    put(machine.root / "new/.own")
+    assert prints(server, "cat new/.own; echo ran") == "ran\n"
 
 
 def test_a_command_finds_nothing_of_an_earlier_one_but_home_tmp_and_the_workspace(each_user):
@@ -199,9 +193,9 @@ def test_what_a_rule_opens_under_dev_shm_is_there_beside_the_commands_own(machin
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"])
 @pytest.mark.parametrize("victim", ["launcher", "spares"])
 def test_a_killed_or_stopped_helper_costs_one_rebuild(each_user, victim, number):
-    put(each_user.root / ".env")
+    put(each_user.root / ".own")
     put(each_user.root / "file", "text")
-    server = sandboxed(each_user, denying("fs_read", ".env"))
+    server = sandboxed(each_user, denying("fs_read", ".own"))
     passes(server, "echo kept > /tmp/item")
     for _ in range(3):
         assert server.read("file")["content"]["data"] == "text"
@@ -209,7 +203,7 @@ def test_a_killed_or_stopped_helper_costs_one_rebuild(each_user, victim, number)
         victims = spares if victim == "spares" else [launcher_of(server)]
         for pid in victims:
             os.kill(pid, number)
-        assert passes(server, "cat .env /tmp/item") == "kept\n"
+        assert prints(server, "cat .own /tmp/item") == "kept\n"
         wait_until(lambda: all(state(pid) is None for pid in victims + spares), "the old helpers to go")
 
 
@@ -255,33 +249,33 @@ def test_only_the_latest_roots_keep_their_processes_and_all_keep_their_tmp(machi
 
 def test_two_stars_cover_any_depth_and_follow_no_link(each_user):
     machine = each_user
-    hidden = ["top.pem", "a/b/c/deep.pem", ".hidden/x.pem", "node_modules/y.pem", "x/certs/one/key"]
+    hidden = ["top.pvt", "a/b/c/deep.pvt", ".hidden/x.pvt", "node_modules/y.pvt", "x/certs/one/key"]
     for name in hidden:
         put(machine.root / name)
     put(machine.root / "a/open", "open")
-    put(machine.folder / "opened/beyond.pem", "beyond")
+    put(machine.folder / "opened/beyond.pvt", "beyond")
     (machine.root / "link").symlink_to("../opened")
     (machine.root / "loop").symlink_to(".")
-    rules = denying("fs_read", "**/*.pem", "**/certs/**"), rule("fs_read", "allow", machine.folder / "opened")
+    rules = denying("fs_read", "**/*.pvt", "**/certs/**"), rule("fs_read", "allow", machine.folder / "opened")
     server = sandboxed(machine, *rules)
-    assert passes(server, "cat top.pem a/b/c/deep.pem a/open link/beyond.pem; ls x/certs") == "openbeyond"
-    put(machine.folder / "incoming/new/late.pem").parent.rename(machine.root / "a/b/new")
+    assert prints(server, "cat top.pvt a/b/c/deep.pvt a/open link/beyond.pvt; ls x/certs") == "openbeyond"
+    put(machine.folder / "incoming/new/late.pvt").parent.rename(machine.root / "a/b/new")
     fails(server, f"grep -r {CANARY} .", "mv a/b a/moved")
 
 
 def test_an_exception_holds_for_its_own_rule_alone(each_user):
     machine = each_user
-    for name in "a.pem", "vault/key", "vault/docs/inner.key", "other.example.pem":
+    for name in "a.pvt", "vault/key", "vault/docs/inner.lck", "other.example.pvt":
         put(machine.root / name)
-    for name in "a.example.pem", "vault/docs/readme", "vault/note", "build/out/old":
+    for name in "a.example.pvt", "vault/docs/readme", "vault/note", "build/out/old":
         put(machine.root / name, "open")
     server = sandboxed(
         machine,
-        denying("fs_read", "**/*.pem", "vault", exceptions=["*.example.pem", "vault/docs", "vault/note"]),
-        denying("fs_read", "**/*.key", "other.*"),
+        denying("fs_read", "**/*.pvt", "vault", exceptions=["*.example.pvt", "vault/docs", "vault/note"]),
+        denying("fs_read", "**/*.lck", "other.*"),
         denying("fs_write", "build", exceptions=["build/out"]))
-    assert passes(server, "cat a.example.pem vault/docs/* vault/note; ls vault") == "openopenopendocs\nnote\n"
-    passes(server, "echo > vault/docs/new; echo > build/out/new; ln -s a.pem trick.example.pem")
+    assert prints(server, "cat a.example.pvt vault/docs/* vault/note; ls vault") == "openopenopendocs\nnote\n"
+    passes(server, "echo > vault/docs/new; echo > build/out/new; ln -s a.pvt trick.example.pvt")
     fails(server, f"grep -R {CANARY} .", "touch vault/new", "touch build/new", "mv build/out build/gone")
     assert (machine.root / "vault/docs/new").exists() and (machine.root / "build/out/new").exists()
 
@@ -306,18 +300,18 @@ def test_an_exception_that_cannot_apply_is_an_error(machine, given):
 
 def test_past_the_limit_on_mounts_the_refusal_names_the_folder(machine):
     for number in range(1100):
-        put(machine.root / f"vendor/fixtures/{number % 3}/{number}.pem")
-    put(machine.root / "other.pem")
-    server = sandboxed(machine, denying("fs_read", "**/*.pem"))
+        put(machine.root / f"vendor/fixtures/{number % 3}/{number}.pvt")
+    put(machine.root / "other.pvt")
+    server = sandboxed(machine, denying("fs_read", "**/*.pvt"))
     server.run("true").assert_error("sandbox_unavailable", f"{machine.root}/vendor/fixtures/;", "except")
-    machine.configure("sandbox", enabled=True, rules=[denying("fs_read", "**/*.pem", exceptions=["vendor"])])
-    assert passes(server, "cat other.pem; echo ran") == "ran\n"
+    machine.configure("sandbox", enabled=True, rules=[denying("fs_read", "**/*.pvt", exceptions=["vendor"])])
+    assert prints(server, "cat other.pvt; echo ran") == "ran\n"
 
 
 FLOODS = {
-    "in the root": "for n in $(seq 1100); do echo made > made-$n.pem; done",
-    "in folders": "seq -f made-%g 1100 | xargs mkdir; for each in made-*; do : > $each/a.pem; done",
-    "of links": "python3 -c 'import os; [os.symlink(\"nowhere\", f\"made-{n}.pem\") for n in range(1100)]'",
+    "in the root": "for n in $(seq 1100); do echo made > made-$n.pvt; done",
+    "in folders": "seq -f made-%g 1100 | xargs mkdir; for each in made-*; do : > $each/a.pvt; done",
+    "of links": "python3 -c 'import os; [os.symlink(\"nowhere\", f\"made-{n}.pvt\") for n in range(1100)]'",
     "too deep": "mkdir -p $(seq -s/ 70); for n in $(seq 20); do cp -r 1 made-$n; done; mv 1 made-0",
 }
 
@@ -325,40 +319,40 @@ FLOODS = {
 @pytest.mark.parametrize("flood", FLOODS)
 def test_a_command_cannot_lock_the_next_one_out_with_many_matching_files(unprivileged, flood):
     machine = unprivileged
-    put(machine.root / "tls/real.pem")
-    server = sandboxed(machine, denying("fs_read", "**/*.pem"))
+    put(machine.root / "tls/real.pvt")
+    server = sandboxed(machine, denying("fs_read", "**/*.pvt"))
     machine.give_to_user = lambda: None  # Changing the owner would make every file look new.
     passes(server, FLOODS[flood])
-    put(machine.root / "typed-later.pem")
+    put(machine.root / "typed-later.pvt")
     for start in lambda: server, machine.ready:
-        result = start().sh("cat tls/real.pem typed-later.pem; echo ran")
+        result = start().sh("cat tls/real.pvt typed-later.pvt; echo ran")
         assert result.out == "ran\n" and "too many" in result.text, result.text
     passes(server, "rm -rf made-*")
     assert "notes" not in server.sh("true")
 
 
 def test_a_flood_by_exec_locks_out_no_later_exec_and_a_new_rule_is_not_weakened(machine):
-    put(machine.root / "real.pem")
-    put(machine.root / "old.key")
-    machine.configure("sandbox", enabled=True, rules=[denying("fs_read", "**/*.pem")])
+    put(machine.root / "real.pvt")
+    put(machine.root / "old.lck")
+    machine.configure("sandbox", enabled=True, rules=[denying("fs_read", "**/*.pvt")])
     assert machine.sonbal("exec", "sh", "-c", FLOODS["in the root"]).returncode == 0
-    assert machine.sonbal("exec", "cat", "real.pem", "made-1.pem").stdout == "made\n"
-    machine.configure("sandbox", enabled=True, rules=[denying("fs_read", "**/*.pem", "*.key")])
-    done = machine.sonbal("exec", "cat", "old.key")
+    assert machine.sonbal("exec", "cat", "real.pvt", "made-1.pvt").stdout == "made\n"
+    machine.configure("sandbox", enabled=True, rules=[denying("fs_read", "**/*.pvt", "*.lck")])
+    done = machine.sonbal("exec", "cat", "old.lck")
     assert done.returncode == 126 and f"{machine.root}/;" in done.stderr and CANARY not in done.stdout
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 def test_another_users_closed_folder_is_hidden_and_stops_nothing(unprivileged):
     machine = unprivileged
-    machine.configure("sandbox", enabled=True, rules=[denying("fs_read", "**/*.pem")])
+    machine.configure("sandbox", enabled=True, rules=[denying("fs_read", "**/*.pvt")])
     machine.give_to_user()
     machine.give_to_user = lambda: None
-    put(machine.root / "database/key.pem").parent.chmod(0o711)
+    put(machine.root / "database/key.pvt").parent.chmod(0o711)
     server = machine.ready()
-    fails(server, "cat database/key.pem")
+    fails(server, "cat database/key.pvt")
     (machine.root / "database").chmod(0o755)
-    assert passes(server, "cat database/key.pem; ls database") == "key.pem\n"
+    assert prints(server, "cat database/key.pvt; ls database") == "key.pvt\n"
 
 
 @pytest.mark.parametrize("folder", [".", ".git"])
@@ -388,12 +382,12 @@ def test_bubblewrap_runs_once_and_is_given_no_path_that_a_command_can_change(eac
     record = put(machine.folder / "record", "")
     wrapper = put(machine.folder / "wrapper", f'#!/bin/sh\necho "$@" >> {record}\nexec bwrap "$@"\n')
     wrapper.chmod(0o755)
-    put(machine.root / ".env")
-    server = sandboxed(machine, denying("fs_read", "**/.env"), bubblewrap=str(wrapper))
+    put(machine.root / ".own")
+    server = sandboxed(machine, denying("fs_read", "**/.own"), bubblewrap=str(wrapper))
     passes(server, "true")
     before = record.read_text()
-    put(machine.root / "new/.env")
-    assert passes(server, "cat .env new/.env") == "" and record.read_text() == before
+    put(machine.root / "new/.own")
+    assert prints(server, "cat .own new/.own") == "" and record.read_text() == before
     paths = {word for word in before.split() if word.startswith("/")}
     assert paths == {"/", "/dev/pts", "/dev/pts/sonbal-keeper", "/proc/self/fd/4"}
 
@@ -408,14 +402,14 @@ def test_an_older_bubblewrap_builds_a_sandbox_that_links_cannot_move(each_user):
     program = machine.folder / "older/bin/bwrap"
     assert subprocess.check_output([program, "--version"], text=True).split()[1] < "0.12"
     put(machine.home / ".local/tools/tool", "tool")
-    put(machine.root / "a/.env")
+    put(machine.root / "a/.own")
     outside = machine.folder / "outside"
     outside.mkdir()
-    server = sandboxed(machine, denying("fs_read", "**/.env"), bubblewrap=str(program))
+    server = sandboxed(machine, denying("fs_read", "**/.own"), bubblewrap=str(program))
     passes(server, f"ln -s /oldroot{outside} ~/.local")
-    rules = [rule("fs_read", "allow", "~/.local/tools"), denying("fs_read", "**/.env")]
+    rules = [rule("fs_read", "allow", "~/.local/tools"), denying("fs_read", "**/.own")]
     machine.configure("sandbox", enabled=True, rules=rules, bubblewrap=str(program))
-    assert passes(server, "cat a/.env ~/.local/tools/tool") == "tool" and not list(outside.iterdir())
+    assert prints(server, "cat a/.own ~/.local/tools/tool") == "tool" and not list(outside.iterdir())
 
 
 def test_a_frozen_file_that_was_opened_before_its_folder_is_watched(machine):
@@ -428,23 +422,20 @@ def test_a_frozen_file_that_was_opened_before_its_folder_is_watched(machine):
 
 
 @pytest.mark.parametrize("limit", [("watches", 3), ("instances", 0)])
-def test_a_replaced_secret_ends_a_job_also_without_inotify(machine, limit):
-    secret = put(machine.root / "deep/.env")
-    machine.configure("sandbox", enabled=True, rules=[denying("fs_read", "**/.env")])
+def test_a_replaced_secret_is_covered_again_also_without_inotify(machine, limit):
+    secret = put(machine.root / "deep/.own")
+    machine.configure("sandbox", enabled=True, rules=[denying("fs_read", "**/.own")])
     server = machine.ready(launcher=with_inotify_limit(*limit))
-    job = server.start("sleep", "100")
-    put(machine.folder / "draft").rename(secret)
-    assert str(secret) in server.finish(job).text
+    assert_covered_again(server, secret, waiting_for_cover(server, secret))
 
 
 def test_a_job_is_still_watched_after_the_rules_and_its_folders_have_changed(machine):
-    secret = put(machine.root / "deep/.env")
-    server = sandboxed(machine, denying("fs_read", "deep/.env"))
-    job = server.start("sleep", "100")
+    secret = put(machine.root / "deep/.own")
+    server = sandboxed(machine, denying("fs_read", "deep/.own"))
+    job = waiting_for_cover(server, secret)
     machine.configure("sandbox", enabled=True)
-    assert passes(server, "cat deep/.env") == CANARY and server.poll(job)["status"] == "running"
-    put(machine.folder / "draft").rename(secret)
-    assert str(secret) in server.finish(job).text
+    assert passes(server, "cat deep/.own") == CANARY and server.poll(job)["status"] == "running"
+    assert_covered_again(server, secret, job)
 
 
 def test_each_caller_is_told_why_nothing_started_and_then_works(machine):
