@@ -11,7 +11,9 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { BATCH_BLOCKS = 32, SPARES_MAX = 128 };
+/* Waking a thread for each block would cost as much as writing it, so full blocks wait for others.
+ */
+enum { BATCH_BLOCKS_MIN = 8, BATCH_BLOCKS = 32, SPARES_MAX = 128 };
 
 /* One batch is written at a time, so a disk that hangs holds one worker thread. */
 struct batch {
@@ -28,6 +30,7 @@ static struct {
     STAILQ_HEAD(, block) queue;
     size_t backlog;
     bool is_writing;
+    bool is_due; /* The end of a stream is in the queue. */
     bool has_warned;
     void (*on_written)(void);
     uint64_t file_size;
@@ -151,7 +154,8 @@ static void release_batch(struct offload *offload)
 
 static void write_next(void)
 {
-    if (store.is_writing || STAILQ_EMPTY(&store.queue)) {
+    store.is_due = store.is_due && !STAILQ_EMPTY(&store.queue);
+    if (store.is_writing || (!store.is_due && store.backlog < BATCH_BLOCKS_MIN)) {
         return;
     }
     struct batch *const batch = memory_zeroed(sizeof *batch);
@@ -179,6 +183,7 @@ void block_store(struct block *block)
     store.filling_count--;
     store.backlog++;
     STAILQ_INSERT_TAIL(&store.queue, block, queue);
+    store.is_due = store.is_due || block->length < BLOCK_BYTES;
     write_next();
 }
 

@@ -173,7 +173,7 @@ static bool any_is_paused(void)
 
 static void on_written(void)
 {
-    kept.disk_is_slow = kept.disk_is_slow && blocks_backlog() > 0;
+    kept.disk_is_slow = kept.disk_is_slow && blocks_backlog() > BACKLOG_MAX / 4;
     if (any_is_paused() && blocks_backlog() <= BACKLOG_MAX / 2) {
         resume_all();
     }
