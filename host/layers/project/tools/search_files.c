@@ -19,7 +19,7 @@
  * to skip them. So a search is first tried without that, and only the files that it finds are
  * measured. If one is too large, or the try is slow, it is made again with the limit, and so are
  * all later searches. */
-enum { TRY_MS = 3000, SEARCH_MS = 6000 };
+enum { TRY_MS = 3000, SEARCH_MS = 8000 };
 
 static bool has_large_files;
 
@@ -172,12 +172,12 @@ static void show_hits(struct search *search)
     finish(search, budget_fit(call_budget(ripgrep->call), ripgrep->count, &search->draft));
 }
 
-static void start(struct search *search)
+static void start(struct search *search, uint64_t timeout_ms)
 {
     struct ripgrep *const ripgrep = &search->ripgrep;
     const bool is_try = !has_large_files && !search->is_of_one_file && !ripgrep->output.is_list;
     ripgrep->work->options.file.has_rules = !is_try;
-    ripgrep_start(ripgrep, search->token, is_try ? TRY_MS : SEARCH_MS);
+    ripgrep_start(ripgrep, search->token, is_try ? TRY_MS : timeout_ms);
 }
 
 static void on_sizes_checked(struct size_check_observer *observer, bool all_fit)
@@ -188,7 +188,7 @@ static void on_sizes_checked(struct size_check_observer *observer, bool all_fit)
     } else {
         has_large_files = true;
         ripgrep_renew(&search->ripgrep);
-        start(search);
+        start(search, SEARCH_MS - TRY_MS);
     }
 }
 
@@ -234,7 +234,7 @@ static void search_in(struct search *search, const char *path, bool is_folder)
     search->is_of_one_file = !is_folder;
     work->cwd = is_folder && strcmp(path, ".") != 0 ? memory_copy_text(path) : NULL;
     strings_take(&work->arguments, text_format("./%s", is_folder ? "" : path));
-    start(search);
+    start(search, SEARCH_MS);
 }
 
 static void on_located(struct work_observer *observer)

@@ -116,6 +116,17 @@ def test_mistakes_get_a_clear_error(machine):
     assert files(server) == []
 
 
+def test_a_search_that_takes_too_long_is_ended(machine):
+    put(machine.root / "slow/rg", "#!/bin/sh\nexec sleep 100\n").chmod(0o755)
+    machine.configure("sonbal", path=[str(machine.root / "slow"), "/usr/bin", "/bin"])
+    server = locked(machine)
+    job = server.start("echo")
+    calls = [server.begin_call("search_files", pattern="a"), server.begin_call("read_output", output_id=job["job_id"], pattern="a")]
+    assert server.call("ping")["status"] == "ok" and not any(map(server.answered, calls))
+    for number in calls:
+        server.result(number).assert_error("timed_out", "simplify the pattern")
+
+
 def test_a_missing_ripgrep_is_named(machine):
     machine.configure("sonbal", path=["/nowhere"])
     locked(machine).call("search_files").assert_error("execution_failed", "ripgrep")
