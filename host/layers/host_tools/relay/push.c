@@ -57,6 +57,7 @@ void serve_push(struct caller *caller)
     }
     struct push *const push = memory_allocate(sizeof *push);
     *push = (struct push){{.on_hangup = on_hangup}, {.on_answer = on_answer}, NULL, caller};
+    const struct strings lines = lines_of(caller);
     struct strings command = {0};
     strings_add_all(&command, (const char *[]){"git", "push", words[WORD_URL], NULL});
     const struct question question = {
@@ -64,7 +65,8 @@ void serve_push(struct caller *caller)
         .root = caller->relay->root.path,
         .reason = words[WORD_REASON],
         .arguments = &command,
-        .program = "git",
+        .title = "push this with your login?",
+        .details = &lines,
     };
     push->approval = approval_ask(&question, &push->observer);
     caller->service = &push->service;
