@@ -51,6 +51,7 @@ struct execution {
     struct keeper *keeper;
     enum ending_kind ending_if_lost;
     uint64_t start_ms;
+    struct task_usage usage;
     uv_timer_t timer;
     struct pipe_end pipes[PIPE_COUNT];
     uv_write_t input_write;
@@ -223,6 +224,9 @@ static void on_report(struct keeper_user *user, const struct report *report)
             execution->observer->on_started(execution->observer);
         }
         break;
+    case REPORT_USAGE:
+        execution->usage = report->ending.usage;
+        break;
     case REPORT_LINGERING:
         linger(user);
         break;
@@ -230,6 +234,11 @@ static void on_report(struct keeper_user *user, const struct report *report)
         finish(execution, &report->ending);
         break;
     }
+}
+
+struct task_usage execution_usage(const struct execution *execution)
+{
+    return execution->usage;
 }
 
 static void on_swept(struct keeper_user *user, uint32_t killed)

@@ -33,6 +33,10 @@ struct execution *execution_start(const struct task *task, struct bytes input,
  * is passed on all the same. */
 void execution_pause_output(struct execution *execution, bool paused);
 
+/* For a task with on_started: its CPU time so far, and in place of its peak the memory that it had
+ * at the keeper's last look. */
+struct task_usage execution_usage(const struct execution *execution);
+
 /* Begins to end the tree. The ending is ENDING_CANCELLED, unless another came first. */
 void execution_cancel(struct execution *execution);
 

@@ -5,6 +5,7 @@
 #include "runtime/supervise/meter.h"
 #include "runtime/task/wire.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/socket.h>
@@ -12,6 +13,8 @@
 
 /* How long SIGKILL may take before the server hears that something lingers. */
 enum { LINGER_MS = 1000 };
+
+enum { USAGE_INTERVAL_MS = 400 };
 
 void supervise_report(enum report_kind kind, const struct ending *ending)
 {
@@ -21,10 +24,31 @@ void supervise_report(enum report_kind kind, const struct ending *ending)
     }
 }
 
+/* The usage that the server was last told, and when it may be told again. */
+struct usage_feed {
+    struct task_usage told;
+    uint64_t due_ms;
+};
+
+/* A server that is suspended reads nothing, and must not hold up the watch over the limits. */
+static void feed_usage(struct usage_feed *feed, const struct meter *meter)
+{
+    const struct task_usage usage = {
+        .cpu_ms = meter->usage.cpu_ms, .peak_memory_bytes = meter->memory_bytes, .measured = true};
+    if (meter->sampled_ms >= feed->due_ms &&
+        (usage.cpu_ms != feed->told.cpu_ms ||
+         usage.peak_memory_bytes != feed->told.peak_memory_bytes) &&
+        poll(&(struct pollfd){.fd = KEEPER_SOCKET, .events = POLLOUT}, 1, 0) > 0) {
+        supervise_report(REPORT_USAGE, &(struct ending){.usage = usage});
+        *feed = (struct usage_feed){usage, meter->sampled_ms + USAGE_INTERVAL_MS};
+    }
+}
+
 /* Returns when the main process has ended, or when there is a reason to end it. */
-static void supervise(struct tree *tree, struct meter *meter, uint64_t deadline,
+static void supervise(struct tree *tree, struct meter *meter, uint64_t deadline, bool reports,
                       struct ending *ending)
 {
+    struct usage_feed feed = {.due_ms = reports ? 0 : UINT64_MAX};
     while (true) {
         const bool cancelled = tree_wait(KEEPER_SOCKET, MIN(meter->due_ms, deadline));
         tree_reap(tree);
@@ -44,6 +68,7 @@ static void supervise(struct tree *tree, struct meter *meter, uint64_t deadline,
             ending->code = SIGKILL;
             return;
         }
+        feed_usage(&feed, meter);
     }
 }
 
@@ -87,7 +112,7 @@ void supervise_task(struct received_task *received, struct ending *ending)
         if (received->task_message.report_start) {
             supervise_report(REPORT_STARTED, ending);
         }
-        supervise(&tree, &meter, deadline, ending);
+        supervise(&tree, &meter, deadline, received->task_message.report_start, ending);
         /* A tree that is past a limit would go on growing during its grace. */
         if (meter.usage.exceeded == EXCEEDED_NONE) {
             tree_terminate(&tree);

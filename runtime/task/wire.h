@@ -34,7 +34,9 @@ struct task_message {
 };
 
 enum report_kind {
-    REPORT_STARTED,   /* Only if the task message asked for it. */
+    REPORT_STARTED, /* Only if the task message asked for it. */
+    /* With that: the ending's usage has a running tree's CPU time, and its memory as it is now. */
+    REPORT_USAGE,
     REPORT_LINGERING, /* Something has outlived SIGKILL, and the keeper goes on trying. */
     REPORT_ENDED,     /* The whole tree is gone, and the keeper is free. */
 };

@@ -51,6 +51,11 @@ struct workspace *workspace_find(const struct root *root)
     return NULL;
 }
 
+const struct workspace *workspace_at(size_t index)
+{
+    return index < count ? &table[index] : NULL;
+}
+
 /* The entry that a new workspace can take, which is the idlest once the table is full. */
 static struct workspace *find_room(void)
 {

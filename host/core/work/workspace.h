@@ -27,6 +27,9 @@ char *workspace_check_root(const char *path);
 /* Finds the workspace for a root. One whose folder was replaced is a different one. */
 struct workspace *workspace_find(const struct root *root);
 
+/* For listing them: gives NULL past the last. */
+const struct workspace *workspace_at(size_t index);
+
 /* Finds or adds it. Gives NULL if the table is full of workspaces that have live work. */
 struct workspace *workspace_obtain(const struct root *root, const char *alias);
 

@@ -19,9 +19,15 @@ void control_note_start(void);
 json_t *control_answer(const json_t *request);
 
 /* Adds to the array `servers` the status of each server that runs from the state folder `state`,
- * with that as its `state_dir`. One that does not answer in time has only that and `problem`.
- * Returns false and sets errno. It changes no file, so root may use it on a service's folder.
- * Blocks. */
+ * with that as its `state_dir`, and its `name`. One that does not answer in time has only those and
+ * `problem`. Returns false and sets errno. It changes no file, so root may use it on a service's
+ * folder. Blocks. */
 bool control_query_all(const char *state, json_t *servers);
+
+/* Connects to the server of that name. Gives -1 and sets errno. */
+int control_connect(const char *state, const char *name);
+
+/* Returns the answer as a new object, or NULL if no whole one came in time. Blocks. */
+json_t *control_ask(int connection, const json_t *request);
 
 #endif

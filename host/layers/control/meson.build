@@ -1,4 +1,5 @@
 host_sources += files(
+  'jobs.c',
   'listener.c',
   'query.c',
   'requests.c',

@@ -17,31 +17,38 @@
 enum { ANSWER_MS = 2000, ANSWER_BYTES_MAX = 16 * 1024 * 1024, READ_BYTES = 64 * 1024 };
 
 /* A service's commands can plant links in its folders, and root must not be led by one to another
- * user's socket. So the listener has to be the state folder's owner. Gives -1 and sets errno. */
-static int connect_to(const char *path, uid_t owner)
+ * user's socket. So the listener has to be the state folder's owner. */
+int control_connect(const char *state, const char *name)
 {
-    int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat status;
+    char *const path = text_format("%s/servers/%s", state, name);
+    errno = ENOENT;
+    int folder = strpbrk(name, "/.") == NULL && stat(state, &status) == 0
+                     ? open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+                     : -1;
     int connection =
         folder >= 0 ? socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0) : -1;
     uid_t listener = 0;
     if (connection >= 0 && (!folder_socket_connect(connection, folder, CONTROL_SOCKET) ||
                             !folder_socket_peer(connection, &listener))) {
         io_close(&connection);
-    } else if (connection >= 0 && listener != owner && listener != geteuid()) {
+    } else if (connection >= 0 && listener != status.st_uid && listener != geteuid()) {
         io_close(&connection);
         errno = ECONNREFUSED;
     }
     io_close(&folder);
+    free(path);
     return connection;
 }
 
-/* Gives NULL if no whole answer came in time. */
-static json_t *ask_status(int connection)
+json_t *control_ask(int connection, const json_t *request)
 {
-    static const char request[] = "{\"request\":\"status\"}\n";
     const uint64_t deadline = io_now_ms() + ANSWER_MS;
     struct buffer line = {0};
-    ssize_t count = io_write_all(connection, request, sizeof request - 1);
+    value_append(&line, request);
+    buffer_append_text(&line, "\n");
+    ssize_t count = io_write_all(connection, line.data, line.length);
+    buffer_cut(&line, 0);
     for (uint64_t now = io_now_ms();
          count > 0 && now < deadline && line.length < ANSWER_BYTES_MAX &&
          (line.length == 0 || line.data[line.length - 1] != '\n');
@@ -61,33 +68,30 @@ static json_t *ask_status(int connection)
     return status;
 }
 
-static void query(const char *state, const char *name, uid_t owner, json_t *servers)
+static void query(const char *state, const char *name, json_t *servers)
 {
-    char *const path = text_format("%s/servers/%s", state, name);
-    int connection = connect_to(path, owner);
+    json_t *const request = json_pack("{s:s}", "request", "status");
+    int connection = control_connect(state, name);
     /* A killed server leaves its socket, and one of the last release has none. */
     if (connection >= 0 || (errno != ECONNREFUSED && !error_is_out_of_reach(errno))) {
-        json_t *status = connection >= 0 ? ask_status(connection) : NULL;
+        json_t *status = connection >= 0 ? control_ask(connection, request) : NULL;
         status = status != NULL ? status : json_pack("{s:s}", "problem", "it does not answer");
         json_object_del(status, "v");
         json_object_set_new(status, "state_dir", value_of_text(state));
+        json_object_set_new(status, "name", value_of_text(name));
         json_array_append_new(servers, status);
     }
     io_close(&connection);
-    free(path);
+    json_decref(request);
 }
 
 bool control_query_all(const char *state, json_t *servers)
 {
-    struct stat folder;
-    if (stat(state, &folder) != 0) {
-        return io_is_absent(errno);
-    }
     char *const parent = text_format("%s/servers", state);
     struct strings names = {0};
     const int error = locked_file_list(parent, &names) ? 0 : errno;
     for (size_t index = 0; index < names.count; index++) {
-        query(state, names.items[index], folder.st_uid, servers);
+        query(state, names.items[index], servers);
     }
     strings_free(&names);
     free(parent);

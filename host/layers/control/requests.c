@@ -2,8 +2,8 @@
 #include "host/base/json/value.h"
 #include "host/base/text/timestamp.h"
 #include "host/core/connectors/state.h"
-#include "host/core/work/job_list.h"
 #include "host/layers/control/control.h"
+#include "host/layers/control/jobs.h"
 #include "host/layers/events/events.h"
 
 #include <unistd.h>
@@ -15,6 +15,18 @@ void control_note_start(void)
     started_at = timestamp_now();
 }
 
+static json_t *list_workspaces(void)
+{
+    json_t *const list = json_array();
+    for (size_t index = 0; workspace_at(index) != NULL; index++) {
+        const struct workspace *const workspace = workspace_at(index);
+        json_t *const entry = json_pack("{s:o}", "root", value_of_text(workspace->root.path));
+        origin_describe(&workspace->holder, entry);
+        json_array_append_new(list, entry);
+    }
+    return list;
+}
+
 static json_t *answer_status(const json_t *request)
 {
     (void)request;
@@ -23,11 +35,11 @@ static json_t *answer_status(const json_t *request)
         json_array_insert_new(connectors, 0, state_describe(each));
     }
     const struct workspace *const locked = workspace_locked();
-    return json_pack("{s:i,s:s,s:s,s:o*,s:o*,s:o,s:o}", "pid", (int)getpid(), "version",
+    return json_pack("{s:i,s:s,s:s,s:o*,s:o*,s:o,s:o,s:o}", "pid", (int)getpid(), "version",
                      SONBAL_VERSION, "started", timestamp_format(started_at).text, "root",
                      value_of_text(locked != NULL ? locked->root.path : NULL), "agent",
                      value_of_text(events_agent()), "connectors", connectors, "jobs",
-                     job_list(JOB_LIST_ARGV_BYTES));
+                     control_list_jobs(), "workspaces", list_workspaces());
 }
 
 static const struct {
@@ -35,6 +47,8 @@ static const struct {
     json_t *(*answer)(const json_t *request);
 } requests[] = {
     {"status", answer_status},
+    {"output", control_answer_output},
+    {"stop", control_answer_stop},
 };
 
 json_t *control_answer(const json_t *request)
