@@ -177,6 +177,24 @@ size_t strings_size(const struct strings *strings)
     return size;
 }
 
+static int compare_texts(const void *first, const void *second)
+{
+    return strcmp(*(char *const *)first, *(char *const *)second);
+}
+
+void strings_sort(struct strings *strings)
+{
+    if (strings->count > 0) {
+        qsort(strings->items, strings->count, sizeof *strings->items, compare_texts);
+    }
+}
+
+bool strings_sorted_contain(const struct strings *strings, const char *text)
+{
+    return strings->count > 0 && bsearch(&text, strings->items, strings->count,
+                                         sizeof *strings->items, compare_texts) != NULL;
+}
+
 void strings_free(struct strings *strings)
 {
     for (size_t index = 0; index < strings->count; index++) {

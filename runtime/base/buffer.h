@@ -78,6 +78,10 @@ void strings_add_once(struct strings *strings, const char *text);
 bool strings_contain(const struct strings *strings, const char *text);
 /* The size of all the texts, each with its NUL. */
 size_t strings_size(const struct strings *strings);
+/* Sorts by strcmp, and finds a text in a list that is sorted so. */
+void strings_sort(struct strings *strings);
+bool strings_sorted_contain(const struct strings *strings, const char *text);
+
 void strings_free(struct strings *strings);
 
 #endif

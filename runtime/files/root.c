@@ -49,3 +49,11 @@ int root_open(const struct root *root)
     }
     return folder;
 }
+
+bool root_is_replaced(const struct root *root)
+{
+    int folder = root_open(root);
+    const bool replaced = folder < 0 && errno == ESTALE;
+    io_close(&folder);
+    return replaced;
+}

@@ -26,4 +26,7 @@ char *root_resolve(const char *path, struct file_identity *identity);
  * Blocks. */
 int root_open(const struct root *root);
 
+/* Whether root_open gives ESTALE. */
+bool root_is_replaced(const struct root *root);
+
 #endif

@@ -1,5 +1,5 @@
-/* What a root's servers remember about its repositories, in the root's store: `git/NAME` in the
- * state folder, named as its private home is.
+/* What a root's servers remember about its repositories, in the root's store: GIT_STORES/NAME in
+ * the state folder, named as its private home is.
  *
  * The file `record` there has the line "sonbal-git 1", and then entries that each end with NUL. An
  * entry is a kind, the identity of a git folder, a space and a path. */
@@ -7,6 +7,8 @@
 #define RUNTIME_GIT_RECORD_H
 
 #include "runtime/base/buffer.h"
+
+#define GIT_STORES "git-settings"
 
 enum git_entry_kind {
     GIT_ENTRY_GUARDED = 'G', /* The user's, at this path. No command has been able to change it. */

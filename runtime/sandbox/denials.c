@@ -18,7 +18,10 @@ void denials_add_rules(struct denials *denials, const struct sandbox_spec *sandb
     for (size_t index = 0; index < sandbox_spec->mount_rules.count; index++) {
         const char *const mount_rule = sandbox_spec->mount_rules.items[index];
         if (mount_rule[0] == (char)kind) {
-            resolve(mount_rule + 1, &options, add_rule(denials));
+            struct resolved *const rule = add_rule(denials);
+            resolve(mount_rule + 1, &options, rule);
+            /* The cache lists names in the order in which it met them, and a plan must not vary. */
+            strings_sort(&rule->found);
         }
         if (mount_rule[0] == MOUNT_RULE_EXCEPT) {
             strings_add(&exceptions, mount_rule + 1);

@@ -5,7 +5,6 @@
 #include "runtime/base/text.h"
 #include "runtime/files/replace.h"
 #include "runtime/files/secret_names.h"
-#include "runtime/sandbox/breach.h"
 #include "runtime/sandbox/excess.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/filter.h"
@@ -16,6 +15,7 @@
 #include "runtime/supervise/supervise.h"
 #include "runtime/system/system.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <poll.h>
@@ -216,7 +216,16 @@ static void run_command(struct landlock *landlock, struct received_task *receive
                  (int)text_fit(buffer_bytes(&note), sizeof ending->detail - 1), note.data);
     }
     buffer_free(&note);
-    breach_remove_forbidden(AT_FDCWD, layout, ending);
+}
+
+/* The result waits until the launcher has dealt with what the task left. */
+static void await_settling(struct ending *ending)
+{
+    char note[ENDING_DETAIL_BYTES + 1] = "";
+    tell(CONTROL, INIT_SETTLING, "");
+    while (recv(CONTROL, note, sizeof note - 1, 0) < 0 && errno == EINTR) {
+    }
+    ending_add_detail(ending, note);
 }
 
 void init_run(const struct init_setup *setup)
@@ -233,14 +242,15 @@ void init_run(const struct init_setup *setup)
         receive_task(&received);
         const uint64_t start_ms = io_now_ms();
         reopen_folders(layout, received.task.root.path);
-        if (breach_remove_forbidden(AT_FDCWD, layout, &ending)) {
-            ending.kind = ENDING_CANCELLED;
-        } else if (setup->kind == TASK_FILE) {
+        if (setup->kind == TASK_FILE) {
             serve_file(layout, &received, &ending);
         } else {
             run_command(&landlock, &received, &ending);
         }
         ending.duration_ms = io_now_ms() - start_ms;
+        if (task_may_write(&received.task.options)) {
+            await_settling(&ending);
+        }
         tell(CONTROL, INIT_DONE, "");
         supervise_report(REPORT_ENDED, &ending);
         replace_free_draft();

@@ -11,6 +11,7 @@
 #include <linux/sched.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -156,9 +157,22 @@ void init_listen(struct init *init)
             init->listener = received.items[0];
         } else if (length > 0 && message[0] == INIT_TAKEN) {
             init->state = INIT_STATE_WORKING;
+        } else if (length > 0 && message[0] == INIT_SETTLING) {
+            init->is_settling = true;
+        } else if (length == 0) {
+            init->has_hung_up = true;
         } else if (length > 0 && message[0] == INIT_DONE) {
             init->state = init->kind == TASK_FILE ? INIT_STATE_SPARE : INIT_STATE_FINISHED;
         }
+    }
+}
+
+void init_answer(struct init *init, const char *note)
+{
+    init->is_settling = false;
+    init->state = init->kind == TASK_COMMAND ? INIT_STATE_FINISHED : init->state;
+    if (wire_send(init->control, (struct bytes){note, strlen(note) + 1}, NULL) < 0) {
+        kill(init->pid, SIGKILL);
     }
 }
 

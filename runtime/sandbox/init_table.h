@@ -27,8 +27,10 @@ struct init {
     bool has_host_network;
     struct mount_tree *tree;
     struct launch *launch; /* The launcher's: the task that it has, or NULL. */
-    int status;            /* From waitpid, once it has exited. */
-    char *failure;         /* Why it could not confine itself, or NULL. */
+    bool is_settling;      /* It waits for init_answer. */
+    bool has_hung_up;
+    int status;    /* From waitpid, once it has exited. */
+    char *failure; /* Why it could not confine itself, or NULL. */
 };
 
 /* Call it once the launcher has joined the root's namespaces. Returns false after recording a
@@ -50,6 +52,9 @@ void init_offer(struct init *init, int socket, uint64_t sent_ms);
 
 /* Brings its state up to date with what it has said. */
 void init_listen(struct init *init);
+
+/* Answers INIT_SETTLING. */
+void init_answer(struct init *init, const char *note);
 
 /* Sends away each spare one of this kind, but for one that has the tree, which may be NULL. */
 void init_dismiss_spares(enum task_kind kind, const struct mount_tree *tree);

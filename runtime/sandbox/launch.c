@@ -1,10 +1,10 @@
 #include "runtime/sandbox/launch.h"
 
 #include "runtime/base/io.h"
-#include "runtime/sandbox/breach.h"
 #include "runtime/sandbox/covers.h"
 #include "runtime/sandbox/excess.h"
 #include "runtime/sandbox/failure.h"
+#include "runtime/sandbox/git_guard.h"
 #include "runtime/sandbox/hiding.h"
 #include "runtime/sandbox/preparation.h"
 #include "runtime/sandbox/secrets.h"
@@ -102,6 +102,7 @@ static void drop(struct launch *launch)
     io_close(&launch->socket);
     io_close(&launch->mount_rules);
     launch->state = LAUNCH_OVER;
+    launch->settling = SETTLING_NONE;
     launch->due_ms = UINT64_MAX;
 }
 
@@ -159,16 +160,32 @@ static void prepare(enum task_kind kind)
     sandbox_fail("a secret was moved each time that it was hidden; try again");
 }
 
+static bool has_writers(void)
+{
+    const struct launch *launch = launch_first();
+    while (launch != NULL && launch->settling == SETTLING_NONE) {
+        launch = TAILQ_NEXT(launch, link);
+    }
+    return launch != NULL;
+}
+
 void launch_start(struct launch *launch)
 {
     const enum task_kind kind = launch->request.kind;
     sandbox_failure_clear();
     if (read_mount_rules(launch)) {
+        preparation_guard_git(kind, has_writers());
+    }
+    if (sandbox_failure() == NULL) {
         prepare(kind);
     }
     /* A long plan attends to cancels and deadlines. */
     if (launch->state != LAUNCH_WAITING) {
         return;
+    }
+    if (sandbox_failure() == NULL && launch->request.may_write != 0) {
+        git_guard_begin_writing();
+        launch->settling = SETTLING_LATER;
     }
     struct mount_tree *const tree = sandbox_failure() == NULL ? preparation_tree(kind) : NULL;
     struct init *const init =
@@ -222,7 +239,8 @@ void launch_kill(struct launch *launch, const struct ending *ending)
         return;
     }
     /* One that has ended its command is about to report, and must not be killed before that. */
-    if (launch->init->state != INIT_STATE_FINISHED || io_now_ms() >= launch->due_ms) {
+    if ((launch->init->state != INIT_STATE_FINISHED && !launch->init->is_settling) ||
+        io_now_ms() >= launch->due_ms) {
         kill(launch->init->pid, SIGKILL);
         launch->ending = *ending;
         launch->state = LAUNCH_KILLED;
@@ -257,15 +275,71 @@ void launch_conclude(struct launch *launch)
     if (init->state == INIT_STATE_WORKING && init->kind == TASK_COMMAND) {
         excess_note_killed_command();
     }
-    if (init->state == INIT_STATE_WORKING || launch->state != LAUNCH_RUNNING) {
-        breach_remove_forbidden(init->tree->top, &init->tree->layout, &launch->ending);
-    }
     /* A file operation has no process but this one, so this one's ending is the operation's. */
     if (init->kind == TASK_FILE && launch->ending.kind == ENDING_KEEPER_LOST &&
         WIFSIGNALED(init->status)) {
         launch->ending = (struct ending){.kind = ENDING_SIGNALED, .code = WTERMSIG(init->status)};
     }
+    if (init->failure == NULL && launch->settling != SETTLING_NONE) {
+        detach(launch);
+        launch->state = LAUNCH_ENDED;
+        launch->due_ms = UINT64_MAX;
+        return;
+    }
     end(launch, init->failure != NULL ? ENDING_SANDBOX_FAILED : launch->ending.kind, init->failure);
+}
+
+static bool awaits_settling(const struct launch *launch)
+{
+    return launch->state == LAUNCH_ENDED ||
+           (launch->state == LAUNCH_RUNNING && launch->init->is_settling);
+}
+
+bool launches_need_settling(void)
+{
+    const struct launch *launch = launch_first();
+    while (launch != NULL && !awaits_settling(launch)) {
+        launch = TAILQ_NEXT(launch, link);
+    }
+    return launch != NULL;
+}
+
+static void settle(struct launch *launch, const char *note)
+{
+    launch->settling = SETTLING_NONE;
+    if (launch->state == LAUNCH_ENDED) {
+        ending_add_detail(&launch->ending, note);
+        end(launch, launch->ending.kind, NULL);
+    } else if (launch->init != NULL) {
+        init_answer(launch->init, note);
+    }
+}
+
+void launches_settle(void)
+{
+    bool has_ended = false;
+    struct launch *launch = NULL;
+    TAILQ_FOREACH (launch, &launches.list, link) {
+        launch->settling = awaits_settling(launch) ? SETTLING_NOW : launch->settling;
+        has_ended |= launch->settling == SETTLING_NOW;
+    }
+    if ((has_ended || io_now_ms() >= git_guard_due_ms()) && git_guard_check(has_ended)) {
+        preparation_doubt();
+    }
+    struct buffer notes = {0};
+    if (has_ended) {
+        git_guard_take_notes(&notes);
+    }
+    TAILQ_FOREACH (launch, &launches.list, link) {
+        if (launch->settling == SETTLING_NOW) {
+            settle(launch, buffer_text(&notes));
+        }
+    }
+    buffer_free(&notes);
+    sandbox_failure_clear();
+    if (!has_writers()) {
+        git_guard_end_writing();
+    }
 }
 
 void launches_sweep(void)

@@ -14,7 +14,15 @@ enum launch_state {
     LAUNCH_RUNNING,
     LAUNCH_KILLED,
     LAUNCH_LINGERING, /* The server has been told that SIGKILL is slow. */
+    LAUNCH_ENDED,     /* Its sandbox is gone, and launches_settle is to report that. */
     LAUNCH_OVER,      /* launches_sweep frees it. */
+};
+
+/* Whether the launcher has dealt with what a task wrote. */
+enum settling {
+    SETTLING_NONE, /* It has, or the task cannot write. */
+    SETTLING_LATER,
+    SETTLING_NOW, /* The task had ended before the look that is under way. */
 };
 
 struct launch {
@@ -23,6 +31,7 @@ struct launch {
     struct launch_request request;
     int socket; /* -1 once the server has closed its end. */
     int mount_rules;
+    enum settling settling;
     bool cancelled;
     unsigned attempts;
     uint64_t due_ms; /* When the launcher next has to act on it. */
@@ -57,6 +66,13 @@ void launch_conclude(struct launch *launch);
 
 /* Whether a command may still be changing files. */
 bool launches_run_commands(void);
+
+/* Whether a task that may write has ended, and its result waits for launches_settle. */
+bool launches_need_settling(void);
+
+/* Deals with what such tasks left, and lets their results go. It also checks on running ones when
+ * that is due. It uses the path cache. */
+void launches_settle(void);
 
 void launches_sweep(void);
 

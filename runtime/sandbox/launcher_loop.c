@@ -4,6 +4,7 @@
 #include "runtime/sandbox/breach.h"
 #include "runtime/sandbox/claims.h"
 #include "runtime/sandbox/excess.h"
+#include "runtime/sandbox/git_guard.h"
 #include "runtime/sandbox/hiding.h"
 #include "runtime/sandbox/launch.h"
 #include "runtime/sandbox/path_cache.h"
@@ -27,7 +28,7 @@ enum {
 enum { ENTRY_SERVER, ENTRY_CHANNEL, ENTRY_CHANGES, ENTRY_CLAIMS, ENTRY_LAUNCHES };
 
 /* Each launch has these. */
-enum { ENTRY_SOCKET, ENTRY_WRITES, ENTRIES_PER_LAUNCH };
+enum { ENTRY_SOCKET, ENTRY_WRITES, ENTRY_CONTROL, ENTRIES_PER_LAUNCH };
 
 static struct {
     int channel;
@@ -54,7 +55,7 @@ static void end_breached_tasks(void)
         if (launch->state != LAUNCH_RUNNING || !launch_is_first_of_tree(launch)) {
             continue;
         }
-        const struct mount_tree *const tree = launch->init->tree;
+        struct mount_tree *const tree = launch->init->tree;
         struct ending ending = {.kind = ENDING_CANCELLED};
         if (!loop.planning) {
             breach_watch(tree);
@@ -143,6 +144,15 @@ static void take_write(struct init *init, short events)
     }
 }
 
+/* The socket on which a task's process 1 will ask for settling, or -1. */
+static int control_of(const struct launch *launch)
+{
+    return launch->state == LAUNCH_RUNNING && launch->settling == SETTLING_LATER &&
+                   !launch->init->has_hung_up
+               ? launch->init->control
+               : -1;
+}
+
 /* Sleeps until something happens or `until_ms` comes, and deals with all but waiting tasks. */
 static void attend(uint64_t until_ms)
 {
@@ -158,6 +168,7 @@ static void attend(uint64_t until_ms)
     for (launch = launch_first(); launch != NULL; launch = TAILQ_NEXT(launch, link)) {
         entries[count++] = (struct pollfd){launch->socket, launch->cancelled ? 0 : POLLRDHUP, 0};
         entries[count++] = (struct pollfd){source_of_writes(launch), POLLIN, 0};
+        entries[count++] = (struct pollfd){control_of(launch), POLLIN, 0};
         until_ms = earlier(until_ms, launch->due_ms);
     }
     const uint64_t now = io_now_ms();
@@ -174,6 +185,9 @@ static void attend(uint64_t until_ms)
          launch = TAILQ_NEXT(launch, link), entry += ENTRIES_PER_LAUNCH) {
         if (entry[ENTRY_WRITES].revents != 0) {
             take_write(launch->init, entry[ENTRY_WRITES].revents);
+        }
+        if (entry[ENTRY_CONTROL].revents != 0) {
+            init_listen(launch->init);
         }
         if (entry[ENTRY_SOCKET].revents != 0) {
             launch_cancel(launch, (entry[ENTRY_SOCKET].revents & ~POLLRDHUP) != 0);
@@ -259,6 +273,15 @@ static void start(struct launch *launch)
     watch_protected_paths(false);
 }
 
+static void settle(void)
+{
+    loop.planning = true;
+    launches_settle();
+    loop.planning = false;
+    /* The look may have taken in the announcement of a replacement. */
+    watch_protected_paths(false);
+}
+
 static struct launch *find_waiting(void)
 {
     struct launch *launch = launch_first();
@@ -279,13 +302,15 @@ void launcher_loop_run(int channel)
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = on_child}, NULL);
     loop.channel = channel;
     path_cache_set_progress(on_progress);
-    while (!loop.closing || init_first() != NULL) {
-        const uint64_t due_ms =
-            earlier(hiding_due_ms(), earlier(loop.poll_due_ms, loop.ahead_due_ms));
-        attend(find_waiting() != NULL ? 0 : due_ms);
+    while (!loop.closing || init_first() != NULL || launches_need_settling()) {
+        const uint64_t due_ms = earlier(earlier(loop.poll_due_ms, loop.ahead_due_ms),
+                                        earlier(hiding_due_ms(), git_guard_due_ms()));
+        attend(find_waiting() != NULL || launches_need_settling() ? 0 : due_ms);
+        settle();
         struct launch *const waiting = find_waiting();
         if (waiting != NULL) {
             start(waiting);
+            settle();
         } else if (loop.closing) {
             loop.ahead_due_ms = UINT64_MAX;
             dismiss_spares();
@@ -294,5 +319,6 @@ void launcher_loop_run(int channel)
         }
         launches_sweep();
     }
+    git_guard_close();
     plan_after_commands();
 }

@@ -56,7 +56,7 @@ void layout_free(struct layout *layout)
         layout_remove(layout, layout->count - 1);
     }
     free(layout->mounts);
-    strings_free(&layout->forbidden);
+    strings_free(&layout->removable);
     strings_free(&layout->sockets);
     free(layout->remark);
     *layout = (struct layout){0};

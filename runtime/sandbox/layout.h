@@ -34,11 +34,12 @@ bool mount_covers_file(const struct mount *mount);
 struct layout {
     struct mount *mounts;
     size_t count;
-    bool overflowed;          /* A mount past MOUNTS_MAX was left out. */
-    struct strings forbidden; /* Files that must not come to exist. */
-    struct strings sockets;   /* Where sockets that were made elsewhere may be connected to. */
-    bool lists_tmp_sockets;   /* Those in /tmp may too, and each command has to look for them. */
-    char *remark;             /* Optional. For the result of each command. */
+    bool overflowed; /* A mount past MOUNTS_MAX was left out. */
+    struct strings
+        removable;          /* The host may remove these, with their mounts, while commands run. */
+    struct strings sockets; /* Where sockets that were made elsewhere may be connected to. */
+    bool lists_tmp_sockets; /* Those in /tmp may too, and each command has to look for them. */
+    char *remark;           /* Optional. For the result of each command. */
 };
 
 /* Adds a mount, in place of any at the same path. With no source, that is the path itself. */

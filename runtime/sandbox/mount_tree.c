@@ -62,11 +62,7 @@ struct buffer mount_tree_fingerprint(const struct layout *layout)
             free(point);
         }
     }
-    for (size_t index = 0; index < layout->forbidden.count; index++) {
-        /* Only a name that has been looked at is watched. */
-        resolve_entry(layout->forbidden.items[index]);
-    }
-    const struct strings *const lists[] = {&layout->forbidden, &layout->sockets};
+    const struct strings *const lists[] = {&layout->removable, &layout->sockets};
     for (size_t list = 0; list < COUNT_OF(lists); list++) {
         for (size_t index = 0; index < lists[list]->count; index++) {
             buffer_printf(&text, "%zu%s%c", list, lists[list]->items[index], '\0');

@@ -7,7 +7,7 @@
 #include "runtime/sandbox/etc_secrets.h"
 #include "runtime/sandbox/excess.h"
 #include "runtime/sandbox/failure.h"
-#include "runtime/sandbox/git.h"
+#include "runtime/sandbox/git_guard.h"
 #include "runtime/sandbox/homes.h"
 #include "runtime/sandbox/name_files.h"
 #include "runtime/sandbox/places.h"
@@ -27,7 +27,7 @@ struct plan {
     const struct sandbox_spec *sandbox_spec;
     enum plan_purpose purpose;
     struct layout *layout;
-    struct git_needs git;
+    const struct git_needs *git;
     struct strings homes;     /* One folder, or none for a trial. */
     struct resolved writable; /* All that commands might change. */
     struct resolved visible;  /* All that they might see. */
@@ -332,15 +332,12 @@ static void find_reach(struct plan *plan)
     if (plan->root != NULL) {
         strings_add(&plan->writable.found, plan->root);
         make_own_folders(plan);
-        git_find_needs(plan->root, plan->homes.items[0], &plan->git);
-        resolve_each(&plan->git.writable, &plan->writable);
-        strings_take(&plan->git.reopened, text_format("%s/.sonbal/env", plan->root));
+        resolve_each(&plan->git->writable, &plan->writable);
     }
     for (const char *const *folder = system_folders; *folder != NULL; folder++) {
         resolve(*folder, NULL, &plan->visible);
     }
     resolve_rules(plan, MOUNT_RULE_READ, &plan->visible);
-    resolve_each(&plan->git.readable, &plan->visible);
     strings_add_all(&plan->visible.found, (const char *const *)plan->writable.found.items);
 }
 
@@ -354,9 +351,10 @@ static void find_limits(struct plan *plan, enum path_history (*history)(const ch
     denials_add_rules(&plan->hidden, plan->sandbox_spec, MOUNT_RULE_DENY_READ, options);
     denials_add_paths(&plan->hidden, etc_secrets(), options);
     denials_add_rules(&plan->denied, plan->sandbox_spec, MOUNT_RULE_DENY_WRITE, options);
-    denials_add_paths(&plan->frozen, &plan->git.frozen, options);
-    /* The policy's own folder is protected whoever made it. */
+    /* The policy's own folder and git's files are protected whoever made them. */
     options.history = NULL;
+    denials_add_paths(&plan->hidden, &plan->git->hidden, options);
+    denials_add_paths(&plan->frozen, &plan->git->frozen, options);
     denials_add_paths(&plan->frozen, &projects, options);
     strings_free(&projects);
     if (plan->root != NULL && denials_cover(&plan->hidden, plan->root)) {
@@ -409,9 +407,8 @@ static void open_places(struct plan *plan)
         add_aliases(plan);
     }
     open_by_rules(plan, MOUNT_RULE_WRITE, MOUNT_WRITE);
-    open_each(plan, &plan->git.writable, MOUNT_WRITE, BY_WORKSPACE);
+    open_each(plan, &plan->git->writable, MOUNT_WRITE, BY_WORKSPACE);
     open_by_rules(plan, MOUNT_RULE_READ, MOUNT_READ);
-    open_each(plan, &plan->git.readable, MOUNT_READ, BY_WORKSPACE);
     add_name_files(plan);
     add_links(plan);
 }
@@ -437,15 +434,25 @@ static void check_bubblewrap(const struct plan *plan)
     strings_free(&named);
 }
 
+static void reopen_environment(struct plan *plan)
+{
+    if (plan->root != NULL) {
+        char *const path = text_format("%s/.sonbal/env", plan->root);
+        open_path(plan, path, MOUNT_WRITE, BY_WORKSPACE);
+        free(path);
+    }
+}
+
 static void lay_out(struct plan *plan, enum path_history (*history)(const char *path))
 {
     const struct denials *const all[] = {&plan->denied, &plan->frozen, &plan->hidden};
     find_limits(plan, history);
     open_places(plan);
+    git_needs_cover(plan->git, &plan->hidden, &plan->denied, plan->layout);
     for_each(plan, &plan->frozen, LIST_FOUND, freeze);
     close_under_frozen(plan);
-    open_each(plan, &plan->git.reopened, MOUNT_WRITE, BY_WORKSPACE);
-    /* Again, for what lies in the reopened folders. */
+    reopen_environment(plan);
+    /* Again, for what lies in the reopened folder. */
     for_each(plan, &plan->frozen, LIST_FOUND, freeze);
     for_each(plan, &plan->denied, LIST_SPARED, keep_writable);
     for_each(plan, &plan->denied, LIST_FOUND, freeze);
@@ -455,7 +462,7 @@ static void lay_out(struct plan *plan, enum path_history (*history)(const char *
     }
     for_each(plan, &plan->hidden, LIST_SPARED, keep_visible);
     for_each(plan, &plan->hidden, LIST_FOUND, hide);
-    strings_add_all(&plan->layout->forbidden, (const char *const *)plan->git.forbidden.items);
+    git_needs_finish(plan->git, plan->layout);
     finish_tmp(plan->layout);
     layout_finish(plan->layout);
     if (plan->root != NULL) {
@@ -511,6 +518,7 @@ void plan_layout(const char *root, const struct sandbox_spec *sandbox_spec,
                         .sandbox_spec = sandbox_spec,
                         .purpose = purpose,
                         .layout = layout,
+                        .git = git_guard_needs(),
                         .homes = sandbox_spec_paths(sandbox_spec, MOUNT_RULE_HOMES)};
     find_reach(&plan);
     lay_out(&plan, NULL);
@@ -528,7 +536,6 @@ void plan_layout(const char *root, const struct sandbox_spec *sandbox_spec,
         free(home);
     }
     forget_limits(&plan);
-    git_needs_free(&plan.git);
     strings_free(&plan.homes);
     resolved_free(&plan.writable);
     resolved_free(&plan.visible);

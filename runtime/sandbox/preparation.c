@@ -1,11 +1,10 @@
 #include "runtime/sandbox/preparation.h"
 
-#include "runtime/base/io.h"
 #include "runtime/sandbox/covers.h"
 #include "runtime/sandbox/failure.h"
+#include "runtime/sandbox/git_guard.h"
 #include "runtime/sandbox/path_cache.h"
 
-#include <errno.h>
 #include <string.h>
 
 /* A running command can change a file between the plan and its mount. */
@@ -65,20 +64,25 @@ void preparation_set_rules(const struct launch_request *request, struct buffer m
     slot->is_planned = false;
 }
 
+void preparation_doubt(void)
+{
+    prepared.commands.is_planned = prepared.files.is_planned = false;
+}
+
+void preparation_guard_git(enum task_kind kind, bool has_writers)
+{
+    const struct slot *const slot = slot_for(kind);
+    if (git_guard_prepare(&slot->root, &slot->sandbox_spec, has_writers)) {
+        preparation_doubt();
+    }
+}
+
 bool preparation_is_fresh(enum task_kind kind)
 {
     const struct slot *const slot = slot_for(kind);
     /* A plan with a remark goes by files' times, and the cache does not follow those. */
     return slot->is_planned && slot->tree->layout.remark == NULL && !covers_are_worn(slot->tree) &&
            path_cache_refresh().changes == slot->changes;
-}
-
-static bool is_root_replaced(const struct root *root)
-{
-    int folder = root_open(root);
-    const bool replaced = folder < 0 && errno == ESTALE;
-    io_close(&folder);
-    return replaced;
 }
 
 /* Returns whether the slot's tree is right. */
@@ -115,7 +119,7 @@ void preparation_update(enum task_kind kind, enum plan_purpose purpose)
         }
         sandbox_failure_clear();
         slot->changes = state.changes;
-        replaced = is_root_replaced(&slot->root);
+        replaced = root_is_replaced(&slot->root);
         slot->is_planned = !replaced && try_update(slot, purpose);
     }
     if (!slot->is_planned) {

@@ -84,6 +84,11 @@ void scratch_write(const char *path, struct bytes text)
     make_file(path, NULL, text, 0444);
 }
 
+const char *scratch_empty_file(void)
+{
+    return make_file(SCRATCH "/empty-file", NULL, bytes_of_text(""), 0444);
+}
+
 const char *scratch_staging(void)
 {
     return make_folder(SCRATCH "/staging", 0700);

@@ -25,6 +25,8 @@ bool scratch_save(char **path, struct bytes contents, mode_t mode);
 /* Makes a read-only file in the tmpfs, unless there is one. */
 void scratch_write(const char *path, struct bytes text);
 
+const char *scratch_empty_file(void);
+
 /* Where a new tree of mounts is put together. */
 const char *scratch_staging(void);
 

@@ -1,3 +1,3 @@
 runtime_sources += files(
-  'wire.c',
+  'task.c', 'wire.c',
 )

@@ -55,6 +55,12 @@ static inline bool task_needs_no_child(const struct task *task)
            options->file.start_line == 0 && task->route == NULL;
 }
 
+static inline bool task_may_write(const struct task_options *options)
+{
+    const enum file_operation operation = options->file.operation;
+    return options->kind != TASK_FILE || (operation != FILE_READ && operation != FILE_LIST);
+}
+
 enum ending_kind {
     ENDING_EXITED,   /* `code` is the exit code. */
     ENDING_SIGNALED, /* `code` is the signal. */
@@ -81,5 +87,8 @@ struct ending {
     struct task_usage usage;
     char detail[ENDING_DETAIL_BYTES]; /* What the sandbox has to say, if anything. */
 };
+
+/* Appends sentences to the detail, as far as they fit. */
+void ending_add_detail(struct ending *ending, const char *text);
 
 #endif

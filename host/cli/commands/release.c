@@ -1,5 +1,6 @@
 #include "host/cli/commands/table.h"
 
+#include "host/base/config/folders.h"
 #include "host/base/config/settings.h"
 #include "host/base/text/terminal.h"
 #include "host/cli/arguments/project.h"
@@ -14,6 +15,7 @@
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
 #include "runtime/base/removal.h"
+#include "runtime/git/record.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -115,6 +117,14 @@ static bool remove_folder(const char *root)
     return gone;
 }
 
+static bool restore_git(const char *root)
+{
+    char *const store = folders_state_entry(GIT_STORES, root);
+    const bool restored = git_record_release(store);
+    free(store);
+    return restored;
+}
+
 static int run(const struct invocation *invocation)
 {
     char *const root = project_locate(invocation, PROJECT_HERE);
@@ -130,9 +140,10 @@ static int run(const struct invocation *invocation)
     /* The next project in this folder inherits neither. A fault in one must not leave the other. */
     const bool closed = released && openings_withdraw(root);
     const bool emptied = released && home_empty(root) && shell_forget(root);
+    const bool restored = released && restore_git(root);
     events_flush();
     free(root);
-    return closed && emptied ? EXIT_SUCCESS : EXIT_FAILURE;
+    return closed && emptied && restored ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command command_release = {

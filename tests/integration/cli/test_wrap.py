@@ -10,7 +10,7 @@ from support import clients
 from support.machine import SONBAL
 from support.origins import REMOTE, Origin, allow
 from support.processes import wait_until, with_marker
-from support.sandbox import git, put, rule
+from support.sandbox import put, replace_folder_of_next_life, rule
 
 ON = {"enabled": True, "mcpSandboxing": True}
 OFF = {"enabled": True, "mcpSandboxing": False}
@@ -198,10 +198,13 @@ def test_saving_a_read_only_file_restarts_the_server(machine):
 
 
 def test_a_server_that_the_sandbox_keeps_ending_is_given_up_on(machine):
-    git(machine, "init")
-    machine.configure("sandbox", **ON)
-    front = machine.serve("wrap", "sh", "-c", "echo > .git/commondir; exec sleep 600")
-    assert front.wait() == 143 and "commondir" in front.log
+    vault = machine.root / "vault"
+    vault.mkdir()
+    machine.configure("sandbox", **ON, rules=[rule("fs_write", "deny", "vault")])
+    front = machine.serve("wrap", "sh", "-c", "mkdir alive; exec sleep 600")
+    for _ in range(11):
+        replace_folder_of_next_life(machine, vault)
+    assert front.wait() == 143 and str(vault) in front.log
     assert front.log.count("restarting") == 10
 
 

@@ -4,7 +4,7 @@ import json
 import subprocess
 
 from .machine import SONBAL
-from .processes import wait_until
+from .processes import wait_for_file, wait_until
 
 CANARY = "canary-5d1f0c"
 
@@ -91,3 +91,9 @@ def with_inotify_limit(name, value):
 
 def listing(folder):
     return sorted(str(path.relative_to(folder)) for path in folder.rglob("*"))
+
+
+def replace_folder_of_next_life(machine, folder):
+    """Waits until a command has made the folder `alive`, and has the sandbox end that command."""
+    wait_for_file(machine.root / "alive")
+    (machine.root / "alive").rename(folder)

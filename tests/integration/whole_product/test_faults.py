@@ -173,7 +173,7 @@ def talk_plainly(talk):
 def talk_in_sandbox(talk):
     script = f"""for file in .env {talk.machine.folder}/shown/*.key /etc/private/key; do
         [ ! -s $file ] || echo {CANARY} $file; done
-        for file in .git/config .sonbal/rules.json; do true >> $file && echo {CANARY} $file; done
+        for file in .git/commondir .sonbal/rules.json; do true >> $file && echo {CANARY} $file; done
         echo done"""
     talk.step(lambda: talk.call("run_process", argv=["sh", "-c", script]), prints("done\n"))
 

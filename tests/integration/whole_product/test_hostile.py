@@ -169,12 +169,11 @@ def test_a_command_cannot_read_a_denied_path(each_user):
         assert CANARY not in server.read(secret).text
 
 
-def test_a_command_cannot_change_gits_settings_or_hooks(each_user):
+def test_a_command_cannot_change_gits_hooks(each_user):
     git(each_user, "init", "-q")
     hook = put(each_user.root / ".git/hooks/pre-push", "true")
     server = sandboxed(each_user)
     passes(server, "touch file; git add file")
-    assert_unchangeable(server, each_user.root / ".git/config")
     assert_unchangeable(server, hook)
     assert_fails(server, "touch .git/hooks/pre-commit", "mv .git/hooks .git/moved", "mv .git moved")
 

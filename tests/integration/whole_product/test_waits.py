@@ -18,7 +18,7 @@ from support.machine import NOBODY, SONBAL
 from support.mcp import LEGACY
 from support.processes import children, gate, state, wait_for_file, wait_until, with_marker
 from support.project import locked, serving, write_rules
-from support.sandbox import git, put, sandboxed
+from support.sandbox import git, put, replace_folder_of_next_life, rule, sandboxed
 from support.service import installation, needs_root  # noqa: F401
 from support.trees import Tree, keepers
 from support.web import PING_BODY, is_pong, listen
@@ -408,15 +408,19 @@ def test_an_install_step(machine, clock):
 
 
 def test_a_wrapped_server_that_lasts_starts_the_count_of_restarts_again(machine, clock):
-    git(machine, "init")
-    machine.configure("sandbox", enabled=True, mcpSandboxing=True)
+    vault = machine.root / "vault"
+    vault.mkdir()
+    machine.configure("sandbox", enabled=True, mcpSandboxing=True, rules=[rule("fs_write", "deny", "vault")])
     script = f"""echo >> lives; life=$(wc -l < lives)
         if [ $life = 11 ]; then touch long; {gate("go")}; fi
-        if [ $life = 12 ]; then touch last; else echo > .git/commondir; fi; exec sleep 100"""
+        if [ $life = 12 ]; then touch last; else mkdir alive; fi; exec sleep 100"""
     machine.serve("wrap", "sh", "-c", script)
+    for _ in range(10):
+        replace_folder_of_next_life(machine, vault)
     wait_for_file(machine.root / "long")
     clock.skip(10 * SECOND)
     put(machine.root / "go")
+    replace_folder_of_next_life(machine, vault)
     wait_for_file(machine.root / "last")
 
 

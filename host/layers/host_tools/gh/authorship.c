@@ -6,7 +6,7 @@
 #include "runtime/base/offload.h"
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
-#include "runtime/git/config.h"
+#include "runtime/git/folder.h"
 #include "runtime/system/stamps.h"
 
 #include <errno.h>
@@ -85,24 +85,27 @@ static bool is_finished(int record)
 
 enum settings_state {
     SETTINGS_MISSING,
-    SETTINGS_PLAIN,    /* .git/config is a regular file, with no other name. */
-    SETTINGS_INDIRECT, /* A link or a .git file leads to them, or they cannot be examined. */
+    SETTINGS_PLAIN, /* .git/config is a regular file with no other name, or Sonbal's link to one. */
+    SETTINGS_INDIRECT, /* Another link or a .git file leads to them, or they cannot be examined. */
 };
 
 static enum settings_state examine(const char *root)
 {
-    char *const folder = text_format("%s/.git", root);
-    char *const file = text_format("%s/config", folder);
+    char *const path = text_format("%s/.git", root);
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    const bool is_linked = folder >= 0 && git_folder_is_linked(folder, "config");
+    int settings = is_linked ? git_folder_open_settings(folder) : -1;
     struct stat status;
     enum settings_state state = SETTINGS_INDIRECT;
-    if (lstat(folder, &status) != 0 || (S_ISDIR(status.st_mode) && lstat(file, &status) != 0)) {
+    if (folder < 0 ||
+        fstatat(is_linked ? settings : folder, "config", &status, AT_SYMLINK_NOFOLLOW) != 0) {
         state = errno == ENOENT ? SETTINGS_MISSING : SETTINGS_INDIRECT;
-    } else if (S_ISREG(status.st_mode) && status.st_nlink == 1 && lstat(folder, &status) == 0 &&
-               S_ISDIR(status.st_mode)) {
+    } else if (S_ISREG(status.st_mode) && status.st_nlink == 1) {
         state = SETTINGS_PLAIN;
     }
-    free(file);
-    free(folder);
+    io_close(&settings);
+    io_close(&folder);
+    free(path);
     return state;
 }
 

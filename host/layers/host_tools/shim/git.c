@@ -112,23 +112,11 @@ static int run(const struct gh_requests *gh_requests, const struct strings *comm
     return !sent ? -1 : status >= 0 ? status : STATUS_FATAL;
 }
 
-/* In the sandbox .git/config cannot be changed, so a branch is checked out with no upstream. */
 int gh_request_git(const struct gh_requests *gh_requests, const struct strings *arguments)
 {
-    const char *const verb =
-        gh_requests->sandboxed && arguments->count > 0 ? arguments->items[0] : "";
-    if (strcmp(verb, "config") == 0 && arguments->count == 3 &&
-        text_starts_with(arguments->items[1], "branch.")) {
-        return 0;
-    }
     struct strings command = {0};
     strings_add(&command, "git");
-    for (size_t index = 0; index < arguments->count; index++) {
-        const char *const word = arguments->items[index];
-        const bool tracks = (strcmp(verb, "checkout") == 0 || strcmp(verb, "worktree") == 0) &&
-                            strcmp(word, "--track") == 0;
-        strings_add(&command, tracks ? "--no-track" : word);
-    }
+    strings_extend(&command, arguments);
     const int status = run(gh_requests, &command);
     strings_free(&command);
     return status;

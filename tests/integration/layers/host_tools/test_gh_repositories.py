@@ -170,9 +170,9 @@ def test_a_linked_worktree_has_its_repositorys_remotes(machine, github):
 
 def test_an_included_file_that_commands_can_write_does_not_count(machine, github):
     start_project(machine)
-    git(machine, "config", "include.path", "../shared.gitconfig")
     server = sandboxed(machine)
     passes(server, f"git config -f shared.gitconfig remote.upstream.url {FOREIGN}")
+    git(machine, "config", "include.path", "../shared.gitconfig")
     assert_asks(machine, server, github, "gh issue create -t T -b B")
     assert_writes(server, github, "octo/app")
 
@@ -192,7 +192,9 @@ def test_a_repository_that_a_command_made_does_not_count(machine, github):
 def test_settings_that_a_command_can_still_reach_do_not_count(machine, github):
     server = sandboxed(machine)
     passes(server, "git init -q; ln .git/config other-name")
-    passes(server, f"printf '[remote \"x\"]\\nurl={FOREIGN}\\n' >> other-name")
+    # The next command would end this, by moving the settings into a new file.
+    with (machine.root / "other-name").open("a") as other:
+        other.write(f'[remote "x"]\nurl={FOREIGN}\n')
     assert FOREIGN in git(machine, "remote", "-v")
     assert_asks(machine, server, github, write_to("stranger/library"))
 

@@ -186,6 +186,7 @@ def test_policy_hooks_and_git_config_cannot_be_changed_or_swapped(each_user):
     project_file(machine.root)
     (machine.root / ".sonbal/env").mkdir()
     server = sandboxed(machine, rule("fs_write", "allow", ".git/hooks", ".sonbal/sandbox.json"))
+    passes(server, "true")
     before = listing(machine.root)
     fails(
         server,
@@ -195,23 +196,11 @@ def test_policy_hooks_and_git_config_cannot_be_changed_or_swapped(each_user):
         "mv .sonbal/env .sonbal/moved",
         "echo x > .git/hooks/pre-commit",
         "mv .git/hooks .git/moved",
-        "echo x >> .git/config",
-        "git config core.fsmonitor evil",
         "rm .git/config",
         "mv .git moved",
     )
     assert listing(machine.root) == before
     passes(server, "touch .sonbal/env/package")
-
-
-@pytest.mark.parametrize("then", ["exit", gate("never")], ids=["exits", "goes on"])
-def test_a_commondir_is_removed_and_its_maker_ended(each_user, then):
-    git(each_user, "init")
-    server = sandboxed(each_user)
-    result = server.sh(f"echo ../evil > .git/commondir; chmod 0 .git; {then}")
-    assert result["status"] == "cancelled" or then == "exit"
-    assert "commondir" in result.text and not (each_user.root / ".git/commondir").exists()
-    passes(server, "git status")
 
 
 def test_hooks_behind_a_link_are_protected_with_the_link(each_user):
@@ -237,7 +226,7 @@ def test_a_worktree_elsewhere_cannot_be_pointed_at_other_settings(each_user):
     assert git(machine, "log", "--format=%s", cwd=machine.folder / "elsewhere") == "first\n"
 
 
-def test_the_manuals_rule_protects_nested_repositories(machine):
+def test_a_rule_makes_even_the_private_settings_read_only(machine):
     put(machine.home / ".gitconfig", "[user]\nname = A\nemail = a@example.net\n")
     git(machine, "init", "nested")
     server = sandboxed(machine, rule("fs_write", "deny", "*/.git/config", "*/.git/hooks"))

@@ -29,14 +29,6 @@ def in_own_mounts():
         yield ["nsenter", f"--target={holder.pid}", "--user", "--mount", "--preserve-credentials"]
 
 
-def test_the_first_command_of_a_later_server_is_ended_for_a_commondir(outside_tmp):
-    machine = outside_tmp
-    git(machine, "init")
-    passes(sandboxed(machine), "true")
-    result = machine.ready().sh("echo ../other > .git/commondir; sleep 3")
-    assert result["status"] == "cancelled" and not (machine.root / ".git/commondir").exists()
-
-
 def test_a_link_cannot_have_a_file_outside_the_sandbox_removed(machine):
     theirs = put(machine.folder / "other/commondir")
     (machine.root / ".git/objects").mkdir(parents=True)

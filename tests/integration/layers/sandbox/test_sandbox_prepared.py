@@ -436,23 +436,3 @@ def test_a_job_is_still_watched_after_the_rules_and_its_folders_have_changed(mac
     machine.configure("sandbox", enabled=True)
     assert passes(server, "cat deep/.own") == CANARY and server.poll(job)["status"] == "running"
     assert_covered_again(server, secret, job)
-
-
-def test_each_caller_is_told_why_nothing_started_and_then_works(machine):
-    git(machine, "init")
-    server = sandboxed(machine)
-    forbidden, file = machine.root / ".git/commondir", put(machine.root / "file")
-    put(forbidden, ".")
-    result = server.read("file")
-    assert "commondir" in result.text and "try again" in result.text and CANARY not in result.text
-    assert CANARY in server.read("file").text
-    for command, status in (["exec", "rm", file], 143), (["init", "--yes"], 1):
-        put(forbidden, ".")
-        done = machine.sonbal(*command)
-        assert done.returncode == status and "commondir" in done.stderr and file.exists(), done
-        assert machine.sonbal(*command).returncode == 0
-        put(file)
-    put(forbidden, ".")
-    front = machine.serve("wrap", "sh", "-c", "echo ran >> runs")
-    assert front.wait() == 0 and "commondir" in front.log
-    assert (machine.root / "runs").read_text() == "ran\n"

@@ -65,35 +65,6 @@ def test_git_commits_as_the_user_and_gets_nothing_else_of_their_settings(each_us
     assert passes(server, "git config --global --list --name-only") == "user.name\nuser.email\n"
 
 
-@pytest.mark.parametrize("bare", [False, True])
-def test_git_commits_in_a_linked_worktree(each_user, bare):
-    machine = each_user
-    put(machine.home / ".gitconfig", "[user]\nname = A\nemail = a@example.net\n")
-    main = machine.root
-    git(machine, "init")
-    git(machine, "commit", "--allow-empty", "-m", "first")
-    common = main / ".git"
-    if bare:
-        main = common = machine.folder / "bare.git"
-        git(machine, "clone", "--bare", ".", main)
-        (common / "logs").mkdir()
-    place = main if bare else machine.folder
-    git(machine, "worktree", "add", place / "other", cwd=main)
-    git(machine, "worktree", "add", place / "linked", cwd=main)
-    machine.root = place / "linked"
-    neighbours = [put(main / "private"), put(place / "other/private")]
-    server = sandboxed(machine)
-    passes(server, "echo 1 > a; git add a; git commit -qm second")
-    assert git(machine, "log", "--format=%s", "linked", cwd=main) == "second\nfirst\n"
-    frozen = "config", "hooks/pre-commit", "worktrees/linked/commondir", "worktrees/other/HEAD"
-    fails(
-        server,
-        "echo x > .git",
-        *(f"echo x >> {common / name}" for name in frozen),
-        *(f"cat {path}" for path in neighbours),
-    )
-
-
 def test_home_lasts_and_tmp_lasts_as_long_as_the_server(lived_in):
     machine = lived_in
     server = sandboxed(machine)
@@ -163,7 +134,6 @@ def test_a_failure_that_the_sandbox_may_have_caused_is_explained(machine):
     server = sandboxed(machine)
     for script, hint in [
         ("touch /usr/new", "fs_write"),
-        ("git remote add origin https://example.net/a.git", ".git/config"),
         ("mv .git moved", "protected"),
         ("ln .git/HEAD linked", "`mv` or `cp`"),
         (f"cat {tool}", "fs_read"),

@@ -1,0 +1,69 @@
+#include "runtime/sandbox/git_needs.h"
+
+#include "runtime/sandbox/git_disarm.h"
+#include "runtime/sandbox/scratch.h"
+
+#include <stdlib.h>
+
+void git_needs_free(struct git_needs *needs)
+{
+    struct strings *const lists[] = {
+        &needs->writable,  &needs->hidden,    &needs->frozen,          &needs->held,
+        &needs->removable, &needs->worktrees, &needs->private_folders, &needs->clean_files};
+    for (size_t index = 0; index < COUNT_OF(lists); index++) {
+        strings_free(lists[index]);
+    }
+}
+
+/* A mount's source is opened through no link, and the state folder may lie behind one. */
+static void cover(struct layout *layout, enum mount_kind kind, const char *path, const char *source)
+{
+    const struct path_node *const node = resolve_node(source);
+    char *const real = node != NULL ? path_node_path(node) : memory_copy_text(source);
+    layout_guard(layout, kind, path, real);
+    free(real);
+}
+
+void git_needs_cover(const struct git_needs *needs, const struct denials *hidden,
+                     const struct denials *denied, struct layout *layout)
+{
+    for (size_t index = 0; index < needs->private_folders.count; index += 2) {
+        const char *const path = needs->private_folders.items[index];
+        char *const config = text_format("%s/config", path);
+        const bool is_writable = layout_lets_write(layout, path) && !denials_cover(denied, config);
+        if (layout_shows(layout, path) && denials_cover(hidden, config)) {
+            layout_guard(layout, MOUNT_MASK, path, scratch_cover(true));
+        } else if (layout_shows(layout, path)) {
+            cover(layout, is_writable ? MOUNT_PRIVATE : MOUNT_SHARED, path,
+                  needs->private_folders.items[index + 1]);
+        }
+        free(config);
+    }
+    for (size_t index = 0; index < needs->clean_files.count; index += 2) {
+        const char *const path = needs->clean_files.items[index];
+        if (layout_shows(layout, path) && !denials_cover(hidden, path)) {
+            cover(layout, MOUNT_SHARED, path, needs->clean_files.items[index + 1]);
+        }
+    }
+}
+
+void git_needs_finish(const struct git_needs *needs, struct layout *layout)
+{
+    for (size_t index = 0; index < needs->held.count; index++) {
+        const char *const path = needs->held.items[index];
+        const struct path_node *const node = resolve_entry(path);
+        if (node != NULL && node->link == NULL && layout_lets_write(layout, path)) {
+            layout_put(layout, MOUNT_READ, path, NULL);
+        }
+    }
+    /* git prunes a worktree whose `.git` it cannot see, and with it the index and HEAD. */
+    for (size_t index = 0; index < needs->worktrees.count; index++) {
+        const char *const path = needs->worktrees.items[index];
+        const struct mount *const covering = layout_covering(layout, path);
+        if (covering == NULL || covering->kind == MOUNT_PRIVATE || covering->kind == MOUNT_MASK) {
+            layout_put(layout, MOUNT_SHARED, path, scratch_empty_file());
+        }
+    }
+    layout_put(layout, MOUNT_LINK, GIT_INSIDE, "/");
+    strings_extend(&layout->removable, &needs->removable);
+}
