@@ -4,6 +4,7 @@
 #include "host/base/text/terminal.h"
 #include "host/cli/arguments/project.h"
 #include "host/cli/commands/allow_git.h"
+#include "host/cli/commands/open_report.h"
 #include "host/core/server/core.h"
 #include "host/layers/host_tools/shim/shim.h"
 #include "host/layers/project/kind.h"
@@ -93,6 +94,7 @@ static bool take_away(const struct order *order, const struct access *access, co
     if (!edit(order, access, &changed)) {
         return false;
     }
+    changed = open_report_revoke(order->root, access) || changed;
     const struct policy *const policy = find_policy(order);
     const bool stays =
         policy != NULL && access_is_open(access, policy, order->root != NULL ? order->root : "/");

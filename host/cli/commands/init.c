@@ -2,6 +2,7 @@
 
 #include "host/base/text/terminal.h"
 #include "host/cli/arguments/project.h"
+#include "host/cli/init/ask_offer.h"
 #include "host/cli/init/client_settings.h"
 #include "host/cli/init/install.h"
 #include "host/cli/init/repository.h"
@@ -49,10 +50,7 @@ static bool write_files(const struct setup *setup)
 /* These run in order, once the files are written and before anything is installed. One that returns
  * false has logged why. The others still run, and `init` then exits with 1. */
 static bool (*const steps[])(const struct setup *setup) = {
-    repository_offer,
-    repository_warn_of_secrets,
-    suggest_settings,
-    upstream_proxy_offer,
+    repository_offer, repository_warn_of_secrets, suggest_settings, ask_offer, upstream_proxy_offer,
 };
 
 static int set_up(const struct invocation *invocation, struct workspace *workspace)

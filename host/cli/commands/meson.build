@@ -9,6 +9,7 @@ host_sources += files(
   'exec.c',
   'init.c',
   'log.c',
+  'open_report.c',
   'relay.c',
   'release.c',
   'rules.c',

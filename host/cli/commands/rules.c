@@ -71,9 +71,13 @@ static void add_sandbox_rules(json_t *list, const struct policy *policy)
 {
     add_rule(list, "sandbox", "networkAccess", json_string(network_access_names[policy->network]),
              policy->network_source);
+    if (policy->unlisted_source != NULL) {
+        add_rule(list, "sandbox", "unlistedHosts",
+                 json_string(policy->asks_unlisted ? "ask" : "deny"), policy->unlisted_source);
+    }
     for (size_t index = 0; index < policy->rules.count; index++) {
         const struct policy_rule *const rule = &policy->rules.items[index];
-        add_rule(list, capability_names[rule->capability], rule->allow ? "allow" : "deny",
+        add_rule(list, capability_names[rule->capability], policy_rule_effect(rule),
                  value_of_text(rule->match), rule->source);
         for (size_t each = 0; each < rule->exceptions.count; each++) {
             add_rule(list, capability_names[rule->capability], "except",

@@ -3,6 +3,7 @@
 #include "host/base/json/value.h"
 #include "host/base/text/columns.h"
 #include "host/cli/arguments/project.h"
+#include "host/cli/commands/open_report.h"
 #include "host/cli/service/overview.h"
 #include "host/core/server/core.h"
 #include "host/layers/host_tools/git/summary.h"
@@ -58,6 +59,7 @@ static json_t *describe(const char *root)
         "network", has_mode ? network_access_names[sandbox.policy->network] : NULL,
         "network_filtered", has_mode && policy_isolates_network(sandbox.policy), "environment",
         describe_environment(root), "host_tools", grants_describe(root), "servers", servers);
+    open_report_describe(status, root, has_mode ? sandbox.policy : NULL);
     json_object_set_new(status, "git", git_permits_describe(root));
     free(kind);
     free(problem);
@@ -106,6 +108,7 @@ static void print_facts(const json_t *status)
     if (!open && strcmp(network, network_access_names[NETWORK_ALLOWED]) == 0) {
         add_fact(&table, "", "through the proxy, which enforces the deny rules", TONE_PLAIN);
     }
+    open_report_add_rows(&table, status);
     add_fact(&table, "Environment", environment[0] != '\0' ? environment : "none of its own",
              TONE_PLAIN);
     table_print(&table);

@@ -1,4 +1,5 @@
 host_sources += files(
+  'ask_offer.c',
   'client_settings.c',
   'install.c',
   'repository.c',

@@ -138,6 +138,9 @@ static void tighten(json_t *entry, enum network_access inherited, struct strings
         remove_member(entry, "networkAccess", removed);
     }
     remove_member(entry, "publishPorts", removed);
+    if (value_member_is(entry, "unlistedHosts", "ask")) {
+        remove_member(entry, "unlistedHosts", removed);
+    }
     remove_member(entry, "secrets", removed);
     json_t *const rules = json_object_get(entry, "rules");
     for (size_t index = 0; index < json_array_size(rules);) {

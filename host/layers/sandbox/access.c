@@ -7,6 +7,7 @@
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
 #include "runtime/base/walk.h"
+#include "runtime/files/secret_names.h"
 #include "runtime/sandbox/homes.h"
 
 #include <stdlib.h>
@@ -219,16 +220,32 @@ static char *refuse_denied(const struct access *access, const char *source)
         text_format("the deny rule at %s covers it; only removing that rule opens it", source));
 }
 
-static char *judge_path(const struct access *access, const struct policy *policy, const char *root)
+static const char *find_changeable_link(const struct access *access, const struct policy *policy,
+                                        const char *root)
 {
     for (size_t index = 0; index < access->links.count; index++) {
         const char *const link = access->links.items[index];
         if (is_in_root(root, link) || find_rule(policy, ACCESS_WRITE, link, true) != NULL) {
-            return refuse_link(access, link);
+            return link;
         }
     }
-    const struct policy_rule *denial = find_rule(policy, access->kind, access->real, false);
-    denial = denial != NULL ? denial : find_rule(policy, access->kind, access->value, false);
+    return NULL;
+}
+
+static const struct policy_rule *find_denial(const struct access *access,
+                                             const struct policy *policy)
+{
+    const struct policy_rule *const denial = find_rule(policy, access->kind, access->real, false);
+    return denial != NULL ? denial : find_rule(policy, access->kind, access->value, false);
+}
+
+static char *judge_path(const struct access *access, const struct policy *policy, const char *root)
+{
+    const char *const link = find_changeable_link(access, policy, root);
+    if (link != NULL) {
+        return refuse_link(access, link);
+    }
+    const struct policy_rule *const denial = find_denial(access, policy);
     if (denial != NULL) {
         return refuse_denied(access, denial->source);
     }
@@ -276,18 +293,37 @@ bool access_is_open(const struct access *access, const struct policy *policy, co
         open = judge_host(access, &rules).verdict == HOST_ALLOWED;
         hostname_rules_free(&rules);
     } else if (access->kind == ACCESS_PORT) {
+        /* With the host's network, a job's port is the host's. */
+        open = !policy_isolates_network(policy);
         for (size_t index = 0; index < policy->published.count; index++) {
             open = open || policy->published.items[index] == access->port;
         }
-    } else {
-        open = (find_rule(policy, access->kind, access->value, true) != NULL ||
-                (access->kind == ACCESS_READ && place_is_system(access->real) &&
-                 path_beneath("/etc", access->real) == NULL));
-        char *const refusal = judge_path(access, policy, root);
-        open = open && refusal == NULL;
-        free(refusal);
+    } else if (find_denial(access, policy) == NULL) {
+        /* Some files of /etc, and secrets in the project, are hidden with no rule. */
+        open = is_in_root(root, access->real)
+                   ? secret_kind_of_path(path_beneath(root, access->real)) == SECRET_NONE
+                   : (find_rule(policy, access->kind, access->value, true) != NULL &&
+                      find_changeable_link(access, policy, root) == NULL) ||
+                         (access->kind == ACCESS_READ && place_is_system(access->real) &&
+                          path_beneath("/etc", access->real) == NULL);
     }
     return open;
+}
+
+bool access_includes(const struct access *wider, const struct access *access)
+{
+    if (wider->real != NULL && access->real != NULL) {
+        return (wider->kind == ACCESS_WRITE || access->kind == ACCESS_READ) &&
+               path_beneath(wider->value, access->value) != NULL;
+    }
+    if (wider->kind != ACCESS_HOST || access->kind != ACCESS_HOST) {
+        return wider->kind == access->kind && wider->port == access->port;
+    }
+    struct hostname_rules rules = {0};
+    hostname_rules_add(&rules, wider->value, HOSTNAME_ALLOW, "");
+    const bool includes = judge_host(access, &rules).verdict == HOST_ALLOWED;
+    hostname_rules_free(&rules);
+    return includes;
 }
 
 char *access_describe(const struct access *access)
@@ -296,7 +332,7 @@ char *access_describe(const struct access *access)
         [ACCESS_HOST] = "connect to",
         [ACCESS_READ] = "read",
         [ACCESS_WRITE] = "read and write",
-        [ACCESS_PORT] = "be reached at the host's 127.0.0.1, port",
+        [ACCESS_PORT] = "publish, on this machine's 127.0.0.1, their port",
     };
     const bool is_link = access->real != NULL && strcmp(access->real, access->value) != 0;
     return text_format("%s %s%s%s", verbs[access->kind], access->value,

@@ -40,6 +40,9 @@ char *access_judge(const struct access *access, const struct policy *policy, con
 /* Whether the root's commands have it already. */
 bool access_is_open(const struct access *access, const struct policy *policy, const char *root);
 
+/* Whether having `wider` means having `access`. */
+bool access_includes(const struct access *wider, const struct access *access);
+
 /* The capability of the rule that opens a host or a path. */
 enum capability access_capability(enum access_kind kind);
 

@@ -24,7 +24,8 @@ static char *read_absolute(struct document *document, struct place place, const 
 
 static void read_workspaces(struct section_reader *reader, json_t *table, struct sandbox_file *file)
 {
-    static const char *const keys[] = {"networkAccess", "publishPorts", "rules", "secrets", NULL};
+    static const char *const keys[] = {"networkAccess", "unlistedHosts", "publishPorts",
+                                       "rules",         "secrets",       NULL};
     struct document *const document = reader->document;
     if (json_object_size(table) > FILE_WORKSPACES_MAX) {
         document_reject(document, (struct place){document->root, "workspaces", 0},
@@ -97,10 +98,19 @@ static bool looks_like_rule(const json_t *value)
  * an error, because ignoring it would drop policy. */
 static void check_unknown_keys(struct document *document, struct strings *warnings)
 {
-    static const char *const keys[] = {"enabled",       "networkAccess", "mcpSandboxing",
-                                       "rules",         "workspaces",    "secrets",
-                                       "ifUnavailable", "upstreamProxy", "upstreamNoProxy",
-                                       "bubblewrap",    "publishPorts",  NULL};
+    static const char *const keys[] = {"enabled",
+                                       "networkAccess",
+                                       "unlistedHosts",
+                                       "mcpSandboxing",
+                                       "rules",
+                                       "workspaces",
+                                       "secrets",
+                                       "ifUnavailable",
+                                       "upstreamProxy",
+                                       "upstreamNoProxy",
+                                       "bubblewrap",
+                                       "publishPorts",
+                                       NULL};
     const char *key = NULL;
     const json_t *value = NULL;
     json_object_foreach (document->root, key, value) {

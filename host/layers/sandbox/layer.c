@@ -1,5 +1,6 @@
 #include "host/layers/sandbox/sandbox.h"
 
+#include "host/layers/sandbox/access_question.h"
 #include "host/layers/sandbox/mount_rules.h"
 #include "host/layers/sandbox/root_table.h"
 #include "host/layers/sandbox/sandboxed_work.h"
@@ -25,10 +26,16 @@ struct strings sandbox_hidden(const char *root)
     return hidden;
 }
 
+static void on_new_policy(struct root_sandbox *sandbox)
+{
+    sandboxed_work_review_all(sandbox);
+    access_questions_review(sandbox);
+}
+
 static void open_layer(void)
 {
     mount_rules_open();
-    root_table_open(sandboxed_work_review_all);
+    root_table_open(on_new_policy);
 }
 
 /* A root that only its own project's file puts in the sandbox is checked when work is admitted. */

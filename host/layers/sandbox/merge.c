@@ -72,6 +72,8 @@ static void add_project_rules(struct policy *policy, const struct sandbox_file *
         const struct policy_rule *const rule = &file->top.rules.items[index];
         if (rule->allow) {
             warn_looser(policy, rule->source, "an allow rule");
+        } else if (rule->asks) {
+            warn_looser(policy, rule->source, "a rule that asks");
         } else if (!rule->is_starter) {
             /* The sandbox hides those by their names, and can then tell who wrote them. */
             add_rule(policy, *rule, base, home);
@@ -86,6 +88,10 @@ static void add_section(struct policy *policy, const struct section *section,
 {
     if (policy->network_source == NULL && section->network_source != NULL) {
         choose_network(policy, section);
+    }
+    if (policy->unlisted_source == NULL && section->unlisted_source != NULL) {
+        policy->asks_unlisted = section->asks_unlisted;
+        policy->unlisted_source = memory_copy_text(section->unlisted_source);
     }
     if (policy->published.count == 0) {
         policy->published = section->published;
@@ -132,6 +138,11 @@ static void tighten(struct policy *policy, const struct sandbox_file *file)
 {
     policy->enabled |= file->enabled;
     policy->mcp_sandboxing |= file->mcp_sandboxing;
+    if (file->top.unlisted_source != NULL && !file->top.asks_unlisted) {
+        free(policy->unlisted_source);
+        policy->asks_unlisted = false;
+        policy->unlisted_source = memory_copy_text(file->top.unlisted_source);
+    }
     if (file->top.network_source != NULL && file->top.network < policy->network) {
         choose_network(policy, &file->top);
     }
@@ -146,6 +157,7 @@ static void warn_of_looser(struct policy *policy, const struct sandbox_file *fil
         {policy->enabled && !file->enabled, "\"enabled\": false"},
         {policy->mcp_sandboxing && file->mentions_mcp && !file->mcp_sandboxing,
          "\"mcpSandboxing\": false"},
+        {file->top.asks_unlisted && !policy->asks_unlisted, "\"unlistedHosts\": \"ask\""},
         {file->run_if_unavailable, "\"ifUnavailable\""},
         {file->bubblewrap != NULL, "\"bubblewrap\""},
         {upstream_is_set(&file->upstream), "\"upstreamProxy\""},

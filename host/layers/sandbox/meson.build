@@ -1,7 +1,10 @@
 host_sources += files(
   'access.c',
   'access_edit.c',
+  'access_question.c',
+  'answers.c',
   'beacon.c',
+  'command_asker.c',
   'file.c',
   'global_file.c',
   'hints.c',

@@ -25,10 +25,17 @@ void policy_rules_add(struct policy_rules *rules, const struct policy_rule *rule
         .capability = rule->capability,
         .allow = rule->allow,
         .is_starter = rule->is_starter,
+        .asks = rule->asks,
+        .is_answer = rule->is_answer,
         .match = memory_copy_text(rule->match),
         .source = memory_copy_text(rule->source),
     };
     strings_extend(&rules->items[rules->count - 1].exceptions, &rule->exceptions);
+}
+
+const char *policy_rule_effect(const struct policy_rule *rule)
+{
+    return rule->allow ? "allow" : rule->asks ? "ask" : "deny";
 }
 
 bool policy_rule_covers(const struct policy_rule *rule, const char *path)
@@ -67,13 +74,17 @@ struct hostname_rules policy_hostname_rules(const struct policy *policy)
     struct hostname_rules hosts = {
         .common_dependencies = policy->network == NETWORK_DEPENDENCIES,
         .upstream = upstream_copy(&policy->upstream),
+        .asks_unlisted = policy->asks_unlisted,
         .everything = policy->network == NETWORK_ALLOWED,
     };
     for (size_t index = 0; index < policy->rules.count; index++) {
         const struct policy_rule *const rule = &policy->rules.items[index];
-        if (rule->capability == CAPABILITY_NETWORK) {
-            hostname_rules_add(&hosts, rule->match, rule->allow ? HOSTNAME_ALLOW : HOSTNAME_DENY,
-                               rule->source);
+        const enum host_effect effect = rule->allow  ? HOSTNAME_ALLOW
+                                        : rule->asks ? HOSTNAME_ASK
+                                                     : HOSTNAME_DENY;
+        if (rule->capability == CAPABILITY_NETWORK &&
+            hostname_rules_add(&hosts, rule->match, effect, rule->source) == NULL) {
+            hosts.items[hosts.count - 1].is_answer = rule->is_answer;
         }
     }
     return hosts;
@@ -82,6 +93,7 @@ struct hostname_rules policy_hostname_rules(const struct policy *policy)
 void policy_free(struct policy *policy)
 {
     free(policy->network_source);
+    free(policy->unlisted_source);
     free(policy->bubblewrap);
     upstream_free(&policy->upstream);
     free(policy->problem);

@@ -22,6 +22,8 @@ struct policy_rule {
     struct strings exceptions; /* Patterns of what a deny rule for paths leaves alone. */
     bool is_starter; /* In a file: it has the form in which `sonbal init` has written dotenv files.
                       */
+    bool asks;       /* A rule for hosts that neither allows nor denies: the user is asked. */
+    bool is_answer;  /* An allow that no file has, but the user's yes. */
 };
 
 struct policy_rules {
@@ -35,7 +37,9 @@ struct policy {
     bool run_if_unavailable;
     enum network_access network;
     char *network_source; /* FILE:LINE, or NULL if no file chose the mode. */
-    char *bubblewrap;     /* NULL for the system's. */
+    bool asks_unlisted;
+    char *unlisted_source; /* FILE:LINE, or NULL if no file has "unlistedHosts". */
+    char *bubblewrap;      /* NULL for the system's. */
     struct upstream upstream;
     struct policy_rules rules;
     struct port_list published;
@@ -47,6 +51,9 @@ struct policy {
 
 /* Whether a rule for paths covers the absolute `path`, by its spelling alone. */
 bool policy_rule_covers(const struct policy_rule *rule, const char *path);
+
+/* As sandbox.json spells it. */
+const char *policy_rule_effect(const struct policy_rule *rule);
 
 /* Appends a copy of the rule. */
 void policy_rules_add(struct policy_rules *rules, const struct policy_rule *rule);

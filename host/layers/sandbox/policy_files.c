@@ -1,6 +1,7 @@
 #include "host/layers/sandbox/policy_files.h"
 
 #include "host/base/config/folders.h"
+#include "host/layers/sandbox/answers.h"
 #include "host/layers/sandbox/merge.h"
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
@@ -169,7 +170,7 @@ static void log_once(const char *warning)
 
 bool policy_files_update(struct policy_files *policy_files, const char *root)
 {
-    uint64_t version = common.demand_count;
+    uint64_t version = common.demand_count + answers_version();
     bool has_policy = true;
     for (size_t index = 0; index < policy_files->file_count; index++) {
         const struct reload_file *const file = policy_files->files[index];
@@ -183,6 +184,7 @@ bool policy_files_update(struct policy_files *policy_files, const char *root)
     policy_files->version = version;
     policy_free(&policy_files->policy);
     policy_files->policy = merge_files(policy_files, root);
+    answers_apply(root, &policy_files->policy);
     policy_files->has_policy = has_policy && policy_files->policy.problem == NULL;
     for (size_t index = 0; index < policy_files->policy.warnings.count; index++) {
         log_once(policy_files->policy.warnings.items[index]);

@@ -122,6 +122,13 @@ static void on_new_policy(struct root_sandbox *sandbox)
     sandbox->on_change(sandbox);
 }
 
+void root_sandbox_update(struct root_sandbox *sandbox)
+{
+    if (policy_files_update(&sandbox->policy_files, sandbox->root)) {
+        on_new_policy(sandbox);
+    }
+}
+
 static void build_namespaces(struct root_sandbox *sandbox)
 {
     struct strings environment = {0};
@@ -150,9 +157,7 @@ static void on_read(struct reload_reader *reader, bool complete)
                               "check the workspace's disk, and try again");
         return;
     }
-    if (policy_files_update(&sandbox->policy_files, sandbox->root)) {
-        on_new_policy(sandbox);
-    }
+    root_sandbox_update(sandbox);
     if (!sandbox->policy_files.has_policy || !sandbox->policy_files.policy.enabled ||
         sandbox->namespaces_state == NAMESPACES_READY ||
         (sandbox->namespaces_state == NAMESPACES_FAILED && !waiter->retry)) {

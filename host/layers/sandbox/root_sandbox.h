@@ -50,6 +50,9 @@ void root_sandbox_free(struct root_sandbox *sandbox);
  * back once, perhaps before it returns. */
 void root_sandbox_prepare(struct root_sandbox *sandbox, struct root_sandbox_waiter *waiter);
 
+/* Makes the policy again if the files as last read, or the user's answers, have changed. */
+void root_sandbox_update(struct root_sandbox *sandbox);
+
 struct sandbox_status root_sandbox_status(const struct root_sandbox *sandbox);
 
 /* Whether work must run inside, or else be refused; false also if it may fall back. */

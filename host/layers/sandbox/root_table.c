@@ -65,12 +65,18 @@ static void stop_idle_launchers(void)
     }
 }
 
-struct root_sandbox *root_table_obtain(const char *root)
+struct root_sandbox *root_table_find(const char *root)
 {
     struct root_sandbox *sandbox = TAILQ_FIRST(&table.sandboxes);
     while (sandbox != NULL && strcmp(sandbox->root, root) != 0) {
         sandbox = TAILQ_NEXT(sandbox, link);
     }
+    return sandbox;
+}
+
+struct root_sandbox *root_table_obtain(const char *root)
+{
+    struct root_sandbox *sandbox = root_table_find(root);
     if (sandbox != NULL) {
         TAILQ_REMOVE(&table.sandboxes, sandbox, link);
     } else {

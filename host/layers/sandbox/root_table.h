@@ -12,6 +12,9 @@ void root_table_close(void);
 /* Finds or adds the root's sandbox, which becomes the latest. */
 struct root_sandbox *root_table_obtain(const char *root);
 
+/* Only finds it, or gives NULL. */
+struct root_sandbox *root_table_find(const char *root);
+
 /* The root sandbox that was last used. Until a root has been, it has only the global file. */
 struct root_sandbox *root_table_latest(void);
 

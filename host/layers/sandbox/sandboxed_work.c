@@ -1,4 +1,5 @@
 #include "host/layers/sandbox/sandboxed_work.h"
+#include "host/layers/sandbox/command_asker.h"
 
 #include "host/base/config/settings.h"
 #include "host/base/json/value.h"
@@ -20,6 +21,7 @@ struct sandboxed_work {
     struct proxy *proxy;
     struct refusals refusals;
     struct proxy_command command;
+    struct command_asker asker;
     bool fell_back;
     struct strings notes;
 };
@@ -90,6 +92,7 @@ static void describe(const struct attachment *attachment, struct result *result)
     if (sandboxed->refusals.overflowed) {
         result_note(result, "More connections were refused than are listed.");
     }
+    command_asker_describe(&sandboxed->asker, result);
     say_each(result, &sandboxed->command.unreachable);
     say_each(result, &sandboxed->notes);
     if (sandbox_covers(work)) {
@@ -123,6 +126,7 @@ static void release(struct attachment *attachment)
     struct sandboxed_work *const sandboxed =
         CONTAINER_OF(attachment, struct sandboxed_work, attachment);
     refusals_free(&sandboxed->refusals);
+    command_asker_free(&sandboxed->asker);
     strings_free(&sandboxed->command.unreachable);
     strings_free(&sandboxed->notes);
     free(sandboxed);
@@ -146,6 +150,8 @@ static bool open_proxy(struct sandboxed_work *sandboxed)
         return false;
     }
     sandboxed->command.process = find_process;
+    command_asker_open(&sandboxed->asker, sandboxed->work, sandboxed->sandbox);
+    sandboxed->command.asker = &sandboxed->asker.asker;
     proxy_serve_command(sandboxed->proxy, &sandboxed->command);
     struct strings variables = {0};
     proxy_environment(port, sandboxed->sandbox->policy_files.policy.network == NETWORK_ALLOWED,

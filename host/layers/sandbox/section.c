@@ -177,8 +177,8 @@ static bool read_rule(struct section_reader *reader, json_t *object, struct plac
     struct strings matches = {0};
     if (json_is_object(object) && document_check_keys(document, object, keys) &&
         section_read_choice(document, object, "capability", capability_names, &capability) &&
-        section_read_choice(document, object, "effect", (const char *[]){"deny", "allow", NULL},
-                            &effect)) {
+        section_read_choice(document, object, "effect",
+                            (const char *[]){"deny", "allow", "ask", NULL}, &effect)) {
         document_texts(document, object, "match", &matches);
     }
     if (capability == SIZE_MAX || effect == SIZE_MAX || json_object_get(object, "match") == NULL) {
@@ -187,8 +187,15 @@ static bool read_rule(struct section_reader *reader, json_t *object, struct plac
             "this rule is incomplete; give it \"capability\", \"match\" and \"effect\"");
     }
     char *const source = document_locate(document, place);
-    struct policy_rule rule = {
-        .capability = (enum capability)capability, .allow = effect == 1, .source = source};
+    struct policy_rule rule = {.capability = (enum capability)capability,
+                               .allow = effect == 1,
+                               .asks = effect == 2,
+                               .source = source};
+    if (rule.asks && rule.capability != CAPABILITY_NETWORK) {
+        document_reject(document, (struct place){object, "effect", 0},
+                        "only a rule for hosts can ask; write \"allow\" or \"deny\", and the model "
+                        "can ask for a path with request_access");
+    }
     if (document->problem == NULL) {
         read_exceptions(document, object, &rule);
     }
@@ -263,10 +270,13 @@ bool section_read(struct section_reader *reader, json_t *object, struct section 
 {
     struct document *const document = reader->document;
     size_t network = SIZE_MAX;
+    size_t unlisted = SIZE_MAX;
     json_t *rules = NULL;
     json_t *ports = NULL;
     bool good =
         section_read_choice(document, object, "networkAccess", network_access_names, &network) &&
+        section_read_choice(document, object, "unlistedHosts",
+                            (const char *[]){"deny", "ask", NULL}, &unlisted) &&
         document_array(document, object, "rules", &rules) &&
         document_array(document, object, "publishPorts", &ports) &&
         read_ports(document, ports, &section->published) &&
@@ -275,6 +285,11 @@ bool section_read(struct section_reader *reader, json_t *object, struct section 
         section->network = (enum network_access)network;
         section->network_source =
             document_locate(document, (struct place){object, "networkAccess", 0});
+    }
+    if (good && unlisted != SIZE_MAX) {
+        section->asks_unlisted = unlisted == 1;
+        section->unlisted_source =
+            document_locate(document, (struct place){object, "unlistedHosts", 0});
     }
     if (json_array_size(rules) > FILE_MATCHES_MAX) {
         return document_reject(document, (struct place){object, "rules", 0},
@@ -292,5 +307,6 @@ void section_free(struct section *section)
     strings_free(&section->shown_secrets);
     free(section->root);
     free(section->network_source);
+    free(section->unlisted_source);
     policy_rules_free(&section->rules);
 }

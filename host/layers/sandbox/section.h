@@ -14,6 +14,8 @@ struct section {
     bool missing; /* It did not exist. */
     enum network_access network;
     char *network_source; /* NULL if the section chooses no mode. */
+    bool asks_unlisted;
+    char *unlisted_source; /* NULL if it has no "unlistedHosts". */
     struct policy_rules rules;
     struct port_list published;
     struct strings shown_secrets;

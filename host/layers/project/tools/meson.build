@@ -8,6 +8,7 @@ host_sources += files(
   'read_output.c',
   'read_output_page.c',
   'read_output_search.c',
+  'request_access.c',
   'ripgrep.c',
   'ripgrep_output.c',
   'run_command.c',

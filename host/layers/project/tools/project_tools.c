@@ -4,19 +4,13 @@
 #include "runtime/base/path.h"
 
 static const struct tool *const project_tools[] = {
-    &tool_write_file,
-    &tool_edit_file,
-    &tool_list_directory,
-    &tool_run_command,
-    &tool_search_files,
-    &tool_edit_files,
-    &tool_view_image,
-    &tool_read_output,
-    &tool_send_input,
-    &extension_run_process,
-    &extension_start_process,
-    &extension_poll_process,
-    NULL,
+    &tool_write_file,        &tool_edit_file,
+    &tool_list_directory,    &tool_run_command,
+    &tool_search_files,      &tool_edit_files,
+    &tool_view_image,        &tool_read_output,
+    &tool_send_input,        &tool_request_access,
+    &extension_run_process,  &extension_start_process,
+    &extension_poll_process, NULL,
 };
 
 static char *write_instructions(const char *root, bool has_shell)

@@ -18,6 +18,7 @@ extern const struct tool tool_edit_files;
 extern const struct tool tool_view_image;
 extern const struct tool tool_read_output;
 extern const struct tool tool_send_input;
+extern const struct tool tool_request_access;
 
 /* What three of the seven gain; see tools_add. */
 extern const struct tool extension_run_process;
