@@ -30,10 +30,13 @@ static bool lock(struct workspace *workspace)
     if (rules == NULL) {
         return project_check(problem);
     }
-    project_enforce(root, rules);
+    project_enforce(rules);
     const struct sandbox_status sandbox = sandbox_inspect(root);
     if (sandbox.state != SANDBOX_ACTIVE) {
         log_error("cannot serve without a working sandbox: %s", sandbox.problem);
+        return false;
+    }
+    if (!project_find_environment(root, sandbox.policy)) {
         return false;
     }
     workspace_lock(workspace);

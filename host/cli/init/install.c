@@ -1,9 +1,9 @@
 #include "host/cli/init/install.h"
 
-#include "host/base/config/settings.h"
-#include "host/base/text/terminal.h"
+#include "host/cli/init/transcript.h"
 #include "host/core/work/foreground.h"
 #include "host/layers/project/environment.h"
+#include "host/layers/project/layer.h"
 #include "host/layers/project/lock.h"
 #include "host/layers/sandbox/hints.h"
 #include "host/layers/sandbox/sandbox.h"
@@ -73,6 +73,14 @@ static const struct step steps[KIND_COUNT] = {
                    "--loglevel=http"},
     [KIND_RUST] = {"Fetching the Rust crates", {"Cargo.toml"}, "cargo fetch"},
     [KIND_GO] = {"Fetching the Go modules", {"go.mod", "go.work"}, "go mod download -x"},
+    [KIND_MAVEN] = {"Fetching the Maven dependencies",
+                    {"pom.xml"},
+                    "[ -x mvnw ] && maven=./mvnw || maven=mvn\n"
+                    "$maven --batch-mode dependency:go-offline"},
+    [KIND_GRADLE] = {"Fetching the Gradle dependencies",
+                     {NULL},
+                     "[ -x gradlew ] && gradle=./gradlew || gradle=gradle\n"
+                     "$gradle --no-daemon --console=plain dependencies"},
 };
 
 static bool applies(const struct step *step, const char *root)
@@ -84,17 +92,21 @@ static bool applies(const struct step *step, const char *root)
     return found;
 }
 
-/* Returns 0, 1 or 128 + the signal that interrupted it, as do the functions below. */
-static int run_script(struct workspace *workspace, const char *script, int *exact_status)
+/* Returns 0, 1 or 128 + the signal that interrupted it, as do the functions below. The title may be
+ * NULL. The environment is found again each time, since a step can make part of it. */
+static int run_script(struct workspace *workspace, const char *title, const char *script,
+                      int *exact_status)
 {
+    const char *const root = workspace->root.path;
     const char *const command[] = {"/bin/sh", "-ec", script, NULL};
+    const struct policy *const policy = sandbox_inspect(root).policy;
+    if (policy != NULL && !project_find_environment(root, policy)) {
+        return EXIT_FAILURE;
+    }
     struct work *const work = foreground_create("init", command, STEP_MS);
-    struct strings variables = environment_of_project(workspace->root.path);
-    environment_apply(&work->environment, &variables);
     hints_prepare(work);
-    const int status = foreground_run(work, workspace, FOREGROUND_TEXT);
+    const int status = transcript_run(work, workspace, title);
     const bool interrupted = work->cancelled;
-    strings_free(&variables);
     work_release(work);
     *exact_status = status;
     return status == 0 || interrupted ? status : EXIT_FAILURE;
@@ -103,10 +115,7 @@ static int run_script(struct workspace *workspace, const char *script, int *exac
 static int run_step(struct workspace *workspace, const char *title, const char *script)
 {
     int exact_status = 0;
-    if (title != NULL) {
-        terminal_say(TONE_STRONG, "%s", title);
-    }
-    const int status = run_script(workspace, script, &exact_status);
+    const int status = run_script(workspace, title, script, &exact_status);
     if (status == EXIT_FAILURE) {
         log_error("that step failed with status %d; mend what it reports and run `sonbal init` "
                   "again, or skip installing with --no-install",
@@ -127,11 +136,10 @@ static int check_tool(struct workspace *workspace, const struct lock *lock)
     }
     int exact_status = 0;
     char *const script = text_format("command -v %s >/dev/null", tool);
-    const int status = run_script(workspace, script, &exact_status);
+    const int status = run_script(workspace, NULL, script, &exact_status);
     if (status == EXIT_FAILURE) {
         log_error("nothing was installed from %s, because there is no %s on PATH in the sandbox; "
-                  "install %s and run `sonbal init --yes`, or add its folder to \"path\" in "
-                  "sonbal.json and to an fs_read rule",
+                  "install %s, and run `sonbal init --yes` in a shell that finds it",
                   lock->name, tool, tool);
     }
     free(script);
@@ -197,6 +205,7 @@ int install_project(struct workspace *workspace, struct kinds kinds)
             status = outcome != EXIT_SUCCESS ? outcome : status;
         }
     }
+    transcript_finish();
     if (status == EXIT_FAILURE && blocker != NULL) {
         log_info("%s: installing kept to your %s; if it needs the network, allow its hosts or "
                  "choose %s",

@@ -5,8 +5,8 @@
 #include "host/core/work/workspace.h"
 #include "host/layers/project/kind.h"
 
-/* Shows each step and its output. Returns 0, or after logging, 1 or 128 + the signal that
- * interrupted it. Blocks. */
+/* Shows each step and the end of its output. Returns 0, or after logging, 1 or 128 + the signal
+ * that interrupted it. Blocks. */
 int install_project(struct workspace *workspace, struct kinds kinds);
 
 #endif

@@ -8,5 +8,6 @@ host_sources += files(
   'setup.c',
   'starter.c',
   'suggest_settings.c',
+  'transcript.c',
   'upstream_proxy.c',
 )

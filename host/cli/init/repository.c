@@ -1,7 +1,8 @@
 #include "host/cli/init/repository.h"
 
 #include "host/core/work/foreground.h"
-#include "host/layers/project/kind.h"
+#include "host/layers/project/toolchain.h"
+#include "host/layers/user_settings/outer_repository.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
@@ -10,7 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { GIT_MS = 30 * 1000, GIT_FATAL = 128, WARNINGS_MAX = 16 };
+enum { GIT_MS = 30 * 1000, WARNINGS_MAX = 16 };
 
 struct work *repository_run_git(struct workspace *workspace, const char *const *words)
 {
@@ -21,33 +22,35 @@ struct work *repository_run_git(struct workspace *workspace, const char *const *
     return work;
 }
 
-/* Some of the places that a .git file can name are opened, so git itself is asked. */
-static bool git_finds_none(struct workspace *workspace)
-{
-    const char *const words[] = {"rev-parse", "--git-dir", NULL};
-    struct work *const work = repository_run_git(workspace, words);
-    const bool none = !work_was_refused(work) && work->ending.kind == ENDING_EXITED &&
-                      work->ending.code == GIT_FATAL;
-    work_release(work);
-    return none;
-}
-
 bool repository_offer(const struct setup *setup)
 {
-    struct workspace *const workspace = setup->workspace;
-    const char *const root = workspace->root.path;
-    char *const top = path_nearest_with(root, ".git");
-    if (top != NULL && strcmp(top, root) != 0) {
-        log_warning("git will not work for commands, because the repository's top, %s, is outside "
-                    "the sandbox; if they need it, run `sonbal init` there instead",
-                    top);
-    } else if (top != NULL && !kind_has_file(root, ".git/.") && git_finds_none(workspace)) {
-        log_warning("git will not work for commands, because .git names a folder outside the "
-                    "sandbox, as a submodule's does; if they need it, run `sonbal init` in the "
-                    "repository that holds that folder");
+    const struct policy *const policy = setup_policy(setup);
+    struct outer_repository repository = outer_repository_find(setup->root);
+    struct offer offer = {0};
+    struct strings closed = {0};
+    if (policy != NULL && repository.top != NULL) {
+        struct strings paths = outer_repository_openings(&repository, setup->root);
+        for (size_t index = 0; index < paths.count; index++) {
+            strings_add_once(&closed, toolchain_has_rule(policy, paths.items[index])
+                                          ? NULL
+                                          : paths.items[index]);
+        }
+        strings_free(&paths);
     }
-    free(top);
-    return true;
+    if (closed.count > 0) {
+        strings_take(&offer.lines,
+                     text_format("read the git history in %s, which is outside this folder",
+                                 repository.common));
+        strings_add(&offer.lines,
+                    "  That reveals every file ever committed to the whole repository, "
+                    "in all folders and branches, secrets included.");
+        strings_add(&offer.lines, "  They cannot commit, and do not see its hooks, its logins or "
+                                  "other folders' working files.");
+        offer_add_rule(&offer, "allow", &closed);
+    }
+    strings_free(&closed);
+    outer_repository_free(&repository);
+    return setup_offer(setup, offer) && policy != NULL;
 }
 
 bool repository_warn_of_secrets(const struct setup *setup)

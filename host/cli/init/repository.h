@@ -9,8 +9,8 @@
  * it run anything. Returns the settled work with its output, which the caller releases. Blocks. */
 struct work *repository_run_git(struct workspace *workspace, const char *const *words);
 
-/* Warns if the root is part of a repository that commands cannot see. It needs a working sandbox.
- * Blocks. */
+/* Offers the history of the repository, if the root is a subfolder or a submodule of one. Returns
+ * false after logging. Blocks. */
 bool repository_offer(const struct setup *setup);
 
 /* Warns of each dotenv file that git tracks, since commands can read its history. It needs a

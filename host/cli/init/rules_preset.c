@@ -50,7 +50,10 @@ static const struct preset strict_preset = {
                                 "pnpm build,yarn test,yarn build,",
                   [KIND_C] = "cmake,ctest,meson setup,meson compile,meson test,ninja,",
                   [KIND_RUST] = "cargo build,cargo check,cargo test,",
-                  [KIND_GO] = "go build,go vet,go test,"}},
+                  [KIND_GO] = "go build,go vet,go test,",
+                  [KIND_MAVEN] =
+                      "mvn compile,mvn test,mvn verify,./mvnw compile,./mvnw test,./mvnw verify,",
+                  [KIND_GRADLE] = "gradle build,gradle test,./gradlew build,./gradlew test,"}},
             [RULES_BLOCKED_ARGS] = {"-c,-e,--eval,"},
             [RULES_EXTENSIONS] =
                 {".md,.rst,.txt,.csv,.json,.toml,.yaml,.yml,.png,.jpg,.jpeg,.gif,.webp,",
@@ -58,7 +61,9 @@ static const struct preset strict_preset = {
                   [KIND_NODE] = ".js,.mjs,.cjs,.jsx,.ts,.mts,.cts,.tsx,.vue,.svelte,.html,.css,",
                   [KIND_C] = ".c,.h,.cc,.cpp,.hh,.hpp,.cmake,.mk,.build,.ac,.am,.in,",
                   [KIND_RUST] = ".rs,",
-                  [KIND_GO] = ".go,.mod,.sum,"}},
+                  [KIND_GO] = ".go,.mod,.sum,",
+                  [KIND_MAVEN] = ".java,.kt,.xml,.properties,",
+                  [KIND_GRADLE] = ".java,.kt,.kts,.groovy,.gradle,.xml,.properties,"}},
             [RULES_NAMES] = {"Makefile,README,LICENSE,.gitignore,"},
         },
 };

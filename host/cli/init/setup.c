@@ -1,6 +1,7 @@
 #include "host/cli/init/setup.h"
 
 #include "host/base/config/folders.h"
+#include "host/base/json/value.h"
 #include "host/base/text/terminal.h"
 #include "host/layers/project/openings.h"
 #include "host/layers/sandbox/sandbox.h"
@@ -18,6 +19,20 @@ const struct policy *setup_policy(const struct setup *setup)
         return NULL;
     }
     return sandbox.policy;
+}
+
+void offer_add_rule(struct offer *offer, const char *effect, const struct strings *paths)
+{
+    if (paths->count == 0) {
+        return;
+    }
+    offer->entry = offer->entry != NULL ? offer->entry : json_object();
+    if (json_object_get(offer->entry, "rules") == NULL) {
+        json_object_set_new(offer->entry, "rules", json_array());
+    }
+    json_array_append_new(json_object_get(offer->entry, "rules"),
+                          json_pack("{s:s,s:o,s:s}", "capability", "fs_read", "match",
+                                    value_of_texts(paths), "effect", effect));
 }
 
 bool setup_offer(const struct setup *setup, struct offer offer)

@@ -28,6 +28,9 @@ struct offer {
     json_t *general; /* For the top level of that file. */
 };
 
+/* Adds an fs_read rule with this effect to the entry, unless there are no paths. */
+void offer_add_rule(struct offer *offer, const char *effect, const struct strings *paths);
+
 /* Shows the offer, and writes its settings as openings_add does if the user agrees on the terminal
  * or gave --yes. It does nothing if there are no lines. Frees the offer's members. Returns false
  * after logging; a refusal is no failure. Blocks. */

@@ -9,6 +9,8 @@
 
 enum { LINE_WIDTH = 100, ITEM_INDENT = 6 };
 
+#define JAVA_COMMANDS "java,javac,jar,javap,javadoc,kotlinc,"
+
 /* Each list has a comma after every item. */
 static const char *const kind_commands[KIND_COUNT] = {
     [KIND_PYTHON] =
@@ -19,6 +21,8 @@ static const char *const kind_commands[KIND_COUNT] = {
                "clang-format,clang-tidy,gdb,valgrind,./*,build/*,",
     [KIND_RUST] = "cargo,rustc,rustfmt,target/*,./target/*,",
     [KIND_GO] = "go,gofmt,./*,",
+    [KIND_MAVEN] = "mvn,./mvnw," JAVA_COMMANDS,
+    [KIND_GRADLE] = "gradle,./gradlew," JAVA_COMMANDS,
 };
 
 static const char everyday_commands[] =
@@ -44,6 +48,8 @@ static const char *const kind_dotfiles[KIND_COUNT] = {
     [KIND_C] = ".clang-format,.clang-tidy,.clangd,",
     [KIND_RUST] = ".rustfmt.toml,.clippy.toml,",
     [KIND_GO] = ".golangci.*,.goreleaser.*,",
+    [KIND_MAVEN] = ".java-version,.sdkmanrc,",
+    [KIND_GRADLE] = ".java-version,.sdkmanrc,",
 };
 
 static const char everyday_dotfiles[] = ".gitignore,.gitattributes,.gitkeep,.gitmodules,.mailmap,."

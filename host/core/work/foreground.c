@@ -22,7 +22,8 @@ enum { CAPTURE_BYTES = 64 * 1024, LOOK_MS = 100, STATUS_INPUT_LOST = 125 };
 static struct {
     struct work_observer observer;
     struct work *work;
-    struct buffer unfinished[STREAM_COUNT]; /* For text: the start of a character. */
+    void (*sink)(enum stream stream, struct bytes text); /* NULL unless the output is text. */
+    struct buffer unfinished[STREAM_COUNT];              /* For text: the start of a character. */
     uv_async_t wake;
     volatile sig_atomic_t signal;
 } current;
@@ -95,7 +96,7 @@ static void show_text(enum stream stream, size_t length)
             start = end + 1;
         }
     }
-    on_output(&current.observer, stream, buffer_bytes(&safe));
+    current.sink(stream, buffer_bytes(&safe));
     buffer_drop(held, length);
     buffer_free(&safe);
 }
@@ -160,9 +161,9 @@ int foreground_run(struct work *work, struct workspace *workspace, enum foregrou
     current.work = work;
     current.signal = 0;
     current.observer = (struct work_observer){
-        .on_output = output == FOREGROUND_STREAM ? on_output
-                     : output == FOREGROUND_TEXT ? on_text
-                                                 : NULL,
+        .on_output = current.sink != NULL          ? on_text
+                     : output == FOREGROUND_STREAM ? on_output
+                                                   : NULL,
         .on_settled = on_settled,
     };
     for (size_t stream = 0; output == FOREGROUND_CAPTURE && stream < STREAM_COUNT; stream++) {
@@ -173,19 +174,28 @@ int foreground_run(struct work *work, struct workspace *workspace, enum foregrou
     do {
         uv_run(uv_default_loop(), UV_RUN_DEFAULT);
     } while (!work->settled);
-    for (enum stream stream = 0; output == FOREGROUND_TEXT && stream < STREAM_COUNT; stream++) {
+    for (enum stream stream = 0; current.sink != NULL && stream < STREAM_COUNT; stream++) {
         show_text(stream, current.unfinished[stream].length);
         buffer_free(&current.unfinished[stream]);
     }
     signals_catch(SIG_DFL);
     alarm(0);
     current.work = NULL;
-    if (output != FOREGROUND_CAPTURE) {
+    if (output == FOREGROUND_STREAM && current.sink == NULL) {
         foreground_log_outcome(work);
-    } else if (current.signal != 0) {
+    } else if (output == FOREGROUND_CAPTURE && current.signal != 0) {
         raise((int)current.signal);
     }
     return current.signal != 0 ? 128 + (int)current.signal : ending_exit_status(work);
+}
+
+int foreground_run_as_text(struct work *work, struct workspace *workspace,
+                           void (*sink)(enum stream stream, struct bytes text))
+{
+    current.sink = sink;
+    const int status = foreground_run(work, workspace, FOREGROUND_STREAM);
+    current.sink = NULL;
+    return status;
 }
 
 int foreground_run_with_input(struct work *work, struct workspace *workspace)

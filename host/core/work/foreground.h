@@ -7,7 +7,6 @@
 enum foreground_output {
     FOREGROUND_CAPTURE, /* The first 64 KiB of each stream are kept, and nothing is printed. */
     FOREGROUND_STREAM,  /* Each stream goes to ours, and any failure of ours to the log. */
-    FOREGROUND_TEXT,    /* The same, with every control code escaped but line ends and tabs. */
 };
 
 /* Makes work that runs the NULL-terminated `arguments`. The caller releases it. */
@@ -19,7 +18,13 @@ struct work *foreground_create(const char *command, const char *const *arguments
  * Returns the status that a shell would give. */
 int foreground_run(struct work *work, struct workspace *workspace, enum foreground_output output);
 
-/* The same with FOREGROUND_STREAM, and the work gets our standard input unless that is a terminal.
+/* The same, but `sink` gets the output, with every control code escaped but line ends and tabs, and
+ * nothing is logged. */
+int foreground_run_as_text(struct work *work, struct workspace *workspace,
+                           void (*sink)(enum stream stream, struct bytes text));
+
+/* As foreground_run with FOREGROUND_STREAM, and the work gets our standard input unless that is a
+ * terminal.
  */
 int foreground_run_with_input(struct work *work, struct workspace *workspace);
 

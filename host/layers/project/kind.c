@@ -9,7 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
-static const char *const kind_names[KIND_COUNT] = {"Python", "Node", "C", "Rust", "Go"};
+static const char *const kind_names[KIND_COUNT] = {"Python", "Node",  "C",     "Rust",
+                                                   "Go",     "Maven", "Gradle"};
 
 struct sign {
     const char *pattern;
@@ -39,6 +40,11 @@ static const struct sign signs[] = {
     {"Cargo.toml", KIND_RUST, false},
     {"go.mod", KIND_GO, false},
     {"go.work", KIND_GO, false},
+    {"pom.xml", KIND_MAVEN, false},
+    {"build.gradle", KIND_GRADLE, false},
+    {"build.gradle.kts", KIND_GRADLE, false},
+    {"settings.gradle", KIND_GRADLE, false},
+    {"settings.gradle.kts", KIND_GRADLE, false},
 };
 
 static bool list(const char *folder, struct strings *names)

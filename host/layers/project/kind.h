@@ -4,7 +4,16 @@
 
 #include "runtime/base/buffer.h"
 
-enum kind { KIND_PYTHON, KIND_NODE, KIND_C, KIND_RUST, KIND_GO, KIND_COUNT };
+enum kind {
+    KIND_PYTHON,
+    KIND_NODE,
+    KIND_C,
+    KIND_RUST,
+    KIND_GO,
+    KIND_MAVEN,
+    KIND_GRADLE,
+    KIND_COUNT
+};
 
 struct kinds {
     bool has[KIND_COUNT];

@@ -18,14 +18,19 @@
 
 static struct {
     struct reload_file *rules; /* NULL while the layer is off. */
-    struct strings variables;
+    struct environment environment;
 } project;
 
-void project_enforce(const char *root, struct reload_file *rules)
+void project_enforce(struct reload_file *rules)
 {
     project.rules = rules;
-    project.variables = environment_of_project(root);
     sandbox_follow(rules);
+}
+
+bool project_find_environment(const char *root, const struct policy *policy)
+{
+    environment_close(&project.environment);
+    return environment_open(root, policy, &project.environment);
 }
 
 static void add_file_rules(struct strings *list, const struct rules *rules)
@@ -137,7 +142,6 @@ static void admit_command(struct work *work, const struct rules *rules)
     warn(work, rules);
     work->project_limits = rules->job_limits;
     limit_output(work, (uint64_t)rules->limits[RULES_OUTPUT_BYTES]);
-    environment_apply(&work->environment, &project.variables);
     kept_output_attach(work);
     if (work->is_job) {
         registry_add_job(work);
@@ -162,6 +166,9 @@ static void describe_stale(const struct attachment *attachment, struct result *r
 
 static void admit(struct work *work)
 {
+    if (sandbox_covers(work) && work->options.kind == TASK_COMMAND && !work_only_reads(work)) {
+        environment_give(&project.environment, work);
+    }
     if (project.rules == NULL || work->purpose != WORK_FOR_CLIENT) {
         work_continue(work);
         return;

@@ -3,13 +3,18 @@
 #define HOST_LAYERS_PROJECT_LAYER_H
 
 #include "host/core/work/layer.h"
+#include "host/layers/sandbox/policy.h"
 #include "host/layers/sandbox/reload.h"
 
 /* It admits after the sandbox, which has by then read the rules again. */
 extern const struct layer project_layer;
 
-/* Turns the layer on for the real path `root`. It takes the file, which rules_open gave. Blocks. */
-void project_enforce(const char *root, struct reload_file *rules);
+/* Turns the layer on. It takes the file, which rules_open gave. */
+void project_enforce(struct reload_file *rules);
+
+/* Finds the environment of the real path `root`, which sandboxed commands get from then on, also
+ * while the layer is off. Returns false after logging. Blocks. */
+bool project_find_environment(const char *root, const struct policy *policy);
 
 /* While work that this layer admitted runs: whether read_file would accept a regular file at
  * `path`, which is relative to the root and has no link in it. */

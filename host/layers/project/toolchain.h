@@ -1,19 +1,38 @@
-/* Toolchains that a version manager keeps in the user's home, which a sandbox does not show. */
+/* The programs that the user's shell would run in a project, and what a sandbox must show of them.
+ */
 #ifndef HOST_LAYERS_PROJECT_TOOLCHAIN_H
 #define HOST_LAYERS_PROJECT_TOOLCHAIN_H
 
 #include "host/layers/project/kind.h"
+#include "host/layers/sandbox/policy.h"
 
+/* One folder for PATH. */
 struct toolchain {
-    char *programs;         /* The folder for PATH; NULL if there is no such toolchain. */
-    struct strings folders; /* What commands must be able to read. No login is kept in these. */
-    char *warning;          /* NULL unless the project asks for a version that is not installed. */
+    char *folder; /* NULL if it is only to be opened. */
+    /* The names for which the user's shell comes here, where that takes more than a system folder.
+     * Another program of such a name must not run in its place. */
+    struct strings programs;
+    struct strings needs; /* What commands must be able to read. */
+    char *fault;          /* Optional. Why those programs would fail in the user's shell. */
 };
 
-/* Finds the user's toolchain for one kind, in the version that the project at `root` asks for if
- * that is installed. Reads files, and runs nothing. Blocks. */
-struct toolchain toolchain_find(enum kind kind, const char *root);
+struct toolchains {
+    struct toolchain *items; /* In the order for PATH. */
+    size_t count;
+    struct strings logins;    /* Files under the needs that hold one. */
+    struct strings warnings;  /* Of versions that the project asks for and that are missing. */
+    struct strings variables; /* The user's own for commands, as NAME=value, other than PATH. */
+};
 
-void toolchain_free(struct toolchain *toolchain);
+/* Follows the user's PATH, with the settings loaded. It reads files and runs nothing. Nothing that
+ * a project or a command could have written adds to the needs, except by choosing among the
+ * versions that a manager has. Blocks. */
+struct toolchains toolchains_find(const char *root, struct kinds kinds,
+                                  const struct policy *policy);
+
+/* Whether a rule allows or denies the absolute `path`. Either is the user's decision. */
+bool toolchain_has_rule(const struct policy *policy, const char *path);
+
+void toolchains_free(struct toolchains *toolchains);
 
 #endif

@@ -1,6 +1,7 @@
 #include "host/layers/user_settings/user_settings.h"
 
 #include "host/base/config/folders.h"
+#include "host/base/config/settings.h"
 #include "host/base/text/pattern.h"
 #include "host/layers/sandbox/sandbox.h"
 #include "host/layers/user_settings/outer_repository.h"
@@ -152,6 +153,10 @@ static void release_note(struct attachment *attachment)
 
 static void apply(struct work *work, struct finding *finding)
 {
+    /* The folders above the root are on another file system here, where git would stop looking. */
+    if (finding->is_history_open) {
+        environment_set(&work->environment, "GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");
+    }
     if (finding->view != NULL) {
         sandbox_share(work, finding->view, finding->repository.common);
     }

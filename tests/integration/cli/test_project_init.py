@@ -41,6 +41,8 @@ def global_settings(machine):
         (["src/main.c", "requirements-dev.txt"], "Python, C", ["pytest", "cc", "./*"]),
         (["Cargo.toml"], "Rust", ["cargo", "./target/*"]),
         (["go.mod"], "Go", ["go", "./*"]),
+        (["pom.xml"], "Maven", ["./mvnw"]),
+        (["settings.gradle.kts"], "Gradle", ["./gradlew"]),
     ],
 )
 def test_each_kind_gets_its_own_commands(machine, files, kind, programs):
@@ -48,7 +50,7 @@ def test_each_kind_gets_its_own_commands(machine, files, kind, programs):
     assert f"({kind})" in init(machine, "--no-install").stdout
     assert listing(machine.root / ".sonbal") == [".gitignore", "env", "rules.json", "sandbox.json"]
     allowed = json.loads((machine.root / ".sonbal/rules.json").read_text())["commands"]["allowed"]
-    telling = ["pytest", "npm", "cc", "cargo", "go", "./*", "./target/*"]
+    telling = ["pytest", "npm", "cc", "cargo", "go", "./*", "./target/*", "./mvnw", "./gradlew"]
     assert [name for name in telling if name in allowed] == programs
 
 
@@ -98,25 +100,6 @@ def test_git_does_not_stumble_over_the_read_only_folder(machine):
         output_of(server, "git switch -")
     (machine.root / ".sonbal/.gitignore").unlink()
     assert "Sandbox: git cannot change .sonbal" in command(server, "git switch -").text
-
-
-def test_a_part_of_a_repository_gets_a_warning_that_git_will_not_work(machine):
-    git(machine, "init", "-q")
-    part = put(machine.root / "part/file").parent
-    assert f"the repository's top, {machine.root}," in init(machine, "--cwd", part).stderr
-    assert "not a git repository" in command(serving(machine, "--cwd", part), "git status").text
-
-
-def test_a_submodule_gets_that_warning_and_a_linked_worktree_does_not(machine):
-    library, linked = machine.folder / "library", machine.folder / "linked"
-    git(machine, "init", "-q", library)
-    git(machine, "commit", "-q", "--allow-empty", "-m", "First", cwd=library)
-    git(machine, "worktree", "add", "-q", linked, cwd=library)
-    git(machine, "init", "-q")
-    git(machine, "-c", "protocol.file.allow=always", "submodule", "add", "-q", library, "part")
-    for root, works in (machine.root / "part", False), (linked, True):
-        assert ("git will not work" not in init(machine, "--cwd", root).stderr) == works
-        assert (command(serving(machine, "--cwd", root), "git status")["exit_code"] == 0) == works
 
 
 def test_an_install_step_that_meets_the_sandbox_is_told_so(machine):

@@ -93,7 +93,7 @@ def test_init_prints_the_path_that_was_run(machine):
     def printed(program, **env):
         options = machine.options(env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True)
         output = subprocess.run([program, "init"], check=True, **options).stdout
-        return json.loads(output[output.index("{\n") :])["mcpServers"]["sonbal"]["command"]
+        return json.loads(output[output.index("{\n") :])["mcpServers"]["project"]["command"]
 
     link = machine.folder / "bin/sonbal"
     link.parent.mkdir()

@@ -26,7 +26,7 @@ def commit(machine, files):
 
 def mend(machine, printed, client, path, tests, failure, **where):
     """Starts the server as `init` said to, unless `where` has a URL."""
-    entry = json.loads(printed[printed.index('{\n  "mcpServers"') :])["mcpServers"]["sonbal"]
+    entry = json.loads(printed[printed.index('{\n  "mcpServers"') :])["mcpServers"]["project"]
     source = (machine.root / path).read_text()
     task = {"path": path, "wrong": "a - b", "right": "a + b", "tests": tests}
     command = [entry["command"], *entry["args"]]
