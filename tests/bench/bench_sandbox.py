@@ -2,6 +2,7 @@
 
 import os
 import statistics
+import subprocess
 import time
 from contextlib import closing
 from pathlib import Path
@@ -22,7 +23,25 @@ REPLACEMENTS = 30
 FILES = 300_000
 FILES_PER_FOLDER = 20
 HIDDEN = 800
+NEW_FILES = 2000
 CONTENT = ("x" * 63 + "\n") * 63 + "x" * 62 + "0\n"
+
+# Prints how long each time that it finds the real file lasts.
+WATCHER = """import os, time
+while not os.path.exists("done"):
+    if not os.path.islink(".env"):
+        began = time.perf_counter()
+        while not os.path.islink(".env"):
+            pass
+        print(time.perf_counter() - began)"""
+MAKER = """import os, shutil, sys, time
+os.mkdir("made")
+began = time.perf_counter()
+for number in range(int(sys.argv[1])):
+    with open(f"made/{number}", "wb") as file:
+        file.write(bytes(4096))
+print(time.perf_counter() - began)
+shutil.rmtree("made")"""
 
 
 def request(tool: str, **arguments: object) -> str:
@@ -36,7 +55,7 @@ def checkout(machine: Machine, *denied: str) -> None:
     git(machine, "init")
     put(machine.root / ".env")
     put(machine.root / "src/file", CONTENT)
-    project_file(machine.root, rules=[rule("fs_read", "deny", ".env", *denied)])
+    project_file(machine.root, rules=[rule("fs_read", "deny", *denied)] if denied else [])
 
 
 def timed(server: Server, turns: int, message: str, expected: str, *options: str) -> tuple[float, float]:
@@ -96,21 +115,27 @@ def large_checkouts(small: Server) -> Iterator[Figure]:
         yield Figure(f"The first command with {FILES:,} files and `**/*.pem`", time.perf_counter() - began, "s")
         yield beside("there", server, small, 1.2)
     with closing(Machine()) as machine:
-        checkout(machine, "keys/*.pem")
+        checkout(machine)
         fill(machine.root / "keys", (f"{number}.pem" for number in range(HIDDEN)))
         yield beside(f"with {HIDDEN} hidden files", locked(machine), small, 3)
 
 
-def time_the_watch(machine: Machine, server: Server) -> Figure:
-    times = []
+def time_the_watch(machine: Machine, server: Server) -> Iterator[Figure]:
+    job = server.start("python3", "-c", WATCHER)
     for _ in range(REPLACEMENTS):
-        job = server.start("sleep", "600")
-        time.sleep(0.02)
-        began = time.perf_counter()
+        time.sleep(0.05)
         put(machine.root / "draft").rename(machine.root / ".env")
-        assert server.finish(job)["status"] == "cancelled"
-        times.append(time.perf_counter() - began)
-    return Figure("Ending a job whose denied file is replaced", statistics.median(times) * 1e3, "ms")
+    put(machine.root / "done")
+    times = map(float, server.finish(job).out.split())
+    yield Figure("A replaced secret lies bare to a job", statistics.median(times) * 1e3, "ms")
+
+
+def time_new_files(machine: Machine, server: Server) -> Iterator[Figure]:
+    argv = ["python3", "-c", MAKER, str(NEW_FILES)]
+    rounds = [(float(server.run(*argv).out), float(subprocess.check_output(argv, cwd=machine.root)))
+              for _ in range(ROUNDS)]
+    inside, outside = (statistics.median(times) / NEW_FILES * 1e6 for times in zip(*rounds))
+    yield Figure("Making a file of 4 KiB, against the same outside", inside, "µs", outside)
 
 
 def measure() -> Iterator[Figure]:
@@ -118,5 +143,6 @@ def measure() -> Iterator[Figure]:
         checkout(machine)
         server = locked(machine)
         yield from calls(machine, server)
-        yield time_the_watch(machine, server)
+        yield from time_new_files(machine, server)
+        yield from time_the_watch(machine, server)
         yield from large_checkouts(server)
