@@ -173,29 +173,23 @@ static void collect(int output, struct buffer *answer)
     }
 }
 
-static void ask_git(const char *top, struct bytes question, const struct mount_tree *tree,
-                    struct buffer *answer)
+static void ask_git(const char *top, const char *command, const char *option, struct bytes question,
+                    const struct mount_tree *tree, struct buffer *answer)
 {
     /* To fetch a missing object, git would run the programs that the repository's settings name. */
     static const char *const environment[] = {
         "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "GIT_NO_REPLACE_OBJECTS=1", NULL};
-    const char *const arguments[] = {"git",
-                                     "-c",
-                                     "safe.directory=*",
-                                     "-c",
-                                     "core.fsmonitor=",
-                                     "-c",
-                                     "core.hooksPath=/dev/null",
-                                     "-C",
-                                     top,
-                                     "cat-file",
-                                     "--batch=%(objecttype) %(objectsize)",
-                                     NULL};
+    struct strings arguments = {0};
+    strings_add_all(&arguments, (const char *const[]){"git", "-c", "safe.directory=*", "-c",
+                                                      "core.fsmonitor=", NULL});
+    strings_add_all(&arguments, (const char *const[]){"-c", "core.hooksPath=/dev/null", "-C", top,
+                                                      command, option, NULL});
     int input = memfd_create("names", MFD_CLOEXEC);
     int ends[2] = {-1, -1};
     if (input >= 0 && io_write_all(input, question.data, question.length) &&
         lseek(input, 0, SEEK_SET) == 0 && pipe2(ends, O_CLOEXEC) == 0) {
-        const struct init_program program = {arguments, environment, input, ends[1]};
+        const struct init_program program = {(const char *const *)arguments.items, environment,
+                                             input, ends[1]};
         int process = init_start_program(tree, &program);
         io_close(&ends[1]);
         collect(ends[0], answer);
@@ -203,6 +197,7 @@ static void ask_git(const char *top, struct bytes question, const struct mount_t
     }
     io_close(&ends[0]);
     io_close(&input);
+    strings_free(&arguments);
 }
 
 void committed_read(const struct repository *repository, struct committed_files *files,
@@ -214,7 +209,8 @@ void committed_read(const struct repository *repository, struct committed_files 
     for (file = SLIST_FIRST(files); file != NULL; file = SLIST_NEXT(file, link)) {
         buffer_printf(&question, "HEAD:%s\n", path_beneath(repository->top, file->path));
     }
-    ask_git(repository->top, buffer_bytes(&question), tree, &answer);
+    ask_git(repository->top, "cat-file", "--batch=%(objecttype) %(objectsize)",
+            buffer_bytes(&question), tree, &answer);
     /* Each answer is "HEAD:NAME missing", or "TYPE SIZE" and then that many bytes, as lines. */
     const char *line = buffer_text(&answer);
     const char *const end = line + answer.length;
@@ -237,4 +233,14 @@ void committed_read(const struct repository *repository, struct committed_files 
     }
     buffer_free(&answer);
     buffer_free(&question);
+}
+
+char *repository_name_object(const struct repository *repository, struct bytes contents,
+                             const struct mount_tree *tree)
+{
+    struct buffer answer = {0};
+    ask_git(repository->top, "hash-object", "--stdin", contents, tree, &answer);
+    buffer_cut(&answer, strcspn(buffer_text(&answer), "\n"));
+    buffer_drop(&answer, size_min(answer.length, 2));
+    return buffer_finish(&answer);
 }

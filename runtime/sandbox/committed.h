@@ -42,4 +42,9 @@ void committed_keep_tracked(const struct repository *repository, struct committe
 void committed_read(const struct repository *repository, struct committed_files *files,
                     const struct mount_tree *tree);
 
+/* The last name of the file in which git would store these contents, which the caller frees. It is
+ * empty if git cannot say. */
+char *repository_name_object(const struct repository *repository, struct bytes contents,
+                             const struct mount_tree *tree);
+
 #endif

@@ -155,7 +155,8 @@ bool hiding_prepare(struct mount_tree *tree, enum task_kind kind)
 
 static bool is_cover_object(const char *name)
 {
-    return strcmp(name, cover_objects[0]) == 0 || strcmp(name, cover_objects[1]) == 0;
+    return strcmp(name, cover_objects[0]) == 0 || strcmp(name, cover_objects[1]) == 0 ||
+           secrets_have_object(name);
 }
 
 /* A copy of the project in /tmp has such links of its own, which are no loss to anybody. */
@@ -241,6 +242,13 @@ void hiding_keep_up(void)
         end_tasks_after_failure();
     } else {
         settle_claims(0);
+    }
+    const struct launch *const running = uses_git ? next_tree_in_use(NULL) : NULL;
+    if (running != NULL) {
+        struct mount_tree *const tree = running->init->tree;
+        tree->users++;
+        secrets_name_objects(tree);
+        mount_tree_release(tree);
     }
     for (size_t index = 0; index < count; index++) {
         answer(hiding.waiting[index]);

@@ -35,6 +35,7 @@ static struct {
     bool doubts_all;
     bool any_awaits_git;
     bool any_committed;
+    bool any_object;
 } secrets;
 
 void secrets_open(const char *root)
@@ -158,6 +159,7 @@ static void drop(struct secret *secret)
     LIST_REMOVE(secret, link);
     buffer_free(&secret->copy);
     strings_free(&secret->links);
+    free(secret->object);
     free(secret->path);
     free(secret);
 }
@@ -212,6 +214,10 @@ static void decide(struct secret *secret, enum secret_verdict verdict, struct bu
     const bool is_same =
         verdict == secret->verdict && (copy != NULL) == secret->has_copy &&
         (copy == NULL || bytes_equal(buffer_bytes(copy), buffer_bytes(&secret->copy)));
+    if (!is_same) {
+        free(secret->object);
+        secret->object = NULL;
+    }
     buffer_free(&secret->copy);
     secret->verdict = verdict;
     secret->has_copy = copy != NULL;
@@ -250,7 +256,8 @@ static void judge_contents(struct secret *secret, struct bytes contents, bool ha
     const uint64_t stamp = repository != NULL ? repository->stamp : 0;
     const bool is_new = has_changed || secret->verdict == SECRET_VISIBLE;
     if (repository == NULL || !secret->is_read) {
-        decide(secret, SECRET_HIDDEN, by_line ? &rest : NULL);
+        secret->is_in_head = false;
+        decide(secret, SECRET_HIDDEN, rest.length > 0 ? &rest : NULL);
     } else if (is_new || stamp != secret->stamp) {
         /* HEAD's contents stay in the file's place until git has said otherwise. */
         if (is_new && (by_line || !secret->has_copy)) {
@@ -394,6 +401,7 @@ void secrets_update(void)
 static void conclude(struct secret *secret)
 {
     struct committed_file *const committed = &secret->committed;
+    secret->is_in_head = committed->is_found;
     if (committed->is_found &&
         written_digest(buffer_bytes(&committed->contents)) == secret->digest) {
         decide(secret, SECRET_COMMITTED, NULL);
@@ -402,7 +410,8 @@ static void conclude(struct secret *secret)
         struct buffer rest = {0};
         read_again(secret, &contents);
         secret_lines_remove(buffer_bytes(&contents), &rest);
-        decide(secret, SECRET_HIDDEN, &rest);
+        decide(secret, SECRET_HIDDEN, rest.length > 0 || committed->is_found ? &rest : NULL);
+        buffer_free(&rest);
         buffer_free(&contents);
     } else {
         decide(secret, SECRET_HIDDEN, committed->is_found ? &committed->contents : NULL);
@@ -463,6 +472,31 @@ bool secrets_need_git(void)
 void secrets_ask_git(const struct mount_tree *tree)
 {
     consult_repositories(tree);
+}
+
+void secrets_name_objects(const struct mount_tree *tree)
+{
+    for (struct secret *secret = LIST_FIRST(&secrets.list); secret != NULL;
+         secret = LIST_NEXT(secret, link)) {
+        const struct repository *const repository =
+            secret->has_copy && !secret->is_in_head && secret->object == NULL
+                ? repository_holding(secrets.root, secret->path)
+                : NULL;
+        if (repository != NULL) {
+            secret->object = repository_name_object(repository, buffer_bytes(&secret->copy), tree);
+            secrets.any_object = true;
+        }
+    }
+}
+
+bool secrets_have_object(const char *name)
+{
+    const struct secret *secret = secrets.any_object && name[0] != '\0' ? secrets_first() : NULL;
+    while (secret != NULL &&
+           (secret->object == NULL || secret->is_in_head || strcmp(secret->object, name) != 0)) {
+        secret = LIST_NEXT(secret, link);
+    }
+    return secret != NULL;
 }
 
 void secrets_note_move(const char *name)

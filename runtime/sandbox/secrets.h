@@ -38,6 +38,8 @@ struct secret {
     uint64_t digest;
     uint64_t stamp; /* Of its repository, when git was asked. */
     bool awaits_git;
+    bool is_in_head;
+    char *object; /* What repository_name_object gave for `copy`, or NULL. */
     /* These three hold only while the repositories are consulted. */
     const struct repository *repository;
     bool is_tracked;
@@ -71,6 +73,11 @@ const struct secret *secrets_first(void);
 
 /* Whether the file at this real path is hidden or may be, or is a link to such a file. */
 bool secrets_hide(const char *path);
+
+/* Learns under which names git would store the copies of files that HEAD lacks. The second says
+ * whether `name` is one of those. */
+void secrets_name_objects(const struct mount_tree *tree);
+bool secrets_have_object(const char *name);
 
 /* Whether any file is SECRET_COMMITTED. */
 bool secrets_any_committed(void);

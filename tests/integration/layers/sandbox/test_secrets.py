@@ -224,7 +224,6 @@ def test_head_is_found_in_a_linked_worktree_and_in_a_nested_repository(machine):
 def test_a_package_managers_settings_lose_only_their_logins(machine, name, kept, logins):
     settings = put(machine.root / name, kept)
     server = locked(machine, files={"allowed_names": [".*"]})
-    assert edit(server, name, kept[:8], kept[:8].upper())["status"] == "ok"
     for login in logins:
         settings.write_text(login.replace("@", CANARY) + "\n" + kept)
         assert readable(server, name) == kept == server.read(name)["content"]["data"]
@@ -232,6 +231,25 @@ def test_a_package_managers_settings_lose_only_their_logins(machine, name, kept,
     assert readable(server, name) == "proxy=http://proxy.example/"
     assert write(server, name, "")["status"] == "access_denied"
     fails(server, f"echo x >> {name}")
+
+
+def test_a_file_that_edit_file_has_written_is_still_judged(machine):
+    """It swaps two names, and the last that inotify says of the file is that it was moved away."""
+    settings = put(machine.root / ".npmrc", "fund=true\n")
+    server = locked(machine, files={"allowed_names": [".npmrc"]})
+    assert edit(server, ".npmrc", "true", "false")["status"] == "ok"
+    settings.write_text(f"_auth={CANARY}\nfund=false\n")
+    assert readable(server, ".npmrc") == "fund=false\n"
+
+
+@pytest.mark.parametrize("link", ["info", "info/exclude"])
+def test_no_link_gets_a_file_from_outside_copied_in_as_gits_excludes(machine, link):
+    git(machine, "init", "-q", "--template=")
+    outside = put(machine.folder / "outside/info/exclude").parents[1]
+    (machine.root / ".git" / link).parent.mkdir(exist_ok=True)
+    (machine.root / ".git" / link).symlink_to(outside / link)
+    put(machine.root / ".env")
+    fails(sandboxed(machine), "cat .git/info/exclude", "git add -A")
 
 
 def test_the_user_can_show_a_file_and_a_project_cannot(machine):

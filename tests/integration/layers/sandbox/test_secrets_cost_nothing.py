@@ -31,9 +31,12 @@ def test_git_inside_passes_over_a_hidden_file(each_user, how):
 @pytest.mark.parametrize("hashes", ["sha1", "sha256"])
 def test_git_inside_never_stores_a_hidden_file(machine, hashes):
     put(machine.root / ".env")
-    put(machine.root / "file")
+    put(machine.root / ".npmrc", f"fund=false\n_authToken={CANARY}\n")
+    put(machine.root / "web/.npmrc", f"_authToken={CANARY}\n")
+    put(machine.root / "file", "")
     server = sandboxed(machine)
     assert passes(server, f"git init -q --template= --object-format={hashes}; git add -A; git ls-files") == "file\n"
+    fails(server, "git add -f .npmrc", "git add -f web/.npmrc")
     fails(server, "git add -f .env", "git update-index --add .env", "echo '!.env' > .gitignore; git add -A")
     assert git(machine, "ls-files") == "file\n"
     assert "hidden" in server.sh("git add -f .env").text
