@@ -11,7 +11,8 @@ LICENSE_FILE=	${WRKSRC}/LICENSE
 
 IGNORE_FreeBSD_13=	needs FreeBSD 14 or later
 
-LIB_DEPENDS=	libhttp_parser.so:www/http-parser \
+LIB_DEPENDS=	libcurl.so:ftp/curl \
+		libhttp_parser.so:www/http-parser \
 		libjansson.so:devel/jansson \
 		libuv.so:devel/libuv
 

@@ -45,7 +45,7 @@ struct finding certificate_load(const struct config *config, SSL_CTX **context)
         *context = NULL;
         return judge_plain(config);
     }
-    *context = net_tls_server();
+    *context = net_tls_context();
     if (*context == NULL || SSL_CTX_use_certificate_chain_file(*context, path) != 1) {
         return unusable("tls_certificate", path,
                         "give a PEM file with the server's certificate first, then its chain");
@@ -62,9 +62,7 @@ struct finding certificate_load(const struct config *config, SSL_CTX **context)
         return finding_make(SONBAL_CHECK_FAILED, net_key_file_cure, "tls_key %s %s",
                             config->tls_key, exposure);
     }
-    const X509 *const certificate = SSL_CTX_get0_certificate(*context);
-    if (X509_cmp_current_time(X509_get0_notAfter(certificate)) <= 0 ||
-        X509_cmp_current_time(X509_get0_notBefore(certificate)) >= 0) {
+    if (!net_tls_is_current(SSL_CTX_get0_certificate(*context))) {
         return finding_make(SONBAL_CHECK_WARNING, "renew it, or correct the clock",
                             "the certificate in %s has expired or is not valid yet", path);
     }

@@ -264,7 +264,7 @@ void connection_open(struct server *server, int descriptor, const struct address
     }
     uv_timer_init(net_loop_uv(server->loop), &connection->timer);
     if (server->tls != NULL) {
-        net_stream_start_tls(connection->stream, server->tls, NULL);
+        net_stream_start_tls(connection->stream, server->tls);
     }
     net_http_init(&connection->request, HTTP_REQUEST, SONBAL_MESSAGE_MAX);
     connection_enter(connection, CONNECTION_HEAD);

@@ -18,7 +18,6 @@ enum { READ_SIZE = 32 * 1024 };
 enum { KERNEL_UNSENT_MAX = 128 * 1024 };
 
 enum state {
-    CONNECTING,
     HANDSHAKING,
     OPEN,
     FINISHING, /* Sending the backlog, and discarding input. */
@@ -81,8 +80,6 @@ static unsigned explain(struct net_stream *stream, int result)
     stream->handshake_refused = stream->state == HANDSHAKING && kind == SSL_ERROR_SSL;
     if (kind != SSL_ERROR_SSL) {
         end_with(stream, error != 0 ? strerror(error) : "the peer closed the connection");
-    } else if (SSL_get_verify_result(stream->tls) != X509_V_OK) {
-        end_with(stream, X509_verify_cert_error_string(SSL_get_verify_result(stream->tls)));
     } else {
         end_with(stream, net_tls_error());
     }
@@ -97,30 +94,11 @@ static SSL *fresh(const struct net_stream *stream)
     return stream->tls;
 }
 
-static void open_up(struct net_stream *stream)
-{
-    stream->state = OPEN;
-    if (stream->events->opened != NULL) {
-        stream->events->opened(stream->owner);
-    }
-}
-
-static void finish_connect(struct net_stream *stream)
-{
-    int error = 0;
-    socklen_t size = sizeof error;
-    if (getsockopt(stream->descriptor, SOL_SOCKET, SO_ERROR, &error, &size) != 0 || error != 0) {
-        end_with(stream, strerror(error != 0 ? error : errno));
-    } else {
-        open_up(stream);
-    }
-}
-
 static void shake_hands(struct net_stream *stream)
 {
     const int result = SSL_do_handshake(fresh(stream));
     if (result == 1) {
-        open_up(stream);
+        stream->state = OPEN;
     } else {
         stream->handshake_needs = explain(stream, result);
     }
@@ -207,9 +185,6 @@ static void exchange(struct net_stream *stream, unsigned ready)
 
 static unsigned awaited(const struct net_stream *stream)
 {
-    if (stream->state == CONNECTING) {
-        return UV_READABLE | UV_WRITABLE; /* Unread, a refusal would lose its reason. */
-    }
     if (stream->state == HANDSHAKING) {
         return stream->handshake_needs;
     }
@@ -246,9 +221,6 @@ static void step(void *owner)
         net_buffer_free(&stream->backlog);
         free(stream);
         return;
-    }
-    if (stream->state == CONNECTING && ready != 0) {
-        finish_connect(stream);
     }
     if (stream->state == HANDSHAKING) {
         shake_hands(stream);
@@ -297,40 +269,7 @@ struct net_stream *net_stream_adopt(struct net_loop *loop, int descriptor,
     return stream;
 }
 
-struct net_stream *net_stream_connect(struct net_loop *loop, const union socket_address *address,
-                                      const struct net_stream_events *events, void *owner)
-{
-    const int descriptor =
-        socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (descriptor < 0) {
-        return NULL;
-    }
-    if (connect(descriptor, &address->any, address_socket_length(address)) != 0 &&
-        errno != EINPROGRESS) {
-        const int error = errno;
-        close(descriptor);
-        errno = error;
-        return NULL;
-    }
-    struct net_stream *const stream = net_stream_adopt(loop, descriptor, events, owner);
-    if (stream != NULL) {
-        stream->state = CONNECTING;
-        wake(stream);
-    }
-    return stream;
-}
-
-static bool expect_peer(SSL *tls, const char *name)
-{
-    /* An address is checked against the certificate's addresses, and is never sent as a name. */
-    if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(tls), name) == 1) {
-        return true;
-    }
-    SSL_set_hostflags(tls, X509_CHECK_FLAG_NO_PARTIAL_WILDCARDS);
-    return SSL_set1_host(tls, name) == 1 && SSL_set_tlsext_host_name(tls, (char *)name) == 1;
-}
-
-void net_stream_start_tls(struct net_stream *stream, SSL_CTX *context, const char *peer_name)
+void net_stream_start_tls(struct net_stream *stream, SSL_CTX *context)
 {
     wake(stream);
     if (stream->state != OPEN) {
@@ -338,23 +277,13 @@ void net_stream_start_tls(struct net_stream *stream, SSL_CTX *context, const cha
     }
     stream->state = HANDSHAKING;
     stream->tls = SSL_new(context);
-    if (stream->tls == NULL || SSL_set_fd(stream->tls, stream->descriptor) != 1 ||
-        (peer_name != NULL && !expect_peer(stream->tls, peer_name))) {
+    if (stream->tls == NULL || SSL_set_fd(stream->tls, stream->descriptor) != 1) {
         end_with(stream, net_tls_error());
     } else if (stream->held.length > 0) {
         end_with(stream, "bytes arrived before TLS began");
-    } else if (peer_name != NULL) {
-        SSL_set_connect_state(stream->tls);
     } else {
         SSL_set_accept_state(stream->tls);
     }
-}
-
-void net_stream_hand_over(struct net_stream *stream, const struct net_stream_events *events,
-                          void *owner)
-{
-    stream->events = events;
-    stream->owner = owner;
 }
 
 void net_stream_write(struct net_stream *stream, const char *bytes, size_t length)

@@ -1,4 +1,4 @@
-/* A TCP connection, in or out, with or without TLS. No event comes from inside one of these
+/* An accepted TCP connection, with or without TLS. No event comes from inside one of these
  * functions, and any of them, net_stream_close too, may be called from inside an event. A stream
  * has no time limits of its own: the owner runs a timer. */
 #ifndef SONBAL_NET_STREAM_H
@@ -16,8 +16,6 @@
 struct net_stream;
 
 struct net_stream_events {
-    /* Optional. A connect has finished, or a TLS handshake has. */
-    net_fn *opened;
     /* Returns how many bytes it took. Taking fewer than all pauses the stream, which keeps the rest
      * and offers them again after net_stream_resume. */
     size_t (*received)(void *owner, const char *bytes, size_t length);
@@ -30,21 +28,12 @@ struct net_stream_events {
     void (*closed)(void *owner, const char *cause);
 };
 
-/* Starts to connect. Returns NULL, with errno set, if that fails at once. */
-struct net_stream *net_stream_connect(struct net_loop *loop, const union socket_address *address,
-                                      const struct net_stream_events *events, void *owner);
-
 /* Takes over a connected socket. Returns NULL, having closed it, if the loop's table is full. */
 struct net_stream *net_stream_adopt(struct net_loop *loop, int descriptor,
                                     const struct net_stream_events *events, void *owner);
 
-/* Starts TLS on an open stream with no backlog. A client gives the host name or address that the
- * certificate must be for; a server gives NULL. */
-void net_stream_start_tls(struct net_stream *stream, SSL_CTX *context, const char *peer_name);
-
-/* Sends later events to someone else. */
-void net_stream_hand_over(struct net_stream *stream, const struct net_stream_events *events,
-                          void *owner);
+/* Starts TLS, as the server, on an open stream with no backlog. */
+void net_stream_start_tls(struct net_stream *stream, SSL_CTX *context);
 
 /* Queues bytes. All that is written in one turn of the loop goes out together, once the stream is
  * open. Passing NET_STREAM_BACKLOG_MAX breaks the stream. */

@@ -3,17 +3,15 @@
 #include <openssl/err.h>
 #include <string.h>
 
-static const unsigned char http1[] = "\x08http/1.1";
-
 static int no_pass_phrase(char *buffer, int size, int writing, void *user)
 {
     (void)buffer, (void)size, (void)writing, (void)user;
     return -1;
 }
 
-static SSL_CTX *create(const SSL_METHOD *method)
+SSL_CTX *net_tls_context(void)
 {
-    SSL_CTX *const context = SSL_CTX_new(method);
+    SSL_CTX *const context = SSL_CTX_new(TLS_method());
     if (context != NULL) {
         SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
         /* HTTP's own framing shows a truncation, and many peers close without a close_notify. */
@@ -28,22 +26,10 @@ static SSL_CTX *create(const SSL_METHOD *method)
     return context;
 }
 
-SSL_CTX *net_tls_client(const char *ca_file)
+bool net_tls_is_current(const X509 *certificate)
 {
-    SSL_CTX *const context = create(TLS_client_method());
-    if (context == NULL || SSL_CTX_set_alpn_protos(context, http1, sizeof http1 - 1) != 0 ||
-        SSL_CTX_set_default_verify_paths(context) != 1 ||
-        (ca_file != NULL && SSL_CTX_load_verify_file(context, ca_file) != 1)) {
-        SSL_CTX_free(context);
-        return NULL;
-    }
-    SSL_CTX_set_verify(context, SSL_VERIFY_PEER, NULL);
-    return context;
-}
-
-SSL_CTX *net_tls_server(void)
-{
-    return create(TLS_server_method());
+    return X509_cmp_current_time(X509_get0_notAfter(certificate)) > 0 &&
+           X509_cmp_current_time(X509_get0_notBefore(certificate)) < 0;
 }
 
 const char *net_tls_error(void)

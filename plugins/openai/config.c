@@ -1,12 +1,14 @@
 #include "config.h"
 
+#include "libcurl.h"
 #include "net/key_file.h"
 #include "net/secret.h"
 #include "net/settings.h"
+#include "trust.h"
 
 #include <ctype.h>
+#include <curl/curl.h>
 #include <inttypes.h>
-#include <openssl/evp.h>
 #include <openssl/rand.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,14 +16,16 @@
 
 enum { ID_MAX = 256 };
 
-static const char *const keys[] = {"tunnel_id", "organization_id", "base_url",        "ca_file",
-                                   "proxy",     "poll_limit",      "poll_timeout_ms", NULL};
+static const char *const keys[] = {
+    "tunnel_id",  "organization_id", "base_url",           "ca_file",    "proxy",
+    "poll_limit", "poll_timeout_ms", "client_certificate", "client_key", NULL};
 
 static void read_service(struct config *config, struct net_settings *file)
 {
     struct url *const url = &config->service;
-    if (!url_parse(url, net_settings_string(file, "base_url", "https://api.openai.com")) ||
-        url->user[0] != '\0') {
+    const bool is_mutual = json_is_string(json_object_get(file->object, "client_certificate"));
+    const char *const usual = is_mutual ? "https://mtls.api.openai.com" : "https://api.openai.com";
+    if (!url_parse(url, net_settings_string(file, "base_url", usual)) || url_has_user(url)) {
         net_settings_reject(
             file, "base_url",
             "base_url is not a plain URL of up to %u bytes; write it as https://HOST[:PORT][/PATH]",
@@ -55,21 +59,12 @@ static void read_tunnel(struct config *config, struct net_settings *file)
                             "just the id",
                             ID_MAX);
     } else {
-        net_buffer_format(&config->path, "%s/v1/tunnels/", config->service.path);
-        url_encode(&config->path, id);
+        char *const segment = curl_easy_escape(NULL, id, 0);
+        net_buffer_format(&config->url, "%s://%s%s/v1/tunnels/%s",
+                          config->service.secure ? "https" : "http", config->service.authority,
+                          config->service.path, segment != NULL ? segment : "");
+        curl_free(segment);
     }
-}
-
-static void add_proxy_password(struct config *config)
-{
-    struct net_buffer plain = {.limit = URL_MAX};
-    unsigned char encoded[2 * URL_MAX];
-    url_decode(&plain, config->proxy.user);
-    net_buffer_add_text(&plain, strchr(config->proxy.user, ':') == NULL ? ":" : "");
-    EVP_EncodeBlock(encoded, (const unsigned char *)net_buffer_bytes(&plain), (int)plain.length);
-    net_buffer_format(&config->connect, "Proxy-Authorization: Basic %s\r\n", encoded);
-    explicit_bzero(encoded, sizeof encoded);
-    net_buffer_free(&plain);
 }
 
 static void check_private(struct net_settings *file, const char *config_path)
@@ -102,59 +97,44 @@ static void read_proxy(struct config *config, struct net_settings *file, const c
         net_settings_reject(file, "proxy",
                             "proxy would receive the key unencrypted; use https in base_url");
     }
-    net_buffer_format(&config->connect, "CONNECT %s HTTP/1.1\r\nHost: %s\r\n",
-                      config->service.authority, config->service.authority);
-    if (url->user[0] != '\0') {
+    if (url_has_user(url)) {
         check_private(file, config_path);
-        add_proxy_password(config);
+        net_buffer_add_text(&config->proxy_login, url->user);
+        net_buffer_add_text(&config->proxy_login, ":");
+        net_buffer_add_text(&config->proxy_login, url->password);
     }
-    net_buffer_add_text(&config->connect, "\r\n");
 }
 
-static void read_trust(struct config *config, struct net_settings *file, const char *config_path)
+/* Not formatted, so that no copy of the key stays in the C library's buffers. */
+static void add_header(struct config *config, const char *start, const char *rest)
 {
-    char *const path = net_settings_path(file, "ca_file", config_path);
-    if (config->service.secure) {
-        config->tls = net_tls_client(path);
-    }
-    if (config->service.secure && config->tls == NULL && path != NULL) {
-        net_settings_reject(file, "ca_file",
-                            "cannot load ca_file %.400s: %s; name a readable file of PEM "
-                            "certificates",
-                            path, net_tls_error());
-    } else if (config->service.secure && config->tls == NULL) {
-        net_settings_reject(file, NULL, "cannot set up TLS: %s; check OpenSSL's configuration",
-                            net_tls_error());
-    }
-    free(path);
+    net_buffer_add_text(&config->headers, start);
+    net_buffer_add(&config->headers, rest, strlen(rest) + 1);
 }
 
 static void write_headers(struct config *config, struct net_settings *file, const char *version)
 {
-    const struct url *const url = &config->service;
-    const size_t port_length = url->secure && url->port == 443 ? strlen(":443") : 0;
     uint64_t instance[2] = {0};
     if (RAND_bytes((unsigned char *)instance, sizeof instance) != 1) {
         net_settings_reject(file, NULL, "no random numbers: %s; check OpenSSL's configuration",
                             net_tls_error());
     }
-    net_buffer_format(
-        &config->headers,
-        "Host: %.*s\r\n"
-        "User-Agent: sonbal/%s\r\n"
-        "Accept: application/json\r\n"
-        "X-Tunnel-Client-Name: sonbal\r\n"
-        "X-Tunnel-Client-Version: %s\r\n"
-        "X-Tunnel-Client-Instance-Id: %016" PRIx64 "%016" PRIx64 "\r\n"
-        "X-Tunnel-Client-Wire-Protocol-Version: 2026-08-25\r\n"
-        /* The core takes MCP 2026-07-28, and keeps its tokens and jobs in this one process. */
-        "X-Tunnel-MCP-Server-Info: {\"version\":2,\"channels\":[{\"name\":\"" CONFIG_CHANNEL
-        "\",\"stateless\":true,\"proc_affinity\":true}]}\r\n",
-        (int)(strlen(url->authority) - port_length), url->authority, version, version, instance[0],
-        instance[1]);
+    char instance_id[2 * sizeof instance + 1];
+    snprintf(instance_id, sizeof instance_id, "%016" PRIx64 "%016" PRIx64, instance[0],
+             instance[1]);
+    add_header(config, "User-Agent: sonbal/", version);
+    add_header(config, "Accept: ", "application/json");
+    add_header(config, "X-Tunnel-Client-Name: ", "sonbal");
+    add_header(config, "X-Tunnel-Client-Version: ", version);
+    add_header(config, "X-Tunnel-Client-Instance-Id: ", instance_id);
+    add_header(config, "X-Tunnel-Client-Wire-Protocol-Version: ", "2026-08-25");
+    /* The core takes MCP 2026-07-28, and keeps its tokens and jobs in this one process. */
+    add_header(config, "X-Tunnel-MCP-Server-Info: ",
+               "{\"version\":2,\"channels\":[{\"name\":\"" CONFIG_CHANNEL
+               "\",\"stateless\":true,\"proc_affinity\":true}]}");
     const char *const organization = net_settings_string(file, "organization_id", NULL);
     if (organization != NULL && is_header_value(organization) && strlen(organization) <= ID_MAX) {
-        net_buffer_format(&config->headers, "OpenAI-Organization: %s\r\n", organization);
+        add_header(config, "OpenAI-Organization: ", organization);
     } else if (organization != NULL) {
         net_settings_reject(
             file, "organization_id",
@@ -168,12 +148,16 @@ bool config_read(struct config *config, const struct sonbal_host *host,
 {
     const struct net_buffer empty = {.limit = CONFIG_HEAD_MAX};
     struct net_settings file;
-    *config = (struct config){.path = empty, .headers = empty, .connect = empty};
+    *config = (struct config){.url = empty, .headers = empty, .proxy_login = empty};
     net_settings_open(&file, host, settings->config, keys);
+    const char *const unfit = libcurl_open();
+    if (unfit != NULL) {
+        net_settings_reject(&file, NULL, "%s; install a libcurl that is built with OpenSSL", unfit);
+    }
     read_service(config, &file);
     read_tunnel(config, &file);
     read_proxy(config, &file, settings->config_path);
-    read_trust(config, &file, settings->config_path);
+    config->tls = trust_read(&file, settings->config_path, config->service.secure);
     write_headers(config, &file, settings->host_version);
     config->poll_limit = (unsigned)net_settings_integer(&file, "poll_limit", 1, 25, 25);
     config->poll_timeout_ms =
@@ -202,10 +186,7 @@ bool config_take_key(struct config *config, const struct sonbal_host *host,
                 : "save the key alone, on one line";
         return false;
     }
-    /* Not formatted, so that no copy stays in the C library's buffers. */
-    net_buffer_add_text(&config->headers, "Authorization: Bearer ");
-    net_buffer_add(&config->headers, net_buffer_bytes(&key), key.length);
-    net_buffer_add_text(&config->headers, "\r\n");
+    add_header(config, "Authorization: Bearer ", net_buffer_bytes(&key));
     net_buffer_free(&key);
     return true;
 }
@@ -218,8 +199,9 @@ const struct url *config_first_hop(const struct config *config)
 void config_free(struct config *config)
 {
     SSL_CTX_free(config->tls);
-    net_buffer_free(&config->path);
+    net_buffer_free(&config->url);
     net_buffer_free(&config->headers);
-    net_buffer_free(&config->connect);
+    net_buffer_free(&config->proxy_login);
+    libcurl_close();
     explicit_bzero(config, sizeof *config);
 }

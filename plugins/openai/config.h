@@ -2,6 +2,7 @@
 #ifndef SONBAL_OPENAI_CONFIG_H
 #define SONBAL_OPENAI_CONFIG_H
 
+#include "net/buffer.h"
 #include "net/tls.h"
 #include "url.h"
 
@@ -17,12 +18,13 @@ struct config {
     struct url service;
     struct url proxy;
     bool proxied;
-    SSL_CTX *tls; /* NULL for plain HTTP. */
+    SSL_CTX *tls; /* From trust_read. */
     unsigned poll_limit;
     unsigned poll_timeout_ms;
-    struct net_buffer path;    /* The tunnel's: PREFIX/v1/tunnels/ID. */
-    struct net_buffer headers; /* The lines that every call sends. The key's only copy is here. */
-    struct net_buffer connect; /* The whole request to the proxy. */
+    struct net_buffer url; /* The tunnel's: BASE_URL/v1/tunnels/ID. */
+    /* The headers that every call sends, each with a NUL after it. They hold the key. */
+    struct net_buffer headers;
+    struct net_buffer proxy_login; /* USER:PASSWORD, percent-encoded; or empty. */
 };
 
 /* Returns false after rejecting each bad setting. Call config_free either way. */

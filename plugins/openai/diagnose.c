@@ -88,12 +88,25 @@ static void fetch_record(const struct sonbal_host *host, const struct config *co
     net_loop_destroy(loop);
 }
 
+static void check_certificate(const struct sonbal_host *host, const struct config *config)
+{
+    const X509 *const certificate =
+        config->tls != NULL ? SSL_CTX_get0_certificate(config->tls) : NULL;
+    if (certificate != NULL && net_tls_is_current(certificate)) {
+        pass(host, "client certificate", "it is current, and", "fits its key");
+    } else if (certificate != NULL) {
+        host->report(host, "client certificate", SONBAL_CHECK_WARNING,
+                     "it has expired or is not valid yet", "renew it, or correct the clock");
+    }
+}
+
 void diagnose(const struct sonbal_host *host, const struct sonbal_settings *settings)
 {
     struct config config;
     struct key_fault fault;
     if (config_read(&config, host, settings)) {
         pass(host, "configuration", "read", settings->config_path);
+        check_certificate(host, &config);
         if (config_take_key(&config, host, settings, &fault)) {
             pass(host, "key", "read from", settings->credential_source);
             fetch_record(host, &config);

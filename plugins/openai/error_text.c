@@ -23,9 +23,11 @@ static struct error_text explain_network(const struct config *config, const stru
         [STAGE_PROXY] = {"no passage through the proxy", hop->authority,
                          "check proxy, its USER:PASSWORD, and that it allows base_url's host"},
         [STAGE_TLS] = {"TLS failed with", config->service.authority,
-                       "check base_url and the clock, and name a private authority in ca_file"},
+                       "check base_url, the clock and any client_certificate, and name a private "
+                       "authority in ca_file"},
         [STAGE_HTTP] = {"no reply from", config->service.authority,
-                        "check base_url, and whatever lies between this machine and it"},
+                        "check base_url, and whatever lies between this machine and it; a service "
+                        "that wants another client_certificate also just hangs up"},
     };
     struct error_text error_text = {.cure = stages[outcome->stage].cure, .passing = true};
     snprintf(error_text.problem, sizeof error_text.problem, "%s %s: %.150s",

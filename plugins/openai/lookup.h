@@ -1,5 +1,6 @@
 /* The addresses of the first hop. Each lookup runs on a thread that nobody waits for, and the last
- * addresses found stay in use meanwhile, so a dead name server holds up no answer and no stop. */
+ * addresses found stay in use meanwhile, so a dead name server holds up no answer and no stop.
+ * libcurl's own resolver would forget those addresses, and wait for its thread. */
 #ifndef SONBAL_OPENAI_LOOKUP_H
 #define SONBAL_OPENAI_LOOKUP_H
 

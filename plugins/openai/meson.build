@@ -1,3 +1,6 @@
+# It must be built with OpenSSL. Only this connector links it.
+libcurl = dependency('libcurl', version: '>=7.85', include_type: 'system')
+
 connector_parts += {
   'openai': {
     'sources': files(
@@ -5,9 +8,9 @@ connector_parts += {
       'commands.c',
       'config.c',
       'diagnose.c',
-      'dial.c',
       'error_text.c',
       'json_parts.c',
+      'libcurl.c',
       'link.c',
       'lookup.c',
       'openai.c',
@@ -15,8 +18,10 @@ connector_parts += {
       'poller.c',
       'post.c',
       'retry.c',
+      'transfer.c',
+      'trust.c',
       'url.c',
     ),
-    'dependencies': [net],
+    'dependencies': [net, libcurl],
   },
 }

@@ -2,7 +2,7 @@
  *
  *   poller -> commands -> the host -> commands -> outbox
  *
- * The poller and the outbox call the service through links, which a dial connects. */
+ * The poller and the outbox call the service through links, whose transfers are libcurl's. */
 #include "diagnose.h"
 #include "poller.h"
 

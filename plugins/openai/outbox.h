@@ -9,8 +9,7 @@
 #define OUTBOX_LANES 8U
 #define OUTBOX_NOTIFICATIONS_MAX 8U
 
-/* The longest body that a link can hold beside its headers. */
-#define OUTBOX_BODY_MAX (NET_STREAM_BACKLOG_MAX - 2 * CONFIG_HEAD_MAX)
+#define OUTBOX_BODY_MAX ((size_t)64 * 1024 * 1024)
 
 enum delivery_state { DELIVERY_EMPTY, DELIVERY_QUEUED, DELIVERY_SENDING, DELIVERY_BACKING_OFF };
 

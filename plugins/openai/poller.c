@@ -28,16 +28,14 @@ static void call(uv_timer_t *timer)
 {
     struct poller *const poller = timer->data;
     const struct config *const config = poller->lookup->config;
-    char suffix[64];
-    snprintf(suffix, sizeof suffix, "/poll?limit=%u&timeout_ms=%u", config->poll_limit,
-             config->poll_timeout_ms);
+    struct service_request request = {.reply_limit = BATCH_MAX,
+                                      .quiet_ms = 2 * config->poll_timeout_ms + GRACE_MS,
+                                      .total_ms = TOTAL_MS};
+    snprintf(request.suffix, sizeof request.suffix, "/poll?limit=%u&timeout_ms=%u",
+             config->poll_limit, config->poll_timeout_ms);
     poller->state = POLLER_CALLING;
     poller->called_at = net_now();
-    link_call(&poller->link,
-              &(struct service_request){.suffix = suffix,
-                                        .reply_limit = BATCH_MAX,
-                                        .quiet_ms = 2 * config->poll_timeout_ms + GRACE_MS,
-                                        .total_ms = TOTAL_MS});
+    link_call(&poller->link, &request);
 }
 
 static void rest(struct poller *poller, uint64_t milliseconds)

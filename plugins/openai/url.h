@@ -2,8 +2,7 @@
 #ifndef SONBAL_OPENAI_URL_H
 #define SONBAL_OPENAI_URL_H
 
-#include "net/buffer.h"
-
+#include <stdbool.h>
 #include <stdint.h>
 
 #define URL_MAX 2048U
@@ -15,8 +14,9 @@ struct url {
     uint16_t port;
     char host[URL_HOST_MAX + 1];      /* An IPv6 address has no brackets here. */
     char authority[URL_HOST_MAX + 9]; /* HOST:PORT. */
-    char user[URL_MAX];               /* NAME:PASSWORD, still percent-encoded; or empty. */
-    char path[URL_MAX];               /* With no slash at its end. */
+    char user[URL_MAX];               /* These two are still percent-encoded, or empty. */
+    char password[URL_MAX];
+    char path[URL_MAX]; /* With no slash at its end. */
 };
 
 /* Takes an http or https URL with no query and no fragment. */
@@ -25,9 +25,7 @@ bool url_parse(struct url *url, const char *text);
 /* Whether the host is "localhost" or a loopback address. */
 bool url_is_loopback(const struct url *url);
 
-/* Each adds `text` to `buffer`: as one segment of a path, or with its percent-encoding undone. */
-void url_encode(struct net_buffer *buffer, const char *text);
-void url_decode(struct net_buffer *buffer, const char *text);
+bool url_has_user(const struct url *url);
 
 /* Whether `text` is not empty and can be a header's value just as it is. */
 bool is_header_value(const char *text);

@@ -71,7 +71,7 @@ def latency(rig: Rig, name: str, message: dict[str, Any]) -> Figure:
     for _ in range(ROUNDS):
         ours += answers(rig, message)
         bare += bare_posts(rig)
-    return Figure(name, statistics.median(ours) * 1000, "ms", statistics.median(bare) * 1000, 3)
+    return Figure(name, statistics.median(ours) * 1000, "ms", statistics.median(bare) * 1000, 2)
 
 
 def sleeps(pid: int) -> int:
@@ -84,7 +84,7 @@ def sleeps(pid: int) -> int:
 def idle(rig: Rig) -> Iterator[Figure]:
     pid = rig.server.pid
     time.sleep(1)
-    yield Figure("Idle, connected: PSS", pss_mib([pid, *descendants(pid)]), "MiB", target=15)
+    yield Figure("Idle, connected: PSS", pss_mib([pid, *descendants(pid)]), "MiB", target=12)
     before = sleeps(pid)
     time.sleep(IDLE_SECONDS)
     yield Figure(f"Wake-ups in {IDLE_SECONDS} s of a held poll", sleeps(pid) - before, "", target=0)

@@ -56,9 +56,6 @@ static bool read_stream(enum http_parser_type type, struct bytes input, size_t p
             net_http_next(&http);
         }
     }
-    if (step < NET_HTTP_MALFORMED) {
-        buffer_printf(notes, "end %d", net_http_ends_whole(&http));
-    }
     net_http_free(&http);
     return step < NET_HTTP_MALFORMED;
 }

@@ -32,15 +32,6 @@ static void check_url(const char *text)
                 strpbrk(url.path, " \r\n") == NULL);
         url_is_loopback(&url);
     }
-    struct net_buffer encoded = {.limit = BUFFER_MAX};
-    struct net_buffer decoded = {.limit = BUFFER_MAX};
-    url_encode(&encoded, text);
-    REQUIRE(strpbrk(net_buffer_bytes(&encoded), " \r\n/?#") == NULL);
-    url_decode(&decoded, net_buffer_bytes(&encoded));
-    REQUIRE(strcmp(net_buffer_bytes(&decoded), text) == 0);
-    url_decode(&decoded, text);
-    net_buffer_free(&encoded);
-    net_buffer_free(&decoded);
 }
 
 void fuzz_one(struct bytes input)

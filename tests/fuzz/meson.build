@@ -16,7 +16,7 @@ fuzz_targets = {
   'shim': [host],
   'split': [host],
   'tools': [core_rig],
-  'tunnel': [net, declare_dependency(sources: files(
+  'tunnel': [net, libcurl, declare_dependency(sources: files(
     '../../plugins/openai/batch.c',
     '../../plugins/openai/json_parts.c',
     '../../plugins/openai/url.c',

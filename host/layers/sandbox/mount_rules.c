@@ -95,7 +95,7 @@ static void find_logins(void)
     add_login(getenv("GH_CONFIG_DIR"), "");
 }
 
-static const char *const key_settings[] = {"token_file", "key_file", "tls_key"};
+static const char *const key_settings[] = {"token_file", "key_file", "tls_key", "client_key"};
 
 static void hide_setting(const char *file, const json_t *value)
 {

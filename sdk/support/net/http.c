@@ -102,7 +102,7 @@ static int on_head(http_parser *parser)
     http->keep_alive = http_should_keep_alive(parser) != 0;
     http->step = NET_HTTP_HEAD;
     http_parser_pause(parser, 1);
-    return http->bodiless || status / 100 == 1 || status == 204 || status == 304;
+    return status / 100 == 1 || status == 204 || status == 304;
 }
 
 static int on_body(http_parser *parser, const char *bytes, size_t length)
@@ -172,12 +172,6 @@ enum net_http_step net_http_feed(struct net_http *http, const char *bytes, size_
         *used += taken;
     }
     return http->step;
-}
-
-bool net_http_ends_whole(struct net_http *http)
-{
-    execute(http, NULL, 0);
-    return http->step == NET_HTTP_DONE;
 }
 
 const char *net_http_target(const struct net_http *http)

@@ -32,8 +32,6 @@ struct net_http {
     struct net_buffer body;
     /* Whether the connection can carry another message. Valid from NET_HTTP_HEAD on. */
     bool keep_alive;
-    /* The owner sets this for the answer to a CONNECT, whose head is all of it. */
-    bool bodiless;
     /* The owner sets this to have a body checked, but not kept. */
     bool discards_body;
     /* Private. */
@@ -49,9 +47,6 @@ void net_http_init(struct net_http *http, enum http_parser_type type, size_t bod
 /* Reads up to the next step, and says in `used` how many bytes that took. */
 enum net_http_step net_http_feed(struct net_http *http, const char *bytes, size_t length,
                                  size_t *used);
-
-/* The connection has ended. Returns true if that completes a response with no stated length. */
-bool net_http_ends_whole(struct net_http *http);
 
 /* A request's target as it was sent, such as "/mcp?a=b"; or a response's reason phrase. */
 const char *net_http_target(const struct net_http *http);

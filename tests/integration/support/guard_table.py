@@ -319,13 +319,16 @@ GH = [
 CONNECTORS = [
     Guard("the_key_is_out_of_a_commands_reach", DUMPABLE,
           "after the process is non-dumpable", "no unprivileged command can reach it"),
-    Guard("a_wrong_certificate_never_gets_the_key", {"SSL_VERIFY_PEER": "SSL_VERIFY_NONE"}, "over verified TLS"),
+    Guard("a_wrong_certificate_never_gets_the_key", {"SET(SSL_VERIFYPEER, 1L)": "SET(SSL_VERIFYPEER, 0L)"}, "over verified TLS"),
     Guard("the_tunnels_key_is_not_sent_to_a_name_without_tls",
           {"!url->secure && !url_is_loopback(url)": "false"}, "unless that is loopback"),
     Guard("only_the_configured_proxy_is_used",
           {'net_settings_string(file, "proxy", NULL)':
            '({ extern char *getenv(const char *); net_settings_string(file, "proxy", getenv("https_proxy")); })'},
           "Redirects and proxy variables are ignored"),
+    Guard("the_tls_secrets_are_not_logged_on_request", {"SSL_CTX_set_keylog_callback(connection, NULL);": ""}),
+    Guard("the_key_is_wiped_at_exit", {"explicit_bzero(memory, malloc_usable_size(memory));": ""}),
+    Guard("libcurl_does_not_repeat_a_notification_by_itself", {"if (transfer->has_dialed) {": "if (false) {"}),
     Guard("a_key_that_could_be_for_either_connector_is_read_by_neither", {"credential->owner != connector": "false"},
           "A key goes only to the connector that it is for"),
     Guard("a_check_answers_its_driver_but_runs_nothing", {"{.admit = refuse_work}": "{0}; (void)refuse_work"},
