@@ -360,11 +360,11 @@ CONNECTORS = [
 
 GIT_LOGIN = [
     Guard("a_password_in_the_url_is_used_and_never_shown",
-          {"strings_take(&remote->urls, mirror_public_url(url));": "strings_add(&remote->urls, url);"},
+          {"strings_take(&remote->urls, git_url_without_login(url));": "strings_add(&remote->urls, url);"},
           "No key, password or agent socket enters"),
     Guard("only_the_pinned_url_is_reached", {"strcmp(bare, remote->urls.items[index]) == 0 ||": "true ||"},
           "reaches only the pinned URL"),
-    Guard("only_the_pinned_url_is_reached", {"git_append_setting(file, key, url);": ""}),
+    Guard("only_the_pinned_url_is_reached", {"git_config_add(file, key, url);": ""}),
     Guard("a_local_remote_that_commands_can_write_is_refused",
           {"problem = url[0] == '/' ? mirror_check_local_url(url, root) : NULL;": "(void)url;"},
           "loads no setting or hook that a command wrote"),

@@ -5,6 +5,7 @@
 #include "host/layers/host_tools/protocol/handover.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
+#include "runtime/git/settings.h"
 #include "runtime/system/spawn.h"
 #include "runtime/system/system.h"
 
@@ -52,7 +53,7 @@ static enum service read_service(void)
 static const char *choose_url(const struct git_remote *remote, enum service service,
                               const char *given)
 {
-    char *const bare = mirror_public_url(given);
+    char *const bare = git_url_without_login(given);
     const size_t first = service == SERVICE_FETCH ? 0 : 1;
     const size_t end = service == SERVICE_FETCH ? 1 : remote->urls.count;
     const char *url = NULL;

@@ -1,9 +1,9 @@
 #include "host/layers/host_tools/git/inside.h"
 
 #include "host/layers/host_tools/git/helper.h"
-#include "host/layers/host_tools/git/process.h"
 #include "host/layers/host_tools/protocol/places.h"
 #include "runtime/base/locked_file.h"
+#include "runtime/git/config.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -19,20 +19,23 @@ static void stamp(const char *root, struct stamps *stamps)
     free(folder);
 }
 
-/* Takes the text. An empty one removes the file. */
-static bool publish(const char *shared, const char *name, struct buffer *text)
+/* Takes the settings. With none, it removes the file. */
+static bool publish(const char *shared, const char *name, struct strings *settings)
 {
+    struct buffer text = {0};
+    git_config_render(settings, &text);
     char *const path = text_format("%s/%s", shared, name);
-    const bool done = text->length > 0 ? locked_file_publish(path, buffer_bytes(text))
-                                       : unlink(path) == 0 || errno == ENOENT;
-    buffer_free(text);
+    const bool done = settings->count > 0 ? locked_file_publish(path, buffer_bytes(&text))
+                                          : unlink(path) == 0 || errno == ENOENT;
+    buffer_free(&text);
+    strings_free(settings);
     free(path);
     return done;
 }
 
 /* Another repository's remote of the same name is not the permitted one. A linked worktree's git
  * folder is under `worktrees`. */
-static void include_for_repository(struct buffer *settings, const char *repository,
+static void include_for_repository(struct strings *settings, const char *repository,
                                    const char *name)
 {
     for (const char *const *tail = (const char *[]){"", "/worktrees/*", NULL}; *tail != NULL;
@@ -43,18 +46,18 @@ static void include_for_repository(struct buffer *settings, const char *reposito
             buffer_printf(&key, "%s%c", strchr("*?[\\", *at) != NULL ? "\\" : "", *at);
         }
         buffer_printf(&key, "%s.path", *tail);
-        git_append_setting(settings, key.data, name);
+        git_config_add(settings, key.data, name);
         buffer_free(&key);
     }
 }
 
 static bool route_remote(const struct git_remote *remote, size_t index, const char *shared,
-                         struct buffer *settings)
+                         struct strings *settings)
 {
-    struct buffer own = {0};
+    struct strings own = {0};
     char *const key = text_format("remote.%s.vcs", remote->name);
     char *const name = text_format("git-remote-%zu", index);
-    git_append_setting(&own, key, GIT_TRANSPORT);
+    git_config_add(&own, key, GIT_TRANSPORT);
     include_for_repository(settings, remote->repository, name);
     const bool routed = publish(shared, name, &own);
     free(name);
@@ -62,21 +65,21 @@ static bool route_remote(const struct git_remote *remote, size_t index, const ch
     return routed;
 }
 
-static void route_signing(const struct git_signer *signer, struct buffer *settings)
+static void route_signing(const struct git_signer *signer, struct strings *settings)
 {
     static const char *const programs[] = {"gpg.program", "gpg.ssh.program", "gpg.x509.program"};
     for (size_t index = 0; index < COUNT_OF(programs); index++) {
-        git_append_setting(settings, programs[index], INSIDE_SHIMS "/" GIT_SIGN_SHIM);
+        git_config_add(settings, programs[index], INSIDE_SHIMS "/" GIT_SIGN_SHIM);
     }
-    git_append_setting(settings, "gpg.format", signer->format);
-    git_append_setting(settings, "user.signingKey", signer->key);
+    git_config_add(settings, "gpg.format", signer->format);
+    git_config_add(settings, "user.signingKey", signer->key);
 }
 
 char *git_inside_update(const char *root, const char *shared, struct stamps *stamps,
                         struct strings *shims)
 {
     struct git_permits permits = {0};
-    struct buffer settings = {0};
+    struct strings settings = {0};
     stamp(root, stamps);
     stamp(GIT_EVERY_PROJECT, stamps);
     char *problem = git_permits_in_force(root, &permits);
@@ -92,7 +95,7 @@ char *git_inside_update(const char *root, const char *shared, struct stamps *sta
     if (problem == NULL && (!written || !publish(shared, INSIDE_GIT_SETTINGS_NAME, &settings))) {
         problem = text_format("%s: %s; make room there", shared, strerror(errno));
     }
-    buffer_free(&settings);
+    strings_free(&settings);
     git_permits_free(&permits);
     return problem;
 }

@@ -1,6 +1,7 @@
 host_sources += files(
   'fetch.c',
   'helper.c',
+  'host_settings.c',
   'inside.c',
   'mirror.c',
   'packet.c',
@@ -12,5 +13,4 @@ host_sources += files(
   'push_review.c',
   'sign.c',
   'summary.c',
-  'user_settings.c',
 )

@@ -9,6 +9,8 @@
 #include "runtime/base/path.h"
 #include "runtime/base/removal.h"
 #include "runtime/base/text.h"
+#include "runtime/git/config.h"
+#include "runtime/git/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -65,21 +67,6 @@ const char *mirror_url_protocol(const char *url)
     return "file";
 }
 
-char *mirror_public_url(const char *url)
-{
-    const char *const scheme_end = strstr(url, "://");
-    const char *const start = scheme_end != NULL ? scheme_end + strlen("://") : url;
-    const char *const at = memrchr(start, '@', strcspn(start, "/"));
-    if (scheme_end == NULL || at == NULL) {
-        return memory_copy_text(url);
-    }
-    /* A token can stand in the place of the name. */
-    const bool keeps_name = !text_starts_with(url, "http");
-    const size_t name = keeps_name ? size_min(strcspn(start, ":"), (size_t)(at - start)) : 0;
-    return text_format("%.*s%s", (int)((size_t)(start - url) + name), url,
-                       keeps_name ? at : at + 1);
-}
-
 char *mirror_check_local_url(const char *url, const char *root)
 {
     /* git tries each of these folders, and runs what their settings and hooks say. */
@@ -120,28 +107,39 @@ static bool write_entry(const char *mirror, const char *name, const char *text)
     return written;
 }
 
-static void append_own_settings(struct buffer *file, const char *url)
+static bool write_settings(const char *mirror, const struct strings *pairs)
+{
+    struct buffer text = {0};
+    git_config_render(pairs, &text);
+    const bool written = write_entry(mirror, PINNED_SETTINGS, buffer_text(&text));
+    buffer_free(&text);
+    return written;
+}
+
+static void add_own_settings(struct strings *file, const char *url)
 {
     /* The longest rewrite wins, so no other can lead away from the URL. */
-    buffer_append_text(file, "\n");
     for (const char *const *name = (const char *[]){"insteadOf", "pushInsteadOf", NULL};
          *name != NULL; name++) {
         char *const key = text_format("url.%s.%s", url, *name);
-        git_append_setting(file, key, url);
+        git_config_add(file, key, url);
         free(key);
     }
-    git_append_setting(file, "remote." MIRROR_REMOTE ".url", url);
+    git_config_add(file, "remote." MIRROR_REMOTE ".url", url);
     for (size_t index = 0; index < COUNT_OF(own_settings); index++) {
-        git_append_setting(file, own_settings[index][0], own_settings[index][1]);
+        git_config_add(file, own_settings[index][0], own_settings[index][1]);
     }
     for (size_t index = 0; index < COUNT_OF(harmless_faults); index++) {
-        buffer_printf(file, "[fetch \"fsck\"] %s = ignore\n[receive \"fsck\"] %s = ignore\n",
-                      harmless_faults[index], harmless_faults[index]);
+        for (const char *const *side = (const char *[]){"fetch", "receive", NULL}; *side != NULL;
+             side++) {
+            strings_take(file, text_format("%s.fsck.%s", *side, harmless_faults[index]));
+            strings_add(file, "ignore");
+        }
     }
 }
 
 /* A login in a URL would reach the arguments of git's helpers, so it goes in a file of its own. */
-static bool keep_login(const char *mirror, const char *url, const char *bare, struct buffer *file)
+static bool keep_login(const char *mirror, const char *url, const char *bare, struct strings *file)
 {
     const bool has_login = text_starts_with(url, "http") && strcmp(url, bare) != 0;
     const char *const name = has_login ? strstr(url, "://") + strlen("://") : "";
@@ -156,17 +154,17 @@ static bool keep_login(const char *mirror, const char *url, const char *bare, st
         for (const char *cursor = user; *cursor != '\0';) {
             buffer_printf(&decoded, "%c", text_read_url_byte(&cursor));
         }
-        git_append_setting(file, "credential.username", buffer_text(&decoded));
+        git_config_add(file, "credential.username", buffer_text(&decoded));
         buffer_free(&decoded);
         free(user);
     }
     /* A password in the URL comes before the user's helpers, and a name alone after them. */
     if (has_password) {
-        git_append_setting(file, "credential.helper", "");
+        git_config_add(file, "credential.helper", "");
     }
     if (has_login) {
-        git_append_setting(file, "credential.helper",
-                           "!f() { test $1 != get || git credential-store --file=login get; }; f");
+        git_config_add(file, "credential.helper",
+                       "!f() { test $1 != get || git credential-store --file=login get; }; f");
     }
     const bool kept = write_entry(mirror, "login", login);
     free(login);
@@ -174,24 +172,23 @@ static bool keep_login(const char *mirror, const char *url, const char *bare, st
 }
 
 bool mirror_prepare(const char *folder, const char *url, const char *object_format,
-                    const char *settings)
+                    const struct strings *settings)
 {
     static const struct git_streams shown;
-    char *const bare = mirror_public_url(url);
+    char *const bare = git_url_without_login(url);
     char *const mirror = mirror_path(folder, bare);
     char *const own = text_format("%s/config", mirror);
-    struct buffer file = {0};
-    buffer_append_text(&file, settings);
-    append_own_settings(&file, bare);
+    struct strings file = {0};
+    strings_extend(&file, settings);
+    add_own_settings(&file, bare);
     const bool prepared =
         git_run((const char *[]){"init", "--quiet", "--bare", "--template=", "--initial-branch=-",
                                  "--object-format", object_format, mirror, NULL},
                 shown) == 0 &&
-        keep_login(mirror, url, bare, &file) &&
-        write_entry(mirror, PINNED_SETTINGS, buffer_text(&file)) &&
+        keep_login(mirror, url, bare, &file) && write_settings(mirror, &file) &&
         git_run((const char *[]){"config", "--file", own, "include.path", PINNED_SETTINGS, NULL},
                 shown) == 0;
-    buffer_free(&file);
+    strings_free(&file);
     free(own);
     free(mirror);
     free(bare);

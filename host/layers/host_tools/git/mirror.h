@@ -14,9 +14,6 @@
 /* As GIT_ALLOW_PROTOCOL names it: "ssh", "https", "http", "git" or "file". NULL for any other. */
 const char *mirror_url_protocol(const char *url);
 
-/* The URL without a password, or any login of http. The caller frees it. */
-char *mirror_public_url(const char *url);
-
 /* For a URL that is a path on this machine: returns NULL if commands in `root` cannot write that
  * repository, or a problem, which the caller frees. Blocks. */
 char *mirror_check_local_url(const char *url, const char *root);
@@ -24,10 +21,10 @@ char *mirror_check_local_url(const char *url, const char *root);
 /* `folder` is the permits'. The caller frees the path. */
 char *mirror_path(const char *folder, const char *url);
 
-/* Makes the mirror if it is missing, and replaces its settings with `settings`, in the syntax of
- * git's files, and Sonbal's own. `url` may hold a login. Returns false after logging. Blocks. */
+/* Makes the mirror if it is missing, and replaces its settings with the keys and values in
+ * `settings`, and Sonbal's own. `url` may hold a login. Returns false after logging. Blocks. */
 bool mirror_prepare(const char *folder, const char *url, const char *object_format,
-                    const char *settings);
+                    const struct strings *settings);
 
 /* Removes the mirrors that no permit has. Blocks. */
 void mirrors_prune(const char *folder, const struct git_permits *permits);

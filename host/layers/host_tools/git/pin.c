@@ -3,13 +3,15 @@
 #include "host/base/config/folders.h"
 #include "host/base/text/pattern.h"
 #include "host/layers/host_tools/git/helper.h"
+#include "host/layers/host_tools/git/host_settings.h"
 #include "host/layers/host_tools/git/mirror.h"
 #include "host/layers/host_tools/git/process.h"
-#include "host/layers/host_tools/git/user_settings.h"
 #include "host/layers/host_tools/grants/program.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
+#include "runtime/git/config.h"
+#include "runtime/git/settings.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -23,11 +25,11 @@
 #define LITERAL_KEY "key::"
 
 /* A mirror's git reads the global settings itself, so only the project's own are copied. */
-static char *copy_login_settings(const struct user_settings *settings, const char *root,
-                                 const char *prefix, struct buffer *copy)
+static char *copy_login_settings(const struct host_settings *settings, const char *root,
+                                 const char *prefix, struct strings *copy)
 {
-    struct user_settings general = {0};
-    char *problem = user_settings_read(GIT_EVERY_PROJECT, ".", &general);
+    struct host_settings general = {0};
+    char *problem = host_settings_read(GIT_EVERY_PROJECT, ".", &general);
     for (size_t index = 0; problem == NULL && index < settings->keys.count; index++) {
         const char *const key = settings->keys.items[index];
         const char *const value = settings->values.items[index];
@@ -43,13 +45,13 @@ static char *copy_login_settings(const struct user_settings *settings, const cha
                                   key);
         } else if (is_remotes) {
             char *const renamed = text_format("remote." MIRROR_REMOTE ".%s", own);
-            git_append_setting(copy, renamed, value);
+            git_config_add(copy, renamed, value);
             free(renamed);
         } else if (!strings_contain(&general.files, settings->files.items[index])) {
-            git_append_setting(copy, key, value);
+            git_config_add(copy, key, value);
         }
     }
-    user_settings_free(&general);
+    host_settings_free(&general);
     return problem;
 }
 
@@ -74,7 +76,7 @@ static char *settle_url(const char *url, const char *top)
     return real;
 }
 
-static void add_values(const struct user_settings *settings, const char *prefix, const char *name,
+static void add_values(const struct host_settings *settings, const char *prefix, const char *name,
                        struct strings *values)
 {
     for (size_t index = 0; index < settings->keys.count; index++) {
@@ -86,7 +88,7 @@ static void add_values(const struct user_settings *settings, const char *prefix,
 }
 
 /* Adds the URL to fetch from and then those to push to, rewritten and as they are written. */
-static bool find_urls(const char *root, const char *name, const struct user_settings *settings,
+static bool find_urls(const char *root, const char *name, const struct host_settings *settings,
                       const char *prefix, struct strings *urls, struct strings *spellings)
 {
     struct strings written = {0};
@@ -109,7 +111,8 @@ static bool find_urls(const char *root, const char *name, const struct user_sett
 }
 
 static char *pin_urls(const char *root, const char *folder, const struct strings *urls,
-                      const struct strings *spellings, const char *login, struct git_remote *remote)
+                      const struct strings *spellings, const struct strings *login,
+                      struct git_remote *remote)
 {
     struct strings facts = {0};
     git_lines(
@@ -118,11 +121,12 @@ static char *pin_urls(const char *root, const char *folder, const struct strings
     char *problem = facts.count > 0 ? NULL : text_format("git cannot read %s; mend it", root);
     for (size_t index = 0; problem == NULL && index < urls->count; index++) {
         char *const url = settle_url(urls->items[index], facts.count > 1 ? facts.items[1] : root);
-        strings_take(&remote->urls, mirror_public_url(url));
-        strings_take(
-            &remote->spellings,
-            mirror_public_url((spellings->count == urls->count ? spellings : urls)->items[index]));
-        if (mirror_url_protocol(url) == NULL || url[0] == '-' || strchr(url, '\n') != NULL) {
+        strings_take(&remote->urls, git_url_without_login(url));
+        strings_take(&remote->spellings,
+                     git_url_without_login(
+                         (spellings->count == urls->count ? spellings : urls)->items[index]));
+        if (mirror_url_protocol(url) == NULL || url[0] == '-' ||
+            strpbrk(url, url[0] == '/' ? "\n" : "\n? '\"") != NULL) {
             problem = text_format("%s is not a URL of ssh, https, http or git, or a path; give the "
                                   "remote one of those",
                                   remote->urls.items[index]);
@@ -141,12 +145,12 @@ static char *pin_urls(const char *root, const char *folder, const struct strings
 char *git_pin_remote(const char *root, const char *folder, const char *name,
                      struct git_remote *remote)
 {
-    struct user_settings settings = {0};
+    struct host_settings settings = {0};
     struct strings urls = {0};
     struct strings spellings = {0};
-    struct buffer login = {0};
+    struct strings login = {0};
     char *const prefix = text_format("remote.%s.", name);
-    char *problem = user_settings_read(root, "^(remote|url)\\.|" LOGIN_KEYS, &settings);
+    char *problem = host_settings_read(root, "^(remote|url)\\.|" LOGIN_KEYS, &settings);
     if (problem == NULL && settings.repository == NULL) {
         problem = text_format("%s is in no git repository; name the project with --cwd", root);
     } else if (problem == NULL && !find_urls(root, name, &settings, prefix, &urls, &spellings)) {
@@ -158,13 +162,13 @@ char *git_pin_remote(const char *root, const char *folder, const char *name,
     if (problem == NULL) {
         remote->name = memory_copy_text(name);
         remote->repository = memory_copy_text(settings.repository);
-        problem = pin_urls(root, folder, &urls, &spellings, buffer_text(&login), remote);
+        problem = pin_urls(root, folder, &urls, &spellings, &login, remote);
     }
     free(prefix);
-    buffer_free(&login);
+    strings_free(&login);
     strings_free(&spellings);
     strings_free(&urls);
-    user_settings_free(&settings);
+    host_settings_free(&settings);
     return problem;
 }
 
@@ -199,14 +203,14 @@ static char *find_key(const char *root, const char *folder, const char *named,
 
 char *git_pin_signer(const char *root, const char *folder, struct git_signer *signer)
 {
-    struct user_settings settings = {0};
-    char *problem = user_settings_read(root, "^gpg\\.|^user\\.signingkey$", &settings);
-    const char *const format = user_settings_value(&settings, "gpg.format");
+    struct host_settings settings = {0};
+    char *problem = host_settings_read(root, "^gpg\\.|^user\\.signingkey$", &settings);
+    const char *const format = host_settings_value(&settings, "gpg.format");
     signer->format = memory_copy_text(format != NULL ? format : "openpgp");
     char *const key = text_format("gpg.%s.program", signer->format);
-    const char *name = user_settings_value(&settings, key);
+    const char *name = host_settings_value(&settings, key);
     if (name == NULL && strcmp(signer->format, "openpgp") == 0) {
-        name = user_settings_value(&settings, "gpg.program");
+        name = host_settings_value(&settings, "gpg.program");
     }
     name = name != NULL                          ? name
            : strcmp(signer->format, "ssh") == 0  ? "ssh-keygen"
@@ -219,9 +223,9 @@ char *git_pin_signer(const char *root, const char *folder, struct git_signer *si
         signer->program = program_find(name, root, &problem);
     }
     if (problem == NULL) {
-        problem = find_key(root, folder, user_settings_value(&settings, "user.signingkey"), signer);
+        problem = find_key(root, folder, host_settings_value(&settings, "user.signingkey"), signer);
     }
     free(key);
-    user_settings_free(&settings);
+    host_settings_free(&settings);
     return problem;
 }

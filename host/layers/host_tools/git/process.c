@@ -80,27 +80,3 @@ bool git_lines(const char *const *arguments, struct strings *lines)
     buffer_free(&errors);
     return status == 0;
 }
-
-static void append_quoted(struct buffer *file, const char *text, size_t length)
-{
-    buffer_append_text(file, "\"");
-    for (const char *at = text; at < text + length; at++) {
-        buffer_printf(file, "%s%c", strchr("\"\\\n", *at) != NULL ? "\\" : "",
-                      *at == '\n' ? 'n' : *at);
-    }
-    buffer_append_text(file, "\"");
-}
-
-void git_append_setting(struct buffer *file, const char *key, const char *value)
-{
-    const char *const first = strchr(key, '.');
-    const char *const last = strrchr(key, '.');
-    buffer_printf(file, "[%.*s", (int)(first - key), key);
-    if (last != first) {
-        buffer_append_text(file, " ");
-        append_quoted(file, first + 1, (size_t)(last - first - 1));
-    }
-    buffer_printf(file, "]\n\t%s = ", last + 1);
-    append_quoted(file, value, strlen(value));
-    buffer_append_text(file, "\n");
-}

@@ -25,7 +25,4 @@ int git_run_program(const char *path, const char *const *arguments, struct git_s
 /* Adds the lines that git prints. Returns whether it succeeded. Its errors are dropped. */
 bool git_lines(const char *const *arguments, struct strings *lines);
 
-/* Appends one setting in the syntax of git's files. `key` is SECTION[.SUBSECTION].NAME. */
-void git_append_setting(struct buffer *file, const char *key, const char *value);
-
 #endif

@@ -1,4 +1,4 @@
-#include "host/layers/host_tools/git/user_settings.h"
+#include "host/layers/host_tools/git/host_settings.h"
 
 #include "host/layers/host_tools/git/process.h"
 #include "host/layers/host_tools/grants/program.h"
@@ -21,7 +21,7 @@ static bool is_users(const char *file, const char *repository, const char *root)
 }
 
 /* Each setting is "ORIGIN\0KEY\nVALUE\0", or has no newline if it stands for true. */
-static char *take_listing(struct buffer *listing, const char *root, struct user_settings *settings)
+static char *take_listing(struct buffer *listing, const char *root, struct host_settings *settings)
 {
     for (size_t offset = 0; offset < listing->length;) {
         const char *const origin = listing->data + offset;
@@ -45,7 +45,7 @@ static char *take_listing(struct buffer *listing, const char *root, struct user_
     return NULL;
 }
 
-char *user_settings_read(const char *root, const char *keys, struct user_settings *settings)
+char *host_settings_read(const char *root, const char *keys, struct host_settings *settings)
 {
     struct strings folders = {0};
     struct buffer listing = {0};
@@ -66,7 +66,7 @@ char *user_settings_read(const char *root, const char *keys, struct user_setting
     return problem;
 }
 
-const char *user_settings_value(const struct user_settings *settings, const char *key)
+const char *host_settings_value(const struct host_settings *settings, const char *key)
 {
     for (size_t index = settings->keys.count; index-- > 0;) {
         if (strcmp(settings->keys.items[index], key) == 0) {
@@ -76,11 +76,11 @@ const char *user_settings_value(const struct user_settings *settings, const char
     return NULL;
 }
 
-void user_settings_free(struct user_settings *settings)
+void host_settings_free(struct host_settings *settings)
 {
     free(settings->repository);
     strings_free(&settings->files);
     strings_free(&settings->keys);
     strings_free(&settings->values);
-    *settings = (struct user_settings){0};
+    *settings = (struct host_settings){0};
 }
