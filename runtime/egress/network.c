@@ -12,6 +12,15 @@ struct routes {
     const char *last_origin; /* Of the rule at which planning stopped. */
 };
 
+bool port_list_has(const struct port_list *ports, uint16_t port)
+{
+    bool found = false;
+    for (size_t index = 0; !found && index < ports->count; index++) {
+        found = ports->items[index] == port;
+    }
+    return found;
+}
+
 static void add_route(struct routes *routes, const struct forward_route *route)
 {
     for (size_t index = 0; index < routes->count; index++) {

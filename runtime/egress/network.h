@@ -12,6 +12,8 @@ struct port_list {
     size_t count;
 };
 
+bool port_list_has(const struct port_list *ports, uint16_t port);
+
 struct network;
 
 /* `source` must outlast the network. Nothing is allowed yet. */

@@ -79,17 +79,20 @@ void proxy_note_unreachable(struct proxy_listener *proxy_listener, const char *e
     }
 }
 
+void proxy_note_reached(struct proxy_listener *proxy_listener, const struct dial_result *result)
+{
+    if (proxy_listener->command != NULL && result->destination.target.port != 0) {
+        proxy_listener->command->reached = result->destination.target;
+    }
+}
+
 void proxies_note_closed_port(struct network *network, uint16_t port)
 {
     const struct proxy_listener *each = NULL;
     LIST_FOREACH(each, &network->proxies, link)
     {
         struct port_list *const ports = &each->command->closed_ports;
-        size_t index = 0;
-        while (index < ports->count && ports->items[index] != port) {
-            index++;
-        }
-        if (index == ports->count && index < NETWORK_PORTS_MAX) {
+        if (ports->count < NETWORK_PORTS_MAX && !port_list_has(ports, port)) {
             ports->items[ports->count++] = port;
         }
     }

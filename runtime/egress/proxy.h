@@ -21,6 +21,7 @@ struct proxy_command {
     struct strings unreachable;
     /* The ports of the network's loopback at which the kernel refused anyone while it ran. */
     struct port_list closed_ports;
+    struct endpoint reached; /* The last host outside that it connected to; port 0 if none. */
 };
 
 /* Listens on *port. Refusals are added to `refusals` until proxy_close; if that is NULL, they are

@@ -112,6 +112,7 @@ static void on_dialled(struct dial_observer *observer, const struct dial_result 
             .to_server = buffer_bytes(&proxy_client->onward),
             .request = is_tunnel ? NULL : proxy_client->head,
         };
+        proxy_note_reached(proxy_client->proxy_listener, result);
         stream_copy_start(&spec, &proxy_client->proxy_listener->network->relayed);
         proxy_client->client = NULL;
         proxy_client->head = is_tunnel ? proxy_client->head : NULL;

@@ -20,10 +20,11 @@ struct proxy_listener {
 struct dial *proxy_dial(struct proxy_listener *proxy_listener, const struct endpoint *target,
                         struct dial_observer *observer);
 
-/* These record a failed connection for the command's result. */
+/* These record how a connection went, for the command's result. */
 void proxy_note_refusal(struct proxy_listener *proxy_listener, const struct endpoint *target,
                         const char *explanation);
 void proxy_note_unreachable(struct proxy_listener *proxy_listener, const char *explanation);
+void proxy_note_reached(struct proxy_listener *proxy_listener, const struct dial_result *result);
 void proxies_note_closed_port(struct network *network, uint16_t port);
 
 /* The process of each command that has started, newest first. The caller frees *processes. */

@@ -46,7 +46,7 @@ static pid_t find_owner(const struct survey *survey)
         inode = inode != 0 ? inode
                            : system_find_connecting_socket(command, survey->client_port,
                                                            survey->target.port);
-        if (inode != 0 && system_tree_holds_socket(command, inode)) {
+        if (inode != 0 && system_find_socket_holder(command, inode).process != 0) {
             return command;
         }
     }

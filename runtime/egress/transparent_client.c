@@ -123,6 +123,7 @@ static void on_dialled(struct dial_observer *observer, const struct dial_result 
     const bool is_inside = client->state == TRANSPARENT_DIALLING_INSIDE;
     client->dial = NULL;
     if (result->socket != NULL) {
+        proxy_note_reached(client->owner, result);
         answer(client, result);
     } else if (is_inside && client->host_listens) {
         dial_target(client);

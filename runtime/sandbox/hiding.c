@@ -1,6 +1,7 @@
 #include "runtime/sandbox/hiding.h"
 
 #include "runtime/base/path.h"
+#include "runtime/sandbox/broker.h"
 #include "runtime/sandbox/claims.h"
 #include "runtime/sandbox/covers.h"
 #include "runtime/sandbox/failure.h"
@@ -182,6 +183,10 @@ void hiding_take_write(const struct init *init)
     struct waiting_write waiting = {.owner = init->pid};
     struct trapped_write *const write = &waiting.write;
     if (!write_trap_receive(init->listener, write)) {
+        return;
+    }
+    if (write->kind == WRITE_CONNECT) {
+        broker_answer(init, write);
         return;
     }
     if (write->kind == WRITE_RENAME && secrets_any_committed()) {

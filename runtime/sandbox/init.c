@@ -29,7 +29,7 @@
 #include <unistd.h>
 
 /* The only descriptors that it keeps, after the standard ones and KEEPER_SOCKET. */
-enum { CONTROL = KEEPER_SOCKET + 1, CLOCK, PRIVATE_TMP, DESCRIPTOR_COUNT };
+enum { CONTROL = KEEPER_SOCKET + 1, CLOCK, DESCRIPTOR_COUNT };
 
 static void tell(int control, enum init_message message, const char *text)
 {
@@ -51,8 +51,8 @@ static _Noreturn void give_up(int control)
 static bool keep_own_descriptors(const struct init_setup *setup)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    int sources[DESCRIPTOR_COUNT] = {
-        null, null, null, null, [CONTROL] = setup->control, setup->clock, setup->tmp};
+    int sources[DESCRIPTOR_COUNT] = {null,        null, null, null, [CONTROL] = setup->control,
+                                     setup->clock};
     for (int index = 0; index < DESCRIPTOR_COUNT; index++) {
         sources[index] = fcntl(sources[index], F_DUPFD, DESCRIPTOR_COUNT);
         if (sources[index] < 0) {
@@ -202,7 +202,6 @@ static void run_command(struct landlock *landlock, struct received_task *receive
     if (!landlock_close_host_sockets(landlock)) {
         give_up(CONTROL);
     }
-    close(PRIVATE_TMP);
     struct timespec start;
     clock_gettime(CLOCK_REALTIME_COARSE, &start);
     supervise_task(received, ending);
@@ -234,7 +233,7 @@ void init_run(const struct init_setup *setup)
     confine(setup);
     struct landlock landlock = {.layout = layout};
     if (setup->kind == TASK_COMMAND) {
-        landlock = landlock_prepare(layout, setup->network < 0, PRIVATE_TMP);
+        landlock = landlock_prepare(layout, setup->network < 0);
     }
     do {
         struct received_task received;

@@ -27,7 +27,6 @@ struct init_setup {
     int network; /* The namespace to join, or -1 for the host's. */
     int control;
     int clock; /* As in excess.h. */
-    int tmp;   /* As in landlock.h. */
     struct rlimit open_files;
 };
 

@@ -3,7 +3,6 @@
 #include "runtime/base/io.h"
 #include "runtime/sandbox/excess.h"
 #include "runtime/sandbox/failure.h"
-#include "runtime/sandbox/scratch.h"
 #include "runtime/task/wire.h"
 
 #include <errno.h>
@@ -12,7 +11,6 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -39,9 +37,7 @@ bool init_table_open(int network)
     struct init_setup *const setup = &table.setup;
     setup->network = network;
     setup->clock = excess_open();
-    /* A mount of its own, from which ".." leads nowhere. */
-    setup->tmp = open_tree(AT_FDCWD, scratch_tmp(), OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC);
-    if (setup->clock < 0 || setup->tmp < 0 || !empty_bounding_set() ||
+    if (setup->clock < 0 || !empty_bounding_set() ||
         getrlimit(RLIMIT_NOFILE, &setup->open_files) != 0) {
         return sandbox_fail_to("prepare", "the sandbox");
     }
@@ -49,6 +45,11 @@ bool init_table_open(int network)
     setrlimit(RLIMIT_NOFILE,
               &(struct rlimit){setup->open_files.rlim_max, setup->open_files.rlim_max});
     return true;
+}
+
+int init_table_network(void)
+{
+    return table.setup.network;
 }
 
 struct init *init_first(void)

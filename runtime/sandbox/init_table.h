@@ -37,6 +37,9 @@ struct init {
  * failure. */
 bool init_table_open(int network);
 
+/* The root's private network namespace. */
+int init_table_network(void);
+
 struct init *init_first(void);
 
 /* Finds a spare one for this tree, or starts one. Gives NULL after recording a failure. */

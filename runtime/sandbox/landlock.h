@@ -12,19 +12,15 @@ enum socket_guard landlock_socket_guard(void);
 /* The rules for one command. They last as long as its process 1. */
 struct landlock {
     const struct layout *layout;
-    int tmp;
     int ruleset;
     bool guards_paths;
     bool guards_names;
-    struct strings folders;     /* Those of `tmp` that were searched for sockets. */
-    struct buffer change_times; /* Theirs, at that moment. */
 };
 
-/* In process 1, while it waits for its command. `tmp` is the private /tmp as it is without the
- * mounts under it. */
-struct landlock landlock_prepare(const struct layout *layout, bool has_host_network, int tmp);
+/* In process 1, while it waits for its command. */
+struct landlock landlock_prepare(const struct layout *layout, bool has_host_network);
 
-/* Brings the rules up to date and applies them. Returns false after recording a failure. */
+/* Completes the rules and applies them. Returns false after recording a failure. */
 bool landlock_close_host_sockets(struct landlock *landlock);
 
 #endif

@@ -8,6 +8,7 @@
 #include "runtime/sandbox/hiding.h"
 #include "runtime/sandbox/preparation.h"
 #include "runtime/sandbox/secrets.h"
+#include "runtime/sandbox/view.h"
 #include "runtime/task/wire.h"
 
 #include <errno.h>
@@ -69,6 +70,7 @@ bool launch_accept(int channel)
     }
     struct launch *const launch = memory_zeroed(sizeof *launch);
     launch->request = request;
+    launch->channel = channel;
     launch->socket = descriptors.items[REQUEST_SOCKET];
     launch->mount_rules = descriptors.items[REQUEST_MOUNT_RULES];
     launch->due_ms = deadline_of(launch);
@@ -199,6 +201,11 @@ void launch_start(struct launch *launch)
         drop(init->launch);
     }
     init_listen(init);
+    if (kind == TASK_COMMAND && !tree->is_announced) {
+        const struct descriptors view = {
+            {[VIEW_TOP] = tree->top, [VIEW_NAMESPACE] = tree->namespace}, VIEW_DESCRIPTOR_COUNT};
+        tree->is_announced = wire_send(launch->channel, bytes_of_text("."), &view) == 1;
+    }
     fcntl(launch->socket, F_SETOWN, init->pid);
     init_offer(init, launch->socket, launch->request.sent_ms);
     init->launch = launch;

@@ -32,6 +32,7 @@ struct launch {
     int socket; /* -1 once the server has closed its end. */
     int mount_rules;
     enum settling settling;
+    int channel; /* The launcher's, on which the request came. */
     bool cancelled;
     unsigned attempts;
     uint64_t due_ms; /* When the launcher next has to act on it. */

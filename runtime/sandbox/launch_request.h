@@ -7,7 +7,10 @@
  *
  * Each later message is a request, with two descriptors: a socket on which the server has sent a
  * task message, and a file of the sandbox's mount rules, each followed by NUL. The launcher makes
- * the task's process 1 the owner (F_SETOWN) of that socket, from which the server can read it. */
+ * the task's process 1 the owner (F_SETOWN) of that socket, from which the server can read it.
+ *
+ * Before the first command in each mount tree, the launcher sends one byte with that tree's
+ * descriptors (view.h). */
 #ifndef RUNTIME_SANDBOX_LAUNCH_REQUEST_H
 #define RUNTIME_SANDBOX_LAUNCH_REQUEST_H
 

@@ -38,7 +38,6 @@ struct layout {
     struct strings
         removable;          /* The host may remove these, with their mounts, while commands run. */
     struct strings sockets; /* Where sockets that were made elsewhere may be connected to. */
-    bool lists_tmp_sockets; /* Those in /tmp may too, and each command has to look for them. */
     char *remark;           /* Optional. For the result of each command. */
 };
 

@@ -7,6 +7,7 @@ runtime_sources += files(
 if system == 'linux'
   runtime_sources += files(
     'breach.c',
+    'broker.c',
     'bubblewrap.c',
     'claims.c',
     'committed.c',
@@ -44,6 +45,7 @@ if system == 'linux'
     'secrets.c',
     'socket.c',
     'strays.c',
+    'view.c',
     'write_trap.c',
     'written.c',
   )

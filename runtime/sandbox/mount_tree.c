@@ -313,7 +313,7 @@ static bool build_in_own_namespace(struct mount_tree *tree)
 struct mount_tree *mount_tree_build(struct layout *layout, struct buffer *fingerprint, int outside)
 {
     struct mount_tree *const tree = memory_allocate(sizeof *tree);
-    *tree = (struct mount_tree){*layout, *fingerprint, -1, -1, 1, outside, NULL};
+    *tree = (struct mount_tree){*layout, *fingerprint, -1, -1, 1, outside, NULL, false};
     *layout = (struct layout){0};
     *fingerprint = (struct buffer){0};
     const bool left = unshare(CLONE_NEWNS) == 0 || sandbox_fail_to("make", "a mount namespace");

@@ -17,6 +17,7 @@ struct mount_tree {
     unsigned users;
     int outside;           /* The launcher's own mount namespace. */
     struct covers *covers; /* See covers.h; NULL at first. */
+    bool is_announced;     /* The server has been sent its descriptors. */
 };
 
 /* Describes a layout and the inode of each source, so that two equal descriptions give the same

@@ -3,6 +3,7 @@
 #include "runtime/base/io.h"
 #include "runtime/execution/execution.h"
 #include "runtime/sandbox/socket.h"
+#include "runtime/sandbox/view.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -31,6 +32,7 @@ struct launcher {
     struct execution_observer observer;
     struct execution *execution;
     int channel;
+    struct descriptors view;
     uv_timer_t timer;
 };
 
@@ -118,6 +120,7 @@ static void on_gone(struct execution_observer *observer, const struct ending *en
     struct launcher *const launcher = launcher_of(observer);
     struct namespaces *const namespaces = launcher->namespaces;
     io_close(&launcher->channel);
+    wire_close_descriptors(&launcher->view);
     uv_close((uv_handle_t *)&launcher->timer, on_timer_closed);
     if (namespaces == NULL) {
         return;
@@ -251,6 +254,30 @@ static struct sandboxed_task *task_of(struct keeper_route *route)
     return CONTAINER_OF(route, struct sandboxed_task, route);
 }
 
+static void receive_views(struct launcher *launcher)
+{
+    struct descriptors view;
+    char mark = 0;
+    while (launcher->state == LAUNCHER_SERVING &&
+           wire_receive(launcher->channel, &mark, 1, &view) == 1) {
+        wire_close_descriptors(&launcher->view);
+        launcher->view = view;
+    }
+}
+
+bool namespaces_copy_view(const struct namespaces *namespaces, struct descriptors *view)
+{
+    const struct launcher *const launcher = namespaces->launcher;
+    for (size_t index = 0; launcher != NULL && index < launcher->view.count; index++) {
+        view->items[view->count] = fcntl(launcher->view.items[index], F_DUPFD_CLOEXEC, 0);
+        view->count += view->items[view->count] >= 0;
+    }
+    if (view->count != VIEW_DESCRIPTOR_COUNT) {
+        wire_close_descriptors(view);
+    }
+    return view->count > 0;
+}
+
 pid_t namespaces_process_of(const struct sandboxed_task *task)
 {
     const int owner = task->launcher != NULL ? fcntl(task->route.socket, F_GETOWN) : 0;
@@ -309,6 +336,7 @@ static void on_returned(struct keeper_route *route)
     LIST_REMOVE(task_of(route), link);
     /* Making a socket takes a process, so the next one is made once the client has its answer. */
     if (launcher != NULL) {
+        receive_views(launcher);
         uv_timer_start(&launcher->timer, make_spare_socket, 1, 0);
     }
 }

@@ -60,6 +60,10 @@ struct sandboxed_task {
 /* Takes a zeroed task. */
 void namespaces_admit(struct namespaces *namespaces, struct sandboxed_task *task);
 
+/* Gives the caller its own descriptors of the mount tree in which the latest command started; see
+ * view.h. Returns false if there is none. */
+bool namespaces_copy_view(const struct namespaces *namespaces, struct descriptors *view);
+
 /* The task's process 1, or 0 if it has none. */
 pid_t namespaces_process_of(const struct sandboxed_task *task);
 

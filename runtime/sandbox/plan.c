@@ -311,14 +311,14 @@ static void hide_closed(struct plan *plan, const char *path)
  * while nothing of the host's is there. */
 static void finish_tmp(struct layout *layout)
 {
+    bool tmp_shows_host = false;
     bool var_tmp_free = layout_covering(layout, "/var/tmp") == NULL;
     for (size_t index = 0; index < layout->count; index++) {
         const char *const path = layout->mounts[index].path;
-        layout->lists_tmp_sockets |=
-            path_beneath("/tmp", path) != NULL && layout_shows(layout, path);
+        tmp_shows_host |= path_beneath("/tmp", path) != NULL && layout_shows(layout, path);
         var_tmp_free &= path_beneath("/var/tmp", path) == NULL;
     }
-    if (!layout->lists_tmp_sockets) {
+    if (!tmp_shows_host) {
         strings_add(&layout->sockets, "/tmp");
     }
     if (var_tmp_free) {

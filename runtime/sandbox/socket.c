@@ -25,7 +25,8 @@ struct socket_request {
 static int make_socket(void *argument)
 {
     struct socket_request *const request = argument;
-    if (setns(request->namespaces[NAMESPACE_USER], CLONE_NEWUSER) == 0 &&
+    const int user = request->namespaces[NAMESPACE_USER];
+    if ((user < 0 || setns(user, CLONE_NEWUSER) == 0) &&
         setns(request->namespaces[NAMESPACE_NETWORK], CLONE_NEWNET) == 0) {
         request->socket =
             request->path != NULL

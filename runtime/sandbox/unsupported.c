@@ -3,6 +3,7 @@
 #include "runtime/sandbox/landlock.h"
 #include "runtime/sandbox/launcher.h"
 #include "runtime/sandbox/socket.h"
+#include "runtime/sandbox/view.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -36,6 +37,16 @@ int socket_open_table_in(const struct descriptors *namespaces, const char *path)
 {
     (void)path;
     return socket_make_in(namespaces, 0, 0, 0);
+}
+
+bool view_look(int top, const char *path, bool follow, struct view_entry *entry)
+{
+    (void)top;
+    (void)path;
+    (void)follow;
+    (void)entry;
+    errno = ENOTSUP;
+    return false;
 }
 
 enum socket_guard landlock_socket_guard(void)

@@ -9,11 +9,14 @@
 #include <linux/openat2.h>
 #include <linux/seccomp.h>
 #include <seccomp.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 /* The running kernel may know more of seccomp than the headers that this was built with. */
@@ -39,6 +42,7 @@ static const struct call {
     {SYS_linkat, WRITE_LINK, 2, 3, ABSENT, ABSENT},
     {SYS_symlinkat, WRITE_LINK, 1, 2, ABSENT, ABSENT},
     {SYS_renameat2, WRITE_RENAME, 2, 3, ABSENT, 1},
+    {SYS_connect, WRITE_CONNECT, ABSENT, 1, ABSENT, ABSENT},
 #ifdef SYS_renameat
     {SYS_renameat, WRITE_RENAME, 2, 3, ABSENT, 1},
 #endif
@@ -137,6 +141,18 @@ static void read_path(pid_t pid, uint64_t address, char path[PATH_MAX])
     path[0] = '\0';
 }
 
+static void read_socket_path(pid_t pid, uint64_t address, socklen_t length, char path[PATH_MAX])
+{
+    struct sockaddr_un name = {0};
+    const struct iovec here = {&name, size_min(length, sizeof name)};
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): the address is another process's. */
+    const struct iovec there = {(void *)(uintptr_t)address, here.iov_len};
+    const bool is_unix = length <= sizeof name &&
+                         process_vm_readv(pid, &here, 1, &there, 1, 0) == (ssize_t)length &&
+                         name.sun_family == AF_UNIX;
+    snprintf(path, PATH_MAX, "%.*s", is_unix ? (int)sizeof name.sun_path : 0, name.sun_path);
+}
+
 bool write_trap_receive(int listener, struct trapped_write *write)
 {
     struct seccomp_notif notice = {0};
@@ -155,7 +171,12 @@ bool write_trap_receive(int listener, struct trapped_write *write)
     write->flags = call->flags != ABSENT ? (int)arguments[call->flags] : O_CREAT | O_TRUNC;
     write->folder = call->folder != ABSENT ? (int)arguments[call->folder] : AT_FDCWD;
     write->old_path = call->old_path != ABSENT ? arguments[call->old_path] : 0;
-    read_path(write->pid, arguments[call->path], write->path);
+    if (call->kind == WRITE_CONNECT) {
+        write->socket = (int)arguments[0];
+        read_socket_path(write->pid, arguments[1], (socklen_t)arguments[2], write->path);
+    } else {
+        read_path(write->pid, arguments[call->path], write->path);
+    }
     return true;
 }
 

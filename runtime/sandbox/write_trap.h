@@ -2,6 +2,8 @@
  * through seccomp's user notification. Nothing else that an unprivileged process may use tells a
  * command's write from the user's.
  *
+ * It also hears of each connect(), for broker.h, since a process can have only one listener.
+ *
  * This is no barrier. A write that it misses, such as one by openat2 or by a 32-bit program, only
  * counts as the user's. */
 #ifndef RUNTIME_SANDBOX_WRITE_TRAP_H
@@ -24,6 +26,7 @@ enum write_kind {
     WRITE_OPEN,
     WRITE_LINK, /* A hard or a symbolic one. */
     WRITE_RENAME,
+    WRITE_CONNECT, /* `path` is empty unless the address is that of a Unix socket's file. */
 };
 
 /* A call that waits for write_trap_answer. */
@@ -35,6 +38,7 @@ struct trapped_write {
     int flags;           /* For WRITE_OPEN. */
     int folder;          /* The caller's descriptor from which `path` starts, or AT_FDCWD. */
     char path[PATH_MAX]; /* As the caller spelled it, or empty if it could not be read. */
+    int socket;          /* For WRITE_CONNECT: the caller's descriptor. */
     uint64_t old_path;   /* For WRITE_RENAME: where that text is in the caller's memory. */
 };
 

@@ -14,9 +14,21 @@ uint64_t system_find_connecting_socket(pid_t process, uint16_t own_port, uint16_
     return 0;
 }
 
-bool system_tree_holds_socket(pid_t process, uint64_t inode)
+struct socket_holder system_find_socket_holder(pid_t process, uint64_t inode)
 {
     (void)process;
     (void)inode;
-    return false;
+    return (struct socket_holder){0};
+}
+
+int system_open_socket_table(void)
+{
+    return -1;
+}
+
+struct unix_socket system_find_unix_socket(int table, const struct stat *file)
+{
+    (void)table;
+    (void)file;
+    return (struct unix_socket){0};
 }

@@ -154,11 +154,26 @@ static void on_output(struct execution_observer *observer, enum stream stream, s
     }
 }
 
+void work_examined(struct work *work)
+{
+    while (work->next_examiner != NULL) {
+        struct attachment *const attachment = work->next_examiner;
+        work->next_examiner = attachment->next;
+        if (attachment->examine != NULL) {
+            attachment->examine(attachment);
+            return;
+        }
+    }
+    conclude(work, WORK_ENDED);
+}
+
 static void on_gone(struct execution_observer *observer, const struct ending *ending)
 {
     struct work *const work = work_of(observer);
     work->ending = *ending;
-    conclude(work, WORK_ENDED);
+    work->execution = NULL;
+    work->next_examiner = work->settled ? NULL : work->attachments;
+    work_examined(work);
 }
 
 static void on_stuck(struct execution_observer *observer, const struct ending *ending)

@@ -28,6 +28,9 @@ struct attachment {
     void (*describe)(const struct attachment *attachment, struct result *result);
     /* Optional. Sees all output, before the work's owner does. */
     void (*on_output)(struct attachment *attachment, enum stream stream, struct bytes data);
+    /* Optional. The tree is gone and `ending` is set, but the work has not settled. Calls
+     * work_examined once, now or after a bounded wait. */
+    void (*examine)(struct attachment *attachment);
     /* Optional. Nothing of the work runs any more, or it never started. */
     void (*on_gone)(struct attachment *attachment);
     /* After that, when the work is freed, which for a job can be much later. Without this function
@@ -104,6 +107,7 @@ struct work {
     struct execution *execution;
     struct attachment *attachments;
     size_t next_layer;
+    struct attachment *next_examiner;
     bool settled;
     bool settling; /* The layers have yet to see it, so a release must wait. */
 };
@@ -132,6 +136,7 @@ void work_release(struct work *work);
 void work_continue(struct work *work);
 void work_refuse(struct work *work, const char *status, const char *format, ...) PRINTF_LIKE(3, 4);
 void work_attach(struct work *work, struct attachment *attachment);
+void work_examined(struct work *work);
 
 /* Whether it is a search, or a file operation that changes nothing. */
 bool work_only_reads(const struct work *work);

@@ -1,152 +1,269 @@
 #include "host/layers/sandbox/hints.h"
 
-#include "host/base/config/folders.h"
-#include "host/layers/sandbox/sandbox.h"
-#include "host/layers/sandbox/secret_hint.h"
+#include "host/layers/sandbox/findings.h"
+#include "host/layers/sandbox/root_sandbox.h"
+#include "runtime/base/offload.h"
 #include "runtime/base/path.h"
+#include "runtime/egress/proxy.h"
+#include "runtime/sandbox/view.h"
 
 #include <stdlib.h>
 #include <string.h>
 
 /* A command says why it failed near the end of what it writes. */
-enum { LOOK_BYTES = 8 * 1024 };
+enum { LOOK_BYTES = 8 * 1024, GATHER_MS = 2000 };
 
-static const char absent[] =
-    "the user's home and other folders outside the workspace are absent. The user can open one "
-    "with an fs_read rule in the global sandbox.json.";
+enum { EXIT_NO_PROGRAM = 127, EXIT_GIT_FATAL = 128, EXIT_SSH_ERROR = 255 };
 
-static const char no_route[] =
-    "the only way out is the proxy that HTTPS_PROXY names, and names are not looked up here. Tell "
-    "this program to use the proxy.";
-
-static const struct {
-    const char *signs[4];
-    bool needs_own_network;
-    const char *advice;
-} hints[] = {
-    {{"could not write config file", "could not set '", "unable to write upstream"},
-     false,
-     ".git/config cannot be changed here. Use a URL in place of a remote, --no-track for a new "
-     "branch, and `git config --global` for a setting, "
-     "or ask the user to run this."},
-    {{"checkout:\n\t.sonbal/", "merge:\n\t.sonbal/", "unlink old '.sonbal/",
-      "create file .sonbal/"},
-     false,
-     "git cannot change .sonbal here, so it stumbles where commits differ in that folder. Ask the "
-     "user to run this."},
-    {{"Read-only file system", "read-only file system"},
-     false,
-     "only the workspace, HOME and /tmp can be written, and not .git/hooks, .git/config, .sonbal "
-     "or a denied path. The user can open a folder with an fs_write rule in the global "
-     "sandbox.json."},
-    {{"Device or resource busy", "resource busy or locked"},
-     false,
-     "a protected path, and each folder above it, cannot be moved, replaced or removed. Ask the "
-     "user to do it outside, or to give its deny rule an \"except\"."},
-    {{"nvalid cross-device link", "cross-device link not permitted"},
-     false,
-     "a file cannot be renamed or linked into or out of a folder that holds a protected path. Use "
-     "`mv` or `cp`, and `git add` in place of `git mv`."},
-    {{"Network is unreachable", "ENETUNREACH", "network is unreachable"}, true, no_route},
-    {{"Temporary failure in name resolution", "EAI_AGAIN", "UnknownHostException"}, true, no_route},
-    {{"onnection refused", "ECONNREFUSED", "t connect to server"},
-     true,
-     "localhost here is not the user's, and has only what this server's jobs listen on. The user "
-     "can open a port of theirs with a sandbox_network rule for \"localhost:PORT\" in the global "
-     "sandbox.json."},
-    {{"docker.sock", ".s.PGSQL.", "mysqld.sock"},
-     false,
-     "the Unix sockets of the user's services are absent. Use a TCP port that the user allows, or "
-     "ask the user to run this."},
-    {{"Permission denied (publickey", "could not read Username"},
-     false,
-     "the user's keys, ssh agent and logins are absent. Ask the user to run this."},
-    {{"changing permissions of", "cannot change permissions of", "preserving permissions for",
-      "writable by group"},
-     false,
-     "when the server runs as root, no mode may have the set-user-ID or set-group-ID bit, which "
-     "chmod keeps on a folder. Add `g-s` to the mode, or ask the user to run this."},
-    {{"no new privileges", "sudo: "},
-     false,
-     "no command can gain privileges. Install into the workspace or HOME, or ask the user."},
-    {{"unshare failed", "No usable sandbox", "create new namespace", "move to new namespace"},
-     false,
-     "a program cannot make a sandbox of its own here. Turn that off, as with --no-sandbox."},
+struct gathering {
+    struct offload offload;
+    struct hints_request request;
+    struct descriptors view;
+    struct findings findings;
+    bool is_stuck;
 };
 
-static bool mentions(struct bytes text, const char *sign)
-{
-    return sign != NULL && bytes_contain(text, bytes_of_text(sign));
-}
+/* A command can name a dead network mount. That must cost one worker thread, and not all. */
+static unsigned stuck_count;
 
-/* Whether a line says that something in the home, and not in the workspace, is missing. */
-static bool misses_home(struct bytes text, const char *root)
+static const char *const facts[] = {
+    [FINDING_ABSENT] = "exists on the host, but is absent in the sandbox.",
+    [FINDING_REPOSITORY] =
+        "is a repository that exists on the host, but is absent in the sandbox. To "
+        "push to it, ask the user for `sonbal allow --git REMOTE`. Reading needs "
+        "a rule.",
+    [FINDING_WITHHELD] = "is in a place for logins or for Sonbal's own files, which the sandbox "
+                         "never shows. Ask the user to do this outside.",
+    [FINDING_HIDDEN] = "is hidden: something else stands in its place, and it cannot be changed.",
+    [FINDING_READ_ONLY] = "is read-only in the sandbox.",
+    [FINDING_PROTECTED] =
+        "is protected, so commands cannot change, move or remove it. That did not "
+        "hold back the command's other changes.",
+    [FINDING_PINNED] = "holds a protected path, so the folder itself cannot be moved or removed. "
+                       "That did not hold back changes to the other files in it.",
+    [FINDING_OTHER_MOUNT] =
+        "is in a folder that holds a protected path, so a file cannot be renamed "
+        "or linked into or out of it. Use `mv` or `cp`, and `git add` in place of "
+        "`git mv`.",
+    [FINDING_HISTORY_GONE] =
+        "has lost its objects, so the repository's history is gone. The sandbox "
+        "kept only the protected paths in it. Tell the user, since `sonbal undo` "
+        "or another clone may bring it back.",
+    [FINDING_HOST_SOCKET] = "is the Unix socket of a program on the host, which the sandbox keeps "
+                            "closed.",
+    [FINDING_HOST_PORT] =
+        "refused a connection in the sandbox, whose loopback is its own, and the "
+        "host has a server on that port. If a job here is still starting its own, "
+        "wait for that instead.",
+    [FINDING_PROGRAM_ABSENT] =
+        "is installed on the host, but is absent in the sandbox. Running "
+        "`sonbal init` again offers to open the toolchains on the user's PATH.",
+    [FINDING_PROGRAM_OFF_PATH] =
+        "is on the user's PATH, but not on the sandbox's. Run it by that "
+        "path, or have the user add its folder to \"path\" in sonbal.json.",
+    [FINDING_SET_USER_ID] = "is a set-user-ID program, and no command can gain privileges. Install "
+                            "into the workspace or HOME, or ask the user to run this.",
+    [FINDING_SET_GROUP_ID] =
+        "has the set-group-ID bit, which no mode may have while the server runs "
+        "as root. Add `g-s` to chmod's mode.",
+};
+
+/* The deny rule for paths that covers a hidden or protected path, or NULL. */
+static const struct policy_rule *find_denial(const struct policy *policy,
+                                             const struct finding *finding)
 {
-    char *const home = text_format("%s/", folders()->home);
-    bool found = false;
-    for (size_t start = 0; !found && start < text.length;) {
-        const char *const end = memchr(text.data + start, '\n', text.length - start);
-        const size_t length = end != NULL ? (size_t)(end - text.data) - start : text.length - start;
-        const struct bytes line = {text.data + start, length};
-        found = mentions(line, home) && !mentions(line, root) &&
-                (mentions(line, "o such file") || mentions(line, "not found"));
-        start += length + 1;
+    const enum capability capability =
+        finding->kind == FINDING_HIDDEN ? CAPABILITY_READ : CAPABILITY_WRITE;
+    for (size_t index = 0; index < policy->rules.count; index++) {
+        const struct policy_rule *const rule = &policy->rules.items[index];
+        if (rule->capability == capability && !rule->allow &&
+            policy_rule_covers(rule, finding->subject)) {
+            return rule;
+        }
     }
-    free(home);
-    return found;
+    return NULL;
 }
 
-static void read_signs(const struct work *work, struct result *result)
+/* A `sonbal allow` line comes last, so that it can be pasted. */
+static void append_cure(struct buffer *note, const struct finding *finding,
+                        const struct root_sandbox *sandbox)
 {
-    const bool own_network = !sandbox_has_host_network(work);
-    struct buffer latest = {0};
-    /* Test runners and `2>&1` put errors on standard output. */
-    for (size_t stream = 0; stream < STREAM_COUNT; stream++) {
+    const struct policy *const policy = &sandbox->policy_files.policy;
+    const char *const file = policy_files_global_path(&sandbox->policy_files);
+    const bool is_guarded = finding->kind == FINDING_HIDDEN || finding->kind == FINDING_PROTECTED;
+    const struct policy_rule *const denial = is_guarded ? find_denial(policy, finding) : NULL;
+    const bool can_open = finding->access.value != NULL && finding->kind != FINDING_WITHHELD;
+    char *const conflict = can_open && finding->obstacle == NULL
+                               ? access_judge(&finding->access, policy, sandbox->root)
+                               : NULL;
+    const char *const obstacle = finding->obstacle != NULL ? finding->obstacle : conflict;
+    if (can_open && obstacle == NULL) {
+        char *const line =
+            access_command(finding->access.kind, finding->access.value, sandbox->root);
+        buffer_printf(note, " Only the user can open it, in %s or with: %s", file, line);
+        free(line);
+    } else if (can_open) {
+        buffer_printf(note, " The rules in %s %s.", file, obstacle);
+    } else if (denial != NULL) {
+        buffer_printf(note, " The deny rule at %s says so; the user can give it an \"except\".",
+                      denial->source);
+    } else if (finding->kind == FINDING_HIDDEN &&
+               path_beneath(sandbox->root, finding->subject) != NULL) {
+        buffer_printf(note,
+                      " Pass the values that you need in another way, or ask the user to name it "
+                      "under secrets.show in %s.",
+                      file);
+    } else {
+        buffer_printf(note, " The sandbox's settings are in %s.", file);
+    }
+    free(conflict);
+}
+
+static bool ran_any(const struct mentions *mentions, const char *const *programs)
+{
+    for (size_t index = 0; index < mentions->count; index++) {
+        const struct mention *const mention = &mentions->items[index];
+        for (const char *const *name = programs; *name != NULL; name++) {
+            if ((mention->context & MENTION_RUN) != 0 &&
+                strcmp(path_last_name(mention->text), *name) == 0) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+/* What the sandbox withholds from every command leaves no trace in a file. So these go by the
+ * program that ran, and by whether it got through to a host. */
+static void add_standing_fact(const struct gathering *gathering)
+{
+    static const char *const remote[] = {"git", "rsync", "scp", "sftp", "ssh", NULL};
+    static const char *const nesting[] = {"bwrap",  "chrome",  "chromium", "google-chrome",
+                                          "podman", "unshare", NULL};
+    const struct hints_request *const request = &gathering->request;
+    const struct mentions *const mentions = &gathering->findings.mentions;
+    const char *const file = policy_files_global_path(&request->sandbox->policy_files);
+    const struct endpoint *const reached = &request->traffic->reached;
+    const int code = request->work->ending.code;
+    if (reached->port != 0 && (code == EXIT_GIT_FATAL || code == EXIT_SSH_ERROR) &&
+        ran_any(mentions, remote)) {
+        strings_take(
+            request->notes,
+            text_format("Sandbox: this reached %s:%u, but without the user's keys, ssh agent "
+                        "and logins, which no rule in %s opens. If it needs them, ask the "
+                        "user to run it, or to lend them to git with: sonbal allow --git "
+                        "origin",
+                        reached->host, reached->port, file));
+    } else if (!gathering->findings.found_no_program && ran_any(mentions, nesting)) {
+        strings_take(request->notes,
+                     text_format("Sandbox: no rule in %s lets a program make namespaces for a "
+                                 "sandbox of its own. Turn that off, as with --no-sandbox, or ask "
+                                 "the user to run this.",
+                                 file));
+    }
+}
+
+static void gather(struct offload *offload)
+{
+    findings_gather(&CONTAINER_OF(offload, struct gathering, offload)->findings);
+}
+
+static void on_gathered(struct offload *offload, bool timed_out)
+{
+    struct gathering *const gathering = CONTAINER_OF(offload, struct gathering, offload);
+    const struct hints_request *const request = &gathering->request;
+    gathering->is_stuck = timed_out;
+    stuck_count += timed_out;
+    for (size_t index = 0; !timed_out && index < gathering->findings.count; index++) {
+        const struct finding *const finding = &gathering->findings.items[index];
+        struct buffer note = {0};
+        buffer_printf(&note, "Sandbox: %s %s", finding->subject, facts[finding->kind]);
+        append_cure(&note, finding, request->sandbox);
+        strings_take(request->notes, buffer_finish(&note));
+    }
+    if (!timed_out && gathering->findings.count == 0) {
+        add_standing_fact(gathering);
+    }
+    work_examined(request->work);
+}
+
+static void release(struct offload *offload)
+{
+    struct gathering *const gathering = CONTAINER_OF(offload, struct gathering, offload);
+    stuck_count -= gathering->is_stuck;
+    wire_close_descriptors(&gathering->view);
+    findings_free(&gathering->findings);
+    free(gathering);
+}
+
+/* Sonbal itself listens on the host for a published port. */
+static void add_closed_ports(struct findings *findings, const struct hints_request *request)
+{
+    const struct port_list *const closed = &request->traffic->closed_ports;
+    for (size_t index = 0; index < closed->count; index++) {
+        if (!port_list_has(&request->sandbox->policy_files.policy.published,
+                           closed->items[index])) {
+            findings->closed_ports.items[findings->closed_ports.count++] = closed->items[index];
+        }
+    }
+}
+
+static char *copy_or_empty(const char *text)
+{
+    return memory_copy_text(text != NULL ? text : "");
+}
+
+static void describe_command(struct findings *findings, const struct work *work)
+{
+    const char *const cwd = work->cwd != NULL ? work->cwd : ".";
+    findings->root = memory_copy_text(work->root);
+    findings->cwd = text_format("%s/%s", cwd[0] == '/' ? "" : work->root, cwd);
+    findings->own_path = copy_or_empty(environment_value(work->environment.items, "PATH"));
+    findings->user_path = copy_or_empty(getenv("PATH"));
+    findings->found_no_program =
+        work->ending.kind == ENDING_LAUNCH_FAILED || work->ending.code == EXIT_NO_PROGRAM;
+    mentions_read_arguments(&findings->mentions, &work->arguments);
+    /* Standard error first, but test runners and `2>&1` put errors on standard output. */
+    for (size_t stream = STREAM_COUNT; stream-- > 0;) {
         const struct capture *const output = &work->captures[stream];
+        struct buffer latest = {0};
         capture_read(output, capture_latest(output, LOOK_BYTES), output->total, LOOK_BYTES,
                      &latest);
-        buffer_append_text(&latest, "\n");
+        mentions_read_output(&findings->mentions, buffer_bytes(&latest));
+        buffer_free(&latest);
     }
-    const char *said = NULL;
-    for (size_t index = 0; index < COUNT_OF(hints); index++) {
-        bool seen = false;
-        for (size_t sign = 0; sign < COUNT_OF(hints[index].signs); sign++) {
-            seen |= mentions(buffer_bytes(&latest), hints[index].signs[sign]);
-        }
-        if (seen && hints[index].advice != said &&
-            (own_network || !hints[index].needs_own_network)) {
-            said = hints[index].advice;
-            result_note(result, "Sandbox: %s", said);
-        }
+}
+
+static bool has_failed(const struct work *work)
+{
+    const struct ending *const ending = &work->ending;
+    return work->options.kind == TASK_COMMAND && !work->is_search && !work->cancelled &&
+           ((ending->kind == ENDING_LAUNCH_FAILED && ending->stage != LAUNCH_FORK) ||
+            ending->kind == ENDING_SIGNALED || ending->kind == ENDING_TIMED_OUT ||
+            (ending->kind == ENDING_EXITED && ending->code != 0));
+}
+
+void hints_gather(const struct hints_request *request)
+{
+    struct descriptors view = {0};
+    if (!has_failed(request->work) || stuck_count > 0 ||
+        !namespaces_copy_view(&request->sandbox->namespaces, &view)) {
+        work_examined(request->work);
+        return;
     }
-    secret_hint_add(buffer_bytes(&latest), result);
-    if (misses_home(buffer_bytes(&latest), work->root)) {
-        result_note(result, "Sandbox: %s", absent);
-    }
-    buffer_free(&latest);
+    struct gathering *const gathering = memory_zeroed(sizeof *gathering);
+    gathering->offload = (struct offload){.run = gather, .done = on_gathered, .release = release};
+    gathering->request = *request;
+    gathering->view = view;
+    gathering->findings.top = view.items[VIEW_TOP];
+    describe_command(&gathering->findings, request->work);
+    add_closed_ports(&gathering->findings, request);
+    offload_perform(&gathering->offload, GATHER_MS);
 }
 
 void hints_prepare(struct work *work)
 {
     for (size_t stream = 0; stream < STREAM_COUNT; stream++) {
         work->captures[stream].tail_limit = LOOK_BYTES;
-    }
-}
-
-void hints_add(const struct work *work, struct result *result)
-{
-    const struct ending *const ending = &work->ending;
-    if (work->state != WORK_ENDED || work->options.kind != TASK_COMMAND) {
-        return;
-    }
-    if (ending->kind == ENDING_LAUNCH_FAILED && ending->stage == LAUNCH_RESOLVE) {
-        const char *const program = work->arguments.items[0];
-        if (program[0] == '/' ? path_beneath(work->root, program) == NULL
-                              : strchr(program, '/') == NULL) {
-            result_note(result, "Sandbox: %s", absent);
-        }
-    } else if (ending->kind == ENDING_SIGNALED ||
-               (ending->kind == ENDING_EXITED && ending->code != 0)) {
-        read_signs(work, result);
     }
 }

@@ -330,6 +330,12 @@ char *mount_rules_check_opening(const char *path, bool for_writing)
     return problem;
 }
 
+bool mount_rules_holds_secrets(const char *path)
+{
+    return path_beneath_any(&known.own, path) || path_beneath_any(secret_paths(), path) ||
+           path_beneath_any(&known.logins, path);
+}
+
 const char *mount_rules_home(void)
 {
     /* It is where the user's own is, so that what a rule opens there is where programs look. */

@@ -14,6 +14,9 @@ char *mount_rules_check_root(const char *root);
 /* The same for a real path that `sonbal allow` is to open. The text does not name it. Blocks. */
 char *mount_rules_check_opening(const char *path, bool for_writing);
 
+/* Whether the real path lies in a place for logins, or among Sonbal's own files and keys. */
+bool mount_rules_holds_secrets(const char *path);
+
 /* The value of HOME inside. */
 const char *mount_rules_home(void);
 

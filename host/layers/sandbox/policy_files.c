@@ -86,6 +86,12 @@ static const struct reload_file *global_file(const struct policy_files *policy_f
     return policy_files->files[index];
 }
 
+const char *policy_files_global_path(const struct policy_files *policy_files)
+{
+    const struct reload_file *const file = global_file(policy_files);
+    return (file->value != NULL || file->problem != NULL ? file : policy_files->files[0])->path;
+}
+
 /* Anyone can put a file in a shared folder above the root, such as /tmp. */
 static bool owner_counts(const struct policy_files *policy_files, size_t index, uid_t owner)
 {

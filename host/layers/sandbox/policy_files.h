@@ -25,6 +25,9 @@ void policy_files_close(struct policy_files *policy_files);
 bool policy_files_read(struct policy_files *policy_files, struct reload_reader *reader);
 bool policy_files_update(struct policy_files *policy_files, const char *root);
 
+/* The global file that is in force, or else the user's, which may not exist. */
+const char *policy_files_global_path(const struct policy_files *policy_files);
+
 /* What is wrong with one of the files, or NULL. */
 const char *policy_files_problem(const struct policy_files *policy_files);
 

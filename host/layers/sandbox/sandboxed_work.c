@@ -24,6 +24,7 @@ struct sandboxed_work {
     struct command_asker asker;
     bool fell_back;
     struct strings notes;
+    char *settings_file; /* The global sandbox.json, if the work has a proxy. */
 };
 
 static const char unavailable[] = "sandbox_unavailable";
@@ -94,29 +95,47 @@ static void describe(const struct attachment *attachment, struct result *result)
     }
     command_asker_describe(&sandboxed->asker, result);
     say_each(result, &sandboxed->command.unreachable);
-    say_each(result, &sandboxed->notes);
-    if (sandbox_covers(work)) {
-        hints_add(work, result);
+    if (targets->count > 0 || sandboxed->command.unreachable.count > 0) {
+        result_note(result, "The sandbox's network settings are in %s.", sandboxed->settings_file);
     }
+    say_each(result, &sandboxed->notes);
     if (work->ending.detail[0] != '\0') {
         result_note(result, "%s", work->ending.detail);
     }
+}
+
+static void close_proxy(struct sandboxed_work *sandboxed)
+{
+    if (sandboxed->proxy != NULL) {
+        proxy_close(sandboxed->proxy);
+        sandboxed->proxy = NULL;
+    }
+}
+
+static void examine(struct attachment *attachment)
+{
+    struct sandboxed_work *const sandboxed =
+        CONTAINER_OF(attachment, struct sandboxed_work, attachment);
+    if (sandboxed->sandbox == NULL) {
+        work_examined(sandboxed->work);
+        return;
+    }
+    close_proxy(sandboxed);
+    hints_gather(&(struct hints_request){sandboxed->work, sandboxed->sandbox, &sandboxed->command,
+                                         &sandboxed->notes});
 }
 
 static void on_gone(struct attachment *attachment)
 {
     struct sandboxed_work *const sandboxed =
         CONTAINER_OF(attachment, struct sandboxed_work, attachment);
-    if (sandboxed->proxy != NULL) {
-        proxy_close(sandboxed->proxy);
-    }
+    close_proxy(sandboxed);
     if (sandboxed->sandbox != NULL && sandboxed->work->state == WORK_ENDED) {
         root_sandbox_note_ending(sandboxed->sandbox, &sandboxed->work->ending);
     }
     if (sandboxed->sandbox != NULL) {
         sandboxed->sandbox->users--;
     }
-    sandboxed->proxy = NULL;
     sandboxed->sandbox = NULL;
     strings_free(&sandboxed->task.sandbox_spec.mount_rules);
 }
@@ -129,6 +148,7 @@ static void release(struct attachment *attachment)
     command_asker_free(&sandboxed->asker);
     strings_free(&sandboxed->command.unreachable);
     strings_free(&sandboxed->notes);
+    free(sandboxed->settings_file);
     free(sandboxed);
 }
 
@@ -149,6 +169,8 @@ static bool open_proxy(struct sandboxed_work *sandboxed)
     if (sandboxed->proxy == NULL) {
         return false;
     }
+    sandboxed->settings_file =
+        memory_copy_text(policy_files_global_path(&sandboxed->sandbox->policy_files));
     sandboxed->command.process = find_process;
     command_asker_open(&sandboxed->asker, sandboxed->work, sandboxed->sandbox);
     sandboxed->command.asker = &sandboxed->asker.asker;
@@ -243,8 +265,8 @@ void sandboxed_work_admit(struct work *work)
         return;
     }
     struct sandboxed_work *const sandboxed = memory_zeroed(sizeof *sandboxed);
-    sandboxed->attachment =
-        (struct attachment){.describe = describe, .on_gone = on_gone, .release = release};
+    sandboxed->attachment = (struct attachment){
+        .describe = describe, .examine = examine, .on_gone = on_gone, .release = release};
     sandboxed->waiter = (struct root_sandbox_waiter){.on_prepared = on_prepared, .retry = true};
     sandboxed->work = work;
     work_attach(work, &sandboxed->attachment);

@@ -99,14 +99,14 @@ def test_git_does_not_stumble_over_the_read_only_folder(machine):
     for _ in range(3):
         output_of(server, "git switch -")
     (machine.root / ".sonbal/.gitignore").unlink()
-    assert "Sandbox: git cannot change .sonbal" in command(server, "git switch -").text
+    assert "/.sonbal/rules.json is protected" in command(server, "git switch -").text
 
 
 def test_an_install_step_that_meets_the_sandbox_is_told_so(machine):
     populate(machine.root, {"go.mod": ""})
     program(machine.root / "bin/go", "touch /usr/new")
     machine.configure("sonbal", path=[str(machine.root / "bin"), "/usr/bin", "/bin"])
-    assert "Sandbox: only the workspace" in machine.sonbal("init").stderr
+    assert "Sandbox: /usr is read-only" in machine.sonbal("init").stderr
 
 
 def test_a_tracked_dotenv_gets_a_warning_and_git_is_asked_inside_the_sandbox(machine):

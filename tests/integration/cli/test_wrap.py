@@ -282,7 +282,7 @@ def test_it_says_when_the_server_is_outside_and_what_it_lacks_inside(machine):
     assert '"mcpSandboxing" is false' in machine.sonbal("wrap", "sh", script).stderr
     machine.configure("sandbox", **ON)
     log = machine.sonbal("wrap", "cat", script).stderr
-    assert "fs_read" in log and "mcpSandboxing" not in log
+    assert "sonbal allow --read" in log and "mcpSandboxing" not in log
     assert "wrap --cwd DIR" in machine.sonbal("wrap", "--cwd", machine.home, "true").stderr
 
 

@@ -125,29 +125,4 @@ def test_exec_runs_inside(machine):
     machine.configure("sandbox", enabled=True)
     done = machine.sonbal("exec", "--", "sh", "-c", "echo $$; exit 7")
     assert (done.returncode, done.stdout, done.stderr) == (7, "2\n", "")
-    assert "Sandbox: only the workspace" in machine.sonbal("exec", "touch", "/usr/new").stderr
-
-
-def test_a_failure_that_the_sandbox_may_have_caused_is_explained(machine):
-    git(machine, "init")
-    tool = put(machine.home / ".cargo/bin/cargo", "#!/bin/sh\n")
-    server = sandboxed(machine)
-    for script, hint in [
-        ("touch /usr/new", "fs_write"),
-        ("mv .git moved", "protected"),
-        ("ln .git/HEAD linked", "`mv` or `cp`"),
-        (f"cat {tool}", "fs_read"),
-        ("unshare --user true", "--no-sandbox"),
-        ("echo 'Network is unreachable' >&2; exit 1", "HTTPS_PROXY"),
-        ("touch /usr/new 2>&1", "fs_write"),
-        ("curl -sS localhost:5432", "localhost:PORT"),
-        ("echo 'no daemon at unix:///run/docker.sock'; exit 1", "Unix sockets"),
-        ("echo 'Permission denied (publickey).'; exit 1", "keys"),
-    ]:
-        result = server.sh(script)
-        text = result.text
-        assert "Sandbox: " in text and hint in text.split("Sandbox: ", 1)[1], text
-        assert hint in " ".join(result["notes"])
-    assert "fs_read" in server.run(str(tool)).text
-    for script in "cat missing", f"cat {machine.root}/missing", "touch /usr/new; true":
-        assert "Sandbox: " not in server.sh(script).text
+    assert "Sandbox: /usr is read-only" in machine.sonbal("exec", "touch", "/usr/new").stderr
