@@ -13,6 +13,7 @@ unit_tests = {
   'layers/mask': [host],
   'layers/reload': [host],
   'layers/sandbox_merge': [host],
+  'layers/screen': [host],
   'layers/split': [host],
   'layers/verdict': [host],
   'runtime/capture': [runtime],

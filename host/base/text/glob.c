@@ -30,12 +30,14 @@ const char *glob_expand(const char *glob, struct strings *alternatives)
         }
         opening = *at == '{' ? at : opening;
     }
-    if (*at == '\0') {
+    if (opening == NULL) {
         strings_add(alternatives, glob);
-        return opening != NULL ? "has a { that is never closed; close it, or write \\{"
-               : alternatives->count > GLOB_ALTERNATIVES_MAX
+        return alternatives->count > GLOB_ALTERNATIVES_MAX
                    ? "has too many choices in braces; use fewer"
                    : NULL;
+    }
+    if (*at == '\0') {
+        return "has a { that is never closed; close it, or write \\{";
     }
     const char *problem = NULL;
     for (const char *choice = opening + 1; problem == NULL && choice <= at;) {

@@ -74,6 +74,10 @@ static void advance(struct snapshot_feed *feed)
     if (!feed->is_running) {
         io_close(&feed->write_end);
     }
+}
+
+static void free_if_unused(struct snapshot_feed *feed)
+{
     if (!feed->is_running && feed->is_ended) {
         snapshot_free(&feed->snapshot);
         free(feed);
@@ -82,7 +86,9 @@ static void advance(struct snapshot_feed *feed)
 
 static void after_turn(struct offload *offload)
 {
-    advance(CONTAINER_OF(offload, struct snapshot_feed, offload));
+    struct snapshot_feed *const feed = CONTAINER_OF(offload, struct snapshot_feed, offload);
+    advance(feed);
+    free_if_unused(feed);
 }
 
 struct snapshot_feed *snapshot_feed_start(struct snapshot snapshot, size_t first, size_t end,
@@ -127,8 +133,6 @@ int snapshot_feed_end(struct snapshot_feed *feed)
     const int error = feed->error;
     io_close(&feed->read_end);
     feed->is_ended = true;
-    if (!feed->is_running) {
-        advance(feed);
-    }
+    free_if_unused(feed);
     return error;
 }

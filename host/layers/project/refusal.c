@@ -35,10 +35,10 @@ struct result refusal_of_file(const struct work *work, const struct file_answer 
         cure = "use git itself, or ask the user to make the change";
     } else if (answer->verdict == FILE_VERDICT_DOTFILE) {
         cause = "is a dotfile that is not in files.allowed_names";
-        cure = "ask the user to add its name";
+        cure = "ask the user to add its name, or to run `sonbal init --shell`";
     } else if (answer->verdict == FILE_VERDICT_EXTENSION) {
         cause = "is in neither files.allowed_extensions nor files.allowed_names";
-        cure = "ask the user to add it";
+        cure = "ask the user to add it, or to run `sonbal init --shell`";
     }
     return result_error(
         "path_refused", "%s %s%s in %s/" RULES_FILE "; %s", work->arguments.items[0],

@@ -231,7 +231,7 @@ void job_wait_start(const struct poll *poll, struct job_goal goal)
     uv_timer_init(uv_default_loop(), &wait->timer);
     uv_timer_start(&wait->timer, on_tick, TICK_MS, TICK_MS);
     call_defer(poll->call, &wait->pending);
-    if (goal.port > 0 && work->state == WORK_RUNNING &&
+    if (goal.port > 0 && work->state == WORK_RUNNING && work->sandboxed &&
         (wait->port = port_watch_create(work, goal.port)) == NULL) {
         const struct result failure = result_error(
             "execution_failed",

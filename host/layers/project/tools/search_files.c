@@ -89,7 +89,8 @@ static enum hit_verdict judge(struct ripgrep *ripgrep, const char *path, uint64_
             fits = glob_fits(search->globs.items[index], path) ||
                    glob_fits(search->globs.items[index], whole);
         }
-        search->last_is_shown = fits && project_may_read(ripgrep->work, whole);
+        search->last_is_shown =
+            fits && ripgrep->work->sandboxed && project_may_read(ripgrep->work, whole);
         free(search->last_path);
         search->last_path = memory_copy_text(path);
         free(whole);

@@ -31,6 +31,7 @@ def test_only_a_flag_or_an_answer_gives_a_shell(machine):
     command(server, "ls | wc").assert_error("invalid_arguments", "sonbal init --shell")
     command(server, "perl x").assert_error("command_refused", "sonbal init --shell")
     command(server, "sh -c true").assert_error("command_refused", "sonbal init --shell")
+    write(server, ".anything", "x").assert_error("path_refused", "sonbal init --shell")
     for answer, expected in ("n", False), ("y", True):
         (machine.root / ".sonbal/rules.json").unlink()
         assert "Give it a shell?" in on_terminal(machine, "init", "--no-install", typed=f"{answer}\nn\nn\nn\n")[1]
