@@ -77,8 +77,9 @@ const struct command command_run = {
     .name = "run",
     .summary = "serve one project only, always sandboxed",
     .details =
-        "Adds write_file, edit_file, list_directory and run_command to the seven tools, and\n"
-        "holds them all to .sonbal/rules.json. It needs `sonbal init` and a working sandbox.",
+        "Adds tools that search, edit, run command lines, read whole output, send input and\n"
+        "show images, and holds all tools to .sonbal/rules.json. It needs `sonbal init` and a\n"
+        "working sandbox, and ripgrep to search.",
     .options = {(const struct command_option[]){
                     PROJECT_OPTION_CWD,
                     {"agent", "NAME", "the client's name in status, approvals and the log", false},

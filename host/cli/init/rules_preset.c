@@ -20,6 +20,7 @@ enum { SHOWN_ITEMS_MAX = 12 };
 struct preset_list {
     const char *common;
     const char *by_kind[KIND_COUNT];
+    const char *generic; /* For a project of no kind. */
 };
 
 struct preset {
@@ -31,10 +32,10 @@ struct preset {
 static const struct preset shell_preset = {
     .has_shell = true,
     .summary = "Commands are bash lines, and any program can start in the sandbox.",
-    .lists = {[RULES_ALLOWED] = {"*,"},
-              [RULES_BLOCKED_ARGS] = {""},
-              [RULES_EXTENSIONS] = {""},
-              [RULES_NAMES] = {".*,"}},
+    .lists = {[RULES_ALLOWED] = {.common = "*,"},
+              [RULES_BLOCKED_ARGS] = {.common = ""},
+              [RULES_EXTENSIONS] = {.common = ""},
+              [RULES_NAMES] = {.common = ".*,"}},
 };
 
 static const struct preset strict_preset = {
@@ -42,29 +43,32 @@ static const struct preset strict_preset = {
     .lists =
         {
             [RULES_ALLOWED] =
-                {"ls,cat,head,tail,wc,grep,diff,pwd,echo,mkdir,make,"
-                 "git status,git diff,git log,git show,git blame,git ls-files,",
-                 {[KIND_PYTHON] = "pytest,python -m pytest,python3 -m pytest,python -m unittest,"
-                                  "python3 -m unittest,python -m build,",
-                  [KIND_NODE] = "npm test,npm run test,npm run build,node --test,pnpm test,"
-                                "pnpm build,yarn test,yarn build,",
-                  [KIND_C] = "cmake,ctest,meson setup,meson compile,meson test,ninja,",
-                  [KIND_RUST] = "cargo build,cargo check,cargo test,",
-                  [KIND_GO] = "go build,go vet,go test,",
-                  [KIND_MAVEN] =
-                      "mvn compile,mvn test,mvn verify,./mvnw compile,./mvnw test,./mvnw verify,",
-                  [KIND_GRADLE] = "gradle build,gradle test,./gradlew build,./gradlew test,"}},
-            [RULES_BLOCKED_ARGS] = {"-c,-e,--eval,"},
+                {.common = "ls,cat,head,tail,wc,grep,diff,pwd,echo,mkdir,sonbal tools,"
+                           "git status,git diff,git log,git show,git blame,git ls-files,",
+                 .by_kind =
+                     {[KIND_PYTHON] = "pytest,python -m pytest,python3 -m pytest,python -m "
+                                      "unittest,python3 -m unittest,",
+                      [KIND_NODE] =
+                          "npm test,npm run test,npm run build,node --test,pnpm test,yarn test,",
+                      [KIND_C] = "make,cmake,ctest,meson setup,meson compile,meson test,ninja,",
+                      [KIND_RUST] = "cargo build,cargo check,cargo test,",
+                      [KIND_GO] = "go build,go vet,go test,",
+                      [KIND_MAVEN] = "mvn compile,mvn test,mvn verify,./mvnw compile,./mvnw "
+                                     "test,./mvnw verify,",
+                      [KIND_GRADLE] = "gradle build,gradle test,./gradlew build,./gradlew test,"},
+                 .generic = "make,"},
+            [RULES_BLOCKED_ARGS] = {.common = "-c,-e,--eval,"},
             [RULES_EXTENSIONS] =
-                {".md,.rst,.txt,.csv,.json,.toml,.yaml,.yml,.png,.jpg,.jpeg,.gif,.webp,",
-                 {[KIND_PYTHON] = ".py,.pyi,.cfg,.ini,",
-                  [KIND_NODE] = ".js,.mjs,.cjs,.jsx,.ts,.mts,.cts,.tsx,.vue,.svelte,.html,.css,",
-                  [KIND_C] = ".c,.h,.cc,.cpp,.hh,.hpp,.cmake,.mk,.build,.ac,.am,.in,",
-                  [KIND_RUST] = ".rs,",
-                  [KIND_GO] = ".go,.mod,.sum,",
-                  [KIND_MAVEN] = ".java,.kt,.xml,.properties,",
-                  [KIND_GRADLE] = ".java,.kt,.kts,.groovy,.gradle,.xml,.properties,"}},
-            [RULES_NAMES] = {"Makefile,README,LICENSE,.gitignore,"},
+                {.common = ".md,.rst,.txt,.csv,.json,.toml,.yaml,.yml,.png,.jpg,.jpeg,.gif,.webp,",
+                 .by_kind = {[KIND_PYTHON] = ".py,.pyi,.cfg,.ini,",
+                             [KIND_NODE] =
+                                 ".js,.mjs,.cjs,.jsx,.ts,.mts,.cts,.tsx,.vue,.svelte,.html,.css,",
+                             [KIND_C] = ".c,.h,.cc,.cpp,.hh,.hpp,.cmake,.mk,.build,.ac,.am,.in,",
+                             [KIND_RUST] = ".rs,",
+                             [KIND_GO] = ".go,.mod,.sum,",
+                             [KIND_MAVEN] = ".java,.kt,.xml,.properties,",
+                             [KIND_GRADLE] = ".java,.kt,.kts,.groovy,.gradle,.xml,.properties,"}},
+            [RULES_NAMES] = {.common = "Makefile,README,LICENSE,.gitignore,"},
         },
 };
 
@@ -72,7 +76,9 @@ static void add_items(struct strings *list, const char *items)
 {
     for (size_t length = 0; items != NULL && *items != '\0'; items += length + 1) {
         length = strcspn(items, ",");
-        strings_take(list, text_format("%.*s", (int)length, items));
+        char *const item = text_format("%.*s", (int)length, items);
+        strings_add_once(list, item);
+        free(item);
     }
 }
 
@@ -121,9 +127,11 @@ static void change_rules(json_t *root, const struct rules *rules, const struct p
         const struct rules_key *const key = &rules_list_keys[list];
         struct strings items = {0};
         add_items(&items, preset->lists[list].common);
+        const size_t common_count = items.count;
         for (size_t kind = 0; kind < KIND_COUNT; kind++) {
             add_items(&items, kinds.has[kind] ? preset->lists[list].by_kind[kind] : NULL);
         }
+        add_items(&items, items.count == common_count ? preset->lists[list].generic : NULL);
         set_value(root, key, value_of_texts(&items));
         note_difference(changes, key, "added", &items, &rules->lists[list]);
         note_difference(changes, key, "removed", &rules->lists[list], &items);

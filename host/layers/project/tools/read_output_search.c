@@ -53,7 +53,8 @@ static struct result build(const struct budget_draft *draft, size_t amount)
         result_set_number(&result, "next_line", next);
         result_note(&result, "There are more matches; go on with start_line %" PRIu64 ".", next);
     } else if (amount == 0) {
-        result_note(&result, "No line matches in this stream; the other is searched by itself.");
+        result_note(&result,
+                    "No line matches. Only one stream was searched; see the argument stream.");
     }
     return result;
 }

@@ -31,6 +31,21 @@ static void stop(struct ripgrep *ripgrep)
     work_cancel(ripgrep->work);
 }
 
+/* Drops the lines of context that led up to a match which is not kept. */
+static void drop_stray_context(struct ripgrep *ripgrep)
+{
+    const struct hit *match = ripgrep->hits + ripgrep->count - 1;
+    while (match > ripgrep->hits && match->is_context) {
+        match--;
+    }
+    for (const struct hit *last = ripgrep->hits + ripgrep->count - 1;
+         last > match &&
+         (last->line > match->line + ripgrep->context || strcmp(last->path, match->path) != 0);
+         last--) {
+        drop_last(ripgrep);
+    }
+}
+
 static void on_record(struct ripgrep_output *output, const struct ripgrep_record *record)
 {
     struct ripgrep *const ripgrep = CONTAINER_OF(output, struct ripgrep, output);
@@ -56,6 +71,7 @@ static void on_record(struct ripgrep_output *output, const struct ripgrep_record
     if (ripgrep->count == HITS_MAX ||
         (!is_context && ripgrep->match_count == ripgrep->matches_max)) {
         ripgrep->is_truncated = true;
+        drop_stray_context(ripgrep);
         stop(ripgrep);
         return;
     }
@@ -100,6 +116,7 @@ static struct work *create_work(const struct call *call)
 void ripgrep_prepare(struct ripgrep *ripgrep, struct call *call, const char *pattern)
 {
     struct work *const work = create_work(call);
+    ripgrep->context = call_integer(call, &parameter_context);
     strings_add_all(&work->arguments,
                     (const char *const[]){"rg", "--no-config", "--no-messages", "--null", NULL});
     if (pattern == NULL) {
@@ -109,8 +126,7 @@ void ripgrep_prepare(struct ripgrep *ripgrep, struct call *call, const char *pat
                         (const char *const[]){"--with-filename", "--no-heading", "--line-number",
                                               "--column", "--crlf", "--no-mmap",
                                               "--no-context-separator", "--regexp", pattern, NULL});
-        strings_take(&work->arguments,
-                     text_format("--context=%" PRIu64, call_integer(call, &parameter_context)));
+        strings_take(&work->arguments, text_format("--context=%" PRIu64, ripgrep->context));
     }
     ripgrep->call = call;
     ripgrep->work = work;

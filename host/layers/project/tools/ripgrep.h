@@ -28,6 +28,7 @@ struct ripgrep {
 
     struct call *call;
     struct work *work;
+    uint64_t context;
     struct hit *hits;
     size_t count;
     size_t match_count;

@@ -103,7 +103,7 @@ static void add_notes(const struct search *search, bool is_cut, struct result *r
     if (is_cut) {
         result_note(result, "The result is full, and there are more; narrow the search.");
     } else if (search->ripgrep.is_truncated) {
-        result_note(result, "The search stopped at max_results, and there are more in any folder; "
+        result_note(result, "The search stopped at max_results, and there are more; "
                             "narrow it, or raise max_results.");
     } else if (search->is_of_one_file && search->ripgrep.skipped_binary) {
         result_note(result, "The file is binary, and was skipped.");

@@ -77,6 +77,8 @@ def test_it_says_when_it_stopped(machine):
     for pattern, most, count, truncated in ("a", None, 100, False), ("b", None, 100, True), ("b", 101, 101, False):
         result = search(server, pattern, max_results=most)
         assert (len(result["matches"]), result["truncated"], "max_results" in result.text) == (count, truncated, truncated)
+    put(machine.root / "apart", "d\n1\n2\n3\nd\n")
+    assert found(server, "d", max_results=1, context=1) == [("apart", 1, "d"), ("apart", 2, "1")]
     full = search(server, "c")
     assert full["truncated"] and len(full.text) < 16000 and "narrow" in full.text
     assert not search(server, "c", max_results=100)["truncated"]
