@@ -1,11 +1,13 @@
 #include "host/cli/commands/table.h"
 
 #include "host/base/config/folders.h"
+#include "host/base/json/value.h"
 #include "host/base/text/terminal.h"
 #include "host/cli/arguments/project.h"
 #include "host/cli/commands/allow_git.h"
 #include "host/cli/commands/open_report.h"
 #include "host/core/server/core.h"
+#include "host/layers/events/events.h"
 #include "host/layers/host_tools/shim/shim.h"
 #include "host/layers/project/kind.h"
 #include "host/layers/project/rules.h"
@@ -63,6 +65,13 @@ static bool edit(const struct order *order, const struct access *access, bool *c
     return project_check(problem);
 }
 
+static void record(const struct order *order, const struct access *access)
+{
+    events_record(order->removes ? "access_removed" : "access_added", order->root,
+                  json_pack("{s:s,s:o}", "kind", access_kind_names[access->kind], "access",
+                            value_of_text(access->value)));
+}
+
 static bool add(const struct order *order, const struct access *access, const char *ability)
 {
     const char *const root = order->root != NULL ? order->root : "/";
@@ -76,10 +85,16 @@ static bool add(const struct order *order, const struct access *access, const ch
     if (!edit(order, access, &changed)) {
         return false;
     }
+    if (changed) {
+        record(order, access);
+    }
     terminal_say(TONE_GOOD, "Commands in %s can %s %s.", whose_commands(order),
                  changed ? "now" : "already", ability);
     if (access->real != NULL && io_is_missing(access->real)) {
         log_warning("%s does not exist, and a rule opens only what does; make it", access->real);
+    }
+    if (order->root == NULL && access->kind == ACCESS_PORT) {
+        terminal_say(TONE_PLAIN, "A project that has ports of its own keeps to those.");
     }
     if (!is_on) {
         log_warning("the sandbox is off in %s, so no rule applies yet; `sonbal init` turns it on",
@@ -95,6 +110,9 @@ static bool take_away(const struct order *order, const struct access *access, co
         return false;
     }
     changed = open_report_revoke(order->root, access) || changed;
+    if (changed) {
+        record(order, access);
+    }
     const struct policy *const policy = find_policy(order);
     const bool stays =
         policy != NULL && access_is_open(access, policy, order->root != NULL ? order->root : "/");
@@ -106,6 +124,10 @@ static bool take_away(const struct order *order, const struct access *access, co
                   stays ? others : "");
     } else if (stays) {
         log_warning("the rule is gone, but %s is still open through %s", access->value, others);
+    } else if (order->root == NULL) {
+        terminal_say(TONE_PLAIN,
+                     "Commands can no longer %s, unless their project's own entry allows it.",
+                     ability);
     } else {
         terminal_say(TONE_PLAIN, "Commands in %s can no longer %s.", whose_commands(order),
                      ability);

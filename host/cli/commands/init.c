@@ -14,6 +14,7 @@
 #include "host/layers/host_tools/grants/project.h"
 #include "host/layers/project/environment.h"
 #include "host/layers/project/rules.h"
+#include "host/layers/sandbox/access_question.h"
 #include "host/layers/sandbox/trusted_copy.h"
 
 #include <stdlib.h>
@@ -85,6 +86,8 @@ static int run(const struct invocation *invocation)
         invocation_value(invocation, "strict") != NULL) {
         return invocation_reject(invocation, "--shell and --strict are opposites; give only one");
     }
+    /* An install would stall on a question that the user, at this terminal, cannot answer. */
+    access_questions_disable();
     char *const root = project_locate(invocation, PROJECT_HERE);
     struct workspace *const workspace =
         root != NULL && trusted_copies_restore(root) && project_check(core_open())

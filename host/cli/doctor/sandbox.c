@@ -34,9 +34,10 @@ static void check_path(struct diagnosis *diagnosis)
     char *rest = line.data;
     for (const char *folder = NULL; (folder = strsep(&rest, ":")) != NULL;) {
         if (access(folder, F_OK) == 0) {
-            diagnosis_report(diagnosis, "sandbox PATH", SONBAL_CHECK_WARNING,
-                             "open its toolchain with an fs_read rule in the global sandbox.json",
-                             "%s is in PATH, and absent from the sandbox", folder);
+            diagnosis_report(
+                diagnosis, "sandbox PATH", SONBAL_CHECK_WARNING,
+                "open its toolchain with `sonbal allow --read PATH`, which adds an fs_read rule",
+                "%s is in PATH, and absent from the sandbox", folder);
         }
     }
     buffer_free(&line);

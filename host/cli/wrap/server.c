@@ -141,7 +141,8 @@ void wrapped_report(const struct work *work)
         log_info("`sonbal wrap` confines its server; %s", outside);
     } else if (sandbox_covers(work) && ending_exit_status(work) == STATUS_NOT_FOUND) {
         log_info("the server is in the sandbox, which has its own PATH and shows nothing of your "
-                 "home; open its folder with an fs_read rule and give its full path, or, %s",
+                 "home; open its folder with an fs_read rule (`sonbal allow --read PATH`) and give "
+                 "its full path, or, %s",
                  outside);
     }
 }

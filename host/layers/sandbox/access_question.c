@@ -5,6 +5,7 @@
 #include "host/layers/sandbox/access_edit.h"
 #include "host/layers/sandbox/answers.h"
 #include "host/layers/sandbox/root_table.h"
+#include "net/handle.h"
 #include "runtime/base/log.h"
 #include "runtime/base/offload.h"
 
@@ -14,9 +15,13 @@
 /* More than this would bury the one that matters. */
 enum { OPEN_MAX = 16, SAVING_MS = 15 * 1000 };
 
-/* Writes an "always" to sandbox.json. All of it is the worker's. */
+/* Whoever waits is told once an "always" is in the file, or after this long on a slow disk. */
+enum { PATIENCE_MS = 40 };
+
+/* Writes an "always" to sandbox.json. The last three members are the worker's. */
 struct saving {
     struct offload offload;
+    uv_timer_t patience;
     struct access_question *question;
     struct access access;
     char *root;
@@ -39,6 +44,12 @@ struct access_question {
 };
 
 static LIST_HEAD(, access_question) questions;
+static bool is_disabled;
+
+void access_questions_disable(void)
+{
+    is_disabled = true;
+}
 
 static void release(struct access_question *question)
 {
@@ -102,10 +113,12 @@ static void save(struct offload *offload)
 
 static void on_saved(struct offload *offload, bool timed_out)
 {
-    const struct saving *const saving = CONTAINER_OF(offload, struct saving, offload);
+    struct saving *const saving = CONTAINER_OF(offload, struct saving, offload);
     struct access_question *const question = saving->question;
     struct root_sandbox *const sandbox = question->sandbox;
     const char *const problem = timed_out ? "the disk did not answer in time" : saving->problem;
+    uv_timer_stop(&saving->patience);
+    tell_waiters(question, NULL);
     if (problem != NULL) {
         log_warning("%s is approved only until this server ends: %s", question->id, problem);
         approval_confirm(question->approval, problem);
@@ -122,7 +135,12 @@ static void release_saving(struct offload *offload)
     access_free(&saving->access);
     free(saving->root);
     free(saving->problem);
-    free(saving);
+    net_close_and_free((uv_handle_t *)&saving->patience, saving);
+}
+
+static void on_impatient(uv_timer_t *timer)
+{
+    tell_waiters(CONTAINER_OF(timer, struct saving, patience)->question, NULL);
 }
 
 static void start_saving(struct access_question *question)
@@ -135,6 +153,8 @@ static void start_saving(struct access_question *question)
         .root = memory_copy_text(question->root),
     };
     question->sandbox->users++;
+    uv_timer_init(uv_default_loop(), &saving->patience);
+    uv_timer_start(&saving->patience, on_impatient, PATIENCE_MS, 0);
     offload_perform(&saving->offload, SAVING_MS);
 }
 
@@ -157,11 +177,13 @@ static void on_answer(struct approval_observer *observer, const char *refusal)
         answers_add(question->root, &question->access, question->id, refusal == NULL);
         root_sandbox_update(sandbox);
     }
-    /* Nobody waits for the disk: an "always" holds as a plain yes until it is saved. */
-    tell_waiters(question, causes[outcome]);
+    /* An "always" holds as a plain yes until it is saved. */
     if (outcome == APPROVAL_ALWAYS) {
         start_saving(question);
-    } else if (refusal != NULL) {
+    } else {
+        tell_waiters(question, causes[outcome]);
+    }
+    if (refusal != NULL) {
         release(question);
     }
     sandbox->users--;
@@ -227,6 +249,9 @@ static struct access_question *start(struct root_sandbox *sandbox,
 const char *access_question_ask(struct root_sandbox *sandbox, const struct access_request *request,
                                 struct answer_waiter *waiter, char id[APPROVAL_ID_LENGTH + 1])
 {
+    if (is_disabled) {
+        return "no rule allows it";
+    }
     if (answers_refuse(sandbox->root, request->access)) {
         return said_no;
     }

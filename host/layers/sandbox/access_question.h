@@ -21,6 +21,9 @@ struct access_request {
 const char *access_question_ask(struct root_sandbox *sandbox, const struct access_request *request,
                                 struct answer_waiter *waiter, char id[APPROVAL_ID_LENGTH + 1]);
 
+/* From now on this process refuses in place of asking. */
+void access_questions_disable(void);
+
 bool access_question_is_open(const char *id);
 
 /* After the root's policy has changed: withdraws each question that the rules now decide. */

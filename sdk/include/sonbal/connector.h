@@ -316,7 +316,8 @@ struct sonbal_connector {
     void (*on_reply)(void *state, const struct sonbal_output *reply);
 
     /* Optional. A message for the peer that comes before a request's reply, such as progress. Pass
-     * it on as it is: a later host may also send a request of its own here. */
+     * it on as it is: it can also be a request of the host's own, whose response is submitted like
+     * any other message. A SONBAL_TRANSPORT_RELAY context gets no such request. */
     void (*on_notification)(void *state, const struct sonbal_output *notification);
 
     /* Optional. A context that was told SONBAL_BUSY can try again. */

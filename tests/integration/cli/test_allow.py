@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+from support.events import await_event
 from support.machine import SONBAL
 from support.project import locked
 from support.sandbox import CANARY, put, rule
@@ -56,6 +57,8 @@ def test_each_thing_is_written_once_and_for_its_own_scope(machine):
     assert "general settings" in refused(machine, "--remove", "example.com")
     allow(machine, "--remove", "--global", "example.com")
     assert "rules" not in settings(machine)
+    await_event(machine, "access_added", access="3000", root=str(machine.root))
+    await_event(machine, "access_removed", access="example.com")
 
 
 @pytest.mark.parametrize(

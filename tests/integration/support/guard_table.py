@@ -162,7 +162,7 @@ NETWORK = [
           {"isolates = policy->network != NETWORK_ALLOWED;": "isolates = false;"},
           "its only way out is the proxy"),
     Guard("a_refusal_names_the_rule_that_then_allows_it",
-          {"listed ? HOST_ALLOWED : HOST_UNLISTED": "HOST_ALLOWED",
+          {"listed ? HOST_ALLOWED : unlisted": "HOST_ALLOWED",
            "is_open ? HOST_ALLOWED : HOST_INTERNAL": "HOST_ALLOWED"}),
     Guard("a_refused_name_is_not_looked_up", {"if (!is_allowed(dial, NULL)) {": "if (false) {"},
           "A refused name is never looked up"),
@@ -176,7 +176,7 @@ NETWORK = [
           {"isolates = rule->capability == CAPABILITY_NETWORK && !rule->allow;": ""},
           "deny holds in every mode"),
     Guard("a_deny_holds_in_every_mode_on_every_port",
-          {"rule->effect == HOSTNAME_DENY || is_web_port(port)": "is_web_port(port)"}, "on every port"),
+          {"rule->effect != HOSTNAME_ALLOW || is_web_port(port)": "is_web_port(port)"}, "on every port"),
     Guard("the_proxy_with_a_request_in_one_piece", {"!head_check_chunks(proxy_client->head, early)": "false"}),
 ]
 
@@ -418,12 +418,49 @@ SECRETS = [
     Guard("a_write_beside_the_project_fails", {"strays_close_folders(plan->layout, plan->root);": ""}),
 ]
 
+ACCESS = [
+    Guard("nothing_inside_can_answer_for_a_host", {**OPEN_STATE, "add_each(sandbox_spec, MOUNT_RULE_OWN, &folders()->all_state);":
+          "add_each(sandbox_spec, MOUNT_RULE_WRITE, &folders()->all_state);"}, "A command cannot allow or answer"),
+    Guard("a_projects_file_cannot_make_hosts_ask_but_can_stop_them",
+          {'warn_looser(policy, rule->source, "a rule that asks");': "@ add_rule(policy, *rule, base, home);"},
+          "cannot make a host ask"),
+    Guard("a_deny_rule_never_asks",
+          {"dial->needs_answer = ruling.verdict == HOST_ASKS;": "dial->needs_answer = true;"},
+          "A deny rule never asks"),
+    Guard("an_allow_never_lifts_a_deny_rule", {"problem = find_lifted_denial(&old_hosts, &new_hosts, access);":
+          "(void)find_lifted_denial;"}, "does not override one"),
+    Guard("a_name_is_not_looked_up_before_a_yes",
+          {"wait_for_answer(dial); return;": "if (wait_for_answer(dial)) { lookup_start(dial->target.host, &dial->lookup_observer); } return;"},
+          "not looked up before a yes"),
+    Guard("a_yes_is_for_its_own_project_host_and_port", {"!answer->is_yes || strcmp(answer->root, root) != 0": "!answer->is_yes || root == NULL"},
+          "only what its question named"),
+    Guard("a_no_is_remembered_until_the_user_allows_it", {"if (answers_refuse(sandbox->root, request->access)) {": "if (false) {"},
+          "not asked again after a no"),
+    Guard("a_flood_of_questions_is_bounded", {"open >= OPEN_MAX": "open >= 1000 * OPEN_MAX"}, "at most 16"),
+    Guard("a_path_that_holds_logins_is_refused", {"char *const login = find_login(path);": "char *const login = NULL; (void)find_login;"},
+          "a known place for logins"),
+    Guard("a_link_that_commands_can_change_is_refused",
+          {"const char *const link = find_changeable_link(access, policy, root);": "const char *const link = NULL;"},
+          "a link that commands can change"),
+    Guard("the_reason_is_shown_as_the_models_words_on_one_line", {'"  Reason   the agent says: "': '"  Reason   "'}),
+    Guard("a_desktop_is_told_by_a_notify_send_that_no_command_wrote",
+          {'program_find("notify-send", notification->project, &problem)': 'path_search(getenv("PATH"), "notify-send")'}),
+    Guard("a_client_is_asked_only_if_the_user_trusts_it_and_it_has_forms",
+          {"(struct approval_options){.notify = true}": "(struct approval_options){true, true}"},
+          "No client can answer unless"),
+    Guard("an_answer_counts_only_from_the_session_that_was_asked", {"&& question->session == request->session": ""},
+          "from the session or the call that was asked"),
+    Guard("a_stateless_answer_needs_its_own_state_and_call_and_works_once", {"&& suspension->digest == digest": "&& digest != 0"}),
+    Guard("a_stateless_answer_needs_its_own_state_and_call_and_works_once", {"&& secret_matches(&suspension->state, state)": ""}),
+]
+
 GROUPS = {
     "always": ALWAYS,
     "confinement": CONFINEMENT,
     "secrets": SECRETS,
     "policy": POLICY,
     "network": NETWORK,
+    "access": ACCESS,
     "locked-workspace": LOCKED_WORKSPACE,
     "host-tools": HOST_TOOLS,
     "git-settings": GIT_SETTINGS,

@@ -300,6 +300,17 @@ def test_init_with_a_shell_offers_to_ask(machine):
     assert "unlistedHosts" not in (machine.config / "sandbox.json").read_text()
 
 
+def test_an_install_is_refused_a_host_and_does_not_wait(machine, remote):
+    machine.configure("sandbox", enabled=True, unlistedHosts="ask")
+    put(machine.root / "package.json", "{}")
+    npm = put(machine.folder / "tools/npm", f"#!/bin/sh\ncurl -sS {remote.url}/hello\n")
+    npm.chmod(0o755)
+    machine.configure("sonbal", path=[str(npm.parent), "/usr/bin", "/bin"], host_tools={"approval_timeout_ms": 1})
+    succeeds(machine, "allow", "--read", npm.parent)
+    done = machine.sonbal("init")
+    assert f"{remote.target}: no rule allows it" in done.stdout + done.stderr
+
+
 def test_a_path_rule_cannot_ask(machine):
     machine.configure("sandbox", enabled=True, rules=[rule("fs_read", "ask", "/srv")])
     assert re.search(r"sandbox.json:\d+: only a rule for hosts", machine.sonbal("exec", "true").stderr)
