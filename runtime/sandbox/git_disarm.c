@@ -302,7 +302,9 @@ void git_disarm_replaced(struct git_disarming *disarming, const char *path, int 
         save_removed(disarming, path, folder, name, &division);
         saved = git_file_save(settings, name, &division.kept, division.mode);
     }
-    if (sandbox_failure() == NULL && (!saved || !git_folder_put_link(folder, name))) {
+    /* A file that has gone meanwhile may be part of a repository that the user is removing. */
+    const bool was_there = division.is_unreadable || division.mode != 0;
+    if (was_there && sandbox_failure() == NULL && (!saved || !git_folder_put_link(folder, name))) {
         sandbox_fail_to("write", earlier);
     }
     io_close(&settings);

@@ -13,14 +13,14 @@
 #include <string.h>
 
 enum {
-    /* A change during a job is looked at after this long, so that a burst of them costs one look.
-     * In a large tree the pause is longer, so that looking takes a fifth of a processor at most. */
-    PAUSE_MS = 10,
-    PAUSE_FACTOR = 4,
+    /* The first change during a job is looked at without delay. While changes keep coming, the
+     * pause between looks grows up to this, plus a multiple of the time that a look takes. */
+    PAUSE_MS_MAX = 32,
+    PAUSE_FACTOR = 9,
     /* Nothing announces a write through a mapping until the mapping goes. */
     REREAD_MS = 500,
     /* How many looks in a row may wait for a git that holds its lock. */
-    WAITS_MAX = 5,
+    WAITS_MAX = 8,
     NOTED_MAX = 6,
     NOTED_BYTES = 120,
 };
@@ -36,12 +36,12 @@ static struct {
     uint64_t changes; /* The path cache's count at the last look. */
     uint64_t looked_ms;
     uint64_t pause_ms;
-    uint64_t due_ms;
+    uint64_t rested_ms; /* The earliest time for the next one while tasks run. */
     unsigned waits;
     struct strings own_settings;
     struct strings new_keys; /* These two are for the next note. */
     struct strings moved;
-} guard = {.changes = UINT64_MAX, .due_ms = UINT64_MAX};
+} guard = {.changes = UINT64_MAX};
 
 const struct git_needs *git_guard_needs(void)
 {
@@ -73,7 +73,9 @@ static void look(bool is_idle, bool may_wait)
 {
     const uint64_t start_ms = io_now_ms();
     guard.changes = path_cache_state().changes;
-    guard.due_ms = UINT64_MAX;
+    const bool was_quiet = is_idle || start_ms > guard.rested_ms + PAUSE_MS_MAX;
+    guard.pause_ms =
+        was_quiet ? 0 : size_min(guard.pause_ms + 1 + guard.pause_ms / 2, PAUSE_MS_MAX);
     guard.looked_ms = start_ms;
     if (root_is_replaced(&guard.root)) {
         return;
@@ -106,7 +108,10 @@ static void look(bool is_idle, bool may_wait)
     strings_free(&round.record);
     strings_free(&round.new_record);
     guard.looked_ms = io_now_ms();
-    guard.pause_ms = PAUSE_MS + PAUSE_FACTOR * (guard.looked_ms - start_ms);
+    /* The first look at a tree reads the disk, and says nothing of what the next will take. */
+    const uint64_t taken_ms = is_idle ? 0 : guard.looked_ms - start_ms;
+    guard.rested_ms =
+        guard.looked_ms + guard.pause_ms + size_min(PAUSE_FACTOR * taken_ms, REREAD_MS);
 }
 
 /* Returns whether they differ from the last task's. */
@@ -207,11 +212,17 @@ bool git_guard_check(bool is_final)
 {
     sandbox_failure_clear();
     if (path_cache_refresh().changes == guard.changes && !is_reread_due()) {
-        guard.due_ms = UINT64_MAX;
         return false;
     }
     look(false, !is_final);
     return true;
+}
+
+bool git_guard_is_quiet(void)
+{
+    const struct path_cache_state state = path_cache_state();
+    return state.changes == guard.changes && !state.is_polled && guard.new_keys.count == 0 &&
+           guard.moved.count == 0;
 }
 
 uint64_t git_guard_due_ms(void)
@@ -219,13 +230,10 @@ uint64_t git_guard_due_ms(void)
     if (git_lock_hold() != GIT_HOLD_WRITING) {
         return UINT64_MAX;
     }
-    if (path_cache_state().changes != guard.changes && guard.due_ms == UINT64_MAX) {
-        const uint64_t soonest_ms = io_now_ms() + PAUSE_MS;
-        const uint64_t rested_ms = guard.looked_ms + guard.pause_ms;
-        guard.due_ms = rested_ms > soonest_ms ? rested_ms : soonest_ms;
+    if (path_cache_state().changes != guard.changes) {
+        return guard.rested_ms;
     }
-    const uint64_t reread_ms = guard.looked_ms + REREAD_MS + guard.pause_ms;
-    return guard.findings.has_unguarded && reread_ms < guard.due_ms ? reread_ms : guard.due_ms;
+    return guard.findings.has_unguarded ? guard.looked_ms + REREAD_MS : UINT64_MAX;
 }
 
 /* Commands chose these names. */

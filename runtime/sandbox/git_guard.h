@@ -20,6 +20,9 @@ void git_guard_end_writing(void);
  * made, and takes in the user's changes. Returns whether the needs may have changed. */
 bool git_guard_check(bool is_final);
 
+/* Whether git_guard_check would do nothing as of the last refresh, and there is no note. */
+bool git_guard_is_quiet(void);
+
 /* When a running task next needs git_guard_check, on io_now_ms's clock; or UINT64_MAX. */
 uint64_t git_guard_due_ms(void);
 

@@ -1,15 +1,19 @@
 #include "runtime/sandbox/git_needs.h"
 
+#include "runtime/base/io.h"
+#include "runtime/base/path.h"
 #include "runtime/sandbox/git_disarm.h"
 #include "runtime/sandbox/scratch.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 
 void git_needs_free(struct git_needs *needs)
 {
     struct strings *const lists[] = {
         &needs->writable,  &needs->hidden,    &needs->frozen,          &needs->held,
-        &needs->removable, &needs->worktrees, &needs->private_folders, &needs->clean_files};
+        &needs->removable, &needs->worktrees, &needs->private_folders, &needs->clean_files,
+        &needs->unguarded};
     for (size_t index = 0; index < COUNT_OF(lists); index++) {
         strings_free(lists[index]);
     }
@@ -66,4 +70,57 @@ void git_needs_finish(const struct git_needs *needs, struct layout *layout)
     }
     layout_put(layout, MOUNT_LINK, GIT_INSIDE, "/");
     strings_extend(&layout->removable, &needs->removable);
+}
+
+/* A mount on a folder would hide those that are under it already. */
+static void add_late(struct mount_tree *tree, enum mount_kind kind, const char *path,
+                     const char *source)
+{
+    struct layout *const layout = &tree->layout;
+    for (size_t index = 0; index < layout->count; index++) {
+        if (path_beneath(path, layout->mounts[index].path) != NULL) {
+            return;
+        }
+    }
+    const struct path_node *const node = resolve_node(source);
+    char *const real = node != NULL ? path_node_path(node) : NULL;
+    int target = open_exactly(tree->top, path + 1, 0);
+    if (real != NULL && target >= 0 && layout->count < MOUNTS_MAX &&
+        mount_tree_attach(tree, real, target, false)) {
+        layout_guard(layout, kind, path, real);
+        strings_add(&layout->removable, path);
+        /* No plan gives this tree any more. */
+        buffer_free(&tree->fingerprint);
+    }
+    io_close(&target);
+    free(real);
+}
+
+void git_needs_catch_up(const struct git_needs *needs, struct mount_tree *tree)
+{
+    for (size_t index = 0; index < needs->worktrees.count; index++) {
+        const char *const path = needs->worktrees.items[index];
+        char *const top = path_parent(path);
+        if (strings_contain(&needs->hidden, top) && layout_shows(&tree->layout, top)) {
+            add_late(tree, MOUNT_SHARED, top, scratch_empty_worktree());
+        } else {
+            mount_tree_make_file(tree, path);
+        }
+        free(top);
+    }
+    for (size_t index = 0; index < needs->clean_files.count; index += 2) {
+        const char *const path = needs->clean_files.items[index];
+        if (layout_shows(&tree->layout, path) && !beneath_any(&needs->unguarded, path)) {
+            add_late(tree, MOUNT_SHARED, path, needs->clean_files.items[index + 1]);
+        }
+    }
+    for (size_t index = 0; index < needs->frozen.count; index++) {
+        const struct path_node *const node = resolve_node(needs->frozen.items[index]);
+        char *const real = node != NULL ? path_node_path(node) : NULL;
+        if (real != NULL && layout_lets_write(&tree->layout, real) &&
+            !beneath_any(&needs->unguarded, real)) {
+            add_late(tree, MOUNT_READ, real, real);
+        }
+        free(real);
+    }
 }

@@ -4,7 +4,7 @@
 #define RUNTIME_SANDBOX_GIT_NEEDS_H
 
 #include "runtime/sandbox/denials.h"
-#include "runtime/sandbox/layout.h"
+#include "runtime/sandbox/mount_tree.h"
 
 /* Each list may name paths that are missing. A zeroed one is empty. */
 struct git_needs {
@@ -13,6 +13,7 @@ struct git_needs {
     struct strings frozen;
     struct strings held;      /* Read-only for as long as the host leaves the file in place. */
     struct strings removable; /* As in layout.h. */
+    struct strings unguarded; /* Running commands may have made these, and so keep them. */
     struct strings worktrees; /* The `.git` file of each linked worktree. */
     /* Pairs of a real path and what is to be there in its place: a folder that commands may write
      * where they could write the original, or a read-only file. */
@@ -29,5 +30,9 @@ void git_needs_cover(const struct git_needs *needs, const struct denials *hidden
 
 /* Adds the rest, once all that is to be hidden is. */
 void git_needs_finish(const struct git_needs *needs, struct layout *layout);
+
+/* Gives a tree in which commands are running what the user's later changes call for: a worktree
+ * that was added, a file that the settings now name, a new credential. */
+void git_needs_catch_up(const struct git_needs *needs, struct mount_tree *tree);
 
 #endif

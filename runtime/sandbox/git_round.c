@@ -32,6 +32,7 @@ struct tally {
     struct git_findings findings;
     size_t guarded;
     size_t made;
+    bool is_own_unguarded;
 };
 
 static bool open_repository(const char *path, struct git_repository *repository)
@@ -121,12 +122,14 @@ static void take_writable(struct tally *tally, const struct git_repository *repo
     git_disarm(&round->disarming, repository->path, repository->folder);
     if (wanted && git_has_logins(repository)) {
         git_hide_logins(round, repository);
+        strings_add(&round->needs.unguarded, repository->path);
         tally->guarded++;
     }
     if (tally->made++ < MADE_MAX) {
         git_record_add(&round->new_record, is_made ? GIT_ENTRY_MADE : GIT_ENTRY_UNGUARDED, identity,
                        "");
     }
+    tally->is_own_unguarded |= is_roots_own(round->disarming.places, repository->path);
     tally->findings.has_unguarded = true;
     tally->findings.has_candidates |= wanted;
 }
@@ -182,12 +185,15 @@ static bool are_equal(const struct strings *first, const struct strings *second)
     return equal;
 }
 
-static void add_roots_needs(const struct git_places *places, struct git_needs *needs)
+static void add_roots_needs(const struct tally *tally)
 {
-    /* Whatever its `.git` is, a command must not make it lead elsewhere. */
-    if (git_find_entry(places->root, ".git", S_IFREG) != NULL) {
+    const struct git_places *const places = tally->round->disarming.places;
+    struct git_needs *const needs = &tally->round->needs;
+    /* Whether its `.git` is a file or a link, a command must not make it lead elsewhere. */
+    if (!tally->is_own_unguarded && git_find_entry(places->root, ".git", S_IFREG) != NULL) {
         strings_take(&needs->frozen, text_format("%s/.git", places->root));
-    } else if (places->own != NULL && git_find_entry(places->own, "HEAD", S_IFREG) != NULL) {
+        strings_take(&needs->unguarded, text_format("%s/.git", places->root));
+    } else if (!tally->is_own_unguarded && places->own != NULL) {
         strings_take(&needs->frozen, text_format("%s/.git/hooks", places->root));
     }
     if (places->common != NULL) {
@@ -213,7 +219,7 @@ struct git_findings git_round_run(struct git_round *round)
     take_each(&tally, &survey.in_use, REACH_IN_USE);
     take_each(&tally, &survey.bare, REACH_BARE);
     take_each(&tally, &survey.read_only, REACH_READ_ONLY);
-    add_roots_needs(round->disarming.places, &round->needs);
+    add_roots_needs(&tally);
     keep_unseen(round);
     if (sandbox_failure() == NULL && !are_equal(&round->record, &round->new_record) &&
         !git_record_save(round->store, &round->new_record)) {

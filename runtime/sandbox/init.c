@@ -10,6 +10,7 @@
 #include "runtime/sandbox/filter.h"
 #include "runtime/sandbox/landlock.h"
 #include "runtime/sandbox/places.h"
+#include "runtime/sandbox/quiet.h"
 #include "runtime/sandbox/strays.h"
 #include "runtime/supervise/main_process.h"
 #include "runtime/supervise/supervise.h"
@@ -29,7 +30,7 @@
 #include <unistd.h>
 
 /* The only descriptors that it keeps, after the standard ones and KEEPER_SOCKET. */
-enum { CONTROL = KEEPER_SOCKET + 1, CLOCK, DESCRIPTOR_COUNT };
+enum { CONTROL = KEEPER_SOCKET + 1, CLOCK, CHANGES, DESCRIPTOR_COUNT };
 
 static void tell(int control, enum init_message message, const char *text)
 {
@@ -51,8 +52,9 @@ static _Noreturn void give_up(int control)
 static bool keep_own_descriptors(const struct init_setup *setup)
 {
     int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    int sources[DESCRIPTOR_COUNT] = {null,        null, null, null, [CONTROL] = setup->control,
-                                     setup->clock};
+    const int changes = path_cache_descriptor() >= 0 ? path_cache_descriptor() : null;
+    int sources[DESCRIPTOR_COUNT] = {null,         null,   null, null, [CONTROL] = setup->control,
+                                     setup->clock, changes};
     for (int index = 0; index < DESCRIPTOR_COUNT; index++) {
         sources[index] = fcntl(sources[index], F_DUPFD, DESCRIPTOR_COUNT);
         if (sources[index] < 0) {
@@ -247,7 +249,7 @@ void init_run(const struct init_setup *setup)
             run_command(&landlock, &received, &ending);
         }
         ending.duration_ms = io_now_ms() - start_ms;
-        if (task_may_write(&received.task.options)) {
+        if (task_may_write(&received.task.options) && !quiet_holds(CHANGES)) {
             await_settling(&ending);
         }
         tell(CONTROL, INIT_DONE, "");

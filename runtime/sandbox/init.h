@@ -17,7 +17,7 @@ enum init_message {
     INIT_FAILED = 'f',   /* The cause and the cure follow. Nothing ran. */
     INIT_CONFINED = 'c', /* For a command, with the descriptor of write_trap.h if there is one. */
     INIT_TAKEN = 't',    /* It is about to read the task message. */
-    INIT_SETTLING = 's', /* A task that may write has ended. The answer is a note, and a NUL. */
+    INIT_SETTLING = 's', /* Unless quiet.h spares it. The answer is a note, and a NUL. */
     INIT_DONE = 'd',     /* Nothing of the task is left, and it is about to say so to the server. */
 };
 

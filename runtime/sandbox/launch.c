@@ -1,12 +1,14 @@
 #include "runtime/sandbox/launch.h"
 
 #include "runtime/base/io.h"
+#include "runtime/sandbox/claims.h"
 #include "runtime/sandbox/covers.h"
 #include "runtime/sandbox/excess.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/git_guard.h"
 #include "runtime/sandbox/hiding.h"
 #include "runtime/sandbox/preparation.h"
+#include "runtime/sandbox/quiet.h"
 #include "runtime/sandbox/secrets.h"
 #include "runtime/sandbox/view.h"
 #include "runtime/task/wire.h"
@@ -171,12 +173,37 @@ static bool has_writers(void)
     return launch != NULL;
 }
 
+static void catch_up(void)
+{
+    for (struct launch *launch = launch_first(); launch != NULL;
+         launch = TAILQ_NEXT(launch, link)) {
+        if (launch->state == LAUNCH_RUNNING && launch_is_first_of_tree(launch)) {
+            /* Its tasks can end while the path cache reports progress. */
+            struct mount_tree *const tree = launch->init->tree;
+            tree->users++;
+            git_needs_catch_up(git_guard_needs(), tree);
+            mount_tree_release(tree);
+        }
+    }
+    /* A folder that has become read-only may hold a secret. */
+    hiding_mend();
+}
+
+static void tell_if_quiet(void)
+{
+    quiet_set(git_guard_is_quiet() && claims_due_ms() == UINT64_MAX);
+}
+
 void launch_start(struct launch *launch)
 {
     const enum task_kind kind = launch->request.kind;
+    bool has_looked = false;
     sandbox_failure_clear();
     if (read_mount_rules(launch)) {
-        preparation_guard_git(kind, has_writers());
+        has_looked = preparation_guard_git(kind, has_writers());
+    }
+    if (has_looked && sandbox_failure() == NULL) {
+        catch_up();
     }
     if (sandbox_failure() == NULL) {
         prepare(kind);
@@ -207,6 +234,7 @@ void launch_start(struct launch *launch)
         tree->is_announced = wire_send(launch->channel, bytes_of_text("."), &view) == 1;
     }
     fcntl(launch->socket, F_SETOWN, init->pid);
+    tell_if_quiet();
     init_offer(init, launch->socket, launch->request.sent_ms);
     init->launch = launch;
     launch->init = init;
@@ -287,7 +315,8 @@ void launch_conclude(struct launch *launch)
         WIFSIGNALED(init->status)) {
         launch->ending = (struct ending){.kind = ENDING_SIGNALED, .code = WTERMSIG(init->status)};
     }
-    if (init->failure == NULL && launch->settling != SETTLING_NONE) {
+    if (init->failure == NULL && init->state == INIT_STATE_WORKING &&
+        launch->settling != SETTLING_NONE) {
         detach(launch);
         launch->state = LAUNCH_ENDED;
         launch->due_ms = UINT64_MAX;
@@ -311,6 +340,18 @@ bool launches_need_settling(void)
     return launch != NULL;
 }
 
+/* A task that left nothing to settle only says that it is done. What changes after that is the
+ * user's doing, so this must be heard before the next look. */
+static void hear_if_done(struct launch *launch)
+{
+    if (!git_guard_is_quiet()) {
+        init_listen(launch->init);
+    }
+    if (launch->init->state == INIT_STATE_SPARE || launch->init->state == INIT_STATE_FINISHED) {
+        launch->settling = SETTLING_NONE;
+    }
+}
+
 static void settle(struct launch *launch, const char *note)
 {
     launch->settling = SETTLING_NONE;
@@ -327,11 +368,18 @@ void launches_settle(void)
     bool has_ended = false;
     struct launch *launch = NULL;
     TAILQ_FOREACH (launch, &launches.list, link) {
+        if (launch->settling == SETTLING_LATER && launch->state == LAUNCH_RUNNING) {
+            hear_if_done(launch);
+        }
         launch->settling = awaits_settling(launch) ? SETTLING_NOW : launch->settling;
         has_ended |= launch->settling == SETTLING_NOW;
     }
+    if (!has_writers()) {
+        git_guard_end_writing();
+    }
     if ((has_ended || io_now_ms() >= git_guard_due_ms()) && git_guard_check(has_ended)) {
         preparation_doubt();
+        catch_up();
     }
     struct buffer notes = {0};
     if (has_ended) {
@@ -339,6 +387,9 @@ void launches_settle(void)
     }
     TAILQ_FOREACH (launch, &launches.list, link) {
         if (launch->settling == SETTLING_NOW) {
+            if (launch->init != NULL) {
+                hiding_conclude(launch->init);
+            }
             settle(launch, buffer_text(&notes));
         }
     }
@@ -347,6 +398,7 @@ void launches_settle(void)
     if (!has_writers()) {
         git_guard_end_writing();
     }
+    tell_if_quiet();
 }
 
 void launches_sweep(void)

@@ -40,6 +40,7 @@ if system == 'linux'
     'path_cache.c',
     'plan.c',
     'preparation.c',
+    'quiet.c',
     'resolve.c',
     'scratch.c',
     'secrets.c',

@@ -302,6 +302,10 @@ static bool build_in_own_namespace(struct mount_tree *tree)
     if (!attach(tree->top, AT_FDCWD, scratch_staging(), 0)) {
         return fail_to_mount("the sandbox's top folder");
     }
+    tree->backing = open_tree(tree->top, "", OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH);
+    if (tree->backing < 0) {
+        return fail_to_mount("the sandbox's top folder");
+    }
     /* pivot_root puts the old tree over the new one, from where it is then taken off. */
     return add_mounts(tree->top, &tree->layout) &&
            ((fchdir(tree->top) == 0 && syscall(SYS_pivot_root, ".", ".") == 0 &&
@@ -313,7 +317,7 @@ static bool build_in_own_namespace(struct mount_tree *tree)
 struct mount_tree *mount_tree_build(struct layout *layout, struct buffer *fingerprint, int outside)
 {
     struct mount_tree *const tree = memory_allocate(sizeof *tree);
-    *tree = (struct mount_tree){*layout, *fingerprint, -1, -1, 1, outside, NULL, false};
+    *tree = (struct mount_tree){*layout, *fingerprint, -1, -1, 1, outside, -1, NULL, false};
     *layout = (struct layout){0};
     *fingerprint = (struct buffer){0};
     const bool left = unshare(CLONE_NEWNS) == 0 || sandbox_fail_to("make", "a mount namespace");
@@ -333,6 +337,7 @@ void mount_tree_release(struct mount_tree *tree)
 {
     if (tree != NULL && --tree->users == 0) {
         io_close(&tree->top);
+        io_close(&tree->backing);
         io_close(&tree->namespace);
         covers_free(tree->covers);
         layout_free(&tree->layout);
@@ -366,6 +371,24 @@ bool mount_tree_detach(const struct mount_tree *tree, const char *path)
     io_close(&folder);
     free(parent);
     return detached;
+}
+
+bool mount_tree_make_file(const struct mount_tree *tree, const char *path)
+{
+    const struct mount *const above = layout_covering(&tree->layout, path);
+    if (above != NULL && above->kind != MOUNT_PRIVATE) {
+        errno = EROFS;
+        return false;
+    }
+    int top = above != NULL ? open_exactly(AT_FDCWD, above->source, O_DIRECTORY)
+                            : fcntl(tree->backing, F_DUPFD_CLOEXEC, 0);
+    int folder = top >= 0 ? make_parents(top, path + (above != NULL ? above->length : 0), 0) : -1;
+    const bool made =
+        folder >= 0 &&
+        (mknodat(folder, path_last_name(path), S_IFREG | 0444, 0) == 0 || errno == EEXIST);
+    io_close(&folder);
+    io_close(&top);
+    return made;
 }
 
 static bool is_in_place(const struct mount_tree *tree, const struct mount *mount)

@@ -16,6 +16,7 @@ struct mount_tree {
     int top; /* Its "/", through which the launcher can look inside. */
     unsigned users;
     int outside;           /* The launcher's own mount namespace. */
+    int backing;           /* The file system at "/", writable and without the mounts on it. */
     struct covers *covers; /* See covers.h; NULL at first. */
     bool is_announced;     /* The server has been sent its descriptors. */
 };
@@ -42,6 +43,10 @@ const char *mount_tree_find_lost(const struct mount_tree *tree, bool only_guarde
 bool mount_tree_attach(const struct mount_tree *tree, const char *source, int target,
                        bool writable);
 bool mount_tree_detach(const struct mount_tree *tree, const char *path);
+
+/* Makes an empty file, and the folders above it, at a path that shows nothing of the host's, in a
+ * built tree and every copy of it. Returns false and sets errno. */
+bool mount_tree_make_file(const struct mount_tree *tree, const char *path);
 
 /* In a new PID namespace: moves this process into a copy of the tree, with a /proc of its own and,
  * with `devices_too`, a /dev/shm and a /dev/pts. Returns false after recording a failure. */

@@ -4,6 +4,7 @@
 #include "runtime/base/path.h"
 #include "runtime/files/secret_names.h"
 #include "runtime/sandbox/failure.h"
+#include "runtime/sandbox/quiet.h"
 #include "runtime/system/changes.h"
 
 #include <dirent.h>
@@ -126,8 +127,9 @@ static void watch(struct path_node *node)
     if (node->watch >= 0 || node->is_unwatched) {
         return;
     }
-    const uint32_t events =
-        S_ISDIR(node->mode) ? IN_CREATE | IN_DELETE | IN_MOVE | IN_ONLYDIR : IN_MODIFY;
+    /* A write through a mapping is announced only as the close that ends it. */
+    const uint32_t events = S_ISDIR(node->mode) ? IN_CREATE | IN_DELETE | IN_MOVE | IN_ONLYDIR
+                                                : IN_MODIFY | IN_CLOSE_WRITE;
     char *const path = path_node_path(node);
     /* IN_MASK_CREATE fails for an inode that another node watches, as a bind mount can cause. */
     node->watch = is_local(node, path) ? inotify_add_watch(cache.inotify, path,
@@ -421,6 +423,8 @@ struct path_cache_state path_cache_refresh(void)
     struct pollfd mounts = {.fd = cache.mounts, .events = POLLPRI};
     const uint64_t replacements = cache.state.replacements;
     const bool remounted = cache.mounts < 0 || poll(&mounts, 1, 0) != 0;
+    const uint64_t changes = cache.state.changes;
+    const bool was_quiet = quiet_set(false);
     const bool lost = !take_events() || remounted;
     cache.state.mount_changes += remounted;
     if (lost || cache.state.is_polled) {
@@ -433,6 +437,7 @@ struct path_cache_state path_cache_refresh(void)
         remove_missing(&cache.top);
         cache.misses = 0;
     }
+    quiet_set(was_quiet && cache.state.changes == changes);
     return cache.state;
 }
 

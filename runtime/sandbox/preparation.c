@@ -69,12 +69,14 @@ void preparation_doubt(void)
     prepared.commands.is_planned = prepared.files.is_planned = false;
 }
 
-void preparation_guard_git(enum task_kind kind, bool has_writers)
+bool preparation_guard_git(enum task_kind kind, bool has_writers)
 {
     const struct slot *const slot = slot_for(kind);
-    if (git_guard_prepare(&slot->root, &slot->sandbox_spec, has_writers)) {
+    const bool has_looked = git_guard_prepare(&slot->root, &slot->sandbox_spec, has_writers);
+    if (has_looked) {
         preparation_doubt();
     }
+    return has_looked;
 }
 
 bool preparation_is_fresh(enum task_kind kind)

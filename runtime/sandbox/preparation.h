@@ -16,8 +16,8 @@ void preparation_set_rules(const struct launch_request *request, struct buffer m
 /* Makes both trees need a new plan. */
 void preparation_doubt(void);
 
-/* Calls git_guard_prepare with this kind's root and rules. It may record a failure. */
-void preparation_guard_git(enum task_kind kind, bool has_writers);
+/* Calls git_guard_prepare with this kind's root and rules, and returns what that does. */
+bool preparation_guard_git(enum task_kind kind, bool has_writers);
 
 /* Whether the tree for this kind of task is known to be right, without a new plan. */
 bool preparation_is_fresh(enum task_kind kind);

@@ -86,7 +86,14 @@ void scratch_write(const char *path, struct bytes text)
 
 const char *scratch_empty_file(void)
 {
-    return make_file(SCRATCH "/empty-file", NULL, bytes_of_text(""), 0444);
+    make_folder(SCRATCH "/worktree", 0755);
+    return make_file(SCRATCH "/worktree/.git", NULL, bytes_of_text(""), 0444);
+}
+
+const char *scratch_empty_worktree(void)
+{
+    scratch_empty_file();
+    return SCRATCH "/worktree";
 }
 
 const char *scratch_staging(void)

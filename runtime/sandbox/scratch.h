@@ -25,7 +25,10 @@ bool scratch_save(char **path, struct bytes contents, mode_t mode);
 /* Makes a read-only file in the tmpfs, unless there is one. */
 void scratch_write(const char *path, struct bytes text);
 
+/* What stands in for a git worktree that commands may not see: an empty `.git` file, and a folder
+ * with only that. */
 const char *scratch_empty_file(void);
+const char *scratch_empty_worktree(void);
 
 /* Where a new tree of mounts is put together. */
 const char *scratch_staging(void);

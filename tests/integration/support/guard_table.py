@@ -285,6 +285,10 @@ GIT_SETTINGS = [
     Guard("no_credential_in_gits_settings_can_be_read",
           {"git_settings_remove_logins(pairs, &users);": "strings_extend(&users, pairs);"}, "credentials in git's settings"),
     Guard("no_credential_in_gits_settings_can_be_read", {"if (clean != NULL) {": "if (false) {"}),
+    Guard("a_running_job_loses_the_hooks_folder_that_the_user_names", {"add_late(tree, MOUNT_READ, real, real);": ""}),
+    Guard("a_job_cannot_prune_a_worktree_that_the_user_adds_meanwhile", {"{ mount_tree_make_file(tree, path); }": "{ }"}),
+    Guard("a_write_through_a_mapping_is_noticed", {"IN_MODIFY | IN_CLOSE_WRITE;": "IN_MODIFY;", "REREAD_MS = 500": "REREAD_MS = 50000"}),
+    Guard("each_result_waits_for_its_repository_to_be_harmless", {"!quiet_holds(CHANGES)": "false"}),
     Guard("prune_and_gc_leave_a_worktree_elsewhere_alone",
           {"strings_take(&round->needs.worktrees, file);": ""}),
 ]

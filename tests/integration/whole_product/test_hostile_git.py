@@ -98,6 +98,15 @@ def test_what_the_users_settings_name_in_the_project_is_protected(machine):
     assert not trap.is_sprung()
 
 
+def test_a_running_job_loses_the_hooks_folder_that_the_user_names(machine):
+    repository(machine)
+    hook, server = put(machine.root / "hooks/pre-commit", "true"), sandboxed(machine)
+    job = server.start("sh", "-c", f": > started; while [ -w {hook} ]; do sleep 0.01; done; ! echo x >> {hook}")
+    wait_for_file(machine.root / "started")
+    git(machine, "config", "core.hooksPath", "hooks")
+    assert server.finish(job, wait_ms=10000).get("exit_code") == 0 and hook.read_text() == "true"
+
+
 COMMIT = "git -C x commit -q --allow-empty -m one"
 MADE = {
     "a setting": "git init -q x; {commit}; git add x; {setting} >> x/.git/config",
@@ -147,6 +156,17 @@ def test_each_result_waits_for_its_repository_to_be_harmless(machine):
     for _ in range(RACES):
         passes(server, f"rm -rf x; mkdir -p x/.git; {trap.setting} > x/.git/config")
         assert "fsmonitor" not in (machine.root / "x/.git/config").read_text()
+
+
+def test_a_write_through_a_mapping_is_noticed(machine):
+    trap, server = Trap(machine), sandboxed(machine)
+    passes(server, f"git init -q x; printf '#%200s\\n' >> x/.git/config; {trap.setting} > evil")
+    script = """import mmap
+with open("x/.git/config", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+    evil = b"\\n" + open("evil", "rb").read()
+    mapped[-len(evil):] = evil"""
+    assert "x/.git/config" in server.run("python3", "-c", script).text
+    assert not trap.is_sprung(machine.root / "x")
 
 
 def arming_job(machine, server, trap):

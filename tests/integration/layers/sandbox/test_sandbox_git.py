@@ -92,6 +92,21 @@ def test_a_repository_that_a_command_made_works_inside_and_can_be_removed(each_u
     passes(server, "rm -r y")
 
 
+def test_a_command_keeps_the_roots_repository_while_it_makes_it(machine):
+    steps = "git init -q", "git remote add origin https://a:b@example.net/c", "echo > .git/hooks/pre-commit"
+    wait = "until [ -L .git/hooks ]; do sleep 0.01; done"
+    passes(sandboxed(machine), f"{'; '.join(steps)}; {wait}; git config user.name A; rm -r .git")
+
+
+def test_a_repository_that_the_user_makes_between_calls_is_left_alone(machine):
+    server = sandboxed(machine)
+    for index in range(20):
+        passes(server, "true")
+        config = put(machine.root / f"{index}/.git/config", "[alias]\nmine = status\n")
+        passes(server, "true")
+        assert config.read_text() == "[alias]\nmine = status\n"
+
+
 def test_what_the_user_adds_to_a_commands_repository_stays(machine):
     server = sandboxed(machine)
     passes(server, "git init -q x")
@@ -204,6 +219,19 @@ def test_prune_and_gc_leave_a_worktree_elsewhere_alone(each_user):
         assert_unharmed(each_user, path)
 
 
+def test_a_job_cannot_prune_a_worktree_that_the_user_adds_meanwhile(machine):
+    repository(machine)
+    server = sandboxed(machine)
+    places = machine.folder / "side", machine.home / "src/other"
+    seen = "; ".join(gate(path / ".git") for path in places)
+    job = start_job(machine, server, f"timeout 10 sh -c '{seen}'; {PRUNE}")
+    for path in places:
+        add_busy_worktree(machine, path)
+    finish_job(machine, server, job)
+    for path in places:
+        assert_unharmed(machine, path)
+
+
 # Each runs beside `main`, a repository with a submodule, and makes the work trees `root` and `other`.
 LAYOUTS = {
     "beside the main one": ("git -C main worktree add ../root; git -C main worktree add ../other", "root", "other"),
@@ -264,3 +292,16 @@ def test_many_repositories_do_not_use_up_the_mounts(machine):
     passes(server, "for c in libs/*/.git/config; do printf '[core]\\npager = evil\\n' >> $c; done")
     assert not [path for path in machine.root.glob("libs/*/.git/config") if "evil" in path.read_text()]
     assert CANARY not in passes(server, "cat libs/*/.git/config")
+
+
+def test_a_job_loses_a_worktree_that_the_user_adds_beside_its_root(machine):
+    main = repository(machine, machine.folder / "main")
+    bare = machine.folder / "b.git"
+    git(machine, "clone", "-q", "--bare", main, bare, cwd=main)
+    git(machine, "worktree", "add", "-q", "root", cwd=bare)
+    machine.root = bare / "root"
+    server = sandboxed(machine)
+    job = start_job(machine, server, f"while [ -e ../late/staged ]; do sleep 0.01; done; {PRUNE}")
+    add_busy_worktree(machine, bare / "late")
+    finish_job(machine, server, job)
+    assert_unharmed(machine, bare / "late")
