@@ -22,7 +22,6 @@ from support.project import init, serving
 TARGET = 1.05
 # A project is repeated while it has had less time than this, and the fastest run of each side counts.
 SECONDS_EACH = float(os.environ.get("COMPAT_SECONDS", "10"))
-TIMEOUT_MS = 30 * 60 * 1000
 
 
 @dataclass
@@ -63,7 +62,9 @@ def inside(machine: Machine, line: str) -> tuple[object, float]:
     server = serving(machine)
     server.call("run_command", command="true")
     start = time.perf_counter()
-    result = server.call("run_command", command=line, timeout_ms=TIMEOUT_MS)
+    job = result = server.call("start_process", command=line)
+    while result["status"] == "running":
+        result = server.finish(job)
     seconds = time.perf_counter() - start
     server.close()
     return result.get("exit_code", result.text), seconds
@@ -77,7 +78,8 @@ def attempt(project: Project, side: Callable[[Machine, str], tuple[object, float
         shutil.copytree(obtain(project), machine.root, symlinks=True, dirs_exist_ok=True)
         # ccache would let one side use the other's work.
         status, seconds = side(machine, f"export CCACHE_DISABLE=1; ({project.script}) >compat.log 2>&1")
-        output = (machine.root / "compat.log").read_text(errors="replace")
+        log = machine.root / "compat.log"
+        output = log.read_text(errors="replace") if log.exists() else ""
         made = run(machine.root, "git", "ls-files", "--others", "--modified").splitlines()
         # Compilers name their intermediate files by a hash of the checkout's path.
         files = sorted(name for name in made if not re.match(r"\.sonbal/|cache/|target/", name))

@@ -10,6 +10,7 @@
 #include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/path.h"
+#include "runtime/base/text.h"
 #include "runtime/files/secret_lines.h"
 #include "runtime/sandbox/places.h"
 
@@ -18,6 +19,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#define DATA ".local/share"
 
 enum { PROGRAMS_MAX = 64, SETTINGS_BYTES_MAX = 64 * 1024 };
 
@@ -42,16 +45,11 @@ static const struct {
     const char *pattern;
     enum kind kind;
 } usual_stores[] = {
-    {".local/share/mise/installs/*", KIND_COUNT},
-    {".asdf/installs/*", KIND_COUNT},
-    {".pyenv/versions", KIND_PYTHON},
-    {".nvm/versions/node", KIND_NODE},
-    {".config/nvm/versions/node", KIND_NODE},
-    {".local/share/fnm/node-versions", KIND_COUNT},
-    {".volta/tools/image/node", KIND_COUNT},
-    {".*env/versions", KIND_COUNT},
-    {".sdkman/candidates/*", KIND_COUNT},
-    {".local/share/uv/python", KIND_COUNT},
+    {DATA "/mise/installs/*", KIND_COUNT},    {".asdf/installs/*", KIND_COUNT},
+    {".pyenv/versions", KIND_PYTHON},         {".nvm/versions/node", KIND_NODE},
+    {".config/nvm/versions/node", KIND_NODE}, {DATA "/fnm/node-versions", KIND_COUNT},
+    {".volta/tools/image/node", KIND_COUNT},  {".*env/versions", KIND_COUNT},
+    {".sdkman/candidates/*", KIND_COUNT},     {DATA "/uv/python", KIND_COUNT},
 };
 
 /* Where a lock file's tool installs itself, from the home folder. */
@@ -166,12 +164,16 @@ static char *choose_version(struct finder *finder, const char *store, const char
     return version;
 }
 
-static void add_store(struct finder *finder, const char *store, const char *current, enum way way)
+/* `listed` is the store's folder on PATH, or NULL. */
+static void add_store(struct finder *finder, const char *store, const char *listed, enum way way)
 {
+    struct version_place place = versions_locate(listed != NULL ? listed : "");
+    const char *const current = place.version;
     const char *const main_program = versions_main_program(store);
     const bool is_unlisted = way == WAY_UNLISTED || way == WAY_UNLISTED_FOR_KIND;
     if (strings_contain(&finder->stores, store) ||
         (main_program && is_configured(finder, main_program))) {
+        version_place_free(&place);
         return;
     }
     const bool is_displaced =
@@ -179,6 +181,8 @@ static void add_store(struct finder *finder, const char *store, const char *curr
     char *fault = NULL;
     char *const version =
         choose_version(finder, store, current, is_displaced ? WAY_UNLISTED : way, &fault);
+    const bool is_listed = version != NULL && current != NULL && strcmp(version, current) == 0;
+    version_place_free(&place);
     strings_add(&finder->stores, store);
     /* uv finds its own Python without PATH. */
     if (version == NULL || (is_displaced && strstr(store, "/uv/python") == NULL)) {
@@ -186,7 +190,7 @@ static void add_store(struct finder *finder, const char *store, const char *curr
         free(fault);
         return;
     }
-    char *const spelled = versions_programs(store, version);
+    char *const spelled = is_listed ? memory_copy_text(listed) : versions_programs(store, version);
     char *const folder = path_resolve_partly(spelled);
     struct toolchain *const toolchain =
         insert(finder, is_unlisted ? 0 : finder->found.count, is_displaced ? NULL : folder);
@@ -273,9 +277,9 @@ static void add_folder(struct finder *finder, const char *spelled)
     struct version_place place = versions_locate(is_exposed ? "" : real);
     if ((is_system && finder->configured != NULL) || (!is_exposed && is_anothers(spelled))) {
         /* It is left out. */
-    } else if (place.is_managers ||
-               (place.store != NULL && !is_system && versions_main_program(place.store) != NULL)) {
-        add_store(finder, place.store, place.version, WAY_FOLDER);
+    } else if (place.store != NULL && !strings_contain(&finder->stores, place.store) &&
+               (place.is_managers || (!is_system && versions_main_program(place.store) != NULL))) {
+        add_store(finder, place.store, real, WAY_FOLDER);
     } else if (is_exposed || !add_shims(finder, folder)) {
         struct toolchain *const toolchain = insert(finder, finder->found.count, folder);
         open_if_rustups(finder, toolchain);
@@ -303,11 +307,17 @@ static void add_installer(struct finder *finder, enum kind kind)
 
 static void add_unlisted(struct finder *finder, struct kinds kinds)
 {
+    char *const data = shell_folder(&finder->user.variables, "XDG_DATA_HOME", DATA);
     for (size_t index = 0; index < COUNT_OF(usual_stores); index++) {
         const enum kind kind = usual_stores[index].kind;
-        add_stores(finder, folders()->home, usual_stores[index].pattern,
+        const char *const pattern = usual_stores[index].pattern;
+        const char *const in_data =
+            text_starts_with(pattern, DATA "/") ? pattern + sizeof DATA : NULL;
+        add_stores(finder, in_data != NULL ? data : folders()->home,
+                   in_data != NULL ? in_data : pattern,
                    kind != KIND_COUNT && kinds.has[kind] ? WAY_UNLISTED_FOR_KIND : WAY_UNLISTED);
     }
+    free(data);
     char *const cargo = text_format("%s/.cargo/bin", folders()->home);
     if (kinds.has[KIND_RUST] && !strings_contain(&finder->own, "cargo") && !io_is_missing(cargo)) {
         char *const real = path_resolve_partly(cargo);

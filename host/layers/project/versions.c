@@ -108,7 +108,19 @@ char *versions_programs(const char *store, const char *version)
         }
         free(folder);
     }
-    return text_format("%s/%s", store, version);
+    /* A manager may keep the one folder that a release's archive has at its top. */
+    char *const top = text_format("%s/%s", store, version);
+    struct strings names = {0};
+    locked_file_list(top, &names);
+    char *const inner = text_format("%s/%s", top, names.count == 1 ? names.items[0] : "");
+    char *const folder =
+        names.count != 1 || !path_has_entry(inner, ".")
+            ? memory_copy_text(top)
+            : text_format("%s%s", inner, path_has_entry(inner, "bin") ? "/bin" : "");
+    free(inner);
+    strings_free(&names);
+    free(top);
+    return folder;
 }
 
 static bool has_program(const char *store, const char *version, const char *program)

@@ -1,5 +1,6 @@
 #include "host/layers/user_settings/logins.h"
 
+#include "host/base/text/pattern.h"
 #include "runtime/base/text.h"
 #include "runtime/files/secret_lines.h"
 
@@ -17,7 +18,9 @@ bool logins_include_key(const char *key)
     char *const line = text_format("%s=x", name);
     struct buffer kept = {0};
     const bool is_login =
-        strcmp(name, "username") == 0 || secret_lines_remove(bytes_of_text(line), &kept);
+        pattern_word_matches(bytes_of_text("username|credential*|secret-key*|authorization"),
+                             name) ||
+        secret_lines_remove(bytes_of_text(line), &kept);
     buffer_free(&kept);
     free(line);
     return is_login;

@@ -3,7 +3,7 @@
 import pytest
 
 from support.project import init, output_of, populate, serving
-from support.sandbox import CANARY, git, put
+from support.sandbox import CANARY, git, put, rule
 
 
 def commit(machine, folder, files, message):
@@ -79,3 +79,9 @@ def test_a_git_file_cannot_name_another_repository_to_open(machine):
     assert "history" not in init(machine, "--yes", "--shell").stdout
     result = serving(machine).sh("echo ran; git show HEAD:file")
     assert result.out == "ran\n"
+
+
+def test_a_repository_that_the_user_denied_is_not_offered(machine):
+    root = subfolder(machine)
+    machine.configure("sandbox", enabled=False, rules=[rule("fs_read", "deny", machine.root / ".git")])
+    assert "history" not in init(machine, "--cwd", root, "--yes").stdout

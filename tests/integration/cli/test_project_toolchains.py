@@ -58,6 +58,14 @@ def test_a_managers_version_runs_and_the_project_can_choose_another(machine, mis
         assert output_of(serving(machine), "node") == version + "\n"
 
 
+@pytest.mark.parametrize("folder", ["installs/maven/3.9/apache-maven/bin", "shims"])
+def test_a_managers_other_tools_run_from_wherever_it_unpacked_them(machine, mise, folder):
+    install(machine.home / MISE / "installs/maven/3.9/apache-maven", "mvn")
+    put(machine.home / ".tool-versions", "maven 3.9\n")
+    server, _ = set_up(machine, f"{MISE}/{folder}")
+    assert output_of(server, "mvn") == "apache-maven\n"
+
+
 def test_a_toolchain_that_is_not_open_fails_and_the_systems_does_not_run(machine, mise):
     path = {"PATH": f"{machine.home}/{MISE}/shims:{SYSTEM}"}
     init(machine, "--shell", env=path)

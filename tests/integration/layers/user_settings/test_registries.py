@@ -38,7 +38,8 @@ FILES = {
         f'extra-index-url = [\n"{URL}",\n]\n[[index]]\nurl = "{URL}"\n',
     ),
     ".cargo/config.toml": (
-        f'[registries.acme]\nindex = "sparse+{URL}"\ntoken = "{CANARY}"\n[env]\nKEY = "{CANARY}"\n',
+        f'[registries.acme]\nindex = "sparse+{URL}"\ntoken = "{CANARY}"\n'
+        f'credential-provider = "cargo:token-from-stdout echo {CANARY}"\n[env]\nKEY = "{CANARY}"\n',
         f'[registries.acme]\nindex = "sparse+{URL}"\n',
     ),
     ".config/go/env": (f"GOPROXY={LOGIN},{LOGIN}|direct\nGOAUTH={CANARY}\n", f"GOPROXY={URL},{URL}|direct\n"),
