@@ -46,6 +46,7 @@ threads = dependency('threads')
 
 # The executable finds its connectors at ../lib/sonbal/connectors, whatever libdir is.
 connector_dir = 'lib/sonbal/connectors'
+helper_dir = 'lib/sonbal/helpers'
 
 top = include_directories('.', 'sdk/support')
 
@@ -69,6 +70,7 @@ subdir('sdk/support')
 subdir('runtime')
 subdir('plugins')
 subdir('host')
+subdir('helpers')
 subdir('packaging')
 
 if get_option('tests')

@@ -32,6 +32,7 @@ endif
 host_arguments = [
   '-DSONBAL_VERSION="@0@"'.format(meson.project_version()),
   '-DCONNECTOR_FOLDER="@0@"'.format(connector_dir),
+  '-DHELPER_FOLDER="@0@"'.format(helper_dir),
 ]
 
 # Base and core are a library of their own, so that a test can link them without the rest.

@@ -12,9 +12,13 @@ LICENSE_FILE=	${WRKSRC}/LICENSE
 IGNORE_FreeBSD_13=	needs FreeBSD 14 or later
 
 LIB_DEPENDS=	libcurl.so:ftp/curl \
+		libgit2.so:devel/libgit2 \
 		libhttp_parser.so:www/http-parser \
 		libjansson.so:devel/jansson \
-		libuv.so:devel/libuv
+		libnettle.so:security/nettle \
+		libsqlite3.so:databases/sqlite3 \
+		libuv.so:devel/libuv \
+		libzstd.so:archivers/zstd
 
 USES=		localbase:ldflags meson pkgconfig ssl tar:xz
 USE_RC_SUBR=	sonbal_openai

@@ -17,7 +17,8 @@ static struct {
     bool active;
     uint64_t pause_ms;
     struct pid_set killed;
-    /* Children from before the first keeper, as when a script ends with `exec sonbal`. */
+    /* Helpers, and children from before the first keeper, as when a script ends with `exec sonbal`.
+     */
     struct pid_set inherited;
 } sweep;
 
@@ -111,6 +112,11 @@ bool sweep_open(const struct sweep_observer *observer)
     uv_signal_init(uv_default_loop(), &sweep.signal);
     errno = -uv_signal_start(&sweep.signal, on_signal, SIGCHLD);
     return errno == 0;
+}
+
+void sweep_spare(pid_t pid)
+{
+    pid_set_add(&sweep.inherited, pid);
 }
 
 void sweep_start(void)

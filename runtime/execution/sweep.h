@@ -17,6 +17,9 @@ struct sweep_observer {
 /* Starts watching for SIGCHLD. The observer must outlive the loop. Sets errno on failure. */
 bool sweep_open(const struct sweep_observer *observer);
 
+/* Marks a child that the server has started itself, and that is no keeper, as no orphan either. */
+void sweep_spare(pid_t pid);
+
 /* Kills orphans, without a grace period, until none is left: while a tree has no keeper, the
  * server's own death would leave it running. Nothing is called back before this returns. */
 void sweep_start(void);

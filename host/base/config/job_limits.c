@@ -50,21 +50,35 @@ static uint64_t unit_of(const char *text)
     return known ? UINT64_C(1024) << (10 * (letter - letters)) : 0;
 }
 
-static bool parse_memory(const json_t *value, struct size_limits *limits)
+/* Reads a whole number, and returns the unit that follows it; or NULL. */
+static const char *read_amount(const json_t *value, uint64_t *number)
 {
     const char *text = json_is_string(value) ? json_string_value(value) : "";
-    uint64_t number = (uint64_t)json_integer_value(value);
-    if (!json_is_integer(value) && !text_read_number(&text, &number)) {
-        return false;
+    *number = (uint64_t)json_integer_value(value);
+    if (!json_is_integer(value) && !text_read_number(&text, number)) {
+        return NULL;
     }
-    text += strspn(text, " ");
-    if (strcmp(text, "%") == 0) {
+    return text + strspn(text, " ");
+}
+
+bool size_parse(const json_t *value, uint64_t *bytes)
+{
+    uint64_t number = 0;
+    const char *const text = read_amount(value, &number);
+    const uint64_t unit = text != NULL ? unit_of(text) : 0;
+    *bytes = number * unit;
+    return unit > 0 && number <= MEMORY_BYTES_MAX / unit;
+}
+
+static bool parse_memory(const json_t *value, struct size_limits *limits)
+{
+    uint64_t number = 0;
+    const char *const text = read_amount(value, &number);
+    if (text != NULL && strcmp(text, "%") == 0) {
         limits->memory_percent = number;
         return number >= 1 && number <= 100;
     }
-    const uint64_t unit = unit_of(text);
-    limits->memory_bytes = number * unit;
-    return unit > 0 && number <= MEMORY_BYTES_MAX / unit && number * unit >= MEMORY_BYTES_MIN;
+    return size_parse(value, &limits->memory_bytes) && limits->memory_bytes >= MEMORY_BYTES_MIN;
 }
 
 bool size_limits_read(struct document *document, const json_t *object, struct size_limits *limits)

@@ -18,6 +18,9 @@ struct job_limits {
     uint64_t timeout_ms;
 };
 
+/* Reads a number of bytes, or a text such as "4G", up to 1024T. Returns false for anything else. */
+bool size_parse(const json_t *value, uint64_t *bytes);
+
 /* Reads `memory` and `processes` from `object`, which may be NULL. One that is absent is left
  * alone. Returns false after a fault. */
 bool size_limits_read(struct document *document, const json_t *object, struct size_limits *limits);

@@ -2,6 +2,8 @@ host_sources += files(
   'document.c',
   'folder_search.c',
   'folders.c',
+  'helper_program.c',
+  'history_options.c',
   'job_limits.c',
   'known_folders.c',
   'notify.c',

@@ -13,7 +13,7 @@ enum { BUDGET_DEFAULT = 40000, BUDGET_MIN = 1000, BUDGET_MAX = 4000000 };
 static const char *const keys[] = {
     "max_work_slots",   "allowed_roots", "path",      "environment",
     "pass_environment", "host_tools",    "event_log", "result_budget",
-    "job_limits",       "approvals",     NULL,
+    "job_limits",       "history",       "approvals", NULL,
 };
 
 static struct settings loaded = {.result_budget = BUDGET_DEFAULT, .event_log = true};
@@ -211,6 +211,7 @@ const char *settings_load(void)
         read_variables(document) && check_environment_size(document) &&
         document_boolean(document, document->root, "event_log", &loaded.event_log) &&
         job_limits_read(document, &loaded.job_limits) &&
+        history_options_read(document, &loaded.history) &&
         approval_options_read(document, &loaded.approvals) &&
         host_tool_options_read(document, &loaded.host_tools);
     loaded.max_work_slots = (unsigned)slots;

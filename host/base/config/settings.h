@@ -3,6 +3,7 @@
 #define HOST_BASE_CONFIG_SETTINGS_H
 
 #include "host/base/config/document.h"
+#include "host/base/config/history_options.h"
 #include "host/base/config/job_limits.h"
 #include "host/base/config/options.h"
 
@@ -12,6 +13,7 @@ struct settings {
     unsigned max_work_slots;
     size_t result_budget; /* See host/core/work/budget.h. */
     struct job_limits job_limits;
+    struct history_options history;
     bool any_root;
     struct strings allowed_roots; /* Real paths, as far as they existed at the start. */
     struct strings environment;   /* What every command starts with, as NAME=value. */

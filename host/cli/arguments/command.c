@@ -192,6 +192,10 @@ static int read_arguments(struct invocation *invocation, int count, char **argum
     add_options(&table, command->options[0]);
     add_options(&table, command->options[1]);
     add_options(&table, common_options);
+    int dashes = 1;
+    while (dashes < count && strcmp(arguments[dashes], "--") != 0) {
+        dashes++;
+    }
     int status = EXIT_SUCCESS;
     int found = 0;
     while (status == EXIT_SUCCESS &&
@@ -219,6 +223,7 @@ static int read_arguments(struct invocation *invocation, int count, char **argum
     }
     for (int index = optind; index < count; index++) {
         strings_add(&invocation->operands, arguments[index]);
+        invocation->operands_after_dashes += index > dashes;
     }
     return status;
 }

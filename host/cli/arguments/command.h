@@ -34,6 +34,7 @@ struct invocation {
     const struct command *const *commands; /* As command_main got them. */
     const struct command *command;
     struct strings operands;
+    size_t operands_after_dashes; /* How many of those came after "--". */
     /* The options that were given, in order, and beside each its value or "". */
     struct strings names;
     struct strings values;

@@ -21,8 +21,7 @@ const struct command_option project_report_options[] = {
     {0},
 };
 
-/* Resolves "." and ".." in an absolute path by its spelling alone, as a shell's cd does. */
-static void append_tidied(struct buffer *tidy, const char *path)
+void project_append_tidied(struct buffer *tidy, const char *path)
 {
     for (size_t length = 0; *path != '\0'; path += length + (path[length] == '/')) {
         length = strcspn(path, "/");
@@ -41,8 +40,8 @@ static void remember_spelling(const char *root, const char *base, const char *na
 {
     struct buffer spelling = {0};
     char *const expanded = folders_expand(name);
-    append_tidied(&spelling, expanded[0] != '/' && base != NULL ? base : "");
-    append_tidied(&spelling, expanded);
+    project_append_tidied(&spelling, expanded[0] != '/' && base != NULL ? base : "");
+    project_append_tidied(&spelling, expanded);
     char *const real = realpath(buffer_text(&spelling), NULL);
     if (real != NULL && strcmp(real, root) == 0) {
         workspace_add_spelling(root, spelling.data);

@@ -37,6 +37,9 @@ struct workspace *project_open_workspace(const char *folder);
 /* The absolute path that --cwd names, or the working folder. The caller frees it. */
 char *project_named_folder(const struct invocation *invocation);
 
+/* Appends a path, and resolves "." and ".." in it by the spelling alone, as a shell's cd does. */
+void project_append_tidied(struct buffer *tidy, const char *path);
+
 /* Logs a problem, if there is one, and frees it. Returns whether there was none. */
 bool project_check(char *problem);
 

@@ -1,5 +1,6 @@
 #include "host/cli/commands/table.h"
 
+#include "host/base/config/settings.h"
 #include "host/base/text/terminal.h"
 #include "host/cli/arguments/project.h"
 #include "host/cli/init/ask_offer.h"
@@ -11,6 +12,7 @@
 #include "host/cli/init/suggest_settings.h"
 #include "host/cli/init/upstream_proxy.h"
 #include "host/core/server/core.h"
+#include "host/layers/history/helper.h"
 #include "host/layers/host_tools/grants/project.h"
 #include "host/layers/project/environment.h"
 #include "host/layers/project/rules.h"
@@ -75,6 +77,10 @@ static int set_up(const struct invocation *invocation, struct workspace *workspa
                               : EXIT_SUCCESS;
     if (installed > EXIT_FAILURE) {
         return installed;
+    }
+    /* The project works without it, and its first call tries again. */
+    if (settings()->history.enabled) {
+        helper_run(setup.root, "prepare", json_object());
     }
     client_settings_print(setup.root);
     return fine ? installed : EXIT_FAILURE;

@@ -7,6 +7,7 @@ host_sources += files(
   'credential.c',
   'doctor.c',
   'exec.c',
+  'history.c',
   'init.c',
   'log.c',
   'open_report.c',

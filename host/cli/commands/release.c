@@ -5,6 +5,7 @@
 #include "host/base/text/terminal.h"
 #include "host/cli/arguments/project.h"
 #include "host/layers/events/events.h"
+#include "host/layers/history/helper.h"
 #include "host/layers/host_tools/git/summary.h"
 #include "host/layers/host_tools/grants/project.h"
 #include "host/layers/project/home.h"
@@ -88,8 +89,8 @@ static bool agrees(const struct invocation *invocation, const char *root)
     }
     terminal_say(TONE_PLAIN,
                  "This stops %zu server(s), and removes %s/" PROJECT_FOLDER
-                 ", the project's grants, what the global sandbox.json opens for it, and the "
-                 "contents of its private home.",
+                 ", the project's grants, what the global sandbox.json opens for it, its "
+                 "history for undo, and the contents of its private home.",
                  count, root);
     const bool agreed = terminal_confirm("Release the project?");
     if (!agreed) {
@@ -141,9 +142,10 @@ static int run(const struct invocation *invocation)
     const bool closed = released && openings_withdraw(root);
     const bool emptied = released && home_empty(root) && shell_forget(root);
     const bool restored = released && restore_git(root);
+    const bool forgotten = released && helper_remove_history(root);
     events_flush();
     free(root);
-    return closed && emptied && restored ? EXIT_SUCCESS : EXIT_FAILURE;
+    return closed && emptied && forgotten && restored ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command command_release = {

@@ -64,6 +64,7 @@ struct work {
     struct origin origin;     /* work_create sets this. */
     bool may_call_host_tools; /* In a sandbox, it gets the shims of the granted host tools. */
     bool is_shell_line;       /* The arguments are bash, -c and a client's line. */
+    bool is_own_helper;       /* It is Sonbal's own program, which runs outside the sandbox. */
     bool is_search;           /* It is Sonbal's own command, which only reads. */
     bool output_id_was_shown; /* The owner sets this later, if a result had `output_id`. */
     struct task_options options;

@@ -45,6 +45,12 @@ static void add_file_rules(struct strings *list, const struct rules *rules)
     }
 }
 
+uint64_t project_file_rules(struct strings *list)
+{
+    add_file_rules(list, rules_in(project.rules));
+    return (uint64_t)rules_in(project.rules)->limits[RULES_READ_BYTES];
+}
+
 bool project_may_read(const struct work *work, const char *path)
 {
     struct strings list = {0};
@@ -169,7 +175,7 @@ static void admit(struct work *work)
     if (sandbox_covers(work) && work->options.kind == TASK_COMMAND && !work_only_reads(work)) {
         environment_give(&project.environment, work);
     }
-    if (project.rules == NULL || work->purpose != WORK_FOR_CLIENT) {
+    if (project.rules == NULL || work->purpose != WORK_FOR_CLIENT || work->is_own_helper) {
         work_continue(work);
         return;
     }

@@ -16,6 +16,10 @@ void project_enforce(struct reload_file *rules);
  * while the layer is off. Returns false after logging. Blocks. */
 bool project_find_environment(const char *root, const struct policy *policy);
 
+/* Adds the rules in force for file_rules_judge, and returns the size of the largest file to read.
+ */
+uint64_t project_file_rules(struct strings *list);
+
 /* While work that this layer admitted runs: whether read_file would accept a regular file at
  * `path`, which is relative to the root and has no link in it. */
 bool project_may_read(const struct work *work, const char *path);

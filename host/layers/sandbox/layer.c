@@ -17,10 +17,16 @@ const char *sandbox_state_name(enum sandbox_state state)
     return names[state];
 }
 
-struct strings sandbox_hidden(const char *root)
+struct strings sandbox_mount_rules(const char *root)
 {
     struct sandbox_spec sandbox_spec = {0};
     mount_rules_add(root_table_obtain(root), &sandbox_spec);
+    return sandbox_spec.mount_rules;
+}
+
+struct strings sandbox_hidden(const char *root)
+{
+    struct sandbox_spec sandbox_spec = {.mount_rules = sandbox_mount_rules(root)};
     const struct strings hidden = sandbox_spec_paths(&sandbox_spec, MOUNT_RULE_DENY_READ);
     strings_free(&sandbox_spec.mount_rules);
     return hidden;

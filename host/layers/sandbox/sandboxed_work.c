@@ -243,7 +243,7 @@ static void on_prepared(struct root_sandbox_waiter *waiter, const char *fault)
         work_refuse(work, unavailable, "%s", fault != NULL ? fault : status.problem);
     } else if (bad_root != NULL) {
         work_refuse(work, "root_not_allowed", "%s", bad_root);
-    } else if (!sandbox->policy_files.policy.enabled) {
+    } else if (!sandbox->policy_files.policy.enabled || work->is_own_helper) {
         work_continue(work);
     } else if (sandbox->namespaces_state == NAMESPACES_READY) {
         confine(sandboxed, sandbox);

@@ -15,7 +15,7 @@ def check(tree):
 
 
 def check_one(tree, file, header):
-    for folder in ["sdk", "plugins", "runtime", "host", file.rpartition("/")[0]]:
+    for folder in ["helpers", "sdk", "plugins", "runtime", "host", file.rpartition("/")[0]]:
         (tree / folder).mkdir(parents=True, exist_ok=True)
     (tree / "tiers.txt").write_text(TIERS)
     (tree / file).write_text(f"#include <stdio.h>\n#include {header}\n")

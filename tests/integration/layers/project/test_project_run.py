@@ -10,7 +10,7 @@ from support.processes import gate
 from support.project import command, edit, locked, output_of, serving, write, write_rules
 from support.sandbox import CANARY, project_file, put
 
-ADDED = ["write_file", "edit_file", "list_directory", "run_command", "search_files", "edit_files", "view_image", "read_output", "send_input"]
+ADDED = ["write_file", "edit_file", "list_directory", "run_command", "search_files", "edit_files", "view_image", "read_output", "send_input", "list_changes", "undo_changes"]
 
 
 def tools_of(server):

@@ -1,0 +1,146 @@
+#include "helpers/history/client_diff.h"
+
+#include "helpers/history/content.h"
+#include "helpers/history/coverage.h"
+#include "helpers/history/git.h"
+#include "helpers/history/patch.h"
+#include "helpers/history/store.h"
+#include "helpers/history/summary.h"
+#include "runtime/base/text.h"
+
+enum { COMPARED_BYTES_MAX = 2 * 1024 * 1024 };
+
+/* Cuts the next line, without its end, off the front of `text`. */
+static struct bytes take_line(struct bytes *text)
+{
+    const char *const end = memchr(text->data, '\n', text->length);
+    const struct bytes line = {text->data, end != NULL ? (size_t)(end - text->data) : text->length};
+    const size_t taken = line.length + (end != NULL);
+    *text = (struct bytes){text->data + taken, text->length - taken};
+    return line;
+}
+
+static bool load(const struct state *state, struct buffer *bytes)
+{
+    return !(S_ISREG(state->mode) || S_ISLNK(state->mode)) ||
+           (state->size <= COMPARED_BYTES_MAX && content_load(&state->hash, bytes));
+}
+
+/* Adds the lines that a change took out of a file, as an object's keys. */
+static bool add_removed_lines(json_t *removed, const struct state *before,
+                              const struct state *after)
+{
+    struct buffer old = {0};
+    struct buffer new = {0};
+    json_t *const lines = json_object();
+    const bool is_known = load(before, &old) && load(after, &new);
+    for (struct bytes rest = buffer_bytes(&old); is_known && rest.length > 0;) {
+        const struct bytes line = take_line(&rest);
+        json_object_setn_nocheck(lines, line.data, line.length, json_true());
+    }
+    for (struct bytes rest = buffer_bytes(&new); is_known && rest.length > 0;) {
+        const struct bytes line = take_line(&rest);
+        json_object_deln(lines, line.data, line.length);
+    }
+    const char *key = NULL;
+    size_t length = 0;
+    json_t *value = NULL;
+    json_object_keylen_foreach (lines, key, length, value) {
+        json_object_setn_nocheck(removed, key, length, value);
+    }
+    json_decref(lines);
+    buffer_free(&old);
+    buffer_free(&new);
+    return is_known;
+}
+
+/* The user may have deleted a secret from the file after the step. Gives NULL if that is unknown.
+ */
+static json_t *lines_removed_by_others(const char *path, int64_t step)
+{
+    json_t *removed = json_object();
+    sqlite3_stmt *const rows = store_query(
+        "SELECT path, old_mode, old_omission, old_size, old_hash, new_mode, new_omission, new_size,"
+        " new_hash FROM changes WHERE path = ? AND step IN"
+        " (SELECT step FROM steps WHERE step > ? AND owner != ?)",
+        "pii", path, step, (int64_t)OWNER_CLIENT);
+    while (removed != NULL && store_next(rows)) {
+        const struct change later = store_change(rows);
+        if (!add_removed_lines(removed, &later.before, &later.after)) {
+            json_decref(removed);
+            removed = NULL;
+        }
+    }
+    return removed;
+}
+
+static void append_without(struct buffer *text, struct bytes patch, const json_t *removed)
+{
+    bool is_in_hunk = false;
+    while (patch.length > 0) {
+        struct bytes line = take_line(&patch);
+        const char sign = line.length > 0 ? line.data[0] : '\n';
+        is_in_hunk = sign == '@' || (is_in_hunk && strchr(" +-\\", sign) != NULL);
+        /* After its numbers, a hunk's header quotes part of an earlier line. */
+        const char *const numbers_end = sign == '@' ? strstr(line.data, " @@") : NULL;
+        if (numbers_end != NULL) {
+            line.length = (size_t)(numbers_end - line.data) + strlen(" @@");
+        }
+        if (is_in_hunk && line.length > 1 &&
+            json_object_getn(removed, line.data + 1, line.length - 1) != NULL) {
+            buffer_printf(text, "%c[withheld: the user has since removed this line]", sign);
+        } else if (is_in_hunk || !text_starts_with(line.data, "index ")) {
+            text_append_escaped(text, line, TEXT_ESCAPE_BINARY);
+        } else {
+            continue;
+        }
+        buffer_append_text(text, "\n");
+    }
+}
+
+static void add_change(struct buffer *text, struct patch *patch, const struct change *change,
+                       int64_t step)
+{
+    const struct state *const before = &change->before;
+    const struct state *const after = &change->after;
+    const bool has_content = !git_is_inner(change->path) && !change_is_left_out(change) &&
+                             !hash_equal(&before->hash, &after->hash);
+    const uint64_t size = before->size > after->size ? before->size : after->size;
+    if (has_content && !coverage_lets_client_read(change->path, size)) {
+        patch_comment(patch, change->path, "the project's rules keep its contents from the tools");
+        return;
+    }
+    json_t *const removed =
+        has_content ? lines_removed_by_others(change->path, step) : json_object();
+    if (removed == NULL) {
+        patch_comment(patch, change->path, "the user has changed it since");
+        return;
+    }
+    patch_add(patch, change, summary_change_is_implied(change, step, step));
+    append_without(text, buffer_bytes(&patch->text), removed);
+    buffer_cut(&patch->text, 0);
+    json_decref(removed);
+}
+
+bool client_diff_append(struct buffer *text, const struct selection *selection, size_t limit)
+{
+    struct patch patch = {0};
+    const int64_t step = selection->first.number;
+    for (sqlite3_stmt *const rows = steps_changes(step);
+         text->length <= limit && store_next(rows);) {
+        const struct change change = store_change(rows);
+        if (selection_has_path(&selection->paths, change.path) &&
+            !coverage_is_hidden(change.path) && change.before.omission != OMISSION_HIDDEN &&
+            change.after.omission != OMISSION_HIDDEN) {
+            add_change(text, &patch, &change, step);
+        }
+    }
+    patch_finish(&patch);
+    buffer_append_text(text, buffer_text(&patch.text));
+    buffer_free(&patch.text);
+    const bool is_whole = text->length <= limit;
+    if (!is_whole) {
+        buffer_cut(text, text_cut_before(buffer_bytes(text), limit));
+    }
+    return is_whole;
+}

@@ -1,0 +1,168 @@
+#include "helpers/history/git.h"
+
+#include "helpers/history/content.h"
+#include "runtime/base/path.h"
+#include "runtime/base/text.h"
+
+#include <fnmatch.h>
+#include <nettle/sha2.h>
+#include <strings.h>
+
+enum {
+    INDEX_BYTES_MAX = 32 * 1024 * 1024,
+    INDEX_HEADER_BYTES = 12,
+    ENTRY_MODE_OFFSET = 24,
+    ENTRY_ID_OFFSET = 40,
+    ENTRY_HAS_MORE_FLAGS = 0x40,
+    SHA1_ID_BYTES = 20,
+    SHA256_ID_BYTES = 32,
+};
+
+/* What follows the first name in `path` that is .git, or with `bare` that ends so; or NULL. */
+static const char *after_git_folder(const char *path, bool bare)
+{
+    const size_t size = strlen(".git");
+    for (size_t length = 0; *path != '\0'; path += length + (path[length] == '/')) {
+        length = strcspn(path, "/");
+        if ((bare ? length >= size : length == size) &&
+            strncasecmp(path + length - size, ".git", size) == 0) {
+            return path + length;
+        }
+    }
+    return NULL;
+}
+
+static bool fits_any(const char *const *patterns, const char *rest)
+{
+    while (rest != NULL && *patterns != NULL && fnmatch(*patterns, rest, FNM_CASEFOLD) != 0) {
+        patterns++;
+    }
+    return rest != NULL && *patterns != NULL;
+}
+
+bool git_is_inner(const char *path)
+{
+    return after_git_folder(path, false) != NULL;
+}
+
+bool git_is_pack(const char *path)
+{
+    static const char *const patterns[] = {"*/objects/pack/*-[0-9a-f]*.*", NULL};
+    return fits_any(patterns, after_git_folder(path, true)) &&
+           text_starts_with(path_last_name(path), "pack-");
+}
+
+bool git_is_object(const char *path)
+{
+    static const char *const patterns[] = {
+        "*/objects/[0-9a-f][0-9a-f]/[0-9a-f]*",
+        "*/objects/pack/*-[0-9a-f]*.*",
+        NULL,
+    };
+    const char *const rest = after_git_folder(path, true);
+    /* A branch can have such a name too. */
+    return fits_any(patterns, rest) && strstr(rest, "/refs/") == NULL;
+}
+
+bool git_is_setting(const char *path, uint32_t mode)
+{
+    static const char *const patterns[] = {
+        "*/config",  "*/config.worktree", "*/commondir",        "*/gitdir",  "*/hooks",
+        "*/hooks/*", "*/info/attributes", "*/info/*alternates", "*/sonbal*", NULL,
+    };
+    const char *const rest = after_git_folder(path, false);
+    if (rest == NULL || text_starts_with(rest, "/refs/") || text_starts_with(rest, "/logs/")) {
+        return false;
+    }
+    /* A link can put any folder in the place of one that holds settings. */
+    return S_ISLNK(mode) || (rest[0] == '\0' && S_ISREG(mode)) || fits_any(patterns, rest);
+}
+
+bool git_change_is_sandboxes(const struct change *change)
+{
+    static const char *const links[] = {"*/config", "*/config.worktree", NULL};
+    static const char *const folders[] = {"*/sonbal", "*/hooks", NULL};
+    static const char *const files[] = {"*/sonbal/*", "*/sonbal-draft", NULL};
+    const char *const rest = after_git_folder(change->path, false);
+    const uint32_t mode = change->after.mode;
+    if (rest == NULL || !git_is_setting(change->path, 0)) {
+        return false;
+    }
+    if (S_ISLNK(mode)) {
+        return !S_ISLNK(change->before.mode) && fits_any(links, rest);
+    }
+    const bool leads_to_itself =
+        strcmp(path_last_name(rest), "commondir") == 0 && change->after.size <= strlen("./\n");
+    return change->before.mode == 0 &&
+           (leads_to_itself || fits_any(S_ISDIR(mode) ? folders : files, rest));
+}
+
+static uint32_t read_big_endian(const uint8_t *bytes)
+{
+    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
+}
+
+/* Hashes each entry's mode, object id, flags and name, and the extensions that are not caches. The
+ * format is that of gitformat-index(5). Returns false if the file does not have it. */
+static bool digest_index(struct bytes index, size_t id_bytes, struct sha256_ctx *digest)
+{
+    const uint8_t *const data = (const uint8_t *)index.data;
+    if (index.length < INDEX_HEADER_BYTES + id_bytes || memcmp(data, "DIRC", 4) != 0) {
+        return false;
+    }
+    const size_t end = index.length - id_bytes;
+    const bool is_compact = read_big_endian(data + 4) == 4;
+    size_t at = INDEX_HEADER_BYTES;
+    for (uint32_t left = read_big_endian(data + 8); left > 0; left--) {
+        const size_t flags = at + ENTRY_ID_OFFSET + id_bytes;
+        if (flags >= end) {
+            return false;
+        }
+        size_t name = flags + ((data[flags] & ENTRY_HAS_MORE_FLAGS) != 0 ? 4 : 2);
+        /* Version 4 puts a number of variable length before the name. */
+        for (bool more = is_compact; more && name < end; name++) {
+            more = data[name] >= 0x80;
+        }
+        const uint8_t *const nul = name < end ? memchr(data + name, 0, end - name) : NULL;
+        if (nul == NULL) {
+            return false;
+        }
+        const size_t length = (size_t)(nul - data) + 1 - at;
+        sha256_update(digest, 4, data + at + ENTRY_MODE_OFFSET);
+        sha256_update(digest, length - ENTRY_ID_OFFSET, data + at + ENTRY_ID_OFFSET);
+        at += is_compact ? length : (length + 7) / 8 * 8;
+    }
+    while (at + 8 <= end && read_big_endian(data + at + 4) <= end - at - 8) {
+        const size_t length = 8 + (size_t)read_big_endian(data + at + 4);
+        if (data[at] < 'A' || data[at] > 'Z' || memcmp(data + at, "REUC", 4) == 0) {
+            sha256_update(digest, length, data + at);
+        }
+        at += length;
+    }
+    return at == end;
+}
+
+static bool staged_hash(const struct state *state, struct hash *hash)
+{
+    static const size_t id_sizes[] = {SHA1_ID_BYTES, SHA256_ID_BYTES};
+    struct buffer index = {0};
+    const bool loaded = S_ISREG(state->mode) && state->size <= INDEX_BYTES_MAX &&
+                        content_load(&state->hash, &index);
+    bool parsed = false;
+    for (size_t each = 0; loaded && !parsed && each < COUNT_OF(id_sizes); each++) {
+        struct sha256_ctx digest;
+        sha256_init(&digest);
+        parsed = digest_index(buffer_bytes(&index), id_sizes[each], &digest);
+        sha256_digest(&digest, HASH_BYTES, hash->bytes);
+    }
+    buffer_free(&index);
+    return parsed;
+}
+
+bool git_index_is_refreshed(const char *path, const struct state *first, const struct state *second)
+{
+    struct hash staged[2];
+    return strcmp(path_last_name(path), "index") == 0 && git_is_inner(path) &&
+           staged_hash(first, &staged[0]) && staged_hash(second, &staged[1]) &&
+           hash_equal(&staged[0], &staged[1]);
+}
