@@ -75,7 +75,7 @@ static void on_connection(uv_stream_t *listener, int status)
         .network = network,
         .client = client,
         .target = forward->route.target,
-        .observer = {on_dialled},
+        .observer = {.on_dialled = on_dialled},
     };
     /* All commands share this port, so a question names the latest of them. */
     const struct proxy_listener *const latest = LIST_FIRST(&network->proxies);

@@ -187,7 +187,7 @@ void proxy_client_start(struct proxy_listener *proxy_listener, uv_tcp_t *client)
         .proxy_listener = proxy_listener,
         .client = client,
         .head = head_create(HTTP_REQUEST),
-        .observer = {on_dialled},
+        .observer = {.on_dialled = on_dialled},
     };
     client->data = proxy_client;
     connections_join(&proxy_listener->waiting, &proxy_client->connection);

@@ -209,7 +209,7 @@ void transparent_client_start(struct transparent_listener *listener,
                                           .handshake = *handshake,
                                           .target = *target,
                                           .pending = pending,
-                                          .observer = {on_dialled}};
+                                          .observer = {.on_dialled = on_dialled}};
     *pending = (struct pending_survey){
         .offload = {.run = run_survey, .done = on_surveyed, .release = release_survey},
         .survey = {.target = *target, .client_port = ntohs(handshake->client.sin_port)},

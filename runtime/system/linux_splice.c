@@ -4,8 +4,25 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/sock_diag.h>
 #include <poll.h>
+#include <sys/socket.h>
 #include <unistd.h>
+
+/* What a socket's send buffer can still take. Bytes past that would have to be copied, so a full
+ * buffer gets only as many as it takes for the caller to notice. */
+static size_t room_in(int socket, size_t limit)
+{
+    enum { LEAST_BYTES = 4096 };
+    uint32_t memory[SK_MEMINFO_VARS];
+    socklen_t size = sizeof memory;
+    if (getsockopt(socket, SOL_SOCKET, SO_MEMINFO, memory, &size) != 0) {
+        return limit;
+    }
+    const size_t capacity = memory[SK_MEMINFO_SNDBUF];
+    const size_t room = capacity - size_min(capacity, memory[SK_MEMINFO_WMEM_QUEUED]);
+    return size_min(limit, room > LEAST_BYTES ? room : LEAST_BYTES);
+}
 
 ssize_t system_splice(int from, int to, size_t limit, struct buffer *unsent)
 {
@@ -17,7 +34,7 @@ ssize_t system_splice(int from, int to, size_t limit, struct buffer *unsent)
         }
         system_widen_pipe(ends[0]);
     }
-    const ssize_t taken = splice(from, NULL, ends[1], NULL, limit, SPLICE_F_NONBLOCK);
+    const ssize_t taken = splice(from, NULL, ends[1], NULL, room_in(to, limit), SPLICE_F_NONBLOCK);
     if (taken <= 0) {
         return taken == 0 || errno == EAGAIN || errno == EINTR ? 0 : -1;
     }

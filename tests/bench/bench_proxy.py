@@ -1,4 +1,4 @@
-"""curl downloads 1 GB from loopback: in the sandbox through the proxy, and outside it directly."""
+"""curl downloads 1 GB from loopback: in the sandbox by each way out, and outside it directly."""
 
 import socket
 import statistics
@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Iterator
 
 from figures import Figure
-from support.machine import Machine, Server
+from support.machine import SONBAL, Machine, Server
 from support.origins import REMOTE, allow
 from support.processes import memory_kib
 
@@ -18,7 +18,13 @@ BLOCK = 10_000_000
 SIZE = 100 * BLOCK
 ROUNDS = 7
 CURL = ["curl", "-fsS", "-o", "/dev/null", "-w", "%{size_download} %{speed_download}"]
-WAYS: dict[str, list[str]] = {"plain HTTP": [], "CONNECT": ["--proxytunnel"]}
+# curl's flags, and the least share of the direct speed.
+WAYS: dict[str, tuple[list[str], float]] = {
+    "plain HTTP": ([], 0.5),
+    "CONNECT": (["--proxytunnel"], 0.5),
+    "a program that ignores the proxy": (["--noproxy", "*"], 0.7),
+}
+NAME = "download.test"
 
 
 def serve(listener: socket.socket, block: Path) -> None:
@@ -50,15 +56,22 @@ def download(server: Server, arguments: list[str], pings: list[float]) -> float:
     return speed(server.result(run).out)
 
 
+def launcher_that_knows_the_name(machine: Machine) -> list[str]:
+    """Gives the server an /etc/hosts of its own, which needs root."""
+    hosts = machine.folder / "hosts"
+    hosts.write_text(f"127.0.0.1 localhost\n{REMOTE} {NAME}\n")
+    script = 'mount --bind "$0" /etc/hosts && exec "$@"'
+    return ["unshare", "--mount", "sh", "-c", script, str(hosts), str(SONBAL)]
+
+
 def measure() -> Iterator[Figure]:
     with closing(Machine()) as machine, socket.create_server((REMOTE, 0)) as listener:
         block = machine.folder / "block"
         block.write_bytes(bytes(BLOCK))
         threading.Thread(target=serve, args=[listener, block], daemon=True).start()
-        target = "%s:%d" % listener.getsockname()
-        url = f"http://{target}/"
-        machine.configure("sandbox", enabled=True, rules=[allow(target)])
-        server = machine.ready()
+        port = listener.getsockname()[1]
+        machine.configure("sandbox", enabled=True, rules=[allow(f"{NAME}:{port}")])
+        server = machine.ready(launcher=launcher_that_knows_the_name(machine))
         server.run("true")
         before = memory_kib(server.pid, "VmHWM")
 
@@ -66,14 +79,14 @@ def measure() -> Iterator[Figure]:
         pings: list[float] = []
         proxied: dict[str, list[float]] = {way: [] for way in WAYS}
         for _ in range(ROUNDS):
-            report = subprocess.check_output([*CURL, url], text=True, **machine.options())
+            report = subprocess.check_output([*CURL, f"http://{REMOTE}:{port}/"], text=True, **machine.options())
             direct.append(speed(report))
-            for way, flags in WAYS.items():
-                proxied[way].append(download(server, [*flags, url], pings))
+            for way, (flags, _) in WAYS.items():
+                proxied[way].append(download(server, [*flags, f"http://{NAME}:{port}/"], pings))
 
         floor = statistics.median(direct)
         for way, rates in proxied.items():
-            yield Figure(f"1 GB by {way}", statistics.median(rates), "MB/s", floor, 0.5, True)
+            yield Figure(f"1 GB by {way}", statistics.median(rates), "MB/s", floor, WAYS[way][1], True)
         growth = (memory_kib(server.pid, "VmHWM") - before) / 1024
         yield Figure("Growth of the server's peak memory", growth, "MiB", target=2)
         yield Figure("Slowest `ping` meanwhile", max(pings), "ms", target=100)

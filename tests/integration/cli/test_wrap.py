@@ -248,7 +248,7 @@ def test_the_server_is_confined_unless_the_user_says_otherwise(machine, settings
     server.chmod(0o755)
     assert machine.sonbal("wrap", "sh", "-c", f"{server}; echo ran").stdout == "ran\n"
     done = machine.sonbal("wrap", server)
-    assert done.returncode == 127 and "fs_read" in done.stderr
+    assert done.returncode == 127 and "sonbal allow --read" in done.stderr
     machine.configure("sandbox", **OFF)
     assert machine.sonbal("wrap", server).stdout == "outside\n"
 
