@@ -61,11 +61,12 @@ def start_site(server, machine, port, address):
     assert "Serving" in server.poll(job, wait_ms=20000).out
 
 
-def test_a_program_that_ignores_the_proxy_reaches_only_what_is_allowed(machine, names, origin):
+def test_a_program_that_ignores_the_proxy_reaches_only_what_is_allowed(machine, names, origin, tmp_path):
     allowed = f"db.test:{origin.port}"
-    refused = [f"other.test:{origin.port}", "db.test:22", f"a.wild.test:{origin.port}"]
     server = serve(machine, names, allow(allowed, f"*.wild.test:{origin.port}"))
-    answers, result = get(server, allowed.upper(), *refused)
+    with Origin(tmp_path / "second", REMOTE) as second:
+        refused = [f"other.test:{origin.port}", f"db.test:{second.port}", f"a.wild.test:{origin.port}"]
+        answers, result = get(server, allowed.upper(), *refused)
     assert answers == ["hello", REFUSED, REFUSED, REFUSED]
     assert result["network_denied"] == refused and origin.requests == ["/hello"]
 

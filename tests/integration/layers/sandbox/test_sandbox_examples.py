@@ -47,7 +47,7 @@ def test_the_network_rules_refuse_the_denied_host(machine):
 
 
 def test_the_wrapped_server_gets_its_folder_and_token(machine):
-    entry = json.loads(examples("sandbox-network.md", "json")[1].replace("/srv/shop", str(machine.root)))
+    entry = json.loads(examples("sandbox-network.md", "json")[-1].replace("/srv/shop", str(machine.root)))
     put(machine.root / "bin/node", '#!/bin/sh\necho "$PWD $1 $TRACKER_TOKEN $OTHER."\n').chmod(0o755)
     machine.configure("sonbal", path=[str(machine.root / "bin")])
     machine.configure("sandbox", enabled=True, mcpSandboxing=True)
