@@ -38,7 +38,9 @@ struct net_loop {
     pthread_t thread;
     bool threaded;
     atomic_bool quitting;
-    pthread_mutex_t lock; /* For the two members below. */
+    pthread_mutex_t lock; /* For the members below. */
+    uv_cond_t arrived;
+    bool is_awaited; /* The loop's thread waits on `arrived`, and needs no other waking. */
     struct mail_queue mailbox;
     size_t mailbox_bytes;
 };
@@ -99,6 +101,7 @@ static void post(struct net_loop *loop, enum mail_kind kind, const struct sonbal
     pthread_mutex_lock(&loop->lock);
     /* Whoever made the mailbox non-empty has woken the loop, which then takes all of it. */
     const bool wake = STAILQ_EMPTY(&loop->mailbox);
+    const bool is_awaited = loop->is_awaited;
     if (kind == MAIL_NOTIFICATION && loop->mailbox_bytes >= MAILBOX_NOTIFICATION_BYTES) {
         free(mail);
     } else {
@@ -106,7 +109,9 @@ static void post(struct net_loop *loop, enum mail_kind kind, const struct sonbal
         STAILQ_INSERT_TAIL(&loop->mailbox, mail, link);
     }
     pthread_mutex_unlock(&loop->lock);
-    if (wake) {
+    if (wake && is_awaited) {
+        uv_cond_signal(&loop->arrived);
+    } else if (wake) {
         uv_async_send(&loop->wake);
     }
 }
@@ -154,6 +159,18 @@ static void deliver_mail(struct net_loop *loop)
         free(mail);
         mail = next;
     }
+}
+
+void net_loop_await_mail(struct net_loop *loop, uint64_t microseconds)
+{
+    pthread_mutex_lock(&loop->lock);
+    if (STAILQ_EMPTY(&loop->mailbox)) {
+        loop->is_awaited = true;
+        uv_cond_timedwait(&loop->arrived, &loop->lock, microseconds * 1000);
+        loop->is_awaited = false;
+    }
+    pthread_mutex_unlock(&loop->lock);
+    deliver_mail(loop);
 }
 
 static void before_sleep(uv_prepare_t *handle)
@@ -234,6 +251,7 @@ struct net_loop *net_loop_create(const struct net_loop_events *events, void *own
     STAILQ_INIT(&loop->tasks);
     STAILQ_INIT(&loop->mailbox);
     pthread_mutex_init(&loop->lock, NULL);
+    uv_cond_init(&loop->arrived);
     return loop;
 }
 
@@ -252,6 +270,7 @@ void net_loop_destroy(struct net_loop *loop)
     uv_run(&loop->own, UV_RUN_DEFAULT);
     run_tasks(loop); /* A stream frees itself in a task, once its handle has closed. */
     uv_loop_close(&loop->own);
+    uv_cond_destroy(&loop->arrived);
     pthread_mutex_destroy(&loop->lock);
     free(loop);
 }

@@ -75,6 +75,10 @@ struct net_task {
 /* Queues a task, unless it is queued already. It must stay valid until it has run. */
 void net_loop_defer(struct net_loop *loop, struct net_task *task);
 
+/* Inside a task: blocks for at most this long, until the host has called, and delivers its calls.
+ */
+void net_loop_await_mail(struct net_loop *loop, uint64_t microseconds);
+
 /* Logs a formatted line of up to 2,000 bytes through the host. Any thread may call it. */
 void net_log(const struct sonbal_host *host, enum sonbal_log_level level, const char *format, ...)
     __attribute__((format(printf, 3, 4)));

@@ -11,6 +11,7 @@ enum {
     TOTAL_MS = 10 * 60 * 1000,
     /* The least time between empty polls, in case the service does not hold them. */
     PACE_MS = 100,
+    QUICK_REPLY_US = 500,
 };
 
 static const struct backoff after_failure = {.first_ms = 200, .most_ms = 15000};
@@ -44,6 +45,18 @@ static void rest(struct poller *poller, uint64_t milliseconds)
     uv_timer_start(&poller->timer, call, milliseconds, 0);
 }
 
+/* A quick command's answer is posted before the next poll is, which would otherwise delay it. */
+static void poll_after_quick_replies(void *owner)
+{
+    struct poller *const poller = owner;
+    if (poller->state == POLLER_RESTING && poller->commands->count > 0) {
+        net_loop_await_mail(poller->lookup->loop, QUICK_REPLY_US);
+    }
+    if (poller->state == POLLER_RESTING) {
+        rest(poller, 0);
+    }
+}
+
 void poller_resume(struct poller *poller)
 {
     while (poller->state == POLLER_HANDING_OVER && commands_have_room(poller->commands)) {
@@ -57,7 +70,8 @@ void poller_resume(struct poller *poller)
             poller_close(poller); /* What waits at the service is the next server's. */
         } else {
             net_buffer_free(&poller->batch);
-            call(&poller->timer);
+            poller->state = POLLER_RESTING;
+            net_loop_defer(poller->lookup->loop, &poller->next_poll);
         }
     }
 }
@@ -125,6 +139,7 @@ void poller_init(struct poller *poller, const struct sonbal_host *host, struct l
         (struct poller){.host = host, .lookup = lookup, .commands = commands, .rest.rest = {"", 0}};
     uv_timer_init(net_loop_uv(lookup->loop), &poller->timer);
     poller->timer.data = poller;
+    poller->next_poll = (struct net_task){.run = poll_after_quick_replies, .owner = poller};
     link_init(&poller->link, lookup, on_outcome, poller);
 }
 

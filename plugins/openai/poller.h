@@ -20,6 +20,7 @@ struct poller {
     enum poller_state state;
     struct link link;
     uv_timer_t timer;
+    struct net_task next_poll;
     struct net_buffer batch;
     struct scan rest;
     uint64_t called_at;

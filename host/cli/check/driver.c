@@ -76,7 +76,8 @@ void driver_start(const char *path, struct lifecycle_progress *progress)
 static char *find_problem(const struct lifecycle_progress *progress)
 {
     const int status = progress->driver_status;
-    switch (progress->driver) {
+    const enum driver_phase phase = progress->driver;
+    switch (phase) {
     case DRIVER_NOT_STARTED:
         return text_format("it did not start: %s; check its #! line", strerror(status));
     case DRIVER_TIMED_OUT:

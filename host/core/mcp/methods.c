@@ -34,13 +34,13 @@ static struct origin_name name_of(const json_t *client_info)
 }
 
 /* A stateless request names its client itself. */
-static struct origin origin_of(const struct request *request, const json_t *params)
+static struct origin origin_of(struct request *request, const json_t *params)
 {
     const json_t *const info =
         json_object_get(json_object_get(params, "_meta"), META_KEY("clientInfo"));
-    struct origin origin = request->exchange->origin;
-    origin.client = info != NULL ? name_of(info) : origin.client;
-    return origin;
+    struct origin *const origin = &request->exchange->origin;
+    origin->client = info != NULL ? name_of(info) : origin->client;
+    return *origin;
 }
 
 static void initialize(struct request *request, json_t *params)

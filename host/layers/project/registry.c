@@ -3,6 +3,7 @@
 #include "host/base/config/folders.h"
 #include "host/base/config/server_folder.h"
 #include "host/base/json/value.h"
+#include "host/core/work/job_list.h"
 #include "host/layers/events/events.h"
 #include "host/layers/sandbox/beacon.h"
 #include "runtime/base/locked_file.h"
@@ -14,7 +15,7 @@
 #include <string.h>
 #include <time.h>
 
-enum { SAVE_MS = 5000 };
+enum { SAVE_MS = 5000, ARGV_BYTES_MAX = 8 * 1024 };
 
 enum saving { SAVING_NOTHING, SAVING_LATEST, SAVING_OUTDATED };
 
@@ -93,11 +94,14 @@ static void on_job_gone(struct attachment *attachment)
 void registry_add_job(struct work *work)
 {
     struct entry *const entry = memory_allocate(sizeof *entry);
+    json_t *const whole = events_arguments(&work->arguments);
+    bool cut = false;
     *entry = (struct entry){
         .attachment = {.on_gone = on_job_gone},
-        .job = json_pack("{s:o,s:I}", "argv", events_arguments(&work->arguments), "started",
-                         (json_int_t)time(NULL)),
+        .job = json_pack("{s:o,s:I}", "argv", job_list_shorten(whole, ARGV_BYTES_MAX, &cut),
+                         "started", (json_int_t)time(NULL)),
     };
+    json_decref(whole);
     json_array_append_new(json_object_get(own.record, "jobs"), entry->job);
     work_attach(work, &entry->attachment);
     update();
