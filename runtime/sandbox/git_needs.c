@@ -2,11 +2,14 @@
 
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
+#include "runtime/git/folder.h"
 #include "runtime/sandbox/git_disarm.h"
 #include "runtime/sandbox/scratch.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 
 void git_needs_free(struct git_needs *needs)
 {
@@ -51,8 +54,28 @@ void git_needs_cover(const struct git_needs *needs, const struct denials *hidden
     }
 }
 
-void git_needs_finish(const struct git_needs *needs, struct layout *layout)
+/* The folders above a nested repository must not be moved. As in covers.h, they become mount points
+ * in a view that commands cannot reach, so that `git mv` into and out of them still works. */
+static void pin_folders_above(const char *path, const char *root, struct layout *layout)
 {
+    char *const folder = memory_copy_text(path);
+    while (path_beneath(root, folder) != NULL && strcmp(folder, root) != 0) {
+        *strrchr(folder, '/') = '\0';
+        char *const pin = text_format(SANDBOX_PINS "/git%s", folder + strlen(root));
+        layout_put(layout, MOUNT_PIN, pin, folder);
+        free(pin);
+    }
+    free(folder);
+}
+
+void git_needs_finish(const struct git_needs *needs, const char *root, struct layout *layout)
+{
+    for (size_t index = 0; index < needs->removable.count; index++) {
+        const char *const path = needs->removable.items[index];
+        if (strcmp(path_last_name(path), ".git") == 0 && layout_shows(layout, path)) {
+            pin_folders_above(path, root, layout);
+        }
+    }
     for (size_t index = 0; index < needs->held.count; index++) {
         const char *const path = needs->held.items[index];
         const struct path_node *const node = resolve_entry(path);
@@ -96,8 +119,30 @@ static void add_late(struct mount_tree *tree, enum mount_kind kind, const char *
     free(real);
 }
 
+static void hold_again(const struct mount_tree *tree, const char *path)
+{
+    char *const parent = path_parent(path);
+    int folder = open_exactly(tree->top, parent + 1, O_DIRECTORY);
+    int target = open_exactly(folder, path_last_name(path), O_NOFOLLOW);
+    struct statx status;
+    if (statx(target, "", AT_EMPTY_PATH, 0, &status) == 0 &&
+        (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) == 0 &&
+        git_folder_is_linked(folder, path_last_name(path))) {
+        mount_tree_attach(tree, path, target, false);
+    }
+    io_close(&target);
+    io_close(&folder);
+    free(parent);
+}
+
 void git_needs_catch_up(const struct git_needs *needs, struct mount_tree *tree)
 {
+    for (size_t index = 0; index < tree->layout.count; index++) {
+        const struct mount *const mount = &tree->layout.mounts[index];
+        if (mount->kind == MOUNT_HELD && strings_contain(&needs->frozen, mount->path)) {
+            hold_again(tree, mount->path);
+        }
+    }
     for (size_t index = 0; index < needs->worktrees.count; index++) {
         const char *const path = needs->worktrees.items[index];
         char *const top = path_parent(path);

@@ -29,10 +29,11 @@ void git_needs_cover(const struct git_needs *needs, const struct denials *hidden
                      const struct denials *denied, struct layout *layout);
 
 /* Adds the rest, once all that is to be hidden is. */
-void git_needs_finish(const struct git_needs *needs, struct layout *layout);
+void git_needs_finish(const struct git_needs *needs, const char *root, struct layout *layout);
 
 /* Gives a tree in which commands are running what the user's later changes call for: a worktree
- * that was added, a file that the settings now name, a new credential. */
+ * that was added, a file that the settings now name, a new credential. It also holds
+ * each link again that a program had replaced. */
 void git_needs_catch_up(const struct git_needs *needs, struct mount_tree *tree);
 
 #endif

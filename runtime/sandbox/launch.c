@@ -363,6 +363,29 @@ static void settle(struct launch *launch, const char *note)
     }
 }
 
+static void check_git(bool is_final)
+{
+    if (git_guard_check(is_final)) {
+        preparation_doubt();
+        catch_up();
+    }
+}
+
+void launches_mend_git(void)
+{
+    bool has_lost = false;
+    const struct launch *launch = NULL;
+    TAILQ_FOREACH (launch, &launches.list, link) {
+        has_lost |= launch->state == LAUNCH_RUNNING && launch->settling != SETTLING_NONE &&
+                    launch->init->state == INIT_STATE_WORKING && launch_is_first_of_tree(launch) &&
+                    mount_tree_find_lost(launch->init->tree, true) != NULL;
+    }
+    if (has_lost) {
+        check_git(false);
+        sandbox_failure_clear();
+    }
+}
+
 void launches_settle(void)
 {
     bool has_ended = false;
@@ -377,9 +400,8 @@ void launches_settle(void)
     if (!has_writers()) {
         git_guard_end_writing();
     }
-    if ((has_ended || io_now_ms() >= git_guard_due_ms()) && git_guard_check(has_ended)) {
-        preparation_doubt();
-        catch_up();
+    if (has_ended || io_now_ms() >= git_guard_due_ms()) {
+        check_git(has_ended);
     }
     struct buffer notes = {0};
     if (has_ended) {

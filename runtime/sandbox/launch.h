@@ -75,6 +75,9 @@ bool launches_need_settling(void);
  * that is due. It uses the path cache. */
 void launches_settle(void);
 
+/* Has the running tasks' git folders looked at now, since one of them may have lost a mount. */
+void launches_mend_git(void);
+
 void launches_sweep(void);
 
 #endif

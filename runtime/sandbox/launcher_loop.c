@@ -50,6 +50,11 @@ static uint64_t earlier(uint64_t first, uint64_t second)
 static void end_breached_tasks(void)
 {
     hiding_mend();
+    if (!loop.planning) {
+        loop.planning = true;
+        launches_mend_git();
+        loop.planning = false;
+    }
     for (struct launch *launch = launch_first(); launch != NULL;
          launch = TAILQ_NEXT(launch, link)) {
         if (launch->state != LAUNCH_RUNNING || !launch_is_first_of_tree(launch)) {

@@ -109,6 +109,16 @@ static int compare_paths(const void *first, const void *second)
     return strcmp(((const struct mount *)first)->path, ((const struct mount *)second)->path);
 }
 
+static bool is_pinned(const struct layout *layout, const char *folder)
+{
+    bool pinned = false;
+    for (size_t index = 0; !pinned && index < layout->count; index++) {
+        const struct mount *const mount = &layout->mounts[index];
+        pinned = mount->kind == MOUNT_PIN && strcmp(mount->source, folder) == 0;
+    }
+    return pinned;
+}
+
 void layout_finish(struct layout *layout)
 {
     /* Each mount that is added here has its own turn later. */
@@ -119,7 +129,7 @@ void layout_finish(struct layout *layout)
             continue;
         }
         char *const folder = text_format("%.*s", (int)(strrchr(path, '/') - path), path);
-        if (strcmp(folder, above->path) != 0) {
+        if (strcmp(folder, above->path) != 0 && !is_pinned(layout, folder)) {
             char *const source = text_format("%s%s", above->source, folder + strlen(above->path));
             layout_put(layout, above->kind, folder, source);
             free(source);

@@ -16,6 +16,7 @@ enum mount_kind {
     MOUNT_MASK,    /* A dangling link, or a folder with nothing but the mounts under it. */
     MOUNT_LINK,    /* A symbolic link, whose text is the source. */
     MOUNT_HELD,    /* One of the host's symbolic links, which may not be changed. */
+    MOUNT_PIN,     /* Out of sight, only so that the folder which is its source cannot be moved. */
 };
 
 struct mount {

@@ -462,7 +462,7 @@ static void lay_out(struct plan *plan, enum path_history (*history)(const char *
     }
     for_each(plan, &plan->hidden, LIST_SPARED, keep_visible);
     for_each(plan, &plan->hidden, LIST_FOUND, hide);
-    git_needs_finish(plan->git, plan->layout);
+    git_needs_finish(plan->git, plan->root, plan->layout);
     finish_tmp(plan->layout);
     layout_finish(plan->layout);
     if (plan->root != NULL) {

@@ -218,7 +218,7 @@ def test_a_link_that_the_host_replaces_lets_nothing_in(machine):
     repository(machine)
     git(machine, "config", "alias.mine", "!echo mine")
     trap, server, config = Trap(machine), sandboxed(machine), machine.root / ".git/config"
-    job = server.start("sh", "-c", f": > started; {gate('never')}")
+    job = server.start("sh", "-c", f": > started; {gate('go')}; ! rm .git/config && git config user.name")
     wait_for_file(machine.root / "started")
     # The last line stands for what the job appends before it is stopped.
     text = config.read_text() + f'[user]\nname = New\n[core]\nfsmonitor = "{trap.program}"\n'
@@ -226,7 +226,9 @@ def test_a_link_that_the_host_replaces_lets_nothing_in(machine):
     wait_until(config.is_symlink, "the link to be back")
     assert not trap.is_sprung() and git(machine, "mine") == "mine\n"
     assert "name = New" in config.read_text()
-    server.cancel(job)
+    passes(server, ": > go")
+    result = server.finish(job)
+    assert result.get("exit_code") == 0 and "New" in result.text
 
 
 def test_no_credential_in_gits_settings_can_be_read(each_user):

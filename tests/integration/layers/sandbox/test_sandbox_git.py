@@ -115,6 +115,15 @@ def test_what_the_user_adds_to_a_commands_repository_stays(machine):
     assert git(machine, "mine", cwd=machine.root / "x") == "mine\n"
 
 
+def test_files_move_in_and_out_of_the_folder_of_a_nested_repository(machine):
+    repository(machine)
+    add_submodule(machine, "libs/sub")
+    repository(machine, machine.root / "libs/nested")
+    server = sandboxed(machine)
+    passes(server, "git mv file libs; ln libs/file libs/nested/link")
+    fails(server, "mv libs moved", "mv libs/sub libs/moved", "mv libs/nested libs/moved", "ls /run/sonbal/*/git")
+
+
 def test_a_tracked_bare_repository_is_left_as_it_is(machine):
     repository(machine)
     git(machine, "clone", "-q", "--bare", ".", "fixture.git")
