@@ -49,7 +49,7 @@ char *git_read_pointer(const char *folder, const char *name, const char *prefix)
     if (!io_read_file(AT_FDCWD, path, O_NOFOLLOW, POINTER_BYTES_MAX, &text)) {
         sandbox_fail_if_unsure(path);
     } else if (text.length > strlen(prefix) && text_starts_with(text.data, prefix)) {
-        while (text.length > 0 && memchr("\r\n", text.data[text.length - 1], 2) != NULL) {
+        while (text.length > 0 && strspn(text.data + text.length - 1, "\r\n") > 0) {
             buffer_cut(&text, text.length - 1);
         }
         const char *const named = text.data + strlen(prefix);

@@ -152,7 +152,8 @@ const struct command command_release = {
     .name = "release",
     .summary = "stop a project's servers, and remove its .sonbal folder and its grants",
     .details = "Also empties the project's private home, and removes what the global sandbox.json\n"
-               "opens for this folder. Deny rules and the project's own files stay.",
+               "opens for this folder. Deny rules and the project's own files stay, and\n"
+               "git's settings go back to their usual place.",
     .options = {(const struct command_option[]){
         PROJECT_OPTION_CWD,
         {"yes", NULL, "do not ask", false},
