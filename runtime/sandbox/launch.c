@@ -359,6 +359,7 @@ static void settle(struct launch *launch, const char *note)
         ending_add_detail(&launch->ending, note);
         end(launch, launch->ending.kind, NULL);
     } else if (launch->init != NULL) {
+        hiding_conclude(launch->init);
         init_answer(launch->init, note);
     }
 }

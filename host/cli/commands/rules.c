@@ -26,6 +26,14 @@ static void add_rule(json_t *list, const char *section, const char *name, json_t
                         value, "source", value_of_text(source != NULL ? source : "default")));
 }
 
+static void add_built_in(json_t *list, const char *name, const char *const *patterns)
+{
+    struct strings texts = {0};
+    strings_add_all(&texts, patterns);
+    add_rule(list, "files", name, value_of_texts(&texts), "built in");
+    strings_free(&texts);
+}
+
 static void add_project_rules(json_t *list, const struct rules *rules)
 {
     add_rule(list, rules_shell_key.section, rules_shell_key.name, json_boolean(rules->has_shell),
@@ -41,6 +49,8 @@ static void add_project_rules(json_t *list, const struct rules *rules)
                      rules->list_sources[index]);
         }
     }
+    add_built_in(list, "never_opened", secret_whole_patterns);
+    add_built_in(list, "opened_without_logins", secret_lines_patterns);
     add_rule(list, "files", "never_written", json_pack("[ss]", ".git/", ".sonbal/"), "built in");
     for (size_t index = 0; index < RULES_LIMIT_COUNT; index++) {
         add_rule(list, rules_limit_keys[index].section, rules_limit_keys[index].name,
@@ -57,14 +67,6 @@ static void add_project_rules(json_t *list, const struct rules *rules)
         add_rule(list, "limits", "processes", json_integer((json_int_t)job->processes),
                  rules->job_limits_source);
     }
-}
-
-static void add_built_in(json_t *list, const char *name, const char *const *patterns)
-{
-    struct strings texts = {0};
-    strings_add_all(&texts, patterns);
-    add_rule(list, "secrets", name, value_of_texts(&texts), "built in");
-    strings_free(&texts);
 }
 
 static void add_sandbox_rules(json_t *list, const struct policy *policy)
@@ -84,8 +86,6 @@ static void add_sandbox_rules(json_t *list, const struct policy *policy)
                      value_of_text(rule->exceptions.items[each]), rule->source);
         }
     }
-    add_built_in(list, "hidden", secret_whole_patterns);
-    add_built_in(list, "logins_hidden", secret_lines_patterns);
     if (policy->shown_secrets.count > 0) {
         char *const source = folders_config_file("sandbox");
         add_rule(list, "secrets", "show", value_of_texts(&policy->shown_secrets), source);
