@@ -49,7 +49,7 @@ PROJECTS = [
     Project("tllist", "C, meson", debian_source, "tllist",
             "meson setup build && meson test -C build", r"^(?:Ok|Fail|Skipped|Timeout): +\d+"),
     Project("minimist", "Node", npm_package, "minimist@1.2.8", "npx tape 'test/**/*.js'", TAP_OUTCOMES),
-    Project("resolve", "Node", npm_package, "resolve@1.22.8", "npm run tests-only", TAP_OUTCOMES),
+    Project("shell-quote", "Node", npm_package, "shell-quote@1.8.1", "npm run tests-only", TAP_OUTCOMES),
     Project("toml", "Python", debian_source, "python-toml",
             f"{WHEEL} && {PYTEST} tests -k 'not numpy and not valid_tests'", PYTEST_OUTCOMES),
     Project("iniconfig", "Python", debian_source, "python-iniconfig", f"PYTHONPATH=src {PYTEST}", PYTEST_OUTCOMES),

@@ -303,7 +303,7 @@ static struct wish read_users(const struct tool *tool, const char *config, bool 
     const char *const store = tool->store;
     const char *const home = folders()->home;
     char *const mise = text_format("%s/mise", config);
-    struct wish wish = {"", NULL, false};
+    struct wish wish;
     if (fits("*/installs/*", store)) {
         *has_defaults =
             path_has_entry(mise, "config.toml") || path_has_entry(home, ".tool-versions");
