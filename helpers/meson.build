@@ -1,6 +1,7 @@
 # Programs that `sonbal` starts, so that it need not load their libraries itself. Each folder adds
 # its entries: a program's name, to its sources and dependencies.
 helper_parts = {}
+subdir('console')
 subdir('history')
 
 # Built here, side by side, so that the build tree has one folder of helpers as a prefix does.

@@ -18,6 +18,7 @@ LIB_DEPENDS=	libcurl.so:ftp/curl \
 		libnettle.so:security/nettle \
 		libsqlite3.so:databases/sqlite3 \
 		libuv.so:devel/libuv \
+		libwebsockets.so:net/libwebsockets \
 		libzstd.so:archivers/zstd
 
 USES=		localbase:ldflags meson pkgconfig ssl tar:xz

@@ -4,6 +4,7 @@ host_sources += files(
   'approvals.c',
   'connectors.c',
   'connectors_check.c',
+  'console.c',
   'credential.c',
   'doctor.c',
   'exec.c',

@@ -27,5 +27,6 @@ const struct command *const all_commands[] = {
     &command_deny,
     &command_relay,
     &command_log,
+    &command_console,
     NULL,
 };

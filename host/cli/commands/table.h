@@ -30,6 +30,7 @@ extern const struct command command_approve;
 extern const struct command command_deny;
 extern const struct command command_relay;
 extern const struct command command_log;
+extern const struct command command_console;
 
 /* All of those, for command_main. */
 extern const struct command *const all_commands[];

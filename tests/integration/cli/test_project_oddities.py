@@ -5,7 +5,7 @@ import os
 
 from support.events import events
 from support.host_tools import await_question, grant, succeeds
-from support.project import init, locked, output_of, populate, serving
+from support.project import init, locked, populate, serving
 from support.sandbox import CANARY, put
 
 

@@ -478,6 +478,19 @@ ACCESS = [
     Guard("a_stateless_answer_needs_its_own_state_and_call_and_works_once", {"&& secret_matches(&suspension->state, state)": ""}),
 ]
 
+CONSOLE = [
+    Guard("each_start_has_a_new_name_and_token_on_loopback_alone",
+          {".sin_addr.s_addr = htonl(INADDR_LOOPBACK)}; int *const sockets": ".sin_addr.s_addr = htonl(INADDR_LOOPBACK + 1)}; int *const sockets"},
+          "listens only on loopback"),
+    Guard("without_the_token_nothing_is_shown_or_done",
+          {"secret_matches(&web.site->token, buffer_text(&page->input))": "true"}, "Without its token"),
+    Guard("another_origin_gets_no_websocket", {"header_is(connection, WSI_TOKEN_ORIGIN, SCHEME)": "true"},
+          "A page of another origin"),
+    Guard("the_console_serves_only_its_page_under_its_own_name", {'!header_is(connection, WSI_TOKEN_HOST, "")': "false"}),
+    Guard("the_console_serves_only_its_page_under_its_own_name", {"default-src 'none'; ": ""}, "stays text on the page"),
+    Guard("bad_requests_get_errors_and_a_flood_is_cut_off", {"page->request_count == PAGE_REQUESTS_MAX": "false"}),
+]
+
 GROUPS = {
     "always": ALWAYS,
     "confinement": CONFINEMENT,
@@ -490,6 +503,7 @@ GROUPS = {
     "git-settings": GIT_SETTINGS,
     "gh": GH,
     "git-login": GIT_LOGIN,
+    "console": CONSOLE,
     "connectors": CONNECTORS,
 }
 GUARDS = [guard for group in GROUPS.values() for guard in group]

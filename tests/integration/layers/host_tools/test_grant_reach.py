@@ -193,7 +193,7 @@ def test_an_approval_does_not_cover_a_link_that_was_made_while_it_waited(machine
 
 
 def test_arguments_that_take_too_long_to_check_ask(with_secrets):
-    result = with_secrets.run("cloud", *["a="* 2000] * 9)
+    result = with_secrets.run("cloud", *["a=" * 2000] * 9)
     assert_refused(result, "too many paths")
 
 

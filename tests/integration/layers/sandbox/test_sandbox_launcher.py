@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 from support.machine import SONBAL, Machine
 from support.processes import gate, wait_for_file
-from support.sandbox import CANARY, fails, git, passes, put, rule, sandboxed
+from support.sandbox import CANARY, fails, passes, put, rule, sandboxed
 
 FLOOD = "for n in $(seq 1100); do : > made-$n.pvt; done"
 
