@@ -6,6 +6,7 @@
 #include <linux/filter.h>
 #include <netinet/ip.h>
 #include <netinet/tcp.h>
+#include <string.h>
 
 /* Room for a burst of SYNs, since the kernel repeats a lost one only after a second. */
 enum { QUEUE_BYTES = 1024 * 1024 };
@@ -87,7 +88,8 @@ enum handshake_event handshake_read(int raw, struct handshake *handshake)
 /* TCP's checksum covers the two addresses, which end the IP header, the protocol and the length. */
 static uint16_t checksum(const struct segment *segment)
 {
-    const uint8_t *const bytes = (const uint8_t *)segment;
+    uint8_t bytes[sizeof *segment];
+    memcpy(bytes, segment, sizeof bytes);
     uint32_t sum = IPPROTO_TCP + sizeof segment->tcp;
     for (size_t at = offsetof(struct ip, ip_src); at < sizeof *segment; at += 2) {
         sum += (uint32_t)bytes[at] << 8 | bytes[at + 1];

@@ -7,20 +7,25 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The first of the variables that is set and not empty, or NULL. */
-static const char *find_variable(const char *const *names)
+/* Returns the first of the variables that is set and not empty, or NULL; and gives its value. */
+static const char *find_variable(const char *const *names, const char **value)
 {
-    while (*names != NULL && (getenv(*names) == NULL || getenv(*names)[0] == '\0')) {
-        names++;
+    for (; *names != NULL; names++) {
+        const char *const found = getenv(*names);
+        if (found != NULL && found[0] != '\0') {
+            *value = found;
+            break;
+        }
     }
     return *names;
 }
 
 static void add_bypasses(struct upstream *upstream)
 {
-    const char *const name = find_variable((const char *[]){"no_proxy", "NO_PROXY", NULL});
+    const char *list = "";
+    const char *const name = find_variable((const char *[]){"no_proxy", "NO_PROXY", NULL}, &list);
     struct strings entries = {0};
-    upstream_split_bypasses(name != NULL ? getenv(name) : "", &entries);
+    upstream_split_bypasses(list, &entries);
     for (size_t index = 0; index < entries.count; index++) {
         const char *const problem = upstream_add_bypass(upstream, entries.items[index]);
         if (problem != NULL) {
@@ -32,14 +37,16 @@ static void add_bypasses(struct upstream *upstream)
 
 bool upstream_proxy_offer(const struct setup *setup)
 {
-    const char *const name = find_variable((const char *[]){
-        "https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY", "all_proxy", "ALL_PROXY", NULL});
+    const char *value = "";
+    const char *const name =
+        find_variable((const char *[]){"https_proxy", "HTTPS_PROXY", "http_proxy", "HTTP_PROXY",
+                                       "all_proxy", "ALL_PROXY", NULL},
+                      &value);
     const struct policy *const policy = name != NULL ? setup_policy(setup) : NULL;
     if (policy == NULL || upstream_is_set(&policy->upstream)) {
         return name == NULL || policy != NULL;
     }
     /* curl takes a value with no scheme for an HTTP proxy. */
-    const char *const value = getenv(name);
     char *const url = text_format("%s%s", strstr(value, "://") == NULL ? "http://" : "", value);
     struct upstream upstream = {0};
     struct offer offer = {0};

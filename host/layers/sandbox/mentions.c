@@ -134,7 +134,7 @@ void mentions_read_arguments(struct mentions *mentions, const struct strings *ar
 
 void mentions_read_output(struct mentions *mentions, struct bytes output)
 {
-    for (size_t end = output.length, start = end; end > 0; end = start > 0 ? start - 1 : 0) {
+    for (size_t end = output.length, start = 0; end > 0; end = start > 0 ? start - 1 : 0) {
         for (start = end; start > 0 && output.data[start - 1] != '\n'; start--) {
         }
         char *const line = text_format("%.*s", (int)(end - start), output.data + start);
