@@ -16,6 +16,7 @@ runtime_sources += files(
   'rules.c',
   'stream_copy.c',
   'tunnel.c',
+  'unused_names.c',
   'upstream.c',
 )
 if system == 'linux'

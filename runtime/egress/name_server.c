@@ -21,7 +21,7 @@ int name_server_open(struct socket_source *source)
     return socket;
 }
 
-bool name_server_answer(int socket, struct names *names)
+bool name_server_answer(int socket, struct names *names, const char **named)
 {
     char query[NS_PACKETSZ];
     alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(struct in_pktinfo))];
@@ -39,7 +39,7 @@ bool name_server_answer(int socket, struct names *names)
         return false;
     }
     struct buffer reply = {0};
-    names_answer(names, (struct bytes){query, (size_t)length}, &reply);
+    *named = names_answer(names, (struct bytes){query, (size_t)length}, &reply);
     if (reply.length > 0) {
         /* A resolver takes a reply only from the address that it asked. */
         struct in_pktinfo route;

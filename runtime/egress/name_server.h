@@ -8,7 +8,7 @@
 /* Returns the socket, or -1 with errno set. */
 int name_server_open(struct socket_source *source);
 
-/* Answers one query. Returns false if none was waiting. */
-bool name_server_answer(int socket, struct names *names);
+/* Answers one query, and gives what names_answer returned. Returns false if none was waiting. */
+bool name_server_answer(int socket, struct names *names, const char **named);
 
 #endif

@@ -102,7 +102,7 @@ static ns_rcode judge(const struct endpoint *host, unsigned type)
                : ns_r_refused;
 }
 
-void names_answer(struct names *names, struct bytes query, struct buffer *reply)
+const char *names_answer(struct names *names, struct bytes query, struct buffer *reply)
 {
     struct buffer name = {0};
     const size_t end = read_question(query, &name);
@@ -111,7 +111,7 @@ void names_answer(struct names *names, struct bytes query, struct buffer *reply)
     buffer_free(&name);
     if (end == 0 || (read_short(query, 2) & (FLAG_RESPONSE | FLAGS_OPCODE)) != 0 ||
         read_short(query, 4) != 1) {
-        return;
+        return NULL;
     }
     const unsigned type = read_short(query, end - NS_QFIXEDSZ);
     const ns_rcode code = is_host ? judge(&host, type) : ns_r_nxdomain;
@@ -121,6 +121,7 @@ void names_answer(struct names *names, struct bytes query, struct buffer *reply)
     const unsigned header[] = {read_short(query, 0), flags, 1, has_address, 0, 0};
     append_shorts(reply, header, COUNT_OF(header));
     buffer_append(reply, query.data + NS_HFIXEDSZ, end - NS_HFIXEDSZ);
+    const char *named = NULL;
     if (has_address) {
         /* A resolver that does not read /etc/hosts asks about localhost too. */
         const uint32_t address =
@@ -128,7 +129,11 @@ void names_answer(struct names *names, struct bytes query, struct buffer *reply)
         const unsigned record[] = {NAME_OF_QUESTION, ns_t_a,      ns_c_in,       0,
                                    SECONDS_TO_LIVE,  NS_INADDRSZ, address >> 16, address};
         append_shorts(reply, record, COUNT_OF(record));
+        if (address != INADDR_LOOPBACK) {
+            named = names->ring.items[(address - FIRST_PLACEHOLDER) % NAMES_MAX];
+        }
     }
+    return named;
 }
 
 void names_free(struct names *names)

@@ -16,8 +16,9 @@ struct names {
     uint64_t issued;
 };
 
-/* Appends the reply to a DNS query, or nothing if `query` is not one. */
-void names_answer(struct names *names, struct bytes query, struct buffer *reply);
+/* Appends the reply to a DNS query, or nothing if `query` is not one. Returns the name that it
+ * gave a placeholder, which is valid until the next call; or NULL. */
+const char *names_answer(struct names *names, struct bytes query, struct buffer *reply);
 
 /* Finds what a connection to `name` means: the host that has this placeholder, or else the address
  * itself. Returns false for an address in the placeholders' range that no name has. */

@@ -3,6 +3,7 @@
 #include "runtime/base/log.h"
 #include "runtime/egress/proxy_client.h"
 #include "runtime/egress/transparent.h"
+#include "runtime/egress/unused_names.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -57,6 +58,7 @@ struct dial *proxy_dial(struct proxy_listener *proxy_listener, const struct endp
 {
     struct network *const network = proxy_listener->network;
     observer->asker = proxy_listener->command != NULL ? proxy_listener->command->asker : NULL;
+    unused_names_remove(network, target->host);
     return dial_for_proxy(&network->rules, network->source, target, observer);
 }
 
@@ -129,6 +131,7 @@ void proxy_close(struct proxy *proxy)
             transparent_catch_up(proxy->proxy_listener.network->transparent);
         }
         LIST_REMOVE(&proxy->proxy_listener, link);
+        unused_names_report(&proxy->proxy_listener);
     }
     tcp_close(&proxy->listener);
     connections_end(&proxy->proxy_listener.waiting);

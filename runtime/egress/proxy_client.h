@@ -14,6 +14,9 @@ struct proxy_listener {
     struct connections waiting;
     struct proxy_command *command; /* If it is set, the proxy is in the network's list. */
     LIST_ENTRY(proxy_listener) link;
+    /* For unused_names.h. The second list is part of the first. */
+    struct strings looked_up;
+    struct strings connected_to;
 };
 
 /* Every connection of a command leaves through this, whether or not it came by the proxy's port. */

@@ -2,15 +2,24 @@
 
 #include <stdlib.h>
 
+/* A name that was only looked up has no port. */
+static char *spell(const struct endpoint *target)
+{
+    return target->port != 0 ? text_format("%s:%u", target->host, target->port)
+                             : memory_copy_text(target->host);
+}
+
 char *refusal_word(const struct endpoint *target, const char *cause, const char *allow_options)
 {
     /* A shell would take the brackets of an IPv6 address for a pattern. */
     const char *const quote = target->host[0] == '[' ? "'" : "";
-    return text_format(
-        "The sandbox refused %s:%u: %s. Only the user can add a sandbox_network rule "
-        "for it to sandbox.json, with: sonbal allow %s%s:%u%s%s",
-        target->host, target->port, cause, quote, target->host, target->port, quote,
-        allow_options != NULL ? allow_options : "");
+    char *const name = spell(target);
+    char *const explanation =
+        text_format("The sandbox refused %s: %s. Only the user can add a sandbox_network rule "
+                    "for it to sandbox.json, with: sonbal allow %s%s%s%s",
+                    name, cause, quote, name, quote, allow_options != NULL ? allow_options : "");
+    free(name);
+    return explanation;
 }
 
 char *refusal_explain(const struct endpoint *target, struct host_ruling ruling)
@@ -30,7 +39,7 @@ char *refusal_explain(const struct endpoint *target, struct host_ruling ruling)
 
 void refusals_add(struct refusals *refusals, const struct endpoint *target, const char *explanation)
 {
-    char *const name = text_format("%s:%u", target->host, target->port);
+    char *const name = spell(target);
     if (!strings_contain(&refusals->targets, name)) {
         if (refusals->targets.count < REFUSALS_MAX) {
             strings_add(&refusals->targets, name);

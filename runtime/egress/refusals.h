@@ -8,7 +8,7 @@ enum { REFUSALS_MAX = 32 };
 
 /* Both lists have one entry for each of the first REFUSALS_MAX distinct targets. */
 struct refusals {
-    struct strings targets;      /* host:port */
+    struct strings targets;      /* host:port, or a name that was only looked up. */
     struct strings explanations; /* A line with the target, the cause and how to allow it. */
     bool overflowed;
 };

@@ -5,6 +5,7 @@
 #include "runtime/egress/name_server.h"
 #include "runtime/egress/routes.h"
 #include "runtime/egress/transparent_client.h"
+#include "runtime/egress/unused_names.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -25,9 +26,13 @@ static void on_queries(uv_poll_t *poll, int status, int events)
     struct transparent *const transparent = poll->data;
     (void)status;
     (void)events;
-    for (int count = 0;
-         count < BURST_MAX && name_server_answer(transparent->name_socket, &transparent->names);
+    const char *named = NULL;
+    for (int count = 0; count < BURST_MAX &&
+                        name_server_answer(transparent->name_socket, &transparent->names, &named);
          count++) {
+        if (named != NULL) {
+            unused_names_add(transparent->listener.network, named);
+        }
     }
 }
 
@@ -41,6 +46,7 @@ static bool serve_handshake(struct transparent *transparent)
         proxies_note_closed_port(listener->network, ntohs(handshake.target.sin_port));
     } else if (event == HANDSHAKE_HELD &&
                names_find_target(&transparent->names, &handshake.target, &target)) {
+        unused_names_remove(listener->network, target.host);
         transparent_client_start(listener, &handshake, &target);
     } else if (event == HANDSHAKE_HELD) {
         handshake_refuse(listener->raw, &handshake);

@@ -81,6 +81,13 @@ def test_a_refused_name_reaches_no_name_server(machine, names, origin):
     assert names.names == {"db.test"}
 
 
+def test_a_name_that_is_only_looked_up_is_reported_too(machine, names):
+    server = serve(machine, names, allow("db.test:5432"))
+    result = server.sh("getent ahostsv4 secret.other.test && getent ahostsv4 db.test")
+    assert result["exit_code"] == 0 and result["network_denied"] == ["secret.other.test"]
+    assert "gave db.test a placeholder address" in result.text and names.names == set()
+
+
 def test_the_hosts_own_resolver_settings_apply_after_the_verdict(machine, names, origin):
     targets = [f"{name}:{origin.port}" for name in ("listed.test", "short", "db.test")]
     resolver = "search corp.test\noptions ndots:5\n"
