@@ -50,8 +50,9 @@ static bool names(const json_t *item, const struct access *access, const char *r
     struct access other;
     char *const problem = access_parse(&other, access->kind, text, root);
     const bool same =
-        problem == NULL && (strcmp(other.value, access->value) == 0 ||
-                            (other.real != NULL && strcmp(other.real, access->real) == 0));
+        problem == NULL &&
+        (strcmp(other.value, access->value) == 0 ||
+         (other.real != NULL && access->real != NULL && strcmp(other.real, access->real) == 0));
     free(problem);
     access_free(&other);
     return same;
