@@ -123,9 +123,9 @@ static void warn(const struct work *work, const struct rules *rules)
     for (size_t index = 0; index < patterns.count; index++) {
         log_warning("a command matches \"%s\" in commands.warn_patterns (%s)",
                     patterns.items[index], rules->list_sources[RULES_WARN_PATTERNS]);
-        events_record("warning", work->root,
-                      json_pack("{s:o,s:o}", "pattern", value_of_text(patterns.items[index]),
-                                "argv", events_arguments(&work->arguments)));
+        events_record_work("warning", work,
+                           json_pack("{s:o,s:o}", "pattern", value_of_text(patterns.items[index]),
+                                     "argv", events_arguments(&work->arguments)));
     }
     strings_free(&patterns);
 }
