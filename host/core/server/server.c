@@ -228,6 +228,8 @@ int server_run(struct connector *const *connectors, size_t count, void (*on_star
     while (started > 0) {
         connector_finish(connectors[--started]);
     }
+    /* The loop turns again while the core closes, after the caller has freed these. */
+    server.count = 0;
     watchdog_disarm();
     return server.failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
