@@ -39,11 +39,11 @@ bool access_for_reading(void)
     if (problem != NULL) {
         store_close();
     }
-    running_leave();
-    store_unlock();
     if (store_open() && problem != NULL) {
         log_warning("the latest changes are not recorded: %s", problem);
     }
+    running_leave();
+    store_unlock();
     free(problem);
     store_begin();
     return store_problem() == NULL;

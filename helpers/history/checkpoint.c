@@ -3,6 +3,7 @@
 #include "helpers/history/confine.h"
 #include "helpers/history/coverage.h"
 #include "helpers/history/pending.h"
+#include "helpers/history/public_files.h"
 #include "helpers/history/retention.h"
 #include "helpers/history/running.h"
 #include "helpers/history/store.h"
@@ -18,7 +19,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 
-enum { OVERLAPS_MAX = 8 };
+enum { OVERLAPS_MAX = 8, HIDDEN_PATHS_MAX = 10000 };
 
 void checkpoint_prepare(const json_t *project, bool may_start_store)
 {
@@ -33,6 +34,8 @@ void checkpoint_prepare(const json_t *project, bool may_start_store)
     signals_prepare();
     store_configure(path, (uint64_t)project_number(project, "max_bytes"));
     coverage_configure(project);
+    public_files_configure(project);
+    public_files_refresh();
     /* The store's own folder can be removed and made again, so its parent is what stays open. */
     char *const stores = path_parent(path);
     if (!may_start_store || io_make_folders(stores, S_IRWXU)) {
@@ -52,16 +55,39 @@ int checkpoint_open_root(void)
     return root;
 }
 
+/* The path in a row that starts with a folder and a name. The caller frees it. */
+static char *path_in_row(sqlite3_stmt *row)
+{
+    struct buffer path = {0};
+    buffer_append_text(&path, store_text(row, 0));
+    files_push_name(&path, store_text(row, 1));
+    return buffer_finish(&path);
+}
+
 void checkpoint_follow_hidden_links(void)
 {
-    sqlite3_stmt *const rows =
-        store_query("SELECT folder, name FROM files WHERE omission = ? AND mode & ? = ?", "iii",
-                    (int64_t)OMISSION_HIDDEN, (int64_t)S_IFMT, (int64_t)S_IFLNK);
+    sqlite3_stmt *const rows = store_query("SELECT folder, name FROM files WHERE mode & ? = ?",
+                                           "ii", (int64_t)S_IFMT, (int64_t)S_IFLNK);
     while (store_next(rows)) {
-        char *const path = text_format("%s/%s", store_text(rows, 0), store_text(rows, 1));
-        coverage_follow_link(path);
+        char *const path = path_in_row(rows);
+        public_files_follow_link(path);
         free(path);
     }
+}
+
+static void scan_hidden_files(struct scan *scan)
+{
+    struct strings paths = {0};
+    sqlite3_stmt *const rows =
+        store_query("SELECT folder, name FROM files WHERE omission = ? LIMIT ?", "ii",
+                    (int64_t)OMISSION_HIDDEN, (int64_t)HIDDEN_PATHS_MAX);
+    while (store_next(rows)) {
+        strings_take(&paths, path_in_row(rows));
+    }
+    for (size_t index = 0; index < paths.count; index++) {
+        scan_path(scan, paths.items[index], 0);
+    }
+    strings_free(&paths);
 }
 
 static bool has(const json_t *work, const char *flag)
@@ -192,6 +218,8 @@ static void scan_pending(struct scan *scan, bool defers_touches)
     }
     if (scan->wants_all && !all) {
         scan_all(scan);
+    } else if (scan->doubts_hidden && !all) {
+        scan_hidden_files(scan);
     }
     if (all || scan->overflowed) {
         store_set_meta("overflowed", scan->overflowed);
@@ -217,7 +245,7 @@ static void scan_claims(struct scan *scan, const json_t *work)
     strings_free(&claims);
 }
 
-static void record(struct checkpoint *checkpoint, const struct running *running)
+static void record(struct checkpoint *checkpoint, const struct running *running, bool doubts_hidden)
 {
     const bool is_first = store_meta("complete") == 0;
     const bool for_file_tool = !is_first && is_file_tool(checkpoint->ending);
@@ -234,7 +262,7 @@ static void record(struct checkpoint *checkpoint, const struct running *running)
         .root = checkpoint_open_root(),
         .step = is_first ? NULL : &step,
         .claimed = &claimed,
-        .keeps_secret_names = !is_first && step.owner == OWNER_CLIENT,
+        .doubts_hidden = doubts_hidden,
         .on_progress = checkpoint->on_progress,
     };
     const int64_t session = store_meta("session");
@@ -272,6 +300,7 @@ bool checkpoint_take(struct checkpoint *checkpoint)
     struct running running = running_survey();
     checkpoint->has_others = running.has_others;
     pending_collect();
+    const bool doubts_hidden = public_files_refresh();
     if (store_open() && generation != store_generation()) {
         generation = store_generation();
         pending_add_all();
@@ -279,7 +308,7 @@ bool checkpoint_take(struct checkpoint *checkpoint)
     }
     if (store_problem() == NULL && !pending_is_empty()) {
         store_begin();
-        record(checkpoint, &running);
+        record(checkpoint, &running, doubts_hidden);
         store_commit();
     }
     running_free(&running, store_problem() == NULL && !is_file_tool(checkpoint->ending));

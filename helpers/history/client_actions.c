@@ -14,7 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { LISTED_PATHS_MAX = 10, STEP_PATHS_MAX = 100, CHECKPOINT_WAIT_MS = 1000 };
+enum { LISTED_PATHS_MAX = 10, STEP_PATHS_MAX = 100, CHECKPOINT_WAIT_MS = 500 };
 
 static int print_result(struct result result)
 {
@@ -38,6 +38,17 @@ static struct result no_such_step(const json_t *request)
         "there is no step %lld that a client made, or it was merged into an earlier "
         "one; list_changes shows the steps",
         (long long)project_number(request, "step"));
+}
+
+static struct result no_steps_yet(const json_t *request)
+{
+    if (project_number(request, "step") != 0) {
+        return no_such_step(request);
+    }
+    struct result result = result_make("ok");
+    result_set(&result, "steps", json_array());
+    result_note(&result, "The first checkpoint is under way, so there are no steps yet.");
+    return result;
 }
 
 static void say_paths(struct result *result, const char *label, const json_t *list)
@@ -136,11 +147,14 @@ int action_list_changes(const json_t *request)
 {
     /* The rest of the budget is for escapes, and for what surrounds the steps or the diff. */
     const size_t budget = (size_t)project_number(request, "budget") / 3 * 2;
-    struct checkpoint checkpoint = {0};
-    const bool is_current = store_lock(CHECKPOINT_WAIT_MS);
-    /* The user's latest edits decide which lines a diff may show. */
-    if (is_current && project_number(request, "step") != 0) {
-        checkpoint_take(&checkpoint);
+    bool is_current = store_lock(0);
+    if (!is_current && store_problem() == NULL) {
+        if (!store_exists() || !store_open() || store_meta("complete") == 0) {
+            store_close();
+            return print_result(no_steps_yet(request));
+        }
+        /* The step of the call just before this one may be about to appear. */
+        is_current = store_lock(CHECKPOINT_WAIT_MS);
     }
     store_open();
     store_unlock();
@@ -153,17 +167,15 @@ int action_list_changes(const json_t *request)
         result = list_steps(&selection.paths, budget);
     } else if (problem != NULL || selection.first.owner == OWNER_USER) {
         result = no_such_step(request);
-    } else if (is_current) {
-        result = show_step(&selection, budget);
     } else {
-        result = result_error("execution_busy", "a checkpoint is under way; try again shortly");
+        result = show_step(&selection, budget);
     }
     if (!is_current && !result.is_error) {
         result_note(&result, "A checkpoint is under way, so the latest step may be missing.");
     }
     free(problem);
     selection_free(&selection);
-    strings_free(&checkpoint.lost);
+
     return print_result(result);
 }
 

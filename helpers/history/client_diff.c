@@ -1,14 +1,19 @@
 #include "helpers/history/client_diff.h"
 
+#include "helpers/history/checkpoint.h"
 #include "helpers/history/content.h"
 #include "helpers/history/coverage.h"
 #include "helpers/history/git.h"
 #include "helpers/history/patch.h"
 #include "helpers/history/store.h"
 #include "helpers/history/summary.h"
+#include "runtime/base/io.h"
+#include "runtime/base/path.h"
 #include "runtime/base/text.h"
 
-enum { COMPARED_BYTES_MAX = 2 * 1024 * 1024 };
+#include <fcntl.h>
+
+enum { COMPARED_BYTES_MAX = 4 * 1024 * 1024 };
 
 /* Cuts the next line, without its end, off the front of `text`. */
 static struct bytes take_line(struct bytes *text)
@@ -26,31 +31,40 @@ static bool load(const struct state *state, struct buffer *bytes)
            (state->size <= COMPARED_BYTES_MAX && content_load(&state->hash, bytes));
 }
 
-/* Adds the lines that a change took out of a file, as an object's keys. */
-static bool add_removed_lines(json_t *removed, const struct state *before,
-                              const struct state *after)
+/* Adds the lines of `before` that `after` lacks, as an object's keys. */
+static bool add_removed_lines(json_t *removed, const struct state *before, struct bytes after)
 {
     struct buffer old = {0};
-    struct buffer new = {0};
-    json_t *const lines = json_object();
-    const bool is_known = load(before, &old) && load(after, &new);
-    for (struct bytes rest = buffer_bytes(&old); is_known && rest.length > 0;) {
+    json_t *const remaining = json_object();
+    const bool is_known = load(before, &old);
+    while (after.length > 0) {
+        const struct bytes line = take_line(&after);
+        json_object_setn_nocheck(remaining, line.data, line.length, json_true());
+    }
+    for (struct bytes rest = buffer_bytes(&old); rest.length > 0;) {
         const struct bytes line = take_line(&rest);
-        json_object_setn_nocheck(lines, line.data, line.length, json_true());
+        if (json_object_getn(remaining, line.data, line.length) == NULL) {
+            json_object_setn_nocheck(removed, line.data, line.length, json_true());
+        }
     }
-    for (struct bytes rest = buffer_bytes(&new); is_known && rest.length > 0;) {
-        const struct bytes line = take_line(&rest);
-        json_object_deln(lines, line.data, line.length);
-    }
-    const char *key = NULL;
-    size_t length = 0;
-    json_t *value = NULL;
-    json_object_keylen_foreach (lines, key, length, value) {
-        json_object_setn_nocheck(removed, key, length, value);
-    }
-    json_decref(lines);
+    json_decref(remaining);
     buffer_free(&old);
-    buffer_free(&new);
+    return is_known;
+}
+
+/* The same for what has happened to the file since the latest checkpoint. */
+static bool add_unrecorded_removals(json_t *removed, const char *path)
+{
+    const struct file_record recorded = files_get(path);
+    struct buffer now = {0};
+    int root = checkpoint_open_root();
+    int folder = scan_open_parent(root, path);
+    io_read_file(folder, path_last_name(path), O_NOFOLLOW, COMPARED_BYTES_MAX, &now);
+    const bool is_known = !S_ISREG(recorded.state.mode) ||
+                          add_removed_lines(removed, &recorded.state, buffer_bytes(&now));
+    io_close(&folder);
+    io_close(&root);
+    buffer_free(&now);
     return is_known;
 }
 
@@ -58,20 +72,24 @@ static bool add_removed_lines(json_t *removed, const struct state *before,
  */
 static json_t *lines_removed_by_others(const char *path, int64_t step)
 {
-    json_t *removed = json_object();
+    json_t *const removed = json_object();
+    bool is_known = add_unrecorded_removals(removed, path);
     sqlite3_stmt *const rows = store_query(
         "SELECT path, old_mode, old_omission, old_size, old_hash, new_mode, new_omission, new_size,"
         " new_hash FROM changes WHERE path = ? AND step IN"
         " (SELECT step FROM steps WHERE step > ? AND owner != ?)",
         "pii", path, step, (int64_t)OWNER_CLIENT);
-    while (removed != NULL && store_next(rows)) {
+    while (is_known && store_next(rows)) {
         const struct change later = store_change(rows);
-        if (!add_removed_lines(removed, &later.before, &later.after)) {
-            json_decref(removed);
-            removed = NULL;
-        }
+        struct buffer after = {0};
+        is_known = load(&later.after, &after) &&
+                   add_removed_lines(removed, &later.before, buffer_bytes(&after));
+        buffer_free(&after);
     }
-    return removed;
+    if (!is_known) {
+        json_decref(removed);
+    }
+    return is_known ? removed : NULL;
 }
 
 static void append_without(struct buffer *text, struct bytes patch, const json_t *removed)
@@ -113,7 +131,7 @@ static void add_change(struct buffer *text, struct patch *patch, const struct ch
     json_t *const removed =
         has_content ? lines_removed_by_others(change->path, step) : json_object();
     if (removed == NULL) {
-        patch_comment(patch, change->path, "the user has changed it since");
+        patch_comment(patch, change->path, "it is too large to show, or was not kept");
         return;
     }
     patch_add(patch, change, summary_change_is_implied(change, step, step));

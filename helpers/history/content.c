@@ -13,7 +13,12 @@
 #include <time.h>
 #include <zstd.h>
 
-enum { CHUNK_BYTES = 1024 * 1024, COMPRESSION_LEVEL = 1, SET_ASIDE_SECONDS = 24 * 60 * 60 };
+enum {
+    CHUNK_BYTES = 1024 * 1024,
+    SMALL_BYTES_MAX = 64 * 1024,
+    COMPRESSION_LEVEL = 1,
+    SET_ASIDE_SECONDS = 24 * 60 * 60
+};
 
 /* Where bytes go as they are read. Each of the first two is optional. */
 struct sink {
@@ -128,7 +133,8 @@ void content_keep_bytes(struct bytes bytes, struct state *state)
         return;
     }
     const struct bytes data = compress(bytes);
-    if (retention_take_room(ROOM_SMALL_CONTENT, data.length)) {
+    if (retention_take_room(data.length > SMALL_BYTES_MAX ? ROOM_LARGE_CONTENT : ROOM_SMALL_CONTENT,
+                            data.length)) {
         const int64_t id = next_id();
         add_chunk(id, 0, data);
         add_content(id, &state->hash, data.length);

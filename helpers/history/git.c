@@ -45,6 +45,11 @@ bool git_is_inner(const char *path)
     return after_git_folder(path, false) != NULL;
 }
 
+bool git_is_index(const char *path)
+{
+    return strcmp(path_last_name(path), "index") == 0 && git_is_inner(path);
+}
+
 bool git_is_pack(const char *path)
 {
     static const char *const patterns[] = {"*/objects/pack/*-[0-9a-f]*.*", NULL};
@@ -70,12 +75,13 @@ bool git_is_setting(const char *path, uint32_t mode)
         "*/config",  "*/config.worktree", "*/commondir",        "*/gitdir",  "*/hooks",
         "*/hooks/*", "*/info/attributes", "*/info/*alternates", "*/sonbal*", NULL,
     };
-    const char *const rest = after_git_folder(path, false);
+    const char *const rest = after_git_folder(path, true);
     if (rest == NULL || text_starts_with(rest, "/refs/") || text_starts_with(rest, "/logs/")) {
         return false;
     }
     /* A link can put any folder in the place of one that holds settings. */
-    return S_ISLNK(mode) || (rest[0] == '\0' && S_ISREG(mode)) || fits_any(patterns, rest);
+    return (git_is_inner(path) && (S_ISLNK(mode) || (rest[0] == '\0' && S_ISREG(mode)))) ||
+           fits_any(patterns, rest);
 }
 
 bool git_change_is_sandboxes(const struct change *change)
@@ -162,7 +168,6 @@ static bool staged_hash(const struct state *state, struct hash *hash)
 bool git_index_is_refreshed(const char *path, const struct state *first, const struct state *second)
 {
     struct hash staged[2];
-    return strcmp(path_last_name(path), "index") == 0 && git_is_inner(path) &&
-           staged_hash(first, &staged[0]) && staged_hash(second, &staged[1]) &&
-           hash_equal(&staged[0], &staged[1]);
+    return git_is_index(path) && staged_hash(first, &staged[0]) &&
+           staged_hash(second, &staged[1]) && hash_equal(&staged[0], &staged[1]);
 }

@@ -9,6 +9,8 @@
 /* Whether it is or lies in a .git. */
 bool git_is_inner(const char *path);
 
+bool git_is_index(const char *path);
+
 /* Whether it is a loose object, a part of a pack, or an object of Git LFS. */
 bool git_is_object(const char *path);
 bool git_is_pack(const char *path);

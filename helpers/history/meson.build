@@ -14,6 +14,7 @@ history_library = static_library(
     'files.c',
     'git.c',
     'pending.c',
+    'public_files.c',
     'retention.c',
     'running.c',
     'scan.c',

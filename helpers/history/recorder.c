@@ -205,6 +205,9 @@ static void finish(void)
 {
     const bool has_work = json_array_size(running_own()) > 0;
     struct checkpoint checkpoint = {.on_progress = should_go_on};
+    for (size_t index = 0; index < json_array_size(running_own()); index++) {
+        json_object_del(json_array_get(running_own(), index), "paths");
+    }
     if (!has_work || (lock() && checkpoint_take(&checkpoint))) {
         running_leave();
     }

@@ -37,20 +37,6 @@ static void cursor_close(struct cursor *cursor)
     *cursor = (struct cursor){.root = cursor->root, .folder = -1};
 }
 
-static int open_without_links(int root, const char *path)
-{
-    int folder = scan_open_folder(root, ".");
-    for (size_t length = 0; folder >= 0 && *path != '\0'; path += length + (path[length] == '/')) {
-        length = strcspn(path, "/");
-        char *const name = text_format("%.*s", (int)length, path);
-        const int inner = strcmp(name, "..") != 0 ? scan_open_folder(folder, name) : -1;
-        io_close(&folder);
-        folder = inner;
-        free(name);
-    }
-    return folder;
-}
-
 static bool cursor_move(struct cursor *cursor, const char *path)
 {
     char *const folder = text_format("%.*s", (int)files_folder_length(path), path);
@@ -60,7 +46,7 @@ static bool cursor_move(struct cursor *cursor, const char *path)
     }
     cursor_close(cursor);
     cursor->path = folder;
-    cursor->folder = open_without_links(cursor->root, folder);
+    cursor->folder = scan_open_parent(cursor->root, path);
     if (cursor->folder < 0 || fstat(cursor->folder, &cursor->status) != 0) {
         return false;
     }

@@ -4,6 +4,7 @@
 #include "helpers/history/store.h"
 
 #include <stdlib.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -13,6 +14,8 @@ enum {
     ROW_BYTES = 256,  /* Roughly what the database adds to anything that it stores. */
     PACK_SECONDS = 30 * 24 * 60 * 60,
     COLLECTION_BYTES = 64 * 1024 * 1024,
+    LARGE_RESERVE_BYTES = 256 * 1024 * 1024,
+    SMALL_RESERVE_BYTES = 16 * 1024 * 1024,
 };
 
 /* The most bytes of packs that commands made and that have left the tree again. */
@@ -24,6 +27,8 @@ static struct {
     uint64_t used;  /* An estimate, which is measured again when it nears a limit. */
     bool exhausted; /* Nothing more can be freed in this checkpoint. */
     bool reviews_links;
+    uint64_t disk_bytes;
+    uint64_t free_disk_bytes; /* An estimate too. */
 } retention;
 
 char *retention_linked_name(const struct hash *hash)
@@ -186,8 +191,31 @@ static void make_room(uint64_t goal_bytes)
     }
 }
 
+static void measure_disk(void)
+{
+    struct statvfs disk;
+    const bool is_known = fstatvfs(store_folder(), &disk) == 0 && disk.f_blocks > 0;
+    retention.disk_bytes = is_known ? (uint64_t)disk.f_blocks * disk.f_frsize : UINT64_MAX;
+    retention.free_disk_bytes = is_known ? (uint64_t)disk.f_bavail * disk.f_frsize : UINT64_MAX;
+}
+
+/* Contents never take the last of the disk, so steps can still be recorded, and undone. */
+static bool take_disk_space(enum room_kind kind, uint64_t bytes)
+{
+    const uint64_t most = kind == ROOM_LARGE_CONTENT ? LARGE_RESERVE_BYTES : SMALL_RESERVE_BYTES;
+    const uint64_t reserve = retention.disk_bytes / 8 < most ? retention.disk_bytes / 8 : most;
+    /* They are written to the log, and then to the database. */
+    const uint64_t needed = 2 * (bytes + ROW_BYTES);
+    if (retention.free_disk_bytes < reserve + needed) {
+        return false;
+    }
+    retention.free_disk_bytes -= needed;
+    return true;
+}
+
 void retention_begin(int64_t oldest_session)
 {
+    measure_disk();
     retention.oldest_session = oldest_session;
     retention.latest_step = STORE_NUMBER("SELECT max(step) FROM steps", "");
     retention.used = store_used_bytes();
@@ -196,6 +224,9 @@ void retention_begin(int64_t oldest_session)
 
 bool retention_take_room(enum room_kind kind, uint64_t bytes)
 {
+    if (kind != ROOM_ROW && !take_disk_space(kind, bytes)) {
+        return false;
+    }
     /* The last sixteenth of the bound is for the write-ahead log. */
     const uint64_t sixteenth = store_max_bytes() / 16;
     const uint64_t limit = sixteenth * (13 + kind);

@@ -4,6 +4,7 @@
 #include "helpers/history/coverage.h"
 #include "helpers/history/git.h"
 #include "helpers/history/pending.h"
+#include "helpers/history/public_files.h"
 #include "helpers/history/retention.h"
 #include "helpers/history/store.h"
 #include "runtime/base/io.h"
@@ -39,6 +40,20 @@ static const char *path_of(const struct scan *scan)
 int scan_open_folder(int parent, const char *name)
 {
     return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+}
+
+int scan_open_parent(int root, const char *path)
+{
+    int folder = scan_open_folder(root, ".");
+    for (const char *slash = NULL; folder >= 0 && (slash = strchr(path, '/')) != NULL;
+         path = slash + 1) {
+        char *const name = text_format("%.*s", (int)(slash - path), path);
+        const int inner = strcmp(name, "..") != 0 ? scan_open_folder(folder, name) : -1;
+        io_close(&folder);
+        folder = inner;
+        free(name);
+    }
+    return folder;
 }
 
 static void add_change(struct scan *scan, const struct state *before, const struct state *after)
@@ -101,6 +116,7 @@ static void update(struct scan *scan, const struct entry *entry, bool is_silent)
     scan->batch_bytes += ROW_BYTES + (is_same ? 0 : now->state.size);
     if (!is_same && !is_silent && !entry->is_sandboxes &&
         !git_index_is_refreshed(path_of(scan), &old->state, &now->state)) {
+        scan->doubts_hidden |= git_is_index(path_of(scan));
         add_change(scan, &old->state, &now->state);
     }
 }
@@ -170,15 +186,24 @@ static void watch_other_links(struct scan *scan, const struct entry *entry)
     io_close(&file);
 }
 
+static bool is_public(const struct scan *scan, const struct entry *entry)
+{
+    struct buffer contents = {0};
+    const bool is_included =
+        io_read_file(entry->folder, entry->name, O_NOFOLLOW, PUBLIC_FILE_BYTES_MAX, &contents) &&
+        public_files_include(path_of(scan), buffer_bytes(&contents));
+    buffer_free(&contents);
+    return is_included;
+}
+
+/* A file that was kept under a secret's name stays so until it changes. */
 static enum omission judge_file(const struct scan *scan, const struct entry *entry, bool is_alike)
 {
     const enum omission omission = coverage_judge(path_of(scan), false, entry->inherited);
-    if (omission == OMISSION_NONE && coverage_has_secret_name(path_of(scan))) {
-        const bool is_commands_own = entry->old.state.omission != OMISSION_HIDDEN &&
-                                     (is_alike || (scan->keeps_secret_names && !entry->is_silent));
-        return is_commands_own ? OMISSION_NONE : OMISSION_HIDDEN;
-    }
-    return omission;
+    const bool may_be_secret = omission == OMISSION_NONE && S_ISREG(entry->now.state.mode) &&
+                               !(is_alike && entry->old.state.omission == OMISSION_NONE) &&
+                               coverage_has_secret_name(path_of(scan));
+    return may_be_secret && !is_public(scan, entry) ? OMISSION_HIDDEN : omission;
 }
 
 static void examine_file(struct scan *scan, struct entry *entry, bool has_other_links)
@@ -188,8 +213,8 @@ static void examine_file(struct scan *scan, struct entry *entry, bool has_other_
     const bool is_alike = files_look_alike(&entry->old, &entry->now);
     const bool is_unchanged = is_alike && entry->old.changed_ns == entry->now.changed_ns;
     now->omission = judge_file(scan, entry, is_alike);
-    if (now->omission == OMISSION_HIDDEN && S_ISLNK(now->mode)) {
-        scan->wants_all |= coverage_follow_link(path_of(scan));
+    if (S_ISLNK(now->mode)) {
+        scan->wants_all |= public_files_follow_link(path_of(scan));
     }
     if (has_other_links && now->omission == OMISSION_NONE && !git_is_object(path_of(scan))) {
         watch_other_links(scan, entry);
@@ -397,9 +422,8 @@ static void preview_folder(struct scan *scan, int folder, unsigned depth)
     while (listing != NULL && (found = io_next_entry(listing)) != NULL) {
         const size_t length = files_push_name(&scan->path, found->d_name);
         const char *const path = path_of(scan);
-        if (found->d_type == DT_LNK &&
-            (coverage_is_hidden(path) || coverage_has_secret_name(path))) {
-            coverage_follow_link(path);
+        if (found->d_type == DT_LNK) {
+            public_files_follow_link(path);
         }
         int inner = found->d_type == DT_DIR && depth < SCAN_DEPTH_MAX &&
                             coverage_judge(path, true, OMISSION_NONE) == OMISSION_NONE
@@ -441,6 +465,7 @@ void scan_path(struct scan *scan, const char *path, unsigned looks)
 
 void scan_free(struct scan *scan)
 {
+    public_files_forget();
     buffer_free(&scan->path);
     strings_free(&scan->lost);
 }

@@ -19,14 +19,14 @@ struct scan {
     int root;
     struct step *step;             /* NULL for the first checkpoint, which makes none. */
     const struct strings *claimed; /* Optional. Paths to leave for a later checkpoint. */
-    /* The changes are a command's or an undo's, so a new file with a secret's name is no secret. */
-    bool keeps_secret_names;
+
     scan_progress_fn *on_progress; /* Optional. */
 
     /* The scan sets the rest. */
     uint64_t expected_entries;
     uint64_t entries;    /* How many it has looked at. */
     bool wants_all;      /* It found a change that can affect paths which nothing announced. */
+    bool doubts_hidden;  /* A hidden file may have become public, as when an index changes. */
     bool overflowed;     /* There was no room even to name some new paths. */
     struct strings lost; /* The first few paths, each with a reason, that undo cannot restore. */
     struct buffer path;
@@ -47,5 +47,8 @@ void scan_free(struct scan *scan);
 
 /* Opens the folder `name` in `parent`, unless it is a link. */
 int scan_open_folder(int parent, const char *name);
+
+/* Opens the folder that holds `path`, unless a link lies on the way from `root`. */
+int scan_open_parent(int root, const char *path);
 
 #endif

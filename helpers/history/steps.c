@@ -22,7 +22,7 @@ const char *const omission_names[OMISSION_COUNT] = {
 const char *const omission_phrases[OMISSION_COUNT] = {
     "no longer in the history",
     "over history.max_file_bytes",
-    "no room within history.max_bytes",
+    "no room within history.max_bytes, or on its disk",
     "unreadable",
     "a socket or a device",
     "a tool can make it again",

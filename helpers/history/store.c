@@ -44,6 +44,7 @@ static struct {
     char *path;
     uint64_t max_bytes;
     int folder;
+    bool is_locked;
     sqlite3 *database;
     ino_t inode;
     unsigned generation;
@@ -152,6 +153,7 @@ bool store_lock(uint64_t wait_ms)
     const uint64_t began = io_now_ms();
     while (open_folder()) {
         if (flock(store.folder, LOCK_EX | LOCK_NB) == 0) {
+            store.is_locked = true;
             return true;
         }
         if (errno != EWOULDBLOCK) {
@@ -176,9 +178,14 @@ static void reset_statements(void)
     }
 }
 
+/* Another process can change the database from here on, so its cached pages go too. */
 void store_unlock(void)
 {
     reset_statements();
+    if (store.database != NULL) {
+        sqlite3_db_release_memory(store.database);
+    }
+    store.is_locked = false;
     flock(store.folder, LOCK_UN);
 }
 
@@ -207,8 +214,12 @@ static void prepare_database(void)
                    "one with `sonbal history --clear`",
                    store.path);
     }
+    if (version == 0 && !store.is_locked) {
+        store_fail("the history in %s has no checkpoint; check that its disk has space",
+                   store.path);
+    }
     /* With a write-ahead log, a power cut can lose the last steps, but cannot damage the rest. */
-    execute("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -8192; PRAGMA secure_delete = FAST;"
+    execute("PRAGMA synchronous = NORMAL; PRAGMA secure_delete = FAST;"
             "PRAGMA wal_autocheckpoint = 0");
     if (version == 0) {
         execute(store.max_bytes >= LARGE_PAGES_FROM_BYTES ? "PRAGMA page_size = 16384"
@@ -217,6 +228,8 @@ static void prepare_database(void)
         execute(schema);
         execute("PRAGMA synchronous = NORMAL");
     }
+    /* The size in KiB becomes a count of pages, so it comes after the page size. */
+    execute("PRAGMA cache_size = -16384");
     execute("CREATE TEMP TABLE net(" CHANGE_COLUMNS ", PRIMARY KEY(path)) WITHOUT ROWID;"
             "CREATE TEMP TABLE plan(" CHANGE_COLUMNS ", PRIMARY KEY(path)) WITHOUT ROWID");
 }

@@ -37,7 +37,7 @@ static void remember_unfinished(const struct selection *selection)
 
 static void record(int root, struct step *step, int64_t oldest_session)
 {
-    struct scan scan = {.root = root, .step = step, .keeps_secret_names = true};
+    struct scan scan = {.root = root, .step = step};
     struct buffer path = {0};
     store_begin();
     const int64_t session = store_meta("session");

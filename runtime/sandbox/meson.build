@@ -3,6 +3,7 @@ runtime_sources += files(
   'namespaces.c',
   'places.c',
   'sandbox_spec.c',
+  'written.c',
 )
 if system == 'linux'
   runtime_sources += files(
@@ -48,7 +49,6 @@ if system == 'linux'
     'strays.c',
     'view.c',
     'write_trap.c',
-    'written.c',
   )
 else
   runtime_sources += files('unsupported.c')

@@ -76,8 +76,12 @@ bool written_has(uint64_t digest)
 
 static void forget_all(void)
 {
-    tdestroy(written.digests, free);
-    written.digests = NULL;
+    while (written.digests != NULL) {
+        /* A node starts with its key. */
+        uint64_t *const digest = *(uint64_t **)written.digests;
+        tdelete(digest, &written.digests, compare_digests);
+        free(digest);
+    }
     written.count = 0;
 }
 

@@ -28,7 +28,7 @@ struct request {
 
 static const struct parameter shown_step = {
     .name = "step",
-    .description = "Show this step's diff.",
+    .description = "Shows its diff.",
     .type = PARAMETER_INTEGER,
     .minimum = 1,
     .maximum = INTEGER_MAX,
@@ -36,14 +36,14 @@ static const struct parameter shown_step = {
 
 static const struct parameter shown_path = {
     .name = "path",
-    .description = "Only this file or folder.",
+
     .minimum = 1,
     .maximum = PATH_BYTES_MAX,
 };
 
 static const struct parameter undone_step = {
     .name = "step",
-    .description = "From list_changes.",
+
     .type = PARAMETER_INTEGER,
     .presence = PRESENCE_REQUIRED,
     .minimum = 1,
@@ -155,8 +155,7 @@ static void handle_undo(struct call *call)
 static const struct tool tool_list_changes = {
     .name = "list_changes",
     .title = "List changes",
-    .description =
-        "Lists the steps in which calls and jobs changed the project's files, oldest first.",
+    .description = "Lists the steps in which calls changed files.",
     .effect = TOOL_READS,
     .parameters = (const struct parameter *const[]){&parameter_workspace_token, &shown_step,
                                                     &shown_path, NULL},
@@ -170,8 +169,7 @@ static const struct tool tool_undo_changes = {
     .name = "undo_changes",
     .title = "Undo a step",
     .description =
-        "Puts back the files that one step changed, even by a command. If one has changed "
-        "since, it changes nothing and answers conflict. An undo is itself a step.",
+        "Puts back the files that a step of list_changes changed, unless one has changed since.",
     .effect = TOOL_DESTROYS,
     .parameters = (const struct parameter *const[]){&parameter_workspace_token, &undone_step, NULL},
     .fields = (const struct field[]){{"step", .type = FIELD_INTEGER},

@@ -56,6 +56,11 @@ json_t *project_describe(const char *root)
         rules_of_kind(&mount_rules, MOUNT_RULE_DENY_READ), "read_only",
         rules_of_kind(&mount_rules, MOUNT_RULE_DENY_WRITE), "shown",
         rules_of_kind(&mount_rules, MOUNT_RULE_SHOW));
+    char *const home = sandbox_home(root);
+    char *const written = text_format("%s.written", home);
+    json_object_set_new(project, "written", project_encode(written));
+    free(written);
+    free(home);
     free(store);
     strings_free(&mount_rules);
     return project;

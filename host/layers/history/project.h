@@ -1,6 +1,7 @@
 /* A project as the history's helper programs are told of it. It is a JSON object:
  *
  *   root, store                       The project's folder, and that of its history.
+ *   written                           The record of runtime/sandbox/written.h.
  *   max_bytes, max_file_bytes         As in sonbal.json.
  *   exclude, include                  Lists of rules. A rule is a pattern and then its exceptions.
  *   hidden, read_only, shown          The same, from the sandbox's policy.

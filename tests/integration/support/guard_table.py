@@ -491,6 +491,36 @@ CONSOLE = [
     Guard("bad_requests_get_errors_and_a_flood_is_cut_off", {"page->request_count == PAGE_REQUESTS_MAX": "false"}),
 ]
 
+UNDO = [
+    Guard("a_command_cannot_read_or_change_the_history", OPEN_STATE, "read or change the history's database"),
+    Guard("what_the_sandbox_hides_is_never_stored_or_restored_over",
+          {"may_be_secret && !is_public(scan, entry)": "@ && false"},
+          "hides from the start is not stored"),
+    Guard("what_the_sandbox_hides_is_never_stored_or_restored_over", {"rules_cover(&coverage.hidden, path)": "false"}),
+    Guard("what_the_sandbox_hides_is_never_stored_or_restored_over", {"scan_preview(&scan);": "",
+          "scan->wants_all |= public_files_follow_link(path_of(scan));": ""}),
+    Guard("a_link_swapped_in_during_checkpoints_and_restores_leads_nowhere",
+          {"return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC); } int scan_open_parent":
+           "return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC); } int scan_open_parent"},
+          "leads no checkpoint or restore outside"),
+    Guard("the_tools_neither_show_nor_undo_the_users_steps",
+          {"struct step step = {.owner = OWNER_USER,": "struct step step = {.owner = OWNER_CLIENT,"},
+          "show and undo only clients' steps"),
+    Guard("changes_beside_a_long_job_may_be_the_users", {'is_unsure || has(author, "job")': "is_unsure"}),
+    Guard("the_tools_follow_the_rules_in_force_now", {"!coverage_lets_client_read(change->path, size)": "size == 0"}),
+    Guard("a_secret_that_the_user_deleted_does_not_come_back_in_a_diff",
+          {"json_object_getn(removed, line.data + 1, line.length - 1) != NULL": "removed == NULL"},
+          "does not come back in its diff"),
+    Guard("settings_and_hooks_come_back_only_through_the_users_undo", {"plan->for_client && is_protected(row)": "false"},
+          "come back only through your own"),
+    Guard("a_protected_file_is_not_replaced_under_a_running_command", {"json_array_size(running.work) > 0": "false"}),
+    Guard("a_flood_of_data_cannot_push_out_the_state_before_the_server",
+          {"earlier_sessions_bytes() > store_max_bytes() / 4": "true"}, "cannot push out the state"),
+    Guard("a_damaged_content_is_never_restored", {"return hash_equal(&found, hash);": "return true;"},
+          "damaged content is never restored"),
+    Guard("a_linked_pack_that_a_command_spoilt_is_not_restored", {"|| !hash_equal(&found, &expected)": ""}),
+]
+
 GROUPS = {
     "always": ALWAYS,
     "confinement": CONFINEMENT,
@@ -499,6 +529,7 @@ GROUPS = {
     "network": NETWORK,
     "access": ACCESS,
     "locked-workspace": LOCKED_WORKSPACE,
+    "undo": UNDO,
     "host-tools": HOST_TOOLS,
     "git-settings": GIT_SETTINGS,
     "gh": GH,

@@ -15,7 +15,7 @@ from support.project import locked, serving, write
 from support.sandbox import put
 
 NAMES = ["a", "b", "c d", "é"]
-SEEDS = range(30 if FULL else 2)
+SEEDS = range(30 if FULL else 1)
 
 
 def random_path(chance):

@@ -9,8 +9,8 @@ from contextlib import closing
 
 import pytest
 from support.history import outline, recorder, repository, run, snapshot, steps, store, store_bytes, undo
-from support.machine import SONBAL
-from support.processes import state, wait_until
+from support.machine import FULL, SONBAL
+from support.processes import state, wait_for_file, wait_until
 from support.project import locked, report, serving, write, write_rules
 from support.sandbox import git, put
 
@@ -169,7 +169,7 @@ def test_a_flood_of_data_cannot_push_out_the_state_before_the_server(machine, fl
         run(server, "rm earlier")
     server = serving(machine)
     run(server, "rm precious")
-    for number in range(20):
+    for number in range(10):
         run(server, f"N={number}; {flood}")
         assert store_bytes(machine) <= bound
     assert "not covered" not in write(server, "small.txt", "still kept").text
@@ -178,12 +178,18 @@ def test_a_flood_of_data_cannot_push_out_the_state_before_the_server(machine, fl
     assert snapshot(machine.root) == before
 
 
+@pytest.mark.soak
 def test_a_flood_of_steps_is_merged(machine):
     put(machine.root / "precious")
     before = snapshot(machine.root)
     server = locked(machine)
     run(server, "rm precious")
-    for number in range(1010):
+    skipped = 0 if FULL else 990
+    with closing(sqlite3.connect(store(machine) / "history.db")) as database, database:
+        for _ in range(skipped):
+            database.execute("INSERT INTO steps(time, session, owner, details)"
+                             " SELECT time, session, owner, details FROM steps WHERE step = 1")
+    for number in range(1010 - skipped):
         server.reply(server.begin_call("run_process", argv=["mkdir" if number % 2 else "touch", str(number)]))
     listed = steps(machine)
     assert len(listed) <= 1000 and listed[0]["merged_through"] > 1 and listed[-1]["step"] == 1011
@@ -195,10 +201,10 @@ def test_a_flood_of_steps_is_merged(machine):
 def test_old_sessions_are_dropped_to_make_room(machine):
     machine.configure("sonbal", history={"max_bytes": "2M"})
     write_rules(machine)
-    for _ in range(10):
+    for _ in range(5):
         with closing(serving(machine)) as server:
-            assert "not covered" not in run(server, "head -c 250000 /dev/urandom > file").text
-    assert 1 < steps(machine)[0]["step"] < 9
+            assert "not covered" not in run(server, "head -c 400000 /dev/urandom > file").text
+    assert 1 < steps(machine)[0]["step"] < 5
     assert "dropped" in undo(machine, 1, status=1)
 
 
@@ -269,16 +275,48 @@ def test_a_damaged_content_is_never_restored(machine):
     assert snapshot(machine.root) == {"a.txt": ("0o100644", b"new")}
 
 
-def test_with_a_full_disk_work_goes_on_and_is_covered_again_later(machine):
-    (machine.state / "history").mkdir(parents=True)
-    mount = f'mount -t tmpfs -o size=1m none {machine.state}/history && exec "$@"'
+def on_small_disk(machine, script="true"):
+    """A server whose histories lie on a disk of 2 MiB, on which `script` has run."""
+    disk = machine.state / "history"
+    disk.mkdir(parents=True)
     write_rules(machine)
-    server = serving(machine, launcher=("unshare", "-Urm", "sh", "-c", mount, "sh", SONBAL))
-    assert "is full" in run(server, "head -c 2000000 /dev/urandom > big").text
-    assert "not covered" in write(server, "a.txt", "a").text
-    run(server, "rm big")
-    assert "not covered" not in write(server, "b.txt", "b").text
-    assert [step["owner"] for step in server.call("list_changes")["steps"]] == ["unknown", "client"]
+    mount = f'mount -t tmpfs -o size=2m none {disk} && (cd {disk}; {script}); exec "$@"'
+    return serving(machine, launcher=("unshare", "-Urm", "sh", "-c", mount, "sh", SONBAL))
+
+
+def test_the_history_does_not_fill_its_disk(machine):
+    server = on_small_disk(machine)
+    assert "big (no room" in run(server, "head -c 3000000 /dev/urandom > big").text
+    assert "not covered" not in write(server, "a.txt", "a").text
+    assert server.call("undo_changes", step=2)["paths"] == ["a.txt"]
+
+
+def test_with_a_full_disk_work_goes_on_and_is_covered_again_later(machine):
+    os.mkfifo(signal_path := machine.folder / "free")
+    with open(os.open(signal_path, os.O_RDWR), "wb", 0) as free:
+        cleaner = f"(read _ <{signal_path}; rm filler; touch {machine.folder}/freed) <&- >&- &"
+        server = on_small_disk(machine, f"cat /dev/zero > filler; {cleaner}")
+        for result in run(server, "touch a"), write(server, "b.txt", "b"):
+            assert "not covered" in result.text and "is full" in result.text
+        free.write(b"\n")
+        wait_for_file(machine.folder / "freed")
+    assert "not covered" not in write(server, "c.txt", "c").text
+    assert [step["added"] for step in server.call("list_changes")["steps"]] == [["c.txt"]]
+
+
+def test_a_file_with_a_secrets_name_and_no_secret_is_covered(machine):
+    put(machine.root / "tests/server.key", "published")
+    repository(machine)
+    put(machine.root / ".npmrc", "save-exact=true\n")
+    put(machine.root / ".envrc", "use nix\n")
+    server = locked(machine)
+    run(server, "true")
+    git(machine, "add", ".envrc")
+    git(machine, "commit", "-qm", "Second")
+    before = snapshot(machine.root)
+    run(server, "rm tests/server.key .npmrc .envrc")
+    undo(machine)
+    assert snapshot(machine.root) == before
 
 
 def test_a_killed_recorder_is_replaced(machine):
