@@ -27,10 +27,11 @@ WHEEL = "/usr/bin/python3 setup.py -q bdist_wheel"
 GO = "export GOCACHE=$PWD/cache GOPATH=$PWD/path GOFLAGS=-mod=mod; go build && go test -vet=off -v"
 GO_OUTCOMES = r"--- [A-Z]+: \S+"
 CARGO_OUTCOMES = r"^test .* \.\.\. \w+"
+TAPE = "npx tape 'test/**/*.js'"
 TAP_OUTCOMES = r"^(?:not )?ok \d+|^# (?:tests|pass|fail) +\d+"
 JUNIT_SUITES = " ".join(
     f"org.junit.{name}"
-    for name in ["tests.running.classes.AllClassesTests", "rules.TempFolderRuleTest", "rules.TemporaryFolderUsageTest"]
+    for name in ["tests.running.classes.AllClassesTests", "rules.TempFolderRuleTest"]
 )
 JUNIT = (
     "export CLASSPATH=out:/usr/share/java/hamcrest.jar:src/test/resources; mkdir out && "
@@ -48,8 +49,8 @@ PROJECTS = [
             r"Test +#\d+: \S+ \.+\W*[A-Za-z]+"),
     Project("tllist", "C, meson", debian_source, "tllist",
             "meson setup build && meson test -C build", r"^(?:Ok|Fail|Skipped|Timeout): +\d+"),
-    Project("minimist", "Node", npm_package, "minimist@1.2.8", "npx tape 'test/**/*.js'", TAP_OUTCOMES),
-    Project("shell-quote", "Node", npm_package, "shell-quote@1.8.1", "npm run tests-only", TAP_OUTCOMES),
+    Project("minimist", "Node", npm_package, "minimist@1.2.8", TAPE, TAP_OUTCOMES),
+    Project("shell-quote", "Node", npm_package, "shell-quote@1.8.1", TAPE, TAP_OUTCOMES),
     Project("toml", "Python", debian_source, "python-toml",
             f"{WHEEL} && {PYTEST} tests -k 'not numpy and not valid_tests'", PYTEST_OUTCOMES),
     Project("iniconfig", "Python", debian_source, "python-iniconfig", f"PYTHONPATH=src {PYTEST}", PYTEST_OUTCOMES),

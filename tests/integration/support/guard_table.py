@@ -521,6 +521,34 @@ UNDO = [
     Guard("a_linked_pack_that_a_command_spoilt_is_not_restored", {"|| !hash_equal(&found, &expected)": ""}),
 ]
 
+USER_SETTINGS = [
+    Guard("no_credential_of_gits_comes_along", {"return fits(plain_keys, key) &&": "return"},
+          "have no token or password"),
+    Guard("no_credential_of_gits_comes_along", {"key, is_harmless ? value : failure": "key, value"}),
+    Guard("registry_settings_come_along_without_their_secrets",
+          {"authority + login_length(authority, is_ssh)": "authority + login_length(authority, is_ssh) * 0"}),
+    Guard("registry_settings_come_along_without_their_secrets", {"return is_kept;": "return true;"}),
+    Guard("an_installations_own_login_stays_hidden_and_its_registry_applies",
+          {'offer_add_rule(offer, "deny", &logins);': ""}),
+    Guard("settings_are_written_through_no_link_that_a_command_left",
+          {"openat(folder, part, O_RDONLY | O_DIRECTORY | O_NOFOLLOW": "openat(folder, part, O_RDONLY | O_DIRECTORY"},
+          "written through no link that it left"),
+    Guard("dotfiles_that_commands_can_write_cannot_name_a_secret_to_copy",
+          {"(is_exposed || carried_is_exposed(carried, path)) &&": "false && @"},
+          "cannot have another of your files copied in"),
+    Guard("pnpm_takes_turns_inside_and_outside_and_the_users_store_is_not_written",
+          {"sandbox_share_writable(work, finding->private_store,":
+           "sandbox_share_writable(work, finding->carried.pnpm_store,"}, "cannot open your pnpm store"),
+    Guard("a_projects_files_name_no_folder_to_open", {"strings_contain(&finder->stores, place.store) &&": ""},
+          "cannot name a folder or a repository"),
+    Guard("a_projects_files_name_no_folder_to_open", {"free(homes); return exposed;": "free(homes); return false;"}),
+    Guard("a_git_file_cannot_name_another_repository_to_open",
+          {"points_back = back != NULL && strcmp(back, expected) == 0": "points_back = true"}),
+    Guard("history_is_read_after_the_user_agrees_and_nothing_else_is_shown",
+          {"logins_remove_from_urls(pairs->items[index + 1], NULL)": "memory_copy_text(pairs->items[index + 1])"},
+          "history is shown without its logins"),
+]
+
 GROUPS = {
     "always": ALWAYS,
     "confinement": CONFINEMENT,
@@ -536,5 +564,6 @@ GROUPS = {
     "git-login": GIT_LOGIN,
     "console": CONSOLE,
     "connectors": CONNECTORS,
+    "the user's settings": USER_SETTINGS,
 }
 GUARDS = [guard for group in GROUPS.values() for guard in group]

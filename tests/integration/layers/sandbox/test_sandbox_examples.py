@@ -60,7 +60,7 @@ def test_each_clients_settings_start_a_server(machine, agent):
     common, openclaw, _ = map(json.loads, examples("workspace.md", "json"))
     (hermes,) = re.findall(r"args: \[(.*)\]", *examples("workspace.md", "yaml"))
     entries = {
-        None: common["mcpServers"]["sonbal"],
+        None: common["mcpServers"]["app"],
         "openclaw": openclaw["mcp"]["servers"]["sonbal"],
         "hermes": {"args": hermes.split(", ")},
     }
