@@ -38,6 +38,7 @@ static const struct preset shell_preset = {
               [RULES_NAMES] = {.common = ".*,"}},
 };
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): a long list is one literal over several lines.
 static const struct preset strict_preset = {
     .summary = "Only a few commands, the build, the tests and read-only git can start.",
     .lists =
@@ -71,6 +72,7 @@ static const struct preset strict_preset = {
             [RULES_NAMES] = {.common = "Makefile,README,LICENSE,.gitignore,"},
         },
 };
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 static void add_items(struct strings *list, const char *items)
 {
