@@ -128,7 +128,8 @@ static struct result build(const struct budget_draft *draft, size_t amount)
     result_say(&result, "ok: %zu %s%s", matches, is_list ? "file(s)" : "match(es)",
                truncated ? ", truncated" : "");
     json_t *const list = json_array();
-    for (const struct hit *hit = ripgrep->hits; hit != ripgrep->hits + amount; hit++) {
+    for (size_t index = 0; index < amount; index++) {
+        const struct hit *const hit = &ripgrep->hits[index];
         char *const whole = from_root(search, hit->path);
         struct buffer path = {0};
         name_escape(&path, bytes_of_text(whole), 0, TEXT_ESCAPE_CONTROLS);
