@@ -29,6 +29,15 @@ struct sink {
 
 static struct buffer plain;
 static struct buffer packed;
+static ZSTD_CCtx *compressor;
+
+void content_release_memory(void)
+{
+    ZSTD_freeCCtx(compressor);
+    compressor = NULL;
+    buffer_free(&plain);
+    buffer_free(&packed);
+}
 
 static struct sink sink_open(struct buffer *memory, int file)
 {
@@ -96,13 +105,13 @@ bool content_is_kept(const struct hash *hash)
 
 static struct bytes compress(struct bytes bytes)
 {
-    static ZSTD_CCtx *context;
-    context = context != NULL ? context : ZSTD_createCCtx();
+    compressor = compressor != NULL ? compressor : ZSTD_createCCtx();
     const size_t room = ZSTD_compressBound(bytes.length);
     char *const output = buffer_reserve(&packed, room);
-    const size_t length = context != NULL ? ZSTD_compressCCtx(context, output, room, bytes.data,
-                                                              bytes.length, COMPRESSION_LEVEL)
-                                          : 0;
+    const size_t length = compressor != NULL
+                              ? ZSTD_compressCCtx(compressor, output, room, bytes.data,
+                                                  bytes.length, COMPRESSION_LEVEL)
+                              : 0;
     if (length == 0 || ZSTD_isError(length)) {
         memory_exhausted();
     }

@@ -23,6 +23,9 @@ bool content_set_aside(int file, const struct hash *hash);
 
 bool content_is_kept(const struct hash *hash);
 
+/* Frees the buffers that are reused from one file to the next. */
+void content_release_memory(void);
+
 /* Each fails with EBADMSG if the content is missing or does not match its hash. content_restore
  * makes the private file `name` in `folder`, and returns its descriptor, or -1. */
 bool content_load(const struct hash *hash, struct buffer *bytes);

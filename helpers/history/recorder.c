@@ -1,6 +1,7 @@
 /* sonbal-recorder: takes the checkpoints for one `sonbal run`. host/layers/history/recorder.h has
  * the messages that it reads and answers on its standard input, which is a socket. */
 #include "helpers/history/checkpoint.h"
+#include "helpers/history/content.h"
 #include "helpers/history/coverage.h"
 #include "helpers/history/pending.h"
 #include "helpers/history/running.h"
@@ -22,6 +23,8 @@ enum {
     LAST_LOCK_MS = 5000,
     /* After an event, so that a busy command does not wake this process for each of its writes. */
     GATHER_MS = 20,
+    /* After this long with nothing to do, the memory of the last checkpoint is given back. */
+    REST_MS = 500,
     /* How long a checkpoint goes on once the server has gone. */
     ORPHAN_MS = 5000,
 };
@@ -221,10 +224,16 @@ int main(void)
     json_set_alloc_funcs(memory_allocate, free);
     system_hide_process();
     bool is_gathering = false;
+    bool is_rested = false;
     for (bool connected = true; connected;) {
         struct pollfd ready[] = {{STDIN_FILENO, POLLIN, 0}, {QUEUE_DESCRIPTOR, POLLIN, 0}};
         const nfds_t count = pending_has_queue() && !is_gathering ? 2 : 1;
-        poll(ready, count, is_gathering ? GATHER_MS : -1);
+        const int events = poll(ready, count, is_gathering ? GATHER_MS : is_rested ? -1 : REST_MS);
+        is_rested = events == 0 && !is_gathering;
+        if (is_rested) {
+            content_release_memory();
+            system_return_memory();
+        }
         if (ready[0].revents != 0) {
             connected = read_messages(&input);
         } else if (is_gathering) {

@@ -52,6 +52,11 @@ void system_set_name(const char *name)
     setproctitle("-%s", name);
 }
 
+/* jemalloc does so by itself. */
+void system_return_memory(void)
+{
+}
+
 unsigned system_count_threads(void)
 {
     const int name[] = {CTL_KERN, KERN_PROC, KERN_PROC_PID, getpid()};

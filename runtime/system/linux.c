@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -60,6 +61,11 @@ void system_reset_signals(void)
 void system_set_name(const char *name)
 {
     prctl(PR_SET_NAME, name, 0UL, 0UL, 0UL);
+}
+
+void system_return_memory(void)
+{
+    malloc_trim(0);
 }
 
 unsigned system_count_threads(void)

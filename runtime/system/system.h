@@ -34,6 +34,9 @@ void system_reset_signals(void);
 /* Sets the short name that ps shows. */
 void system_set_name(const char *name);
 
+/* Gives the kernel back the memory that free() has kept. */
+void system_return_memory(void);
+
 /* How many threads this process has, or 0 if that is unknown. */
 unsigned system_count_threads(void);
 
