@@ -196,8 +196,10 @@ static json_t *output_schema(const struct tool *tool)
         {"notes", .type = FIELD_ANY, .is_list = true},
         {.members = tool->fields},
     };
+    /* A locked workspace's long list does not repeat for each tool what all of them can have. */
+    const struct field brief[] = {fields[0], {.members = tool->fields}};
     return json_pack("{s:s,s:[s],s:o}", "type", "object", "required", "status", "properties",
-                     field_schemas(fields));
+                     field_schemas(workspace_locked() != NULL ? brief : fields));
 }
 
 static json_t *describe(const struct tool *tool)
