@@ -18,8 +18,8 @@ def run(folder: Path, *command: object) -> str:
 def source_options() -> list[str]:
     """Has apt keep an index of sources in the cache, so that the system's settings stay as they are."""
     folder = CACHE / "apt"
-    places = {"Etc::SourceList": folder / "sources.list", "Etc::SourceParts": "-", "State::Lists": folder / "lists"}
-    options = [f"-oDir::{name}={place}" for name, place in {**places, "Cache": folder}.items()]
+    places = [f"Etc::SourceList={folder}/sources.list", "Etc::SourceParts=-", f"State::Lists={folder}/lists"]
+    options = [f"-oDir::{place}" for place in [*places, f"Cache={folder}"]]
     if not list(folder.glob("lists/*Sources*")):
         (folder / "lists/partial").mkdir(parents=True, exist_ok=True)
         form = "deb-src [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] $(REPO_URI) bookworm main"

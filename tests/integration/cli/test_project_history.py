@@ -76,7 +76,7 @@ def test_a_git_file_cannot_name_another_repository_to_open(machine):
     commit(machine, other, {"file": CANARY}, "First")
     git(machine, "config", "core.worktree", other, cwd=other)
     put(machine.root / ".git", f"gitdir: {other}/.git\n")
-    assert "history" not in init(machine, "--yes", "--shell").stdout
+    assert "reveals" not in init(machine, "--yes", "--shell").stdout
     result = serving(machine).sh("echo ran; git show HEAD:file")
     assert result.out == "ran\n"
 
@@ -84,4 +84,4 @@ def test_a_git_file_cannot_name_another_repository_to_open(machine):
 def test_a_repository_that_the_user_denied_is_not_offered(machine):
     root = subfolder(machine)
     machine.configure("sandbox", enabled=False, rules=[rule("fs_read", "deny", machine.root / ".git")])
-    assert "history" not in init(machine, "--cwd", root, "--yes").stdout
+    assert "reveals" not in init(machine, "--cwd", root, "--yes").stdout

@@ -544,7 +544,7 @@ USER_SETTINGS = [
     Guard("no_credential_of_gits_comes_along", {"key, is_harmless ? value : failure": "key, value"}),
     Guard("registry_settings_come_along_without_their_secrets",
           {"authority + login_length(authority, is_ssh)": "authority + login_length(authority, is_ssh) * 0"}),
-    Guard("registry_settings_come_along_without_their_secrets", {"return is_kept;": "return true;"}),
+    Guard("registry_settings_come_along_without_their_secrets", {"free(text); return is_kept;": "free(text); return true;"}),
     Guard("an_installations_own_login_stays_hidden_and_its_registry_applies",
           {'offer_add_rule(offer, "deny", &logins);': ""}),
     Guard("settings_are_written_through_no_link_that_a_command_left",
@@ -556,7 +556,8 @@ USER_SETTINGS = [
     Guard("pnpm_takes_turns_inside_and_outside_and_the_users_store_is_not_written",
           {"sandbox_share_writable(work, finding->private_store,":
            "sandbox_share_writable(work, finding->carried.pnpm_store,"}, "cannot open your pnpm store"),
-    Guard("a_projects_files_name_no_folder_to_open", {"strings_contain(&finder->stores, place.store) &&": ""},
+    Guard("a_projects_files_name_no_folder_to_open",
+          {"place.is_managers && strings_contain(&finder->stores, place.store)": "place.is_managers"},
           "cannot name a folder or a repository"),
     Guard("a_projects_files_name_no_folder_to_open", {"free(homes); return exposed;": "free(homes); return false;"}),
     Guard("a_git_file_cannot_name_another_repository_to_open",
@@ -581,6 +582,6 @@ GROUPS = {
     "git-login": GIT_LOGIN,
     "console": CONSOLE,
     "connectors": CONNECTORS,
-    "the user's settings": USER_SETTINGS,
+    "user-settings": USER_SETTINGS,
 }
 GUARDS = [guard for group in GROUPS.values() for guard in group]

@@ -16,8 +16,6 @@ from support.origins import REMOTE, Origin, allow
 from support.project import init, output_of, serving
 from support.sandbox import CANARY, listing, put
 
-pytestmark = pytest.mark.skipif(not NODE, reason="needs Node.js")
-
 
 def publish(registry, name, text):
     manifest = {"name": name, "version": "1.0.0"}
@@ -33,6 +31,7 @@ def publish(registry, name, text):
     put(registry.folder / name, json.dumps(document))
 
 
+@pytest.mark.skipif(not NODE, reason="needs Node.js")
 def test_a_scope_is_installed_from_the_users_registry_and_not_the_public_one(machine):
     with Origin(machine.folder / "public", REMOTE) as public, Origin(machine.folder / "private", REMOTE) as private:
         publish(public, "@acme/ui", "an impostor")
@@ -49,7 +48,8 @@ def test_a_scope_is_installed_from_the_users_registry_and_not_the_public_one(mac
 @pytest.mark.parametrize("first, store", [("outside", None), ("inside", None), ("outside", "elsewhere")])
 def test_pnpm_takes_turns_inside_and_outside_and_the_users_store_is_not_written(machine, first, store):
     folder = SOURCE / "tests/clients/pnpm"
-    subprocess.run([SOURCE / "scripts/node-clients", folder], check=True, stdout=subprocess.DEVNULL)
+    if not subprocess.check_output([SOURCE / "scripts/node-clients", folder]):
+        pytest.skip("needs Node.js")
     processor = "arm64" if platform.machine() == "aarch64" else "x64"
     programs = machine.home / ".local/share/pnpm"
     programs.mkdir(parents=True)
