@@ -92,9 +92,14 @@ static void on_finished(void *owner, const struct outcome *outcome, bool reusabl
     }
 }
 
+static void on_hung_up(void *owner)
+{
+    link_close(owner);
+}
+
 static void try_next_address(struct link *link, const char *cause)
 {
-    static const struct transfer_events events = {on_progress, on_finished};
+    static const struct transfer_events events = {on_progress, on_finished, on_hung_up};
     if (link->tried == link->addresses.count) {
         fail(link, cause);
         return;

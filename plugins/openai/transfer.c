@@ -93,6 +93,14 @@ static const char *explain(struct transfer *transfer, CURLcode code)
     }
 }
 
+/* libcurl does not watch a connection between calls. Nothing but its end can arrive then. */
+static void on_idle_input(uv_poll_t *poll, int status, int events)
+{
+    const struct transfer *const transfer = poll->data;
+    (void)status, (void)events;
+    transfer->events->hung_up(transfer->owner);
+}
+
 static void finish(struct transfer *transfer, CURLcode code)
 {
     struct call *const call = &transfer->call;
@@ -127,6 +135,9 @@ static void finish(struct transfer *transfer, CURLcode code)
     curl_multi_remove_handle(transfer->multi, transfer->easy);
     curl_slist_free_all(call->headers);
     *call = (struct call){0};
+    if (transfer->poll != NULL) {
+        uv_poll_start(transfer->poll, UV_READABLE, on_idle_input);
+    }
     transfer->events->finished(transfer->owner, &outcome, whole && transfer->poll != NULL);
     net_buffer_free(&body);
 }
@@ -378,6 +389,9 @@ static struct curl_slist *list_headers(const struct config *config, const char *
 void transfer_send(struct transfer *transfer, const struct service_request *request)
 {
     const struct net_buffer *const body = request->body;
+    if (transfer->poll != NULL) {
+        uv_poll_stop(transfer->poll);
+    }
     struct net_buffer url = {.limit = CONFIG_HEAD_MAX};
     net_buffer_format(&url, "%s%s", net_buffer_bytes(&transfer->config->url), request->suffix);
     transfer->call = (struct call){

@@ -37,6 +37,8 @@ struct transfer_events {
     void (*progressed)(void *owner, enum stage stage);
     /* Never from inside transfer_send. It may close the transfer or, if `reusable`, send again. */
     void (*finished)(void *owner, const struct outcome *outcome, bool reusable);
+    /* Between calls, the service has closed the connection. Close the transfer. */
+    void (*hung_up)(void *owner);
 };
 
 /* `address` is the first hop's. Gives NULL if libcurl refuses. */

@@ -31,8 +31,11 @@ def complaint(machine, locked, launcher, **options):
     server = family.server
     try:
         root = str(machine.root)
-        operation = ask(server, "rotate_workspace_token", root=root)["operation_id"]
-        rotated = ask(server, "rotate_workspace_token", root=root, operation_id=operation)
+        rotated = ask(server, "rotate_workspace_token", root=root)
+        if "operation_id" in rotated:
+            rotated = ask(server, "rotate_workspace_token", root=root, operation_id=rotated["operation_id"])
+        if "message" in rotated:
+            return rotated["message"]
         token = rotated["workspace_token"]
         result = ask(server, "run_process", workspace_token=token, argv=["echo", "ran"])
         assert ask(server, "ping")["slots"]["used"] == 0

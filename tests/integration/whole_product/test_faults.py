@@ -108,7 +108,7 @@ class TunnelConversation(Conversation):
 
         # The service hands out a command once, so one in a reply that cannot be read is lost.
         def may_be_lost():
-            return self.saboteur.struck and self.saboteur.target.call == "read" and self.was_cut()
+            return self.saboteur.struck and self.saboteur.target.call == "recvfrom" and self.was_cut()
 
         wait_until(lambda: name in tunnel.answers or has_exited() or may_be_lost(), "an answer")
         if name in tunnel.answers:
@@ -130,7 +130,8 @@ class TunnelConversation(Conversation):
     def holdings(self):
         """Without the sockets, once those are just the new connections: the cut may repeat a post."""
         held = super().holdings()
-        if held and held.pop("socket", 0) == len({call.peer for call in self.tunnel.calls} - self.cut):
+        # libcurl has a socket pair beside each connection, and the server has its control socket.
+        if held and held.pop("socket", 0) == 3 * len({call.peer for call in self.tunnel.calls} - self.cut) + 1:
             return held
 
     def check_what_is_left(self):
@@ -369,7 +370,8 @@ SAMPLES = [
     ("plain", Point(SERVER, "writev"), "exit"),
     ("plain", Point(SERVER, "pipe2", 4), "execution_failed"),
     ("plain", Point(SERVER, "socketpair"), "execution_failed"),
-    ("plain", Point(SERVER, "openat", 1, "/dev/null"), "execution_failed"),
+    # libuv opens the first, with the control socket.
+    ("plain", Point(SERVER, "openat", 2, "/dev/null"), "execution_failed"),
     ("plain", Point(SERVER, "vfork"), "execution_failed"),
     ("plain", Point(SERVER, "execveat"), "execution_failed"),
     # The next call's pipe gets the number of the lost keeper's socket.
@@ -397,7 +399,7 @@ SAMPLES = [
     ("tunnel", Point(SERVER, "connect"), "absorbed"),
     # The thread that looks up the service's address cannot hand it over.
     ("tunnel", Point(SERVER, "sendto"), "absorbed"),
-    ("tunnel", Point(SERVER, "write", 4, "socket:"), "absorbed"),
+    ("tunnel", Point(SERVER, "sendto", 6), "absorbed"),
 ]
 
 

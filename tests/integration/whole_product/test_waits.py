@@ -442,6 +442,9 @@ def begin_waiting(machine, clock, *arguments):
 @needs_root
 def test_release_kills_a_server_that_does_not_stop(machine, clock):
     server = locked(machine)
+    # Any thread that still keeps time would let the server's own 2 s limit end it first.
+    for _ in range(3):
+        clock.skip(SECOND)
     hold(server.pid)
     command = begin_waiting(machine, clock, "release", "--yes")
     clock.reach(5 * SECOND, lambda: state(server.pid) == "t")
