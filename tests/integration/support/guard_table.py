@@ -238,7 +238,7 @@ LOCKED_WORKSPACE = [
     Guard("reading_and_input_need_the_current_token", {"if (workspace_of_token(token) != NULL) { return true;": "if (true) { return true;"},
           "A stale token cannot send input"),
     Guard("a_command_cannot_plant_its_own_ripgrep",
-          {"admit_search(work, rules_in(project.rules));": "admit_command(work, rules_in(project.rules)); (void)admit_search;"}),
+          {"&& !work_only_reads(work)) { environment_give(": ") { environment_give("}),
     Guard("a_full_disk_puts_the_earlier_files_back", {"answer->status != FILE_OK && file > batch->files": "false"}),
     Guard("init_prints_the_path_that_was_run", {"!entered && walk.error == 0": "walk.error == 0"}),
     Guard("release_never_loosens_the_network_mode", {"mode_of(entry) >= inherited": "true"}),
