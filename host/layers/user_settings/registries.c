@@ -322,8 +322,8 @@ static char *find_chosen_store(const struct carried *carried)
     for (size_t index = 0; index < COUNT_OF(files) && store == NULL; index++) {
         const struct carried_file *const file = find_file(carried, files[index]);
         struct entries entries = entries_split(file ? file->text : "", file ? file->syntax : 0);
-        for (const struct entry *each = entries.items; each < entries.items + entries.count;
-             each++) {
+        for (size_t place = 0; place < entries.count; place++) {
+            const struct entry *const each = &entries.items[place];
             if (each->key != NULL && pattern_word_matches(bytes_of_text("store*dir"), each->key)) {
                 char *value = each->text + strcspn(each->text, "=:") + 1;
                 value += strspn(value, " \t\"'");
