@@ -1,6 +1,7 @@
 #include "runtime/sandbox/launch.h"
 
 #include "runtime/base/io.h"
+#include "runtime/base/path.h"
 #include "runtime/sandbox/claims.h"
 #include "runtime/sandbox/covers.h"
 #include "runtime/sandbox/excess.h"
@@ -18,6 +19,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -377,9 +379,14 @@ void launches_mend_git(void)
     bool has_lost = false;
     const struct launch *launch = NULL;
     TAILQ_FOREACH (launch, &launches.list, link) {
-        has_lost |= launch->state == LAUNCH_RUNNING && launch->settling != SETTLING_NONE &&
-                    launch->init->state == INIT_STATE_WORKING && launch_is_first_of_tree(launch) &&
-                    mount_tree_find_lost(launch->init->tree, true) != NULL;
+        const char *const lost =
+            launch->state == LAUNCH_RUNNING && launch->settling != SETTLING_NONE &&
+                    launch->init->state == INIT_STATE_WORKING && launch_is_first_of_tree(launch)
+                ? mount_tree_find_lost(launch->init->tree, true)
+                : NULL;
+        /* Any other loss ends the commands, which must not wait for a look. */
+        has_lost |= lost != NULL && (strcmp(path_last_name(lost), "config") == 0 ||
+                                     strcmp(path_last_name(lost), "config.worktree") == 0);
     }
     if (has_lost) {
         check_git(false);

@@ -34,6 +34,7 @@ static struct {
     int channel;
     bool closing;
     bool planning;      /* The path cache is in use further up the stack. */
+    bool mending;       /* A lost mount may be about to come back. */
     bool has_unplanned; /* A command has run since the last plan. */
     uint64_t replacements;
     uint64_t poll_due_ms;
@@ -51,11 +52,11 @@ static void end_breached_tasks(void)
 {
     hiding_mend();
     if (!loop.planning) {
-        loop.planning = true;
+        loop.planning = loop.mending = true;
         launches_mend_git();
-        loop.planning = false;
+        loop.planning = loop.mending = false;
     }
-    for (struct launch *launch = launch_first(); launch != NULL;
+    for (struct launch *launch = launch_first(); !loop.mending && launch != NULL;
          launch = TAILQ_NEXT(launch, link)) {
         if (launch->state != LAUNCH_RUNNING || !launch_is_first_of_tree(launch)) {
             continue;

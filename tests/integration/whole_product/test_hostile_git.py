@@ -38,7 +38,7 @@ def test_a_job_never_reaches_settings_that_the_user_saves(machine):
     server = sandboxed(machine)
     files = [f"{own}/{name}" for own in trees.values() for name in ("config", "config.worktree")]
     files.remove(".git/worktrees/side/config")
-    appends = "; ".join(f"{trap.setting} >> {file}; : > {file}" for file in files)
+    appends = "; ".join(f"{trap.setting} >> {file}; true > {file}" for file in files)
     job = server.start("sh", "-c", f"while :; do {appends}; : > looped; done 2>/dev/null")
     wait_for_file(machine.root / "looped")
     saves = "".join(
@@ -77,7 +77,7 @@ def test_no_repository_of_the_users_takes_a_hook_or_another_git_folder(each_user
     subprocess.run(["rm", "-r", each_user.root / "vendor/nested/.git/hooks"], check=True)
     server = sandboxed(each_user)
     for own in list(trees.values())[:3]:
-        fails(server, f"{trap.hook} > {own}/hooks/pre-commit", f"mv {own}/hooks {own}/old")
+        fails(server, f"mkdir -p {own}/hooks; {trap.hook} > {own}/hooks/pre-commit", f"mv {own}/hooks {own}/old")
     for own in trees.values():
         names = "config.worktree", "sonbal", "commondir"
         fails(server, f"mv {own} {own}2", *(f"mv {own}/{name} {own}/old" for name in names))
@@ -92,7 +92,7 @@ def test_what_the_users_settings_name_in_the_project_is_protected(machine):
     git(machine, "config", "include.path", "../shared.gitconfig")
     git(machine, "config", "core.hooksPath", ".githooks")
     server = sandboxed(machine)
-    fails(server, f"{trap.setting} >> shared.gitconfig", f"{trap.hook} > .githooks/pre-commit")
+    fails(server, f"{trap.setting} >> shared.gitconfig", f"mkdir -p .githooks; {trap.hook} > .githooks/pre-commit")
     result = server.sh(f"{trap.setting} > missing.gitconfig")
     assert result["exit_code"] == 0 and "missing.gitconfig" in result.text
     assert not trap.is_sprung()
@@ -228,7 +228,7 @@ def test_a_link_that_the_host_replaces_lets_nothing_in(machine):
     assert "name = New" in config.read_text()
     passes(server, ": > go")
     result = server.finish(job)
-    assert result.get("exit_code") == 0 and "New" in result.text
+    assert result.get("exit_code") == 0 and "New" in result.text, result.text
 
 
 def test_no_credential_in_gits_settings_can_be_read(each_user):

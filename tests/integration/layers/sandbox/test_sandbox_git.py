@@ -221,7 +221,8 @@ def test_prune_and_gc_leave_a_worktree_elsewhere_alone(each_user):
     for path in places:
         add_busy_worktree(each_user, path)
     server = sandboxed(each_user)
-    passes(server, f"git worktree add -q gone; rm -r gone; {PRUNE}")
+    result = server.sh(f"set -e; git worktree add -q gone; rm -r gone; {PRUNE}")
+    assert (result["exit_code"], result.err) == (0, "")
     fails(server, f"cat {places[0]}/file", f"git worktree remove --force {places[0]}")
     assert sorted(path.name for path in (each_user.root / ".git/worktrees").iterdir()) == ["other", "side"]
     for path in places:
