@@ -553,7 +553,7 @@ USER_SETTINGS = [
     Guard("dotfiles_that_commands_can_write_cannot_name_a_secret_to_copy",
           {"(is_exposed || carried_is_exposed(carried, path)) &&": "false && @"},
           "cannot have another of your files copied in"),
-    Guard("pnpm_takes_turns_inside_and_outside_and_the_users_store_is_not_written",
+    Guard("a_pnpm_store_outside_the_home_has_a_private_one_in_its_place",
           {"sandbox_share_writable(work, finding->private_store,":
            "sandbox_share_writable(work, finding->carried.pnpm_store,"}, "cannot open your pnpm store"),
     Guard("a_projects_files_name_no_folder_to_open",

@@ -103,3 +103,10 @@ def test_a_gradle_script_that_chooses_repositories_is_replaced_by_one_that_fails
     put(machine.home / ".gradle/init.gradle", "println 'hello'")
     (script,) = passes(sandboxed(machine), "grep -rh '' ~/.gradle").splitlines()
     assert script.startswith("throw new GradleException(") and "sonbal allow --read" in script
+
+
+def test_a_pnpm_store_outside_the_home_has_a_private_one_in_its_place(machine):
+    store = put(machine.folder / "store/v11/index").parents[1]
+    put(machine.home / ".config/pnpm/config.yaml", f"storeDir: {store}\n")
+    assert passes(sandboxed(machine), f"echo new >{store}/file; grep -rh '' {store}") == "new\n"
+    assert not (store / "file").exists()
