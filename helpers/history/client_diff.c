@@ -13,7 +13,14 @@
 
 #include <fcntl.h>
 
-enum { COMPARED_BYTES_MAX = 4 * 1024 * 1024 };
+enum {
+    COMPARED_BYTES_MAX = 4 * 1024 * 1024,
+    /* Bounds on the search for lines that were removed from other files. */
+    ELSEWHERE_CHANGES_MAX = 1000,
+    ELSEWHERE_BYTES_MAX = 8 * 1024 * 1024,
+    /* A shorter line is too common to be withheld for its removal from another file. */
+    ELSEWHERE_LINE_BYTES_MIN = 12,
+};
 
 /* Cuts the next line, without its end, off the front of `text`. */
 static struct bytes take_line(struct bytes *text)
@@ -68,23 +75,30 @@ static bool add_unrecorded_removals(json_t *removed, const char *path)
     return is_known;
 }
 
+static bool add_recorded_removals(json_t *removed, const struct change *change)
+{
+    struct buffer after = {0};
+    const bool is_known = load(&change->after, &after) &&
+                          add_removed_lines(removed, &change->before, buffer_bytes(&after));
+    buffer_free(&after);
+    return is_known;
+}
+
+#define LATER_CHANGES_BY_OTHERS                                                                    \
+    "SELECT path, old_mode, old_omission, old_size, old_hash, new_mode, new_omission, new_size,"   \
+    " new_hash FROM changes WHERE step IN (SELECT step FROM steps WHERE step > ? AND owner != ?)"
+
 /* The user may have deleted a secret from the file after the step. Gives NULL if that is unknown.
  */
 static json_t *lines_removed_by_others(const char *path, int64_t step)
 {
     json_t *const removed = json_object();
     bool is_known = add_unrecorded_removals(removed, path);
-    sqlite3_stmt *const rows = store_query(
-        "SELECT path, old_mode, old_omission, old_size, old_hash, new_mode, new_omission, new_size,"
-        " new_hash FROM changes WHERE path = ? AND step IN"
-        " (SELECT step FROM steps WHERE step > ? AND owner != ?)",
-        "pii", path, step, (int64_t)OWNER_CLIENT);
+    sqlite3_stmt *const rows = store_query(LATER_CHANGES_BY_OTHERS " AND path = ?", "iip", step,
+                                           (int64_t)OWNER_CLIENT, path);
     while (is_known && store_next(rows)) {
         const struct change later = store_change(rows);
-        struct buffer after = {0};
-        is_known = load(&later.after, &after) &&
-                   add_removed_lines(removed, &later.before, buffer_bytes(&after));
-        buffer_free(&after);
+        is_known = add_recorded_removals(removed, &later);
     }
     if (!is_known) {
         json_decref(removed);
@@ -92,12 +106,39 @@ static json_t *lines_removed_by_others(const char *path, int64_t step)
     return is_known ? removed : NULL;
 }
 
-static void append_without(struct buffer *text, struct bytes patch, const json_t *removed)
+/* A client may have moved or copied the file before the user deleted a secret from it. */
+static json_t *lines_removed_elsewhere(int64_t step)
+{
+    json_t *const removed = json_object();
+    uint64_t bytes = 0;
+    sqlite3_stmt *rows = store_query("SELECT DISTINCT path FROM changes WHERE step >= ? LIMIT ?",
+                                     "ii", step, (int64_t)ELSEWHERE_CHANGES_MAX);
+    while (bytes < ELSEWHERE_BYTES_MAX && store_next(rows)) {
+        const char *const path = store_text(rows, 0);
+        if (!git_is_inner(path)) {
+            bytes += size_min(files_get(path).state.size, COMPARED_BYTES_MAX);
+            add_unrecorded_removals(removed, path);
+        }
+    }
+    bytes = 0;
+    rows =
+        store_query(LATER_CHANGES_BY_OTHERS " AND old_size > 0 AND path NOT LIKE '%.git/%' LIMIT ?",
+                    "iii", step, (int64_t)OWNER_CLIENT, (int64_t)ELSEWHERE_CHANGES_MAX);
+    while (bytes < ELSEWHERE_BYTES_MAX && store_next(rows)) {
+        const struct change later = store_change(rows);
+        bytes += size_min(later.before.size, COMPARED_BYTES_MAX);
+        add_recorded_removals(removed, &later);
+    }
+    return removed;
+}
+
+static void append_without(struct buffer *text, struct bytes patch, const json_t *removed,
+                           const json_t *elsewhere)
 {
     bool is_in_hunk = false;
     while (patch.length > 0) {
         struct bytes line = take_line(&patch);
-        const char sign = line.length > 0 ? line.data[0] : '\n';
+        const char sign = line.data[0];
         is_in_hunk = sign == '@' || (is_in_hunk && strchr(" +-\\", sign) != NULL);
         /* After its numbers, a hunk's header quotes part of an earlier line. */
         const char *const numbers_end = sign == '@' ? strstr(line.data, " @@") : NULL;
@@ -105,7 +146,9 @@ static void append_without(struct buffer *text, struct bytes patch, const json_t
             line.length = (size_t)(numbers_end - line.data) + strlen(" @@");
         }
         if (is_in_hunk && line.length > 1 &&
-            json_object_getn(removed, line.data + 1, line.length - 1) != NULL) {
+            (json_object_getn(removed, line.data + 1, line.length - 1) != NULL ||
+             (line.length > ELSEWHERE_LINE_BYTES_MIN &&
+              json_object_getn(elsewhere, line.data + 1, line.length - 1) != NULL))) {
             buffer_printf(text, "%c[withheld: the user has since removed this line]", sign);
         } else if (is_in_hunk || !text_starts_with(line.data, "index ")) {
             text_append_escaped(text, line, TEXT_ESCAPE_BINARY);
@@ -117,7 +160,7 @@ static void append_without(struct buffer *text, struct bytes patch, const json_t
 }
 
 static void add_change(struct buffer *text, struct patch *patch, const struct change *change,
-                       int64_t step)
+                       int64_t step, const json_t *elsewhere)
 {
     const struct state *const before = &change->before;
     const struct state *const after = &change->after;
@@ -135,7 +178,7 @@ static void add_change(struct buffer *text, struct patch *patch, const struct ch
         return;
     }
     patch_add(patch, change, summary_change_is_implied(change, step, step));
-    append_without(text, buffer_bytes(&patch->text), removed);
+    append_without(text, buffer_bytes(&patch->text), removed, elsewhere);
     buffer_cut(&patch->text, 0);
     json_decref(removed);
 }
@@ -144,15 +187,17 @@ bool client_diff_append(struct buffer *text, const struct selection *selection, 
 {
     struct patch patch = {0};
     const int64_t step = selection->first.number;
+    json_t *const elsewhere = lines_removed_elsewhere(step);
     for (sqlite3_stmt *const rows = steps_changes(step);
          text->length <= limit && store_next(rows);) {
         const struct change change = store_change(rows);
         if (selection_has_path(&selection->paths, change.path) &&
             !coverage_is_hidden(change.path) && change.before.omission != OMISSION_HIDDEN &&
             change.after.omission != OMISSION_HIDDEN) {
-            add_change(text, &patch, &change, step);
+            add_change(text, &patch, &change, step, elsewhere);
         }
     }
+    json_decref(elsewhere);
     patch_finish(&patch);
     buffer_append_text(text, buffer_text(&patch.text));
     buffer_free(&patch.text);

@@ -45,6 +45,11 @@ bool git_is_inner(const char *path)
     return after_git_folder(path, false) != NULL;
 }
 
+char *git_folder_of(const char *path)
+{
+    return text_format("%.*s", (int)(after_git_folder(path, false) - path), path);
+}
+
 bool git_is_index(const char *path)
 {
     return strcmp(path_last_name(path), "index") == 0 && git_is_inner(path);

@@ -9,6 +9,9 @@
 /* Whether it is or lies in a .git. */
 bool git_is_inner(const char *path);
 
+/* That .git, for a path that git_is_inner. The caller frees it. */
+char *git_folder_of(const char *path);
+
 bool git_is_index(const char *path);
 
 /* Whether it is a loose object, a part of a pack, or an object of Git LFS. */

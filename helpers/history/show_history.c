@@ -73,6 +73,7 @@ static void describe_paths(const json_t *summary, struct buffer *counts, struct 
         buffer_printf(names, " and %zu more", total - NAMES_MAX);
     }
     if (has_git) {
+        buffer_append_text(counts, total > 0 ? "" : ".git");
         buffer_append_text(names, total > 0 ? ", and files in .git" : "files in .git");
     }
 }

@@ -135,7 +135,7 @@ json_t *summary_of_step(const struct step *step, const struct summary_options *o
                            json_pack("{s:s,s:[],s:[],s:[]}", "owner", owner_names[step->owner],
                                      "added", "changed", "removed"));
     bool shows_some = false;
-    bool shows_git = false;
+    struct strings repositories = {0};
     for (sqlite3_stmt *const rows = steps_changes(step->number); store_next(rows);) {
         const struct change change = store_change(rows);
         const bool is_hidden =
@@ -146,15 +146,21 @@ json_t *summary_of_step(const struct step *step, const struct summary_options *o
         }
         shows_some = true;
         if (options->for_client && git_is_inner(change.path)) {
-            shows_git = true;
+            char *const folder = git_folder_of(change.path);
+            if (repositories.count < options->paths_max) {
+                strings_add_once(&repositories, folder);
+            }
+            free(folder);
         } else if (change_is_left_out(&change) ||
                    !summary_change_is_implied(&change, step->number, step->number)) {
             add_change(summary, &change, options);
         }
     }
-    if (shows_git) {
-        json_array_append_new(json_object_get(summary, "changed"), json_string(".git"));
+    for (size_t index = 0; index < repositories.count; index++) {
+        json_array_append_new(json_object_get(summary, "changed"),
+                              value_of_text(repositories.items[index]));
     }
+    strings_free(&repositories);
     if (!options->for_client) {
         const struct line_counts lines = count_lines(step);
         json_object_set_new(summary, "lines_added", json_integer((json_int_t)lines.added));

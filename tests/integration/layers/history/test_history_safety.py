@@ -65,6 +65,18 @@ def test_a_secret_that_the_user_deleted_does_not_come_back_in_a_diff(machine):
     assert shown["diff"].count("+added") == 2 and CANARY not in shown["diff"] + shown.text
 
 
+def test_a_deleted_secret_stays_out_of_diffs_after_its_file_was_moved(machine):
+    put(machine.root / "a.txt", f"{CANARY}\nkept\n")
+    server = locked(machine)
+    run(server, "echo added >> a.txt")
+    run(server, "mv a.txt b.txt")
+    put(machine.root / "b.txt", "kept\nadded\n")
+    for _ in "before a checkpoint", "after one":
+        shown = [server.call("list_changes", step=step)["diff"] for step in (1, 2)]
+        assert all("+added" in each and CANARY not in each for each in shown)
+        run(server, "true")
+
+
 def test_the_tools_follow_the_rules_in_force_now(machine):
     for name in "denied.txt", "refused.csv", "plain.txt":
         put(machine.root / name, name + CANARY * (name != "plain.txt"))
