@@ -45,7 +45,8 @@ def search(machine: Machine) -> Iterator[Figure]:
     with closing(with_shell(machine)) as server:
 
         def ours() -> None:
-            assert len(server.call("search_files", pattern="useState")["matches"]) == 10
+            found = server.call("search_files", pattern="useState")
+            assert len(found.get("matches", [])) == 10, found.text
 
         def bare() -> None:
             assert shell("exec rg -n useState .", machine.root).count(b"\n") == 10

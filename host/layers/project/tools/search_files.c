@@ -17,11 +17,11 @@
 
 /* Files that are too large for read_file must not show, but ripgrep takes a quarter longer if it is
  * to skip them. So a search is first tried without that, and only the files that it finds are
- * measured. If one is too large, or the try is slow, it is made again with the limit, and so are
- * all later searches. */
-enum { TRY_MS = 3000, SEARCH_MS = 8000 };
+ * measured. If one is too large, or the try is slow, it is made again with the limit. A cold cache
+ * can spoil one try, so the tries stop only once two in a row have been wasted. */
+enum { TRY_MS = 3000, SEARCH_MS = 12000, WASTED_TRIES_MAX = 2 };
 
-static bool has_large_files;
+static unsigned wasted_tries;
 
 static const struct parameter pattern_parameter = {
     .name = "pattern",
@@ -177,7 +177,8 @@ static void show_hits(struct search *search)
 static void start(struct search *search, uint64_t timeout_ms)
 {
     struct ripgrep *const ripgrep = &search->ripgrep;
-    const bool is_try = !has_large_files && !search->is_of_one_file && !ripgrep->output.is_list;
+    const bool is_try =
+        wasted_tries < WASTED_TRIES_MAX && !search->is_of_one_file && !ripgrep->output.is_list;
     ripgrep->work->options.file.has_rules = !is_try;
     ripgrep_start(ripgrep, search->token, is_try ? TRY_MS : timeout_ms);
 }
@@ -186,9 +187,10 @@ static void on_sizes_checked(struct size_check_observer *observer, bool all_fit)
 {
     struct search *const search = CONTAINER_OF(observer, struct search, sizes);
     if (all_fit) {
+        wasted_tries = 0;
         show_hits(search);
     } else {
-        has_large_files = true;
+        wasted_tries++;
         ripgrep_renew(&search->ripgrep);
         start(search, SEARCH_MS - TRY_MS);
     }
