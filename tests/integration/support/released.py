@@ -28,9 +28,9 @@ def read_sources():
     return run("git", "archive", COMMIT, cwd=SOURCE)
 
 
-def build_release():
+def build_release(optimised=False):
     """Returns the prefix in which the release is installed. Its sources are in FOLDER/source."""
-    source, prefix = FOLDER / "source", FOLDER / "prefix"
+    source, prefix = FOLDER / "source", FOLDER / ("optimised" if optimised else "prefix")
     FOLDER.mkdir(parents=True, exist_ok=True)
     with open(FOLDER / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -39,8 +39,9 @@ def build_release():
             shutil.rmtree(source, ignore_errors=True)
             source.mkdir()
             run("tar", "-x", input=archive, cwd=source)
-            # It is built without optimisation, only to be quick.
-            run("meson", "setup", "build", "--buildtype", "plain", "--prefix", "/usr/local", cwd=source)
+            # For the tests it is built without optimisation, only to be quick.
+            kind = "debugoptimized" if optimised else "plain"
+            run("meson", "setup", "build", "--buildtype", kind, "--prefix", "/usr/local", cwd=source)
             run("meson", "install", "-C", "build", "--destdir", source / "staged", cwd=source)
             # The prefix appears in one step, so that an interrupted build is never taken for whole.
             os.rename(source / "staged/usr/local", prefix)
