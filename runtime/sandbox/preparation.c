@@ -4,7 +4,9 @@
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/git_guard.h"
 #include "runtime/sandbox/path_cache.h"
+#include "runtime/sandbox/resolve.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 /* A running command can change a file between the plan and its mount. */
@@ -87,6 +89,23 @@ bool preparation_is_fresh(enum task_kind kind)
            path_cache_refresh().changes == slot->changes;
 }
 
+/* A build makes the mount points that a private folder lacks. The user may be deleting the private
+ * home, which would then fail, so such a build waits for a task. */
+static bool has_private_mount_points(const struct layout *layout)
+{
+    bool found = true;
+    for (size_t index = 0; found && index < layout->count; index++) {
+        const struct mount *const mount = &layout->mounts[index];
+        const struct mount *const above = layout_above(layout, mount->path);
+        if (above != NULL && above->kind == MOUNT_PRIVATE) {
+            char *const point = text_format("%s%s", above->source, mount->path + above->length);
+            found = resolve_entry(point) != NULL || sandbox_fail("%s is missing", point);
+            free(point);
+        }
+    }
+    return found;
+}
+
 /* Returns whether the slot's tree is right. */
 static bool try_update(struct slot *slot, enum plan_purpose purpose)
 {
@@ -96,7 +115,8 @@ static bool try_update(struct slot *slot, enum plan_purpose purpose)
     bool right = sandbox_failure() == NULL && slot->tree != NULL && !covers_are_worn(slot->tree) &&
                  buffers_are_equal(&fingerprint, &slot->tree->fingerprint) &&
                  mount_tree_find_lost(slot->tree, false) == NULL;
-    if (!right && sandbox_failure() == NULL) {
+    if (!right && sandbox_failure() == NULL &&
+        (purpose == PLAN_FOR_TASK || has_private_mount_points(&layout))) {
         mount_tree_release(slot->tree);
         slot->tree = mount_tree_build(&layout, &fingerprint, prepared.outside);
         const char *const lost = slot->tree != NULL ? mount_tree_find_lost(slot->tree, true) : NULL;

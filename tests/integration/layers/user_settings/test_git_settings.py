@@ -71,9 +71,12 @@ def test_the_settings_are_kept_current_and_a_commands_own_stay(machine):
 
 
 def test_the_settings_come_back_after_the_private_home_is_deleted(each_user):
+    # The project's mount point is then in the private home, and must not be made again meanwhile.
+    each_user.root = put(each_user.home / "app/file").parent
     server = repository(each_user)
-    assert passes(server, "git config user.name") == "Ada\n"
-    shutil.rmtree(private_home(each_user))
+    for _ in range(8):
+        assert passes(server, "git config user.name") == "Ada\n"
+        shutil.rmtree(private_home(each_user))
     assert passes(server, "git config user.name; rm -r ~/.gitconfig ~/.config") == "Ada\n"
     assert passes(server, "git config user.name") == "Ada\n"
 
