@@ -7,6 +7,7 @@
 
 #include <curl/curl.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <netinet/tcp.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,13 +22,13 @@ static const char cut_short[] = "the connection closed before the reply was whol
 
 /* What is known of the call under way. */
 struct call {
+    bool is_under_way;
     enum stage stage;
     const char *fault; /* Why a callback below has ended it. */
     bool is_reusing;   /* The connection has served before, and has not been heard from. */
     size_t head_bytes;
     uint64_t head_at; /* 0 until the final reply's headers are whole. */
     struct net_buffer body;
-    struct curl_slist *headers;
 };
 
 struct transfer {
@@ -37,9 +38,17 @@ struct transfer {
     CURLM *multi;
     CURL *easy;
     struct curl_slist *resolution;
+    struct curl_slist *headers;        /* Those that every call sends. */
+    struct curl_slist post_headers[3]; /* A POST puts these in front of them. */
+    struct net_buffer shard_header;
     uv_timer_t timer;
-    uv_poll_t *poll; /* For `descriptor`; NULL while there is no socket. */
+    /* libcurl closes a socket that failed to connect without a word, and libuv must never watch a
+     * closed descriptor. So `poll` watches `duplicate`, which lasts as long as the transfer. */
+    uv_poll_t *poll; /* NULL until there is a socket. */
     int descriptor;
+    int duplicate;
+    bool is_closed; /* libcurl has closed a connection that had opened. */
+    int watched;    /* What `poll` waits for. */
     bool has_dialed;
     struct call call;
     char error[CURL_ERROR_SIZE];
@@ -93,14 +102,6 @@ static const char *explain(struct transfer *transfer, CURLcode code)
     }
 }
 
-/* libcurl does not watch a connection between calls. Nothing but its end can arrive then. */
-static void on_idle_input(uv_poll_t *poll, int status, int events)
-{
-    const struct transfer *const transfer = poll->data;
-    (void)status, (void)events;
-    transfer->events->hung_up(transfer->owner);
-}
-
 static void finish(struct transfer *transfer, CURLcode code)
 {
     struct call *const call = &transfer->call;
@@ -133,12 +134,8 @@ static void finish(struct transfer *transfer, CURLcode code)
         .body = &body,
     };
     curl_multi_remove_handle(transfer->multi, transfer->easy);
-    curl_slist_free_all(call->headers);
     *call = (struct call){0};
-    if (transfer->poll != NULL) {
-        uv_poll_start(transfer->poll, UV_READABLE, on_idle_input);
-    }
-    transfer->events->finished(transfer->owner, &outcome, whole && transfer->poll != NULL);
+    transfer->events->finished(transfer->owner, &outcome, whole && !transfer->is_closed);
     net_buffer_free(&body);
 }
 
@@ -157,7 +154,7 @@ static bool drive(struct transfer *transfer, curl_socket_t descriptor, int ready
     union socket_address peer;
     socklen_t size = sizeof peer;
     if (transfer->call.stage == STAGE_CONNECT && transfer->config->proxied &&
-        transfer->poll != NULL && getpeername(transfer->descriptor, &peer.any, &size) == 0) {
+        transfer->poll != NULL && getpeername(transfer->duplicate, &peer.any, &size) == 0) {
         reach(transfer, STAGE_PROXY);
     }
     return running > 0;
@@ -176,12 +173,16 @@ static void drive_and_finish(struct transfer *transfer, curl_socket_t descriptor
 static void on_ready(uv_poll_t *poll, int status, int events)
 {
     struct transfer *const transfer = poll->data;
+    if (!transfer->call.is_under_way) {
+        transfer->events->hung_up(transfer->owner); /* Nothing else can arrive between calls. */
+        return;
+    }
     if (transfer->call.stage == STAGE_HTTP) {
         reach(transfer, STAGE_HTTP);
     }
     /* libuv stops watching after an error, and libcurl finds the cause when it next reads. */
     if (status != 0) {
-        uv_poll_start(poll, UV_READABLE, on_ready);
+        uv_poll_start(poll, transfer->watched, on_ready);
         events = UV_READABLE | UV_WRITABLE;
     }
     drive_and_finish(transfer, transfer->descriptor,
@@ -204,15 +205,19 @@ static int set_timer(CURLM *multi, long milliseconds, void *context)
                             : uv_timer_start(&transfer->timer, on_timer, (uint64_t)milliseconds, 0);
 }
 
+/* A socket that libcurl lets go of stays watched, which shows a close between calls and spares each
+ * call several system calls. */
 static int set_watch(CURL *easy, curl_socket_t descriptor, int wanted, void *context, void *unused)
 {
-    const struct transfer *const transfer = context;
+    struct transfer *const transfer = context;
+    const int events = wanted == CURL_POLL_OUT     ? UV_WRITABLE
+                       : wanted == CURL_POLL_INOUT ? UV_READABLE | UV_WRITABLE
+                                                   : UV_READABLE;
     (void)easy, (void)unused;
-    if (transfer->poll != NULL && descriptor == transfer->descriptor) {
-        uv_poll_start(transfer->poll,
-                      ((wanted & CURL_POLL_IN) != 0 ? UV_READABLE : 0) |
-                          ((wanted & CURL_POLL_OUT) != 0 ? UV_WRITABLE : 0),
-                      on_ready);
+    if (transfer->poll != NULL && descriptor == transfer->descriptor &&
+        events != transfer->watched) {
+        transfer->watched = events;
+        uv_poll_start(transfer->poll, events, on_ready);
     }
     return 0;
 }
@@ -230,11 +235,12 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
     transfer->has_dialed = true;
     uv_poll_t *const poll = net_allocate(sizeof *poll);
     const int descriptor = socket(address->family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    const int error =
-        descriptor < 0 ? errno : -uv_poll_init(transfer->timer.loop, poll, descriptor);
+    const int duplicate = descriptor >= 0 ? fcntl(descriptor, F_DUPFD_CLOEXEC, 0) : -1;
+    const int error = duplicate < 0 ? errno : -uv_poll_init(transfer->timer.loop, poll, duplicate);
     if (error != 0) {
         transfer->call.fault = strerror(error);
         close(descriptor);
+        close(duplicate);
         free(poll);
         return CURL_SOCKET_BAD;
     }
@@ -244,14 +250,14 @@ static curl_socket_t open_socket(void *context, curlsocktype purpose, struct cur
 #endif
     poll->data = transfer;
     transfer->poll = poll;
+    transfer->duplicate = duplicate;
     return transfer->descriptor = descriptor;
 }
 
 static int close_socket(void *context, curl_socket_t descriptor)
 {
     struct transfer *const transfer = context;
-    net_close_and_free((uv_handle_t *)transfer->poll, transfer->poll);
-    transfer->poll = NULL;
+    transfer->is_closed = true;
     return close(descriptor);
 }
 
@@ -350,8 +356,13 @@ struct transfer *transfer_open(const struct lookup *lookup, const union socket_a
                                   .owner = owner,
                                   .multi = curl_multi_init(),
                                   .easy = curl_easy_init(),
+                                  .shard_header.limit = CONFIG_HEAD_MAX,
                                   .timer.data = transfer};
     uv_timer_init(net_loop_uv(lookup->loop), &transfer->timer);
+    const struct net_buffer *const lines = &lookup->config->headers;
+    for (size_t at = 0; at < lines->length; at += strlen(net_buffer_bytes(lines) + at) + 1) {
+        append(&transfer->headers, net_buffer_bytes(lines) + at);
+    }
     /* An IPv6 address needs no lookup, and cannot be written in this form. */
     const struct url *const hop = config_first_hop(lookup->config);
     if (strchr(hop->host, ':') == NULL) {
@@ -367,41 +378,35 @@ struct transfer *transfer_open(const struct lookup *lookup, const union socket_a
     return transfer;
 }
 
-static struct curl_slist *list_headers(const struct config *config, const char *shard_token)
+static struct curl_slist *list_headers(struct transfer *transfer, const char *shard_token)
 {
-    struct curl_slist *headers = NULL;
-    const char *const lines = net_buffer_bytes(&config->headers);
-    for (const char *line = lines; line < lines + config->headers.length;
-         line += strlen(line) + 1) {
-        append(&headers, line);
+    if (shard_token == NULL) {
+        return transfer->headers;
     }
-    if (shard_token != NULL) {
-        struct net_buffer line = {.limit = CONFIG_HEAD_MAX};
-        net_buffer_format(&line, "X-Tunnel-Shard-Token: %s", shard_token);
-        append(&headers, net_buffer_bytes(&line));
-        append(&headers, "Content-Type: application/json");
-        append(&headers, "Expect:"); /* Otherwise libcurl waits before it sends a large body. */
-        net_buffer_free(&line);
-    }
-    return headers;
+    struct curl_slist *const list = transfer->post_headers;
+    net_buffer_cut(&transfer->shard_header, 0);
+    net_buffer_add_text(&transfer->shard_header, "X-Tunnel-Shard-Token: ");
+    net_buffer_add_text(&transfer->shard_header, shard_token);
+    list[0] = (struct curl_slist){(char *)net_buffer_bytes(&transfer->shard_header), &list[1]};
+    list[1] = (struct curl_slist){(char *)"Content-Type: application/json", &list[2]};
+    /* Otherwise libcurl waits before it sends a large body. */
+    list[2] = (struct curl_slist){(char *)"Expect:", transfer->headers};
+    return list;
 }
 
 void transfer_send(struct transfer *transfer, const struct service_request *request)
 {
     const struct net_buffer *const body = request->body;
-    if (transfer->poll != NULL) {
-        uv_poll_stop(transfer->poll);
-    }
     struct net_buffer url = {.limit = CONFIG_HEAD_MAX};
     net_buffer_format(&url, "%s%s", net_buffer_bytes(&transfer->config->url), request->suffix);
     transfer->call = (struct call){
+        .is_under_way = true,
         .stage = STAGE_CONNECT,
         .is_reusing = transfer->has_dialed,
         .body = {.limit = request->reply_limit},
-        .headers = list_headers(transfer->config, request->shard_token),
     };
     const bool added = SET(URL, net_buffer_bytes(&url)) &&
-                       SET(HTTPHEADER, transfer->call.headers) &&
+                       SET(HTTPHEADER, list_headers(transfer, request->shard_token)) &&
                        SET(MAXFILESIZE_LARGE, (curl_off_t)request->reply_limit) &&
                        (body == NULL ? SET(HTTPGET, 1L)
                                      : SET(POSTFIELDSIZE_LARGE, (curl_off_t)body->length) &&
@@ -420,8 +425,13 @@ void transfer_close(struct transfer *transfer)
         curl_multi_remove_handle(transfer->multi, transfer->easy);
         curl_easy_cleanup(transfer->easy);
         curl_multi_cleanup(transfer->multi);
+        if (transfer->poll != NULL) {
+            net_close_and_free((uv_handle_t *)transfer->poll, transfer->poll);
+            close(transfer->duplicate);
+        }
         curl_slist_free_all(transfer->resolution);
-        curl_slist_free_all(transfer->call.headers);
+        curl_slist_free_all(transfer->headers);
+        net_buffer_free(&transfer->shard_header);
         net_buffer_free(&transfer->call.body);
         net_close_and_free((uv_handle_t *)&transfer->timer, transfer);
     }

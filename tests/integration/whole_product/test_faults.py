@@ -130,8 +130,8 @@ class TunnelConversation(Conversation):
     def holdings(self):
         """Without the sockets, once those are just the new connections: the cut may repeat a post."""
         held = super().holdings()
-        # libcurl has a socket pair beside each connection, and the server has its control socket.
-        if held and held.pop("socket", 0) == 3 * len({call.peer for call in self.tunnel.calls} - self.cut) + 1:
+        # Each connection has a duplicate and libcurl's socket pair. One more is the control socket.
+        if held and held.pop("socket", 0) == 4 * len({call.peer for call in self.tunnel.calls} - self.cut) + 1:
             return held
 
     def check_what_is_left(self):
