@@ -516,9 +516,10 @@ UNDO = [
     Guard("what_the_sandbox_hides_is_never_stored_or_restored_over", {"rules_cover(&coverage.hidden, path)": "false"}),
     Guard("what_the_sandbox_hides_is_never_stored_or_restored_over", {"scan_preview(&scan);": "",
           "scan->wants_all |= public_files_follow_link(path_of(scan));": ""}),
-    Guard("a_link_swapped_in_during_checkpoints_and_restores_leads_nowhere",
+    Guard("a_link_swapped_in_after_an_undo_has_planned_leads_nowhere",
           {"return openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC); } int scan_open_parent":
-           "return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC); } int scan_open_parent"},
+           "return openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC); } int scan_open_parent",
+           "confine_writes(coverage_root(), stores);": ""},
           "leads no checkpoint or restore outside"),
     Guard("the_tools_neither_show_nor_undo_the_users_steps",
           {"struct step step = {.owner = OWNER_USER,": "struct step step = {.owner = OWNER_CLIENT,"},

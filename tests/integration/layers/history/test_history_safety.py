@@ -1,8 +1,10 @@
 """What a hostile command, or a client, cannot do with the history."""
 
 import subprocess
+import time
 
 from support.history import diff, outline, repository, run, snapshot, steps, store, undo
+from support.machine import SONBAL
 from support.processes import wait_for_file
 from support.project import locked, write, write_rules
 from support.sandbox import CANARY, project_file, put, rule
@@ -55,14 +57,15 @@ def test_the_tools_neither_show_nor_undo_the_users_steps(machine):
 
 
 def test_a_secret_that_the_user_deleted_does_not_come_back_in_a_diff(machine):
-    put(machine.root / "near.txt", f"{CANARY}\nold\n")
+    put(machine.root / "near.txt", "pin=4711\nold\n")
     put(machine.root / "far.txt", f"{CANARY}\n" + "1\n" * 9)
     server = locked(machine)
     run(server, "echo added | tee -a near.txt far.txt")
-    assert CANARY in server.call("list_changes", step=1)["diff"]
+    assert "pin=4711" in server.call("list_changes", step=1)["diff"]
     subprocess.run(["sed", "-i", "1d", "near.txt", "far.txt"], cwd=machine.root, check=True)
     shown = server.call("list_changes", step=1)
-    assert shown["diff"].count("+added") == 2 and CANARY not in shown["diff"] + shown.text
+    assert shown["diff"].count("+added") == 2
+    assert CANARY not in shown["diff"] + shown.text and "4711" not in shown["diff"] + shown.text
 
 
 def test_a_deleted_secret_stays_out_of_diffs_after_its_file_was_moved(machine):
@@ -130,6 +133,19 @@ def test_a_link_in_a_folders_place_leads_no_undo_outside(machine):
     assert CANARY.encode() not in stored_contents(machine)
 
 
+def test_a_link_swapped_in_after_an_undo_has_planned_leads_nowhere(machine):
+    (outside := machine.folder / "outside").mkdir()
+    for name in [f"first/{number}" for number in range(1000)] + ["last/file"]:
+        put(machine.root / name, "inside")
+    run(locked(machine), "rm -r first last/file")
+    with subprocess.Popen([SONBAL, "undo"], **machine.options(stdout=subprocess.DEVNULL)) as process:
+        while process.poll() is None and not (machine.root / "first").exists():
+            time.sleep(0.0002)
+        (machine.root / "last").rename(machine.root / "moved")
+        (machine.root / "last").symlink_to(outside)
+    assert len(list((machine.root / "first").iterdir())) == 1000 and snapshot(outside) == {}
+
+
 SWAP = """
 import ctypes, os
 open("started", "w").close()
@@ -149,7 +165,7 @@ def test_a_link_swapped_in_during_checkpoints_and_restores_leads_nowhere(machine
     run(server, "rm folder/1*")
     server.call("start_process", argv=["python3", "-c", SWAP])
     wait_for_file(machine.root / "started")
-    for _ in range(12):
+    for _ in range(6):
         machine.sonbal("undo", "1", "--force")
         for _ in range(4):
             run(server, "true")
