@@ -365,15 +365,22 @@ static void disarm_hooks(struct git_disarming *disarming, const char *path, int 
 static bool has_foreign_commondir(const char *path, int folder)
 {
     const struct path_node *const entry = watch(path, "commondir");
-    if (entry == NULL || git_file_holds(folder, "commondir", GIT_OWN_COMMONDIR)) {
-        return false;
+    struct buffer text = {0};
+    if (entry == NULL || !io_read_file(folder, "commondir", O_NOFOLLOW, PATH_MAX, &text)) {
+        const bool exists = entry != NULL && errno != ENOENT && !sandbox_fail_if_unsure(path);
+        buffer_free(&text);
+        return exists;
     }
     char *const common = text_format("%s/../..", path);
-    const bool is_worktree = strcmp(entry->parent->parent->name, "worktrees") == 0 &&
-                             git_find_entry(common, "HEAD", S_IFREG) != NULL &&
-                             git_file_holds(folder, "commondir", "../..\n");
+    const bool is_worktree = bytes_equal(buffer_bytes(&text), bytes_of_text("../..\n")) &&
+                             strcmp(entry->parent->parent->name, "worktrees") == 0 &&
+                             git_find_entry(common, "HEAD", S_IFREG) != NULL;
+    /* git refuses an empty one, which is what `git worktree add` has just before it writes. */
+    const bool is_foreign = text.length > 0 && !is_worktree &&
+                            !bytes_equal(buffer_bytes(&text), bytes_of_text(GIT_OWN_COMMONDIR));
+    buffer_free(&text);
     free(common);
-    return !is_worktree;
+    return is_foreign;
 }
 
 void git_disarm(struct git_disarming *disarming, const char *path, int folder)

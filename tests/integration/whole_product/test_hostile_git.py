@@ -76,6 +76,7 @@ def test_no_repository_of_the_users_takes_a_hook_or_another_git_folder(each_user
     trees, trap = layouts(each_user), Trap(each_user)
     subprocess.run(["rm", "-r", each_user.root / "vendor/nested/.git/hooks"], check=True)
     server = sandboxed(each_user)
+    passes(server, "test -d vendor/nested/.git/hooks")
     for own in list(trees.values())[:3]:
         fails(server, f"mkdir -p {own}/hooks; {trap.hook} > {own}/hooks/pre-commit", f"mv {own}/hooks {own}/old")
     for own in trees.values():

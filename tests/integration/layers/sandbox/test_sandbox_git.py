@@ -242,6 +242,13 @@ def test_a_job_cannot_prune_a_worktree_that_the_user_adds_meanwhile(machine):
         assert_unharmed(machine, path)
 
 
+def test_a_worktree_that_is_half_made_is_left_alone(machine):
+    repository(machine)
+    own = ".git/worktrees/new"
+    passes(sandboxed(machine), f"mkdir -p {own}; : > {own}/HEAD; : > {own}/commondir")
+    assert listing(machine.root / own) == ["HEAD", "commondir"]
+
+
 # Each runs beside `main`, a repository with a submodule, and makes the work trees `root` and `other`.
 LAYOUTS = {
     "beside the main one": ("git -C main worktree add ../root; git -C main worktree add ../other", "root", "other"),
