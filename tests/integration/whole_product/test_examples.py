@@ -19,7 +19,7 @@ def blocks(name, language):
 
 
 def setting(client):
-    (row,) = [line for line in page("README.md").splitlines() if re.match(rf"\|[^|]*{client}", line)]
+    (row,) = [line for line in page("README.md").partition("## Without the sandbox")[2].splitlines() if re.match(rf"\|[^|]*{client}", line)]
     return row.split("|")[2].strip(" `")
 
 
