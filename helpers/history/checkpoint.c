@@ -231,6 +231,20 @@ static void scan_pending(struct scan *scan, bool defers_touches)
     json_decref(paths);
 }
 
+/* A file tool fills an unnamed file, whose announcement would cost the next call a checkpoint. */
+static void forget_unnamed_files(int root)
+{
+    struct strings paths = pending_list_unnamed();
+    for (size_t index = 0; index < paths.count; index++) {
+        struct stat status;
+        if (fstatat(root, paths.items[index], &status, AT_SYMLINK_NOFOLLOW) != 0 &&
+            errno == ENOENT && files_get(paths.items[index]).state.mode == 0) {
+            pending_remove(paths.items[index]);
+        }
+    }
+    strings_free(&paths);
+}
+
 static void scan_claims(struct scan *scan, const json_t *work)
 {
     struct strings claims = {0};
@@ -242,6 +256,7 @@ static void scan_claims(struct scan *scan, const json_t *work)
     if (scan->wants_all) {
         pending_add_all();
     }
+    forget_unnamed_files(scan->root);
     strings_free(&claims);
 }
 

@@ -13,6 +13,11 @@ int watch_add(int queue, int file)
     return -1;
 }
 
+int watch_add_names(int queue, int folder)
+{
+    return watch_add(queue, folder);
+}
+
 void watch_read(int queue, watch_event_fn *on_event)
 {
     (void)queue;

@@ -24,13 +24,23 @@ size_t watch_allowance(void)
     return size_min(limit / 2, WATCHES_MAX);
 }
 
-int watch_add(int queue, int file)
+static int add(int queue, int file, uint32_t more_events)
 {
     char path[64];
     snprintf(path, sizeof path, "/proc/self/fd/%d", file);
-    const uint32_t events = IN_CREATE | IN_DELETE | IN_MOVE | IN_MODIFY | IN_ATTRIB |
-                            IN_CLOSE_WRITE | IN_DELETE_SELF | IN_EXCL_UNLINK;
+    const uint32_t events =
+        IN_CREATE | IN_DELETE | IN_MOVE | IN_DELETE_SELF | IN_EXCL_UNLINK | more_events;
     return changes_are_local(file) ? inotify_add_watch(queue, path, events) : -1;
+}
+
+int watch_add(int queue, int file)
+{
+    return add(queue, file, IN_MODIFY | IN_ATTRIB | IN_CLOSE_WRITE);
+}
+
+int watch_add_names(int queue, int folder)
+{
+    return add(queue, folder, 0);
 }
 
 static enum watch_event kind_of(uint32_t mask)

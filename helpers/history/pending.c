@@ -2,6 +2,7 @@
 
 #include "helpers/history/watch.h"
 #include "runtime/base/io.h"
+#include "runtime/base/path.h"
 #include "runtime/base/text.h"
 
 #include <fcntl.h>
@@ -155,7 +156,7 @@ void pending_watch_left_out(int folder, const char *path)
 
 void pending_watch_for_wakeup(int folder)
 {
-    if (pending.queue < 0 || watch_add(pending.queue, folder) < 0) {
+    if (pending.queue < 0 || watch_add_names(pending.queue, folder) < 0) {
         pending.all = true;
     }
 }
@@ -182,6 +183,19 @@ void pending_add_all(void)
 void pending_remove(const char *path)
 {
     json_object_del(pending.paths, path);
+}
+
+struct strings pending_list_unnamed(void)
+{
+    struct strings found = {0};
+    const char *path = NULL;
+    const json_t *looks = NULL;
+    json_object_foreach (pending.paths, path, looks) {
+        if (path_last_name(path)[0] == '#' && (json_integer_value(looks) & LOOK_TOUCHED) == 0) {
+            strings_add(&found, path);
+        }
+    }
+    return found;
 }
 
 static void on_event(int watch, enum watch_event event, const char *name)

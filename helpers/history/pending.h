@@ -23,7 +23,7 @@ void pending_watch(int file, const char *path);
 /* Has any change in a folder that is left out announced as LOOK_TOUCHED, as far as watches last. */
 void pending_watch_left_out(int folder, const char *path);
 
-/* Has changes to the folder's entries make the queue readable, and nothing more. */
+/* Has an entry that comes to the folder or leaves it make the queue readable, and nothing more. */
 void pending_watch_for_wakeup(int folder);
 
 /* Reads the queue. */
@@ -32,6 +32,9 @@ void pending_collect(void);
 void pending_add(const char *path, unsigned looks);
 void pending_add_all(void);
 void pending_remove(const char *path);
+
+/* The paths that may stand for a file with no name, which the kernel announces as #INODE. */
+struct strings pending_list_unnamed(void);
 
 bool pending_is_empty(void);
 

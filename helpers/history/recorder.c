@@ -232,6 +232,7 @@ int main(void)
         is_rested = events == 0 && !is_gathering;
         if (is_rested) {
             content_release_memory();
+            store_release_memory();
             system_return_memory();
         }
         if (ready[0].revents != 0) {

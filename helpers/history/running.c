@@ -70,6 +70,7 @@ void running_join(void)
         flock(own.file, LOCK_EX);
         running_publish();
     }
+    /* Writes need no watch, since a recorder is never quiet while another's file is here. */
     pending_watch_for_wakeup(own.folder);
 }
 

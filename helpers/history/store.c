@@ -182,11 +182,15 @@ static void reset_statements(void)
 void store_unlock(void)
 {
     reset_statements();
+    store.is_locked = false;
+    flock(store.folder, LOCK_UN);
+}
+
+void store_release_memory(void)
+{
     if (store.database != NULL) {
         sqlite3_db_release_memory(store.database);
     }
-    store.is_locked = false;
-    flock(store.folder, LOCK_UN);
 }
 
 void store_close(void)

@@ -24,6 +24,9 @@ bool store_exists(void);
 bool store_lock(uint64_t wait_ms);
 void store_unlock(void);
 
+/* Frees the cache of the database's pages. */
+void store_release_memory(void);
+
 /* The open folder, after store_lock or store_open. */
 int store_folder(void);
 

@@ -24,6 +24,9 @@ size_t watch_allowance(void);
  */
 int watch_add(int queue, int file);
 
+/* The same, but only for entries that come to an open folder or leave it. */
+int watch_add_names(int queue, int folder);
+
 /* Reads the queued events, without waiting for more. */
 void watch_read(int queue, watch_event_fn *on_event);
 

@@ -78,7 +78,8 @@ def calls(machine: Machine, server: Server) -> Iterator[Figure]:
     read = request("read_file", path="src/file")
     yield figure("`read_file` of 4 KiB", timed(server, TURNS, read, '"next_offset":4096'), 1)
     yield figure("`list_directory`", timed(server, TURNS, request("list_directory"), '"src"'), 1)
-    bare = f"-w{machine.root}/src/bare"
+    # In the project, the floor's own write would give each call one more checkpoint to wait for.
+    bare = f"-w{machine.folder}/bare"
     write = request("write_file", path="src/file", content=CONTENT)
     yield figure("`write_file` of 4 KiB, against a bare write", timed(server, TURNS // 4, write, ok, bare), 3)
     there = request("edit_file", path="src/file", old_string="0", new_string="1")
