@@ -38,6 +38,13 @@ if get_option('fuzzing')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
+# Packed relocations take less memory in each process. glibc defines DT_RELR once it can load them.
+if system == 'linux' and cc.has_header_symbol('elf.h', 'DT_RELR')
+  add_project_link_arguments(
+    cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'),
+    language: 'c',
+  )
+endif
 
 jansson = dependency('jansson', version: '>=2.14', include_type: 'system')
 libuv = dependency('libuv', version: '>=1.43', include_type: 'system')

@@ -9,6 +9,7 @@
 #include "runtime/base/signals.h"
 #include "runtime/egress/lookup.h"
 #include "runtime/keeper/keeper.h"
+#include "runtime/system/system.h"
 #include "runtime/task/wire.h"
 
 #include <fcntl.h>
@@ -40,6 +41,7 @@ int main(int count, char **arguments)
     if (shim_status >= 0) {
         return shim_status;
     }
+    system_share_heap();
     credential_notice();
     executable_note_name(arguments[0]);
     signals_prepare();

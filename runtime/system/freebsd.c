@@ -57,6 +57,10 @@ void system_return_memory(void)
 {
 }
 
+void system_share_heap(void)
+{
+}
+
 unsigned system_count_threads(void)
 {
     const int name[] = {CTL_KERN, KERN_PROC, KERN_PROC_PID, getpid()};

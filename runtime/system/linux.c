@@ -68,6 +68,11 @@ void system_return_memory(void)
     malloc_trim(0);
 }
 
+void system_share_heap(void)
+{
+    mallopt(M_ARENA_MAX, 1);
+}
+
 unsigned system_count_threads(void)
 {
     /* A folder has two links, and one more for each folder in it. */

@@ -37,6 +37,10 @@ void system_set_name(const char *name);
 /* Gives the kernel back the memory that free() has kept. */
 void system_return_memory(void);
 
+/* Has all threads allocate from one heap, where each would otherwise keep free memory of its own.
+ */
+void system_share_heap(void);
+
 /* How many threads this process has, or 0 if that is unknown. */
 unsigned system_count_threads(void);
 

@@ -36,6 +36,7 @@ static struct {
     size_t count;
     uv_timer_t timer;
     uint64_t drain_start_ms;
+    bool has_turned;
     bool late; /* The phase's time is up. */
     atomic_bool asked;
     atomic_bool hurried;
@@ -155,8 +156,21 @@ static void enter(enum phase phase)
     }
 }
 
+static void tell_layers_of_start(void)
+{
+    for (const struct layer *const *layer = layers_in_use(); *layer != NULL; layer++) {
+        if ((*layer)->started != NULL) {
+            (*layer)->started();
+        }
+    }
+}
+
 static void on_turn(void)
 {
+    if (!server.has_turned && !server.asked) {
+        tell_layers_of_start();
+    }
+    server.has_turned = true;
     for (size_t index = 0; index < server.count; index++) {
         state_announce(server.connectors[index]);
     }

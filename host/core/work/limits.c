@@ -20,23 +20,28 @@ struct limited {
     struct cgroup *cgroup;
 };
 
-static struct capacity capacity;
-
-static void open_layer(void)
+/* It is measured on first use, from files that the kernel makes up and so do not block. */
+static const struct capacity *capacity(void)
 {
-    capacity = system_capacity();
+    static struct capacity measured;
+    static bool is_measured;
+    if (!is_measured) {
+        measured = system_capacity();
+        is_measured = true;
+    }
+    return &measured;
 }
 
 static uint64_t memory_bytes_of(const struct size_limits *size)
 {
-    return size->memory_bytes + capacity.memory_bytes * size->memory_percent / 100;
+    return size->memory_bytes + capacity()->memory_bytes * size->memory_percent / 100;
 }
 
 struct task_limits limits_configured(void)
 {
     const struct job_limits *const limits = &settings()->job_limits;
     /* A default that the machine could not reach would leave no process for a neighbour. */
-    const uint64_t half = MAX(capacity.tasks / 2, 1);
+    const uint64_t half = MAX(capacity()->tasks / 2, 1);
     return (struct task_limits){
         .memory_bytes = memory_bytes_of(&limits->size),
         .processes =
@@ -133,4 +138,4 @@ void limits_set_usage(const struct work *work, struct result *result)
     }
 }
 
-const struct layer limits_layer = {.open = open_layer, .admit = admit};
+const struct layer limits_layer = {.admit = admit};

@@ -157,9 +157,8 @@ static int bind_socket(void)
     return descriptor;
 }
 
-static void serve(void)
+static void listen_for_callers(void)
 {
-    control_note_start();
     int descriptor = bind_socket();
     int error = descriptor >= 0 ? 0 : -errno;
     if (error == 0) {
@@ -189,4 +188,8 @@ static void close_layer(void)
     }
 }
 
-const struct layer control_layer = {.serve = serve, .close = close_layer};
+const struct layer control_layer = {
+    .serve = control_note_start,
+    .started = listen_for_callers,
+    .close = close_layer,
+};
