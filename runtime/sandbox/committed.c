@@ -173,17 +173,19 @@ static void collect(int output, struct buffer *answer)
     }
 }
 
-static void ask_git(const char *top, const char *command, const char *option, struct bytes question,
-                    const struct mount_tree *tree, struct buffer *answer)
+/* `words` ends with NULL. `variable` is one more for the environment, or NULL. */
+static void ask_git(const char *top, const char *const *words, const char *variable,
+                    struct bytes question, const struct mount_tree *tree, struct buffer *answer)
 {
     /* To fetch a missing object, git would run the programs that the repository's settings name. */
-    static const char *const environment[] = {
-        "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "GIT_NO_REPLACE_OBJECTS=1", NULL};
+    const char *const environment[] = {
+        "GIT_NO_LAZY_FETCH=1", "GIT_ALLOW_PROTOCOL=", "GIT_NO_REPLACE_OBJECTS=1", variable, NULL};
     struct strings arguments = {0};
     strings_add_all(&arguments, (const char *const[]){"git", "-c", "safe.directory=*", "-c",
                                                       "core.fsmonitor=", NULL});
-    strings_add_all(&arguments, (const char *const[]){"-c", "core.hooksPath=/dev/null", "-C", top,
-                                                      command, option, NULL});
+    strings_add_all(&arguments,
+                    (const char *const[]){"-c", "core.hooksPath=/dev/null", "-C", top, NULL});
+    strings_add_all(&arguments, words);
     int input = memfd_create("names", MFD_CLOEXEC);
     int ends[2] = {-1, -1};
     if (input >= 0 && io_write_all(input, question.data, question.length) &&
@@ -209,7 +211,8 @@ void committed_read(const struct repository *repository, struct committed_files 
     for (file = SLIST_FIRST(files); file != NULL; file = SLIST_NEXT(file, link)) {
         buffer_printf(&question, "HEAD:%s\n", path_beneath(repository->top, file->path));
     }
-    ask_git(repository->top, "cat-file", "--batch=%(objecttype) %(objectsize)",
+    ask_git(repository->top,
+            (const char *const[]){"cat-file", "--batch=%(objecttype) %(objectsize)", NULL}, NULL,
             buffer_bytes(&question), tree, &answer);
     /* Each answer is "HEAD:NAME missing", or "TYPE SIZE" and then that many bytes, as lines. */
     const char *line = buffer_text(&answer);
@@ -235,11 +238,35 @@ void committed_read(const struct repository *repository, struct committed_files 
     buffer_free(&question);
 }
 
+bool committed_reset(const char *own, struct bytes names, const struct mount_tree *tree)
+{
+    /* With an empty work tree, git has no file to pass through a filter that a command chose. */
+    static const char *const words[] = {
+        "--git-dir=.", "--work-tree=/dev/pts",   "--literal-pathspecs", "reset",
+        "--quiet",     "--pathspec-from-file=-", "--pathspec-file-nul", NULL};
+    char *const lock = text_format("%s/index.lock", own);
+    char *const variable = text_format("GIT_INDEX_FILE=%s", lock);
+    struct buffer answer = {0};
+    struct stat before;
+    struct stat after;
+    bool is_reset = lstat(lock, &before) == 0;
+    if (is_reset) {
+        ask_git(own, words, variable, names, tree, &answer);
+        /* git's last step is to rename a new file over it. */
+        is_reset = lstat(lock, &after) == 0 && after.st_ino != before.st_ino;
+    }
+    buffer_free(&answer);
+    free(variable);
+    free(lock);
+    return is_reset;
+}
+
 char *repository_name_object(const struct repository *repository, struct bytes contents,
                              const struct mount_tree *tree)
 {
     struct buffer answer = {0};
-    ask_git(repository->top, "hash-object", "--stdin", contents, tree, &answer);
+    ask_git(repository->top, (const char *const[]){"hash-object", "--stdin", NULL}, NULL, contents,
+            tree, &answer);
     buffer_cut(&answer, strcspn(buffer_text(&answer), "\n"));
     buffer_drop(&answer, size_min(answer.length, 2));
     return buffer_finish(&answer);

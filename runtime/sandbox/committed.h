@@ -42,6 +42,10 @@ void committed_keep_tracked(const struct repository *repository, struct committe
 void committed_read(const struct repository *repository, struct committed_files *files,
                     const struct mount_tree *tree);
 
+/* In the new index that a git has written to index.lock in the git folder `own`, sets the entries
+ * of these files to what HEAD has. A NUL follows each name. Returns whether it did. */
+bool committed_reset(const char *own, struct bytes names, const struct mount_tree *tree);
+
 /* The last name of the file in which git would store these contents, which the caller frees. It is
  * empty if git cannot say. */
 char *repository_name_object(const struct repository *repository, struct bytes contents,

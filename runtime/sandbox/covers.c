@@ -4,6 +4,7 @@
 #include "runtime/base/path.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/git_excludes.h"
+#include "runtime/sandbox/pause.h"
 #include "runtime/sandbox/places.h"
 #include "runtime/sandbox/resolve.h"
 #include "runtime/sandbox/scratch.h"
@@ -68,6 +69,22 @@ bool covers_are_whole(const struct mount_tree *tree)
 bool covers_are_worn(const struct mount_tree *tree)
 {
     return tree->covers != NULL && tree->covers->is_worn;
+}
+
+static bool hides(const struct cover *cover)
+{
+    return cover->kind == COVER_LINK || cover->kind == COVER_COPY;
+}
+
+struct strings covers_list_hidden(const struct mount_tree *tree)
+{
+    struct strings paths = {0};
+    for (size_t index = 0; tree->covers != NULL && index < tree->covers->count; index++) {
+        if (hides(&tree->covers->items[index])) {
+            strings_add(&paths, tree->covers->items[index].path);
+        }
+    }
+    return paths;
 }
 
 static bool is_copy(const struct cover *cover)
@@ -224,6 +241,13 @@ static struct covers *list_wanted(const struct mount_tree *tree, const char *roo
     for (size_t index = 0; audience == COVERS_FOR_COMMANDS && index < covers->count; index++) {
         git_excludes_add(excludes, tree, root, covers->items[index].path);
     }
+    for (const struct secret *secret = secrets_first();
+         audience == COVERS_FOR_COMMANDS && secret != NULL; secret = LIST_NEXT(secret, link)) {
+        if (secret->verdict != SECRET_VISIBLE && secret->verdict != SECRET_COMMITTED &&
+            secret->kind == SECRET_LINES && secret->is_in_head) {
+            git_excludes_add_filter(excludes, tree, root, secret->path);
+        }
+    }
     add_all_pins(covers, tree, root);
     for (size_t index = 0; index < excludes->count; index++) {
         add(covers, (struct cover){.kind = COVER_EXCLUDES,
@@ -326,6 +350,9 @@ static bool place(struct mount_tree *tree, struct cover *cover, const char *link
                                : cover->source != NULL  ? cover->source
                                                         : link;
     tree->covers->is_worn |= cover->is_placed && !is_mounted;
+    if (hides(cover) && !is_mounted) {
+        pause_begin(tree);
+    }
     cover->is_placed =
         (is_mounted && (cover->kind == COVER_PIN || is_same_file(&status, source))) ||
         mount_tree_attach(tree, source, target, cover->kind == COVER_EXCLUDES);
@@ -355,4 +382,5 @@ void covers_mend(struct mount_tree *tree)
             }
         }
     }
+    pause_end();
 }

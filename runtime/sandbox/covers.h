@@ -22,8 +22,9 @@ enum covers_audience {
 /* Makes the tree's covers those of secrets.h and of its own layout. It goes by the path cache. */
 void covers_update(struct mount_tree *tree, const char *root, enum covers_audience audience);
 
-/* Puts back each cover that the host has taken off by replacing its file. It does not use the path
- * cache. Both this and covers_update record a failure if a file stays bare. */
+/* Puts back each cover that the host has taken off by replacing its file, with the tree's commands
+ * stopped meanwhile. It does not use the path cache. Both this and covers_update record a failure
+ * if a file stays bare. */
 void covers_mend(struct mount_tree *tree);
 
 /* Whether the latest of those found each file where secrets.h had it. */
@@ -39,6 +40,9 @@ void covers_doubt_all(void);
 /* Whether the host has moved a covered file or folder. Its mounts went along, where a new tree
  * would have none. */
 bool covers_are_worn(const struct mount_tree *tree);
+
+/* The paths that are covered in the tree. The caller frees the list. */
+struct strings covers_list_hidden(const struct mount_tree *tree);
 
 /* For a tree that is going. `covers` may be NULL. */
 void covers_free(struct covers *covers);

@@ -22,6 +22,11 @@ struct git_excludes {
 void git_excludes_add(struct git_excludes *excludes, const struct mount_tree *tree,
                       const char *root, const char *path);
 
+/* For a tracked file whose cover is not what HEAD has. A line in a private info/attributes gives it
+ * SANDBOX_GIT_FILTER, through which git reads HEAD's version, and so stores nothing new. */
+void git_excludes_add_filter(struct git_excludes *excludes, const struct mount_tree *tree,
+                             const char *root, const char *path);
+
 void git_excludes_free(struct git_excludes *excludes);
 
 #endif

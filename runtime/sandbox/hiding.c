@@ -1,15 +1,18 @@
 #include "runtime/sandbox/hiding.h"
 
+#include "runtime/base/io.h"
 #include "runtime/base/path.h"
 #include "runtime/sandbox/broker.h"
 #include "runtime/sandbox/claims.h"
 #include "runtime/sandbox/covers.h"
 #include "runtime/sandbox/failure.h"
+#include "runtime/sandbox/git_staging.h"
 #include "runtime/sandbox/launch.h"
 #include "runtime/sandbox/secrets.h"
 #include "runtime/sandbox/written.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -27,6 +30,7 @@ static const char *const cover_objects[] = {
 struct waiting_write {
     struct trapped_write write;
     pid_t owner;
+    bool stores_cover;
 };
 
 static struct {
@@ -194,16 +198,33 @@ void hiding_take_write(const struct init *init)
         secrets_note_move(name);
         free(name);
     }
-    if (stores_cover(write, init->tree)) {
-        write_trap_answer(write, EPERM);
-    } else if (hiding.waiting_count < WAITING_MAX &&
-               (secret_kind_of_name(path_last_name(write->path)) != SECRET_NONE ||
-                locks_index(write))) {
+    waiting.stores_cover = stores_cover(write, init->tree);
+    const bool is_about_cover = waiting.stores_cover || git_staging_awaits(write);
+    if (hiding.waiting_count < WAITING_MAX &&
+        (is_about_cover || secret_kind_of_name(path_last_name(write->path)) != SECRET_NONE ||
+         locks_index(write))) {
         hiding.waiting[hiding.waiting_count] = memory_allocate(sizeof waiting);
         *hiding.waiting[hiding.waiting_count++] = waiting;
     } else {
-        write_trap_answer(write, 0);
+        write_trap_answer(write, is_about_cover ? EPERM : 0);
     }
+}
+
+static void answer_about_cover(const struct waiting_write *waiting, struct mount_tree *tree)
+{
+    /* Its tasks can end while the path cache reports progress, and their listeners close. */
+    struct trapped_write write = waiting->write;
+    write.listener = fcntl(write.listener, F_DUPFD_CLOEXEC, 0);
+    tree->users++;
+    if (write.listener < 0) {
+        write_trap_answer(&waiting->write, EPERM);
+    } else if (waiting->stores_cover) {
+        git_staging_answer_store(&write, tree, hiding.root);
+    } else {
+        git_staging_answer_index(&write, tree);
+    }
+    mount_tree_release(tree);
+    io_close(&write.listener);
 }
 
 static void answer(const struct waiting_write *waiting)
@@ -214,6 +235,10 @@ static void answer(const struct waiting_write *waiting)
         init = LIST_NEXT(init, link);
     }
     if (init == NULL) {
+        return;
+    }
+    if (waiting->stores_cover || git_staging_awaits(write)) {
+        answer_about_cover(waiting, init->tree);
         return;
     }
     char *const path = locks_index(write) ? NULL : write_trap_locate(write, init->tree->top);

@@ -10,6 +10,9 @@
 /* A folder that commands can neither enter nor open up; see covers.h. */
 #define SANDBOX_PINS SANDBOX_FOLDER "/pins"
 
+/* The name of the filter that git has inside; see git_excludes.h. */
+#define SANDBOX_GIT_FILTER "sonbal-hidden"
+
 /* Where bubblewrap and git are looked for. No workspace can hold any of these. */
 #define SYSTEM_PATH "/usr/bin:/bin:/usr/local/bin:/run/current-system/sw/bin"
 

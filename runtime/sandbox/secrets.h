@@ -24,6 +24,8 @@ struct secret {
     bool has_copy; /* Commands are to find `copy` in its place, and otherwise nothing. */
     struct buffer copy;
     mode_t mode;
+    enum secret_kind kind;
+    bool is_in_head;
 
     /* For a symbolic link, which itself stays visible: the file that it leads to, or NULL, and the
      * links on the way. */
@@ -32,13 +34,11 @@ struct secret {
 
     /* The rest is secrets.c's. */
     struct path_node *node; /* NULL once the name has gone. */
-    enum secret_kind kind;
-    uint64_t round; /* The last in which a link led to it. */
+    uint64_t round;         /* The last in which a link led to it. */
     bool is_read;
     uint64_t digest;
     uint64_t stamp; /* Of its repository, when git was asked. */
     bool awaits_git;
-    bool is_in_head;
     char *object; /* What repository_name_object gave for `copy`, or NULL. */
     /* These three hold only while the repositories are consulted. */
     const struct repository *repository;

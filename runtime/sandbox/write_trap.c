@@ -229,3 +229,8 @@ bool write_trap_answer(const struct trapped_write *write, int error)
     };
     return ioctl(write->listener, SECCOMP_IOCTL_NOTIF_SEND, &answer) == 0;
 }
+
+void write_trap_skip(const struct trapped_write *write)
+{
+    ioctl(write->listener, SECCOMP_IOCTL_NOTIF_SEND, &(struct seccomp_notif_resp){.id = write->id});
+}

@@ -55,4 +55,7 @@ char *write_trap_old_name(const struct trapped_write *write);
 /* Lets the call go on, or fails it with `error`. Returns false if it was withdrawn. */
 bool write_trap_answer(const struct trapped_write *write, int error);
 
+/* Has the call succeed without doing anything. */
+void write_trap_skip(const struct trapped_write *write);
+
 #endif

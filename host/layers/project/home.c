@@ -11,6 +11,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static bool remove_entries(DIR *folder)
 {
@@ -23,6 +24,18 @@ static bool remove_entries(DIR *folder)
     }
     errno = error != 0 ? error : errno;
     return errno == 0;
+}
+
+/* What the next project's files hold must not count as written by its commands. */
+static bool remove_record(const char *home, const char *ending)
+{
+    char *const path = text_format("%s%s", home, ending);
+    const bool removed = unlink(path) == 0 || errno == ENOENT;
+    if (!removed) {
+        log_error("%s: cannot remove it: %s; remove it by hand", path, strerror(errno));
+    }
+    free(path);
+    return removed;
 }
 
 bool home_empty(const char *root)
@@ -41,6 +54,7 @@ bool home_empty(const char *root)
     if (folder != NULL) {
         closedir(folder);
     }
+    const bool forgotten = remove_record(home, ".written") && remove_record(home, ".excess");
     free(home);
-    return emptied;
+    return emptied && forgotten;
 }

@@ -63,11 +63,16 @@ static void choose_network(struct policy *policy, const struct section *section)
     policy->network_source = memory_copy_text(section->network_source);
 }
 
+static char *folder_of_project(const struct sandbox_file *file)
+{
+    const size_t length = strlen(file->path) - strlen("/.sonbal/sandbox.json");
+    return text_format("%.*s", (int)length, file->path);
+}
+
 static void add_project_rules(struct policy *policy, const struct sandbox_file *file,
                               const char *home)
 {
-    const size_t length = strlen(file->path) - strlen("/.sonbal/sandbox.json");
-    char *const base = text_format("%.*s", (int)length, file->path);
+    char *const base = folder_of_project(file);
     for (size_t index = 0; index < file->top.rules.count; index++) {
         const struct policy_rule *const rule = &file->top.rules.items[index];
         if (rule->allow) {
@@ -79,6 +84,30 @@ static void add_project_rules(struct policy *policy, const struct sandbox_file *
             add_rule(policy, *rule, base, home);
         }
     }
+    free(base);
+}
+
+/* Only what lies in `base` is denied, so that these rules cannot close the rest of the root. */
+static void add_inner_denials(struct policy *policy, const struct section *section,
+                              const char *base, const char *home)
+{
+    for (size_t index = 0; index < section->rules.count; index++) {
+        const struct policy_rule *const rule = &section->rules.items[index];
+        char *const path = make_absolute(rule->match, base, home);
+        char *const closed = text_format("%s/", path);
+        if (rule->capability != CAPABILITY_NETWORK && !rule->allow && !rule->is_starter &&
+            path_beneath(base, path) != NULL && strstr(closed, "/../") == NULL) {
+            add_rule(policy, *rule, base, home);
+        }
+        free(closed);
+        free(path);
+    }
+}
+
+void policy_merge_inner(struct policy *policy, const struct sandbox_file *file, const char *home)
+{
+    char *const base = folder_of_project(file);
+    add_inner_denials(policy, &file->top, base, home);
     free(base);
 }
 
@@ -132,6 +161,13 @@ static void add_global(struct policy *policy, const struct merge_input *input)
         }
     }
     add_section(policy, &file->top, input);
+    for (size_t index = 0; strcmp(input->root, "/") != 0 && index < file->workspace_count;
+         index++) {
+        const struct section *const section = &file->workspaces[index];
+        if (strcmp(section->root, input->root) != 0 && path_beneath(input->root, section->root)) {
+            add_inner_denials(policy, section, section->root, input->home);
+        }
+    }
 }
 
 static void tighten(struct policy *policy, const struct sandbox_file *file)

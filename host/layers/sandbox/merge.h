@@ -16,4 +16,7 @@ struct merge_input {
 /* Whatever the project files say, the result allows nothing that it would not without them. */
 struct policy policy_merge(const struct merge_input *input);
 
+/* Adds the deny rules for paths in its own folder from the file of a project under the root. */
+void policy_merge_inner(struct policy *policy, const struct sandbox_file *file, const char *home);
+
 #endif

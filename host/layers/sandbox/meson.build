@@ -9,6 +9,7 @@ host_sources += files(
   'findings.c',
   'global_file.c',
   'hints.c',
+  'inner_projects.c',
   'layer.c',
   'mentions.c',
   'merge.c',

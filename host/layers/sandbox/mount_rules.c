@@ -377,7 +377,8 @@ bool mount_rules_add(const struct root_sandbox *sandbox, struct sandbox_spec *sa
     if (known.zone_file != NULL) {
         sandbox_spec_add(sandbox_spec, MOUNT_RULE_READ, known.zone_file);
     }
-    for (size_t index = 0; index < sandbox->policy_files.file_count; index++) {
+    for (size_t index = 0;
+         index < sandbox->policy_files.file_count + sandbox->policy_files.inner_count; index++) {
         const char *const path = sandbox->policy_files.files[index]->path;
         if (sandbox->policy_files.files[index]->format->is_project) {
             add_taken(sandbox_spec, MOUNT_RULE_PROJECT, path_parent(path));

@@ -2,6 +2,7 @@
 
 #include "host/base/config/folders.h"
 #include "host/layers/sandbox/answers.h"
+#include "host/layers/sandbox/inner_projects.h"
 #include "host/layers/sandbox/merge.h"
 #include "runtime/base/log.h"
 #include "runtime/base/path.h"
@@ -14,6 +15,8 @@ static struct {
     uint64_t demand_count;
     struct reload_file *followed;
 } common;
+
+static const struct reload_format project = {sandbox_file_parse, true};
 
 void sandbox_demand(struct sandbox_demands demands)
 {
@@ -39,7 +42,6 @@ static void add_file(struct policy_files *policy_files, char *path,
 void policy_files_open(struct policy_files *policy_files, const char *root)
 {
     static const struct reload_format global = {sandbox_file_parse, false};
-    static const struct reload_format project = {sandbox_file_parse, true};
     policy_files->version = UINT64_MAX;
     policy_files->global_count = folders()->searched.count;
     for (size_t index = 0; index < policy_files->global_count; index++) {
@@ -54,9 +56,34 @@ void policy_files_open(struct policy_files *policy_files, const char *root)
     }
 }
 
+static size_t count_all(const struct policy_files *policy_files)
+{
+    return policy_files->file_count + policy_files->inner_count;
+}
+
+void policy_files_add_inner(struct policy_files *policy_files, const struct strings *paths)
+{
+    if (policy_files->has_inner) {
+        return;
+    }
+    if (paths->count > INNER_PROJECTS_MAX) {
+        log_warning("more than %d projects lie under one root, so the deny rules of %s and later "
+                    "ones do not apply there; choose a root further down",
+                    INNER_PROJECTS_MAX, paths->items[INNER_PROJECTS_MAX]);
+    }
+    policy_files->has_inner = true;
+    policy_files->inner_count = size_min(paths->count, INNER_PROJECTS_MAX);
+    policy_files->files = memory_resize(policy_files->files, (count_all(policy_files) + 1) *
+                                                                 sizeof(struct reload_file *));
+    for (size_t index = 0; index < policy_files->inner_count; index++) {
+        policy_files->files[policy_files->file_count + index] =
+            reload_open(paths->items[index], &project);
+    }
+}
+
 void policy_files_close(struct policy_files *policy_files)
 {
-    for (size_t index = 0; index < policy_files->file_count; index++) {
+    for (size_t index = 0; index < count_all(policy_files); index++) {
         reload_close(policy_files->files[index]);
     }
     policy_free(&policy_files->policy);
@@ -65,8 +92,8 @@ void policy_files_close(struct policy_files *policy_files)
 
 bool policy_files_read(struct policy_files *policy_files, struct reload_reader *reader)
 {
-    policy_files->files[policy_files->file_count] = common.followed;
-    return reload_read(policy_files->files, policy_files->file_count + (common.followed != NULL),
+    policy_files->files[count_all(policy_files)] = common.followed;
+    return reload_read(policy_files->files, count_all(policy_files) + (common.followed != NULL),
                        reader);
 }
 
@@ -124,6 +151,29 @@ static void warn_of_files(const struct policy_files *policy_files, struct string
     }
 }
 
+/* A project whose rules cannot be read is hidden whole, and the rest of the root stays usable. */
+static void add_inner_rules(const struct policy_files *policy_files, struct policy *policy)
+{
+    for (size_t index = policy_files->file_count; index < count_all(policy_files); index++) {
+        const struct reload_file *const file = policy_files->files[index];
+        if (file->unverified.value != NULL) {
+            policy_merge_inner(policy, parsed(file->unverified.value), folders()->home);
+        }
+        if (file->value != NULL) {
+            policy_merge_inner(policy, parsed(file->value), folders()->home);
+        } else if (file->problem != NULL) {
+            char *const own = path_parent(file->path);
+            const struct policy_rule rule = {
+                .capability = CAPABILITY_READ, .match = path_parent(own), .source = file->path};
+            policy_rules_add(&policy->rules, &rule);
+            strings_take(&policy->warnings,
+                         text_format("%s. Until then, %s is hidden", file->problem, rule.match));
+            free(rule.match);
+            free(own);
+        }
+    }
+}
+
 static struct policy merge_files(const struct policy_files *policy_files, const char *root)
 {
     const struct sandbox_file **const projects =
@@ -142,6 +192,7 @@ static struct policy merge_files(const struct policy_files *policy_files, const 
     }
     struct policy policy = policy_merge(&input);
     free(projects);
+    add_inner_rules(policy_files, &policy);
     warn_of_files(policy_files, &policy.warnings);
     policy.enabled =
         common.demands.always || (common.demands.for_mcp ? policy.mcp_sandboxing : policy.enabled);
@@ -183,6 +234,9 @@ bool policy_files_update(struct policy_files *policy_files, const char *root)
         version += file->version;
         has_policy &=
             file->value != NULL || file->problem == NULL || !is_in_force(policy_files, index);
+    }
+    for (size_t index = policy_files->file_count; index < count_all(policy_files); index++) {
+        version += policy_files->files[index]->version;
     }
     if (version == policy_files->version) {
         return false;

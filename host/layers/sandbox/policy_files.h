@@ -7,10 +7,13 @@
 #include "runtime/sandbox/sandbox_spec.h"
 
 struct policy_files {
-    /* Each place for the global one, then the projects' from the root upwards. */
+    /* Each place for the global one, then the projects' from the root upwards, which
+     * `file_count` counts. After those come `inner_count` of projects under the root. */
     struct reload_file **files;
     size_t global_count;
     size_t file_count;
+    size_t inner_count;
+    bool has_inner;   /* They have been looked for. */
     uint64_t version; /* Of the files and the demands, when the policy was made. */
     bool has_policy;  /* False while a file is bad and has no earlier settings. */
     struct policy policy;
@@ -19,6 +22,9 @@ struct policy_files {
 /* Takes a zeroed one, and reads nothing yet. For "/" there is only the global file. */
 void policy_files_open(struct policy_files *policy_files, const char *root);
 void policy_files_close(struct policy_files *policy_files);
+
+/* Takes note of what inner_projects_find gave, unless it has done so before. */
+void policy_files_add_inner(struct policy_files *policy_files, const struct strings *paths);
 
 /* As reload_read. Call policy_files_update afterwards, which returns whether anything has changed.
  */

@@ -3,7 +3,9 @@
 #include "host/base/config/folders.h"
 #include "host/base/config/settings.h"
 #include "host/layers/sandbox/access.h"
+#include "host/layers/sandbox/inner_projects.h"
 #include "runtime/base/log.h"
+#include "runtime/base/offload.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -147,6 +149,53 @@ static void build_namespaces(struct root_sandbox *sandbox)
     }
 }
 
+enum { SEARCH_MS = 20 * 1000 };
+
+struct inner_search {
+    struct offload offload;
+    struct root_sandbox_waiter *waiter;
+    char *root;
+    struct strings found;
+};
+
+static void run_search(struct offload *offload)
+{
+    struct inner_search *const search = CONTAINER_OF(offload, struct inner_search, offload);
+    search->found = inner_projects_find(search->root);
+}
+
+static void on_searched(struct offload *offload, bool timed_out)
+{
+    const struct inner_search *const search = CONTAINER_OF(offload, struct inner_search, offload);
+    struct reload_reader *const reader = &search->waiter->reader;
+    struct policy_files *const policy_files = &search->waiter->sandbox->policy_files;
+    if (!timed_out) {
+        policy_files_add_inner(policy_files, &search->found);
+    }
+    if (timed_out || !policy_files_read(policy_files, reader)) {
+        reader->on_read(reader, false);
+    }
+}
+
+static void release_search(struct offload *offload)
+{
+    struct inner_search *const search = CONTAINER_OF(offload, struct inner_search, offload);
+    strings_free(&search->found);
+    free(search->root);
+    free(search);
+}
+
+/* Reads the files again once the projects under the root are among them. */
+static void search_inner(struct root_sandbox_waiter *waiter)
+{
+    struct inner_search *const search = memory_allocate(sizeof *search);
+    *search = (struct inner_search){
+        .offload = {.run = run_search, .done = on_searched, .release = release_search},
+        .waiter = waiter,
+        .root = memory_copy_text(waiter->sandbox->root)};
+    offload_perform(&search->offload, SEARCH_MS);
+}
+
 static void on_read(struct reload_reader *reader, bool complete)
 {
     struct root_sandbox_waiter *const waiter =
@@ -158,6 +207,11 @@ static void on_read(struct reload_reader *reader, bool complete)
         return;
     }
     root_sandbox_update(sandbox);
+    if (sandbox->policy_files.policy.enabled && has_root(sandbox) &&
+        !sandbox->policy_files.has_inner) {
+        search_inner(waiter);
+        return;
+    }
     if (!sandbox->policy_files.has_policy || !sandbox->policy_files.policy.enabled ||
         sandbox->namespaces_state == NAMESPACES_READY ||
         (sandbox->namespaces_state == NAMESPACES_FAILED && !waiter->retry)) {

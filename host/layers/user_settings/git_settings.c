@@ -11,6 +11,7 @@
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
 #include "runtime/git/config.h"
+#include "runtime/sandbox/places.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -356,6 +357,10 @@ void git_settings_carry(struct carried *carried)
     point_at(&own, "gpg.program", CARRIED_FOLDER "/sign");
     point_at(&own, "gpg.ssh.program", CARRIED_FOLDER "/sign");
     point_at(&own, "gpg.x509.program", CARRIED_FOLDER "/sign");
+    /* A cover is read-only. The same path in another worktree, or in a copy, is an ordinary file.
+     */
+    git_config_add(&own, "filter." SANDBOX_GIT_FILTER ".clean",
+                   "if test -w %f; then cat; else git cat-file blob HEAD:%f; fi");
     git_config_add(totals.chooses_key ? &users : &own, "include.path", INSIDE_GIT_SETTINGS);
     carried_add_file(carried, CARRIED_FOLDER "/sign", memory_copy_text(signer_script),
                      SYNTAX_OPAQUE);

@@ -81,6 +81,32 @@ def test_a_client_that_picks_the_folder_above_a_project_reads_no_secret(machine)
     server.read("app/.env").assert_error("path_refused", "hides")
 
 
+def test_a_root_above_a_project_keeps_to_its_deny_rules(each_user):
+    machine = each_user
+    app = machine.root / "work/app"
+    for name in "work/app/db/secrets.yml", "work/app/tokens", "broken/file":
+        put(machine.root / name)
+    for name in "notes", "work/app/Makefile":
+        put(machine.root / name, "open")
+    project_file(app, rules=[rule("fs_read", "deny", "**/*.yml", "../..", machine.root / "notes"), rule("fs_write", "deny", "Makefile")])
+    put(machine.root / "broken/.sonbal/sandbox.json", "{")
+    server = sandboxed(machine, workspaces={str(app): {"rules": [rule("fs_read", "deny", "tokens")]}})
+    assert passes(server, "echo > work/app/new; cat notes work/app/Makefile") == "openopen"
+    fails(server, "cat work/app/db/secrets.yml", "cat work/app/tokens", "echo > work/app/Makefile", "cat broken/file",
+          "echo > work/app/.sonbal/sandbox.json", "mv work/app work/moved")
+    server.read("work/app/db/secrets.yml").assert_error("path_refused", "hides")
+    project_file(app)
+    assert readable(server, "work/app/db/secrets.yml") == CANARY
+
+
+def test_release_forgets_what_commands_wrote(machine):
+    init(machine, "--no-install")
+    assert machine.sonbal("exec", "sh", "-c", "echo mine > .env").returncode == 0
+    assert list(machine.state.glob("homes/*.written"))
+    assert machine.sonbal("release", "--yes").returncode == 0
+    assert not list(machine.state.glob("homes/*.written"))
+
+
 @pytest.mark.parametrize("watches", [None, 3], ids=["watched", "out of watches"])
 def test_a_secret_that_the_user_adds_is_hidden_from_the_next_call_and_from_a_running_job(machine, watches):
     machine.configure("sandbox", enabled=True)

@@ -43,6 +43,37 @@ def test_git_inside_never_stores_a_hidden_file(machine, hashes):
     passes(server, "cp -r . /tmp/copy; git -C /tmp/copy add -f .env")
 
 
+@pytest.mark.parametrize("index_version", ["2", "4"])
+def test_git_add_passes_over_a_hidden_file_that_the_index_names(each_user, index_version):
+    machine = each_user
+    committed(machine, {"file": "one", "config/[a] b.yml": "committed"})
+    secrets = [put(machine.root / name) for name in (".env", "config/[a] b.yml")]
+    put(machine.root / ".npmrc", f"fund=false\n_authToken={CANARY}\n")
+    git(machine, "add", ".env", ".npmrc")
+    git(machine, "update-index", "--index-version", index_version)
+    server = sandboxed(machine, rule("fs_read", "deny", "config/*.yml"))
+    fails(server, "cat .env", "cat config/*", "git commit -qam all")
+    passes(server, "echo two > file; touch new; git add -A; git commit -qm all; echo three > file; git add .; git commit -qm more")
+    assert git(machine, "diff", "--name-only", "HEAD~2", "HEAD") == "file\nnew\n"
+    assert git(machine, "status", "-s") == ' M "config/[a] b.yml"\n?? .env\n?? .npmrc\n'
+    git(machine, "fsck", "--strict")
+    assert [secret.read_text() for secret in secrets] == [CANARY] * 2
+    put(machine.root / ".git/MERGE_HEAD", git(machine, "rev-parse", "HEAD"))
+    fails(server, "git add -A")
+
+
+def test_git_stores_nothing_of_tracked_settings_that_have_a_login(machine):
+    name = "my app/.npmrc"
+    committed(machine, {"file": "one", name: "fund=false\n_authToken=${NPM_TOKEN}\n"})
+    put(machine.root / name, f"fund=false\n_authToken={CANARY}\naudit=false\n")
+    server = sandboxed(machine)
+    assert passes(server, f"cat '{name}'") == "fund=false\naudit=false\n"
+    passes(server, "echo two > file; git commit -qam two; echo three > file; git add -A; git commit -qm three")
+    assert git(machine, "diff", "--name-only", "HEAD~2", "HEAD") == "file\n"
+    assert CANARY in git(machine, "diff")
+    assert "+audit=false" in passes(server, "cp -r . /tmp/copy; git -C /tmp/copy diff")
+
+
 READERS = {
     "make": "printf -- '-include .env\\nall:\\n\\t@echo went on\\n' | make -f -",
     "grep": "echo went on > note; grep -rh 'went on' .",
@@ -99,6 +130,19 @@ while open("ask").read() != "stop":
         fails(server, "cat api/.env", "mv api moved")
     (machine.root / "ask").write_text("stop")
     assert server.finish(job)["exit_code"] == 0
+
+
+def test_a_job_is_stopped_while_its_cover_is_put_back(machine):
+    secret = put(machine.root / ".env")
+    server = sandboxed(machine)
+    script = """import os, signal
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCONT])
+open("ready", "w").write("\\n")
+print(bool(signal.sigtimedwait([signal.SIGCONT], 10)), os.path.islink(".env"))"""
+    job = server.start("python3", "-c", script)
+    wait_for_file(machine.root / "ready")
+    save_by_rename(secret)
+    assert server.finish(job).out == "True True\n"
 
 
 def test_a_job_cannot_move_the_folder_of_a_secret_that_came_after_it(machine):
