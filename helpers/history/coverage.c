@@ -178,9 +178,32 @@ bool coverage_follow_link(const char *path)
     return is_new;
 }
 
+static bool has_entry(const char *path, size_t folder_length, const char *name)
+{
+    char *const entry = text_format("%.*s%s", (int)folder_length, path, name);
+    const bool found = files_get(entry).state.mode != 0;
+    free(entry);
+    return found;
+}
+
+/* A git folder can have any name, such as .bare. The sandbox too knows it by what it holds. */
+static bool is_git_setting(const char *path, uint32_t mode)
+{
+    bool found = git_is_setting(path, mode);
+    for (const char *rest = path; !found && rest != NULL;) {
+        const size_t length = (size_t)(rest - path);
+        char *const usual = text_format(".git/%s", rest);
+        found = git_is_setting(usual, mode) && has_entry(path, length, "HEAD") &&
+                has_entry(path, length, "objects") && has_entry(path, length, "refs");
+        free(usual);
+        rest = strchr(rest, '/') != NULL ? strchr(rest, '/') + 1 : NULL;
+    }
+    return found;
+}
+
 bool coverage_is_protected(const char *path, uint32_t mode)
 {
-    return git_is_setting(path, mode) || path_pattern_covers("**/.sonbal", path) ||
+    return is_git_setting(path, mode) || path_pattern_covers("**/.sonbal", path) ||
            rules_cover(&coverage.read_only, path);
 }
 
@@ -189,7 +212,7 @@ bool coverage_lets_client_read(const char *path, uint64_t size)
     char *const none[] = {NULL};
     char *const *const rules = coverage.file_rules.count > 0 ? coverage.file_rules.items : none;
     return size <= coverage.max_read_bytes && !coverage_is_hidden(path) &&
-           !coverage_has_secret_name(path) &&
+           !coverage_has_secret_name(path) && !is_git_setting(path, S_IFREG) &&
            file_rules_judge(rules, path, false) == FILE_VERDICT_ALLOWED;
 }
 

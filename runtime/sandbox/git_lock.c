@@ -3,6 +3,7 @@
 #include "runtime/base/io.h"
 #include "runtime/base/secret.h"
 #include "runtime/base/text.h"
+#include "runtime/git/writers.h"
 #include "runtime/sandbox/failure.h"
 
 #include <errno.h>
@@ -11,10 +12,6 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-#define OWN_PREFIX "launcher-"
-
-enum { MARKS = 4093 };
 
 static struct {
     int shared;
@@ -34,21 +31,13 @@ static bool is_open(int file)
     return file >= 0 && fstat(file, &status) == 0 && status.st_nlink > 0;
 }
 
-static int open_in(const char *store, const char *name)
-{
-    char *const path = text_format("%s/%s", store, name);
-    const int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    free(path);
-    return file;
-}
-
 bool git_lock_take(const char *store)
 {
     const bool is_new = !is_open(lock.shared);
     if (is_new) {
         io_close(&lock.shared);
         io_close(&lock.own);
-        lock.shared = io_make_folders(store, 0700) ? open_in(store, "lock") : -1;
+        lock.shared = io_make_folders(store, 0700) ? git_writers_open(store, GIT_WRITERS_LOCK) : -1;
     }
     if (lock.shared >= 0 && flock(lock.shared, LOCK_EX | LOCK_NB) == 0) {
         lock.hold = GIT_HOLD_ALONE;
@@ -57,8 +46,8 @@ bool git_lock_take(const char *store)
     }
     /* Only a launcher that is alone removes these files, so none goes before it is locked. */
     if (lock.hold != GIT_HOLD_NONE && lock.own < 0) {
-        lock.name = secret_make(OWN_PREFIX);
-        lock.own = open_in(store, lock.name.text);
+        lock.name = secret_make(GIT_WRITER_PREFIX);
+        lock.own = git_writers_open(store, lock.name.text);
         if (lock.own >= 0 && flock(lock.own, LOCK_EX | LOCK_NB) != 0) {
             io_close(&lock.own);
         }
@@ -69,18 +58,12 @@ bool git_lock_take(const char *store)
     return is_new;
 }
 
-/* A size needs no room on the disk. A root that is made anew has another one. */
-static off_t mark_of(const struct root *root)
-{
-    return (off_t)((root->identity.inode ^ root->identity.generation) % MARKS) + 1;
-}
-
 void git_lock_begin_writing(const struct root *root)
 {
     if (lock.hold == GIT_HOLD_WRITING) {
         return;
     }
-    if (ftruncate(lock.own, mark_of(root)) == 0 && flock(lock.shared, LOCK_SH) == 0) {
+    if (ftruncate(lock.own, git_writers_mark(root)) == 0 && flock(lock.shared, LOCK_SH) == 0) {
         lock.hold = GIT_HOLD_WRITING;
     } else {
         sandbox_fail_to("take", "the lock on the root's git repositories");
@@ -108,7 +91,7 @@ bool git_lock_find_marks(const char *store, const struct root *root, bool clears
         return sandbox_fail_to("read", store);
     }
     while ((entry = io_next_entry(listing)) != NULL) {
-        if (!text_starts_with(entry->d_name, OWN_PREFIX)) {
+        if (!text_starts_with(entry->d_name, GIT_WRITER_PREFIX)) {
             continue;
         }
         int file = openat(dirfd(listing), entry->d_name, O_RDWR | O_CLOEXEC);
@@ -116,7 +99,7 @@ bool git_lock_find_marks(const char *store, const struct root *root, bool clears
         if (file < 0 || fstat(file, &status) != 0) {
             sandbox_fail_if_unsure(store);
         }
-        const bool is_marked = status.st_size == mark_of(root);
+        const bool is_marked = status.st_size == git_writers_mark(root);
         found |= is_marked && !(clears && ftruncate(file, 0) == 0);
         if (file >= 0 && (clears || !is_marked) && flock(file, LOCK_EX | LOCK_NB) == 0) {
             unlinkat(dirfd(listing), entry->d_name, 0);

@@ -1,10 +1,12 @@
 #include "host/layers/history/history_tools.h"
 
+#include "host/base/config/folders.h"
 #include "host/base/config/helper_program.h"
 #include "host/base/config/settings.h"
 #include "host/base/json/value.h"
 #include "host/core/tools/launch.h"
 #include "host/core/work/ending.h"
+#include "host/layers/history/git_check.h"
 #include "host/layers/history/helper.h"
 #include "host/layers/history/project.h"
 #include "host/layers/project/layer.h"
@@ -24,6 +26,8 @@ struct request {
     struct pending pending;
     struct call *call;
     struct work *work;
+    struct git_check git_check; /* Only an undo's has a tool. */
+    bool is_cancelled;
 };
 
 static const struct parameter shown_step = {
@@ -69,17 +73,57 @@ static struct result read_answer(const struct work *work)
     return result;
 }
 
-static void on_settled(struct work_observer *observer)
+static void finish(struct request *request, struct result result)
 {
-    struct request *const request = CONTAINER_OF(observer, struct request, observer);
-    call_finish(request->call, read_answer(request->work));
+    call_finish(request->call, result);
     work_release(request->work);
     free(request);
 }
 
+static void on_git_checked(struct git_check *check)
+{
+    struct request *const request = CONTAINER_OF(check, struct request, git_check);
+    finish(request, read_answer(request->work));
+}
+
+static void on_settled(struct work_observer *observer)
+{
+    struct request *const request = CONTAINER_OF(observer, struct request, observer);
+    if (request->git_check.tool != NULL) {
+        git_check_end(&request->git_check);
+    } else {
+        finish(request, read_answer(request->work));
+    }
+}
+
+static void start_helper(struct request *request)
+{
+    work_start(request->work, call_text(request->call, &parameter_workspace_token),
+               &request->observer);
+}
+
+static void on_git_check_begun(struct git_check *check, int error)
+{
+    struct request *const request = CONTAINER_OF(check, struct request, git_check);
+    if (error != 0) {
+        finish(request, result_error("history_unavailable",
+                                     "cannot take a lock in %s: %s; try again, or ask the user to "
+                                     "check that folder and its disk",
+                                     folders()->state, strerror(error)));
+    } else if (request->is_cancelled) {
+        git_check_end(check);
+    } else {
+        start_helper(request);
+    }
+}
+
 static void cancel(struct pending *pending)
 {
-    work_cancel(CONTAINER_OF(pending, struct request, pending)->work);
+    struct request *const request = CONTAINER_OF(pending, struct request, pending);
+    request->is_cancelled = true;
+    if (request->work->state != WORK_NEW) {
+        work_cancel(request->work);
+    }
 }
 
 void history_tools_complete(struct work *work)
@@ -137,9 +181,16 @@ static void start(struct call *call, uint64_t step, const char *path)
     strings_take(&work->arguments, helper_program_path(HELPER_NAME));
     strings_add(&work->arguments, call->tool->name);
     struct request *const request = memory_allocate(sizeof *request);
-    *request = (struct request){{.on_settled = on_settled}, {cancel}, call, work};
+    *request = (struct request){
+        .observer = {.on_settled = on_settled}, .pending = {cancel}, .call = call, .work = work};
     call_defer(call, &request->pending);
-    work_start(work, call_text(call, &parameter_workspace_token), &request->observer);
+    if (call->tool->effect == TOOL_READS) {
+        start_helper(request);
+        return;
+    }
+    request->git_check = (struct git_check){
+        .tool = call->tool->name, .on_begun = on_git_check_begun, .on_ended = on_git_checked};
+    git_check_begin(&request->git_check);
 }
 
 static void handle_list(struct call *call)

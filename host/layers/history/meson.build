@@ -1,4 +1,5 @@
 host_sources += files(
+  'git_check.c',
   'helper.c',
   'history_tools.c',
   'layer.c',

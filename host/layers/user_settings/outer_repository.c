@@ -4,7 +4,6 @@
 #include "host/layers/sandbox/mount_rules.h"
 #include "host/layers/user_settings/git_index.h"
 #include "host/layers/user_settings/git_settings.h"
-#include "host/layers/user_settings/logins.h"
 #include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/path.h"
@@ -12,6 +11,7 @@
 #include "runtime/files/helper.h"
 #include "runtime/files/operation.h"
 #include "runtime/git/config.h"
+#include "runtime/git/settings.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -214,7 +214,7 @@ static bool put_settings(const char *view, const struct strings *pairs)
         if (strchr(key, '@') == NULL &&
             (git_settings_key_is_plain(key) ||
              pattern_word_matches(bytes_of_text(repository_keys), key))) {
-            char *const value = logins_remove_from_urls(pairs->items[index + 1], NULL);
+            char *const value = git_url_without_login(pairs->items[index + 1]);
             git_config_add(&kept, key, value);
             free(value);
         }

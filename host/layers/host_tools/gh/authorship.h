@@ -1,8 +1,9 @@
 /* Tells the settings of a repository that a command made from those that the user made.
  *
- * The sandbox protects .git/config only if it exists when a command starts. So each command that
- * starts without one holds a shared lock on a record in the state folder. When the last of them has
- * ended, the record takes a copy of the .git/config that they left, if any. */
+ * Commands get private settings only in a repository that was there when they started. One that a
+ * command makes keeps its remotes, which are harmless to git but would decide where gh may write.
+ * So each command that starts without a .git/config holds a shared lock on a record in the state
+ * folder. When the last of them has ended, the record takes a copy of the one that they left. */
 #ifndef HOST_LAYERS_HOST_TOOLS_GH_AUTHORSHIP_H
 #define HOST_LAYERS_HOST_TOOLS_GH_AUTHORSHIP_H
 

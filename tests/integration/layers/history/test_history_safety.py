@@ -3,11 +3,13 @@
 import subprocess
 import time
 
+import pytest
 from support.history import diff, outline, repository, run, snapshot, steps, store, undo
 from support.machine import SONBAL
 from support.processes import wait_for_file
 from support.project import locked, write, write_rules
-from support.sandbox import CANARY, project_file, put, rule
+from support.repositories import Trap
+from support.sandbox import CANARY, git, project_file, put, rule
 
 
 def stored_contents(machine):
@@ -105,6 +107,38 @@ def test_settings_and_hooks_come_back_only_through_the_users_undo(machine):
     said = undo(machine, last) + undo(machine, 3)
     for path in "sub/.sonbal/rules.json", "frozen/file", "inner/.git/hooks.d/hooks/pre-commit":
         assert f"setting   {path}" in said and (machine.root / path).exists()
+
+
+def test_a_clients_undo_completes_no_repository_that_runs_a_program(machine):
+    repository(machine)
+    trap, server = Trap(machine), locked(machine)
+    run(server, "git init -q --separate-git-dir=inner x; rm -r inner/hooks")
+    run(server, "rm -r inner/refs")
+    removal = steps(machine)[-1]["step"]
+    run(server, f"{trap.setting} >> inner/config")
+    git(machine, "init", "-q", "users")
+    git(machine, "config", "core.pager", "cat", cwd=machine.root / "users")
+    assert "inner/refs" in server.call("undo_changes", step=removal)["paths"]
+    assert not trap.is_sprung(machine.root / "x")
+    assert "fsmonitor" in (machine.root / "inner/config.sandbox").read_text()
+    git(machine, "init", "-q", "later")
+    git(machine, "config", "core.pager", "cat", cwd=machine.root / "later")
+    run(server, "true")
+    for name in "users", "later":
+        assert git(machine, "config", "--local", "core.pager", cwd=machine.root / name) == "cat\n"
+
+
+@pytest.mark.parametrize("name", ["store", "store.git"])
+def test_a_git_folder_of_any_name_keeps_its_settings_from_the_tools(machine, name):
+    git(machine, "init", "-q", f"--separate-git-dir={name}")
+    git(machine, "remote", "add", "origin", f"https://me:{CANARY}@git.example/app")
+    server = locked(machine)
+    run(server, "echo added > a.txt")
+    step = steps(machine)[-1]["step"]
+    shown = server.call("list_changes", step=step)
+    assert "+added" in shown["diff"] and CANARY not in shown["diff"] + shown.text
+    assert server.call("undo_changes", step=step)["paths"] == ["a.txt"]
+    assert (machine.root / name / "config").is_symlink()
 
 
 def test_a_protected_file_is_not_replaced_under_a_running_command(machine):
