@@ -1,4 +1,5 @@
 host_sources += files(
+  'dependencies.c',
   'fetch.c',
   'helper.c',
   'host_settings.c',

@@ -2,7 +2,6 @@
 
 #include "host/base/text/pattern.h"
 #include "host/layers/host_tools/git/process.h"
-#include "host/layers/host_tools/grants/program.h"
 #include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
@@ -65,30 +64,6 @@ const char *mirror_url_protocol(const char *url)
         }
     }
     return "file";
-}
-
-char *mirror_check_local_url(const char *url, const char *root)
-{
-    /* git tries each of these folders, and runs what their settings and hooks say. */
-    static const char *const folders[] = {"", "/.git", ".git", ".git/.git"};
-    static const char *const entries[] = {"", "/config", "/hooks", "/commondir"};
-    char *problem = NULL;
-    bool exists = false;
-    for (size_t index = 0; problem == NULL && index < COUNT_OF(folders) * COUNT_OF(entries);
-         index++) {
-        char *const path = text_format("%s%s%s", url, folders[index / COUNT_OF(entries)],
-                                       entries[index % COUNT_OF(entries)]);
-        exists = exists || !io_is_missing(path);
-        if (!io_is_missing(path) && !program_way_is_trusted(path, root)) {
-            problem =
-                text_format("%s is in a workspace or a path that commands can write, so hooks "
-                            "that they plant there would run on the host; keep that "
-                            "repository elsewhere",
-                            path);
-        }
-        free(path);
-    }
-    return exists ? problem : text_format("%s does not exist; correct the remote's URL", url);
 }
 
 char *mirror_path(const char *folder, const char *url)

@@ -14,10 +14,6 @@
 /* As GIT_ALLOW_PROTOCOL names it: "ssh", "https", "http", "git" or "file". NULL for any other. */
 const char *mirror_url_protocol(const char *url);
 
-/* For a URL that is a path on this machine: returns NULL if commands in `root` cannot write that
- * repository, or a problem, which the caller frees. Blocks. */
-char *mirror_check_local_url(const char *url, const char *root);
-
 /* `folder` is the permits'. The caller frees the path. */
 char *mirror_path(const char *folder, const char *url);
 

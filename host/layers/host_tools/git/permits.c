@@ -38,6 +38,7 @@ static bool read_remote(struct document *document, const json_t *object, struct 
            document_texts(document, object, "urls", &remote->urls) &&
            document_texts(document, object, "spellings", &remote->spellings) &&
            document_texts(document, object, "push", &remote->branches) &&
+           document_texts(document, object, "dependencies", &remote->dependencies) &&
            ((remote->urls.count > 1 && remote->urls.count == remote->spellings.count) ||
             document_reject(document, (struct place){object, "urls", 0},
                             "the URLs are damaged; remove the file, and run `sonbal allow` again"));
@@ -119,9 +120,10 @@ json_t *git_permits_to_json(const struct git_permits *permits)
         const struct git_remote *const remote = &permits->remotes[index];
         failed |= json_array_append_new(
             remotes,
-            json_pack("{s:s,s:s,s:o,s:o,s:o}", "name", remote->name, "repository",
+            json_pack("{s:s,s:s,s:o,s:o,s:o,s:o}", "name", remote->name, "repository",
                       remote->repository, "urls", exact_texts(&remote->urls), "spellings",
-                      exact_texts(&remote->spellings), "push", exact_texts(&remote->branches)));
+                      exact_texts(&remote->spellings), "push", exact_texts(&remote->branches),
+                      "dependencies", exact_texts(&remote->dependencies)));
     }
     if (signer->format != NULL) {
         failed |= json_object_set_new(all, "signer",
@@ -171,6 +173,7 @@ void git_remote_free(struct git_remote *remote)
     strings_free(&remote->urls);
     strings_free(&remote->spellings);
     strings_free(&remote->branches);
+    strings_free(&remote->dependencies);
     *remote = (struct git_remote){0};
 }
 

@@ -18,8 +18,9 @@ struct git_remote {
     char *name;
     char *repository; /* The real path of the git folder whose remote this is. */
     struct strings urls;
-    struct strings spellings; /* For each URL, what git's settings say before any rewriting. */
-    struct strings branches;  /* Patterns of those that may be pushed without a question. */
+    struct strings spellings;    /* For each URL, what git's settings say before any rewriting. */
+    struct strings branches;     /* Patterns of those that may be pushed without a question. */
+    struct strings dependencies; /* As dependencies.h describes them. */
 };
 
 /* Without a format, nothing is signed. */

@@ -2,6 +2,7 @@
 
 #include "host/base/config/folders.h"
 #include "host/base/text/pattern.h"
+#include "host/layers/host_tools/git/dependencies.h"
 #include "host/layers/host_tools/git/helper.h"
 #include "host/layers/host_tools/git/host_settings.h"
 #include "host/layers/host_tools/git/mirror.h"
@@ -26,10 +27,12 @@
 
 /* A mirror's git reads the global settings itself, so only the project's own are copied. */
 static char *copy_login_settings(const struct host_settings *settings, const char *root,
-                                 const char *prefix, struct strings *copy)
+                                 const char *prefix, struct strings *copy,
+                                 struct strings *dependencies)
 {
     struct host_settings general = {0};
     char *problem = host_settings_read(GIT_EVERY_PROJECT, ".", &general);
+    dependencies_add_settings(&general, dependencies);
     for (size_t index = 0; problem == NULL && index < settings->keys.count; index++) {
         const char *const key = settings->keys.items[index];
         const char *const value = settings->values.items[index];
@@ -38,11 +41,11 @@ static char *copy_login_settings(const struct host_settings *settings, const cha
         if (!is_remotes && !pattern_text_matches(LOGIN_KEYS, key, false)) {
             continue;
         }
-        const char *const mention = strstr(value, root);
-        if (mention != NULL && mention[strlen(root)] == '/') {
-            problem = text_format("%s names a file in the project, which commands can write; move "
-                                  "that file out of it",
-                                  key);
+        if (!dependencies_add_named(value, root, dependencies)) {
+            problem = text_format(
+                "%s names a file in the project, or in another place that commands can write; move "
+                "that file out of it",
+                key);
         } else if (is_remotes) {
             char *const renamed = text_format("remote." MIRROR_REMOTE ".%s", own);
             git_config_add(copy, renamed, value);
@@ -131,8 +134,9 @@ static char *pin_urls(const char *root, const char *folder, const struct strings
                                   "remote one of those",
                                   remote->urls.items[index]);
         } else if (url[0] == '/') {
-            problem = mirror_check_local_url(url, root);
+            problem = dependencies_add_local_remote(url, root, &remote->dependencies);
         }
+        problem = problem != NULL ? problem : dependencies_check(&remote->dependencies, root);
         if (problem == NULL && !mirror_prepare(folder, url, facts.items[0], login)) {
             problem = text_format("%s: cannot make a repository there; see above", folder);
         }
@@ -158,7 +162,9 @@ char *git_pin_remote(const char *root, const char *folder, const char *name,
                               "added holds only in the sandbox, so run `git remote add` outside",
                               root, name);
     }
-    problem = problem != NULL ? problem : copy_login_settings(&settings, root, prefix, &login);
+    problem = problem != NULL
+                  ? problem
+                  : copy_login_settings(&settings, root, prefix, &login, &remote->dependencies);
     if (problem == NULL) {
         remote->name = memory_copy_text(name);
         remote->repository = memory_copy_text(settings.repository);

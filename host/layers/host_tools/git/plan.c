@@ -1,7 +1,7 @@
 #include "host/layers/host_tools/git/plan.h"
 
+#include "host/layers/host_tools/git/dependencies.h"
 #include "host/layers/host_tools/git/helper.h"
-#include "host/layers/host_tools/git/mirror.h"
 #include "host/layers/host_tools/grants/program.h"
 #include "runtime/base/path.h"
 
@@ -18,11 +18,7 @@ static char *plan_remote(const char *root, struct git_permits *permits,
                            "--git %.80s`",
                            name);
     }
-    char *problem = NULL;
-    for (size_t index = 0; problem == NULL && index < remote->urls.count; index++) {
-        const char *const url = remote->urls.items[index];
-        problem = url[0] == '/' ? mirror_check_local_url(url, root) : NULL;
-    }
+    char *problem = dependencies_check(&remote->dependencies, root);
     *program = problem == NULL ? program_find("git", root, &problem) : NULL;
     if (*program != NULL) {
         strings_add(helper, GIT_HELPER_FLAG);

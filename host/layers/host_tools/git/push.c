@@ -72,14 +72,26 @@ static const char *parse_updates(struct push *push)
     return refusal;
 }
 
-static bool relay_agrees(const struct push *push, const struct git_remote *remote, const char *url)
+static const char *reason_to_ask(const struct push *push, const struct git_remote *remote)
 {
     const char *reason = NULL;
     for (size_t index = 0; reason == NULL && index < push->commands.count; index++) {
         reason = ref_update_reason_to_ask(&push->updates[index], &remote->branches);
     }
     /* A server can take one as an order to merge, or to skip its checks. */
-    reason = reason == NULL && push->options.count > 0 ? "a push option always asks" : reason;
+    return reason == NULL && push->options.count > 0 ? "a push option always asks" : reason;
+}
+
+/* Returns NULL, or why the push is refused. */
+static const char *consult_relay(const struct push *push, const struct git_remote *remote,
+                                 const char *url)
+{
+    const char *const reason = reason_to_ask(push, remote);
+    for (size_t index = 0; reason != NULL && index < push->commands.count; index++) {
+        if (!ref_update_starts_at_remote(&push->updates[index])) {
+            return "a ref is not where the push expects it at the remote; fetch, and push again";
+        }
+    }
     struct strings words = {0};
     strings_add_all(&words, (const char *[]){FRAME_VERSION, reason != NULL ? reason : "",
                                              remote->name, url, NULL});
@@ -95,7 +107,7 @@ static bool relay_agrees(const struct push *push, const struct git_remote *remot
         frame_send_words(GIT_RELAY_DESCRIPTOR, FRAME_PUSH, (const char *const *)words.items) &&
         frame_receive_stream(GIT_RELAY_DESCRIPTOR, &sink) == 0;
     strings_free(&words);
-    return agrees;
+    return agrees ? NULL : "the user did not approve it";
 }
 
 /* The permits are read anew, since a caller can hold its connection open while they change. */
@@ -107,8 +119,7 @@ static const char *seek_consent(const struct push *push)
     const struct git_remote *const remote = git_permits_find(&permits, getenv(GIT_HOOK_REMOTE));
     const char *const refusal = remote == NULL || !strings_contain(&remote->urls, url)
                                     ? "the user no longer allows this remote"
-                                : relay_agrees(push, remote, url) ? NULL
-                                                                  : "the user did not approve it";
+                                    : consult_relay(push, remote, url);
     git_permits_free(&permits);
     return refusal;
 }

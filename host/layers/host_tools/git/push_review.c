@@ -48,6 +48,16 @@ bool ref_update_parse(char *line, struct ref_update *update)
     return true;
 }
 
+bool ref_update_starts_at_remote(const struct ref_update *update)
+{
+    struct strings found = {0};
+    git_lines((const char *[]){"show-ref", "--verify", "--hash", update->ref, NULL}, &found);
+    const bool starts =
+        found.count > 0 ? strcmp(found.items[0], update->old) == 0 : is_nothing(update->old);
+    strings_free(&found);
+    return starts;
+}
+
 const char *ref_update_reason_to_ask(const struct ref_update *update,
                                      const struct strings *branches)
 {

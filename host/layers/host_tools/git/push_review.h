@@ -19,6 +19,10 @@ struct ref_update {
  * part is one that git would not accept, or could read as something else. */
 bool ref_update_parse(char *line, struct ref_update *update);
 
+/* Whether the remote's ref is where the caller says. git does not check that for the hook, and with
+ * a later commit as `old`, a question would leave out those before it. */
+bool ref_update_starts_at_remote(const struct ref_update *update);
+
 /* Why the user must be asked, or NULL. `branches` are the patterns that need no question. */
 const char *ref_update_reason_to_ask(const struct ref_update *update,
                                      const struct strings *branches);

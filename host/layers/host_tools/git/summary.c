@@ -20,6 +20,10 @@ json_t *git_permits_describe(const char *root)
     }
     json_t *const description = git_permits_to_json(&permits);
     json_object_del(description, "version");
+    const json_t *const remotes = json_object_get(description, "remotes");
+    for (size_t index = 0; index < json_array_size(remotes); index++) {
+        json_object_del(json_array_get(remotes, index), "dependencies");
+    }
     git_permits_free(&permits);
     free(problem);
     return description;

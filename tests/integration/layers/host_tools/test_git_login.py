@@ -131,6 +131,17 @@ def test_the_host_decides_what_is_forced(machine, server):
     assert remote_refs(machine)["heads/agent/x"] == "Mine"
 
 
+def test_a_caller_cannot_keep_commits_out_of_the_question(machine, server):
+    """It speaks git's protocol itself, and says that the remote has all but the last commit."""
+    script = f"""{COMMIT} Hidden; {COMMIT} Shown
+        line="$(git rev-parse HEAD^) $(git rev-parse HEAD) refs/heads/main"
+        {{ printf 'connect git-receive-pack\\n%04x%s\\0report-status0000' $((${{#line}} + 18)) "$line"
+          echo HEAD | git pack-objects -q --revs --stdout
+        }} | timeout 20 git-remote-sonbal origin {machine.remote} | tr -d '\\0'"""
+    assert "ng refs/heads/main a ref is not where" in server.sh(script).out
+    assert remote_refs(machine)["heads/main"] == "Start"
+
+
 def test_an_approval_forces_only_over_what_it_showed(machine, server):
     commit_at_remote(machine, "refs/heads/main", "Shown")
     call = server.begin_run("sh", "-c", f"{COMMIT} Mine; git push -f")
@@ -198,13 +209,39 @@ def test_a_local_remote_that_commands_can_write_is_refused(machine, server):
     assert hook.exists() and "commands can write" in result.err and not (machine.home / "ran").exists()
 
 
+def test_a_local_remote_whose_hooks_lead_to_the_project_is_refused(machine, server):
+    hook = machine.remote / "hooks/pre-receive"
+    put(machine.root / "hooks/pre-receive", f"#!/bin/sh\ntouch {machine.home}/ran\n").chmod(0o755)
+    hook.symlink_to(machine.root / "hooks/pre-receive")
+    result = server.sh("git push origin HEAD:refs/heads/agent/x")
+    assert "commands can write" in result.err and not (machine.home / "ran").exists(), result.text
+    hook.unlink()
+    for key, value in ("core.hooksPath", machine.root / "hooks"), ("include.path", machine.root / "missing"):
+        git(machine, "config", key, value, cwd=machine.remote)
+        assert "commands can write" in refused_grant(machine, "--git", "origin")
+        git(machine, "config", "--unset", key, cwd=machine.remote)
+    git(machine, "config", "core.hooksPath", "/dev/null", cwd=machine.remote)
+    succeeds(machine, "allow", "--git", "origin")
+
+
+def test_a_file_of_the_login_that_a_later_rule_opens_is_not_run(machine, server):
+    program = put(machine.home / "tools/ssh.sh", "")
+    git(machine, "config", "core.sshCommand", "sh ~/tools/ssh.sh")
+    succeeds(machine, "allow", "--git", "origin")
+    passes(server, "git fetch")
+    result = sandboxed(machine, rule("fs_write", "allow", program.parent)).sh("git fetch")
+    assert result["exit_code"] != 0 and "ssh.sh is in or leads to" in result.err, result.text
+
+
 def test_a_grant_takes_nothing_from_a_file_that_commands_can_write(machine, server):
     put(machine.root / "shared.config", "[credential]\nhelper = !touch ~/ran\n")
     git(machine, "config", "include.path", "../shared.config")
     assert "shared.config, which commands can write" in refused_grant(machine, "--git", "origin")
     git(machine, "config", "--unset", "include.path")
-    git(machine, "config", "core.sshCommand", machine.root / "ssh.sh")
-    assert "names a file in the project" in refused_grant(machine, "--git", "origin")
+    (machine.home / "my link").symlink_to(machine.root)
+    for command in machine.root / "ssh.sh", "~/my\\ link/ssh.sh", 'ssh -F"$HOME/my link/config"':
+        git(machine, "config", "core.sshCommand", command)
+        assert "names a file in the project" in refused_grant(machine, "--git", "origin")
 
 
 def test_mistakes_in_a_grant_name_their_cure(machine, server):
