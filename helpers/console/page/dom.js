@@ -2,12 +2,12 @@
 
 /** @typedef {Node | string | false | null | undefined} Child */
 
-// Controls, and the characters that hide or reorder text.
-const UNSEEN = /[^\P{Cc}\n\t]|[\p{Bidi_Control}\u200b\u2060\ufeff\u2028\u2029]/gu;
+// Controls, and the characters that hide or reorder text. Scripts and emoji need the two joiners.
+const UNSEEN = /[^\P{Cc}\n\t]|[^\P{Cf}\p{Join_Control}]|[\u2028\u2029]/gu;
 
 /** @param {string} text */
 export function visible(text) {
-  return text.replace(UNSEEN, (found) => `\\u{${found.charCodeAt(0).toString(16)}}`);
+  return text.replace(UNSEEN, (found) => `\\u{${found.codePointAt(0)?.toString(16)}}`);
 }
 
 /** Replaces an element's contents, unless they are the same, so that a selection or focus stays.

@@ -176,3 +176,16 @@ char *dependencies_check(const struct strings *paths, const char *root)
     }
     return problem;
 }
+
+char *dependencies_check_signer(const struct git_signer *signer, const char *root)
+{
+    /* An ssh key's file can be a public one, which chooses among all that ssh-agent holds. A
+     * literal key is saved in the state folder. */
+    const bool is_file =
+        strcmp(signer->format, "ssh") == 0 && path_beneath(folders()->state, signer->key) == NULL;
+    return is_file && !program_way_is_trusted(signer->key, root)
+               ? text_format("commands can write the signing key %s; keep it elsewhere, set "
+                             "user.signingKey, and run `sonbal allow --sign` again",
+                             signer->key)
+               : program_check(signer->program, root);
+}

@@ -6,6 +6,7 @@
 #define HOST_LAYERS_HOST_TOOLS_GIT_DEPENDENCIES_H
 
 #include "host/layers/host_tools/git/host_settings.h"
+#include "host/layers/host_tools/git/permits.h"
 
 /* Adds the files that the settings came from, and those that they always include. */
 void dependencies_add_settings(const struct host_settings *settings, struct strings *paths);
@@ -21,5 +22,8 @@ char *dependencies_add_local_remote(const char *url, const char *root, struct st
 /* Returns NULL if commands in `root` can write none of them, or a problem, which the caller frees.
  */
 char *dependencies_check(const struct strings *paths, const char *root);
+
+/* The same for a signer's program and key. */
+char *dependencies_check_signer(const struct git_signer *signer, const char *root);
 
 #endif

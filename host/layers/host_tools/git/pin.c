@@ -224,13 +224,13 @@ char *git_pin_signer(const char *root, const char *folder, struct git_signer *si
                                                  : "gpg";
     if (problem == NULL && strchr(name, '/') != NULL) {
         signer->program = folders_resolve(name);
-        problem = program_check(signer->program, root);
     } else if (problem == NULL) {
         signer->program = program_find(name, root, &problem);
     }
     if (problem == NULL) {
         problem = find_key(root, folder, host_settings_value(&settings, "user.signingkey"), signer);
     }
+    problem = problem != NULL ? problem : dependencies_check_signer(signer, root);
     free(key);
     host_settings_free(&settings);
     return problem;

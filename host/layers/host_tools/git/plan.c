@@ -45,7 +45,7 @@ static char *plan_signature(const char *root, const struct git_signer *signer,
     }
     *program = memory_copy_text(signer->program);
     strings_add_all(helper, (const char *[]){GIT_SIGNER_FLAG, signer->format, signer->key, NULL});
-    return program_check(signer->program, root);
+    return dependencies_check_signer(signer, root);
 }
 
 char *git_plan_call(const char *root, const char *name, const struct strings *arguments,

@@ -55,3 +55,11 @@ def test_the_host_signs_nothing_else(machine):
         for text in "Pay the bearer", "certificate version 0.1", "tree " + "0" * 40:
             result = server.sh(f"echo '{text}' | git-sign-sonbal --status-fd=2 -bsau signing")
             assert result.out == "" and "only git's commits and tags" in result.err, result.text
+
+
+def test_a_signing_key_that_commands_can_write_is_refused(machine):
+    with signing(machine, "ssh"):
+        git(machine, "config", "user.signingKey", put(machine.root / "key.pub", ""))
+        assert "commands can write the signing key" in machine.sonbal("allow", "--sign").stderr
+        git(machine, "config", "user.signingKey", "key::" + (machine.home / "signing.pub").read_text().strip())
+        succeeds(machine, "allow", "--sign")
