@@ -19,6 +19,9 @@
 
 #define ASIDE ".sandbox"
 
+/* git runs each hook at the top of the work tree, wherever that has been moved. */
+#define WORK_TREE_INSIDE GIT_INSIDE "/proc/self/cwd/"
+
 /* How often a file is taken up again because a command changed it during its replacement. */
 enum { ROUNDS_MAX = 4 };
 
@@ -26,16 +29,19 @@ enum { ROUNDS_MAX = 4 };
 struct division {
     struct buffer text;
     mode_t mode;
+    struct strings first; /* What goes before the include, so that a command's setting wins. */
     struct strings kept;
     struct strings removed;
     bool is_unreadable;      /* It is not a regular file, or is too large. */
     bool is_doubtful;        /* git may read it otherwise than the parser has. */
     struct strings included; /* The paths by which it includes its settings for inside. */
+    bool overrides_hooks;    /* It has a core.hooksPath under WORK_TREE_INSIDE. */
 };
 
 static void division_free(struct division *division)
 {
     buffer_free(&division->text);
+    strings_free(&division->first);
     strings_free(&division->kept);
     strings_free(&division->removed);
     strings_free(&division->included);
@@ -151,6 +157,10 @@ static struct division divide(const struct git_places *places, const char *path,
         const char *const value = pairs.items[index + 1];
         if (strcmp(key, "include.path") == 0 && fnmatch(GIT_INSIDE "/*" ASIDE, value, 0) == 0) {
             strings_add(&division.included, value);
+        } else if (strcmp(key, "core.hookspath") == 0 &&
+                   text_starts_with(value, WORK_TREE_INSIDE)) {
+            division.overrides_hooks = true;
+            git_config_add(&division.first, key, value);
         } else if (git_setting_is_harmless(key, value) || has_pair(accepted, key, value) ||
                    (strcmp(key, "core.worktree") == 0 && is_own_work_tree(places, path, value))) {
             git_config_add(&division.kept, key, value);
@@ -204,6 +214,7 @@ static bool draft_kept(int holder, const char *include, const struct division *d
 {
     struct strings pairs = {0};
     struct buffer text = {0};
+    strings_extend(&pairs, &division->first);
     if (division->removed.count > 0 || division->included.count > 0) {
         git_config_add(&pairs, "include.path", include);
     }
@@ -219,6 +230,7 @@ static bool is_clean(const struct division *division, const char *include)
 {
     const struct strings *const included = &division->included;
     return !division->is_unreadable && !division->is_doubtful && division->removed.count == 0 &&
+           division->overrides_hooks == (division->first.count > 0) &&
            (included->count == 0 || (included->count == 1 && strings_contain(included, include)));
 }
 
@@ -267,14 +279,37 @@ static int open_holder(const char *path, int folder, const char *name)
     return git_folder_open_settings(folder);
 }
 
+/* A missing file is made only at the end of a command, which may be removing the repository. */
+static void override_hooks(struct git_disarming *disarming, const char *path, int folder,
+                           struct division *division)
+{
+    if (division->overrides_hooks || faccessat(folder, "objects", F_OK, 0) != 0) {
+        return;
+    }
+    if (division->mode == 0 && disarming->may_wait) {
+        disarming->has_waited = true;
+        return;
+    }
+    char *const value = text_format(WORK_TREE_INSIDE "%s", disarming->relative_hooks);
+    git_config_add(&division->first, "core.hookspath", value);
+    division->mode = division->mode != 0 ? division->mode : S_IRUSR | S_IWUSR;
+    char *const whole = text_format("%s/config", path);
+    strings_add_once(&disarming->moved, whole);
+    free(whole);
+    free(value);
+}
+
 static void disarm_settings(struct git_disarming *disarming, const char *path, int folder,
-                            const char *name)
+                            const char *name, bool is_made)
 {
     int holder = open_holder(path, folder, name);
     if (holder < 0 && sandbox_fail_if_unsure(path)) {
         return;
     }
     struct division division = divide(disarming->places, path, holder, name, &(struct strings){0});
+    if (is_made && disarming->relative_hooks != NULL && strcmp(name, "config") == 0) {
+        override_hooks(disarming, path, folder, &division);
+    }
     if (!rewrite(disarming, path, folder, holder, name, &division)) {
         set_aside(disarming, path, folder, name);
     }
@@ -383,13 +418,13 @@ static bool has_foreign_commondir(const char *path, int folder)
     return is_foreign;
 }
 
-void git_disarm(struct git_disarming *disarming, const char *path, int folder)
+void git_disarm(struct git_disarming *disarming, const char *path, int folder, bool is_made)
 {
     if (has_foreign_commondir(path, folder)) {
         set_aside(disarming, path, folder, "commondir");
     }
     for (size_t index = 0; index < GIT_SETTINGS_FILE_COUNT; index++) {
-        disarm_settings(disarming, path, folder, git_settings_files[index]);
+        disarm_settings(disarming, path, folder, git_settings_files[index], is_made);
     }
     disarm_hooks(disarming, path, folder);
 }

@@ -15,14 +15,16 @@
 
 struct git_disarming {
     const struct git_places *places;
-    bool may_wait;        /* For a git that is changing the settings at this moment. */
-    bool has_waited;      /* So it has to be tried again. */
-    struct strings moved; /* The path of each thing that now holds only inside. */
+    const char *relative_hooks; /* The user's global core.hooksPath, if it is relative. */
+    bool may_wait;              /* For a git that is changing the settings at this moment. */
+    bool has_waited;            /* So it has to be tried again. */
+    struct strings moved;       /* The path of each thing that now holds only inside. */
 };
 
 /* `folder` is the open git folder at the real `path`. Each of these records a failure if it cannot
- * tell, and has the path cache notice the next change to what it has read. */
-void git_disarm(struct git_disarming *disarming, const char *path, int folder);
+ * tell, and has the path cache notice the next change to what it has read. If a command
+ * made it, its settings also override `relative_hooks` with a path that leads there only inside. */
+void git_disarm(struct git_disarming *disarming, const char *path, int folder, bool is_made);
 
 /* Whether git_disarm would take anything away. */
 bool git_is_armed(const struct git_places *places, const char *path, int folder);

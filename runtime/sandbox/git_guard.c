@@ -35,6 +35,7 @@ static struct {
     struct git_findings findings;
     uint64_t changes; /* The path cache's count at the last look. */
     uint64_t looked_ms;
+    struct timespec since; /* As in struct git_round. */
     uint64_t pause_ms;
     uint64_t rested_ms; /* The earliest time for the next one while tasks run. */
     unsigned waits;
@@ -84,6 +85,7 @@ static void look(bool is_idle, bool may_wait)
     struct git_round round = {
         .store = guard.store,
         .is_idle = is_idle,
+        .since = guard.since,
         .disarming = {.places = &guard.places, .may_wait = may_wait && guard.waits < WAITS_MAX},
     };
     guard.findings = git_round_run(&round);
@@ -105,6 +107,7 @@ static void look(bool is_idle, bool may_wait)
     guard.needs = round.needs;
     guard.own_settings = round.own_settings;
     strings_free(&round.disarming.moved);
+    strings_free(&round.users_hooks);
     strings_free(&round.record);
     strings_free(&round.new_record);
     guard.looked_ms = io_now_ms();
@@ -118,7 +121,7 @@ static void look(bool is_idle, bool may_wait)
 static bool take_rules(const struct sandbox_spec *sandbox_spec)
 {
     static const char kinds[] = {MOUNT_RULE_READ, MOUNT_RULE_WRITE, MOUNT_RULE_HOMES,
-                                 MOUNT_RULE_HOME, 0};
+                                 MOUNT_RULE_HOME, MOUNT_RULE_GIT,   0};
     struct strings *const known = &guard.sandbox_spec.mount_rules;
     struct strings rules = {0};
     bool differ = false;
@@ -189,6 +192,9 @@ void git_guard_begin_writing(void)
 {
     if (git_lock_hold() != GIT_HOLD_WRITING) {
         guard.looked_ms = io_now_ms();
+        if (git_lock_hold() == GIT_HOLD_ALONE) {
+            clock_gettime(CLOCK_REALTIME_COARSE, &guard.since);
+        }
         git_lock_begin_writing(&guard.root);
     }
 }

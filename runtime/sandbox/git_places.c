@@ -28,6 +28,11 @@ bool git_is_elsewhere(const struct git_places *places, const char *path)
     return !beneath_any(&places->writable, path) || beneath_any(&places->beside, path);
 }
 
+bool git_path_is_relative(const char *value)
+{
+    return value[0] != '\0' && value[0] != '/' && value[0] != '~';
+}
+
 struct path_node *git_find_entry(const char *folder, const char *name, mode_t type)
 {
     char *const path = text_format("%s/%s", folder, name);
@@ -179,6 +184,8 @@ void git_places_find(struct git_places *places, const char *root,
     places->root = root;
     copy_rule(sandbox_spec, MOUNT_RULE_HOMES, &places->homes);
     copy_rule(sandbox_spec, MOUNT_RULE_HOME, &places->home);
+    strings_free(&places->settings);
+    places->settings = sandbox_spec_paths(sandbox_spec, MOUNT_RULE_GIT);
     free(places->own);
     free(places->common);
     const struct path_node *const folder = git_find_entry(root, ".git", S_IFDIR);

@@ -16,6 +16,7 @@ struct git_places {
     struct strings beside;   /* What that repository holds besides git's files and the root. */
     struct strings writable; /* The root, that repository and what rules open for writing. */
     struct strings readable; /* What rules open for reading. */
+    struct strings settings; /* As MOUNT_RULE_GIT spells them. */
 };
 
 /* Finds them anew. With `keeps_writable`, what was writable stays listed, since a running command
@@ -25,6 +26,9 @@ void git_places_find(struct git_places *places, const char *root,
 
 /* Whether commands cannot write the real `path`. */
 bool git_is_elsewhere(const struct git_places *places, const char *path);
+
+/* Whether git takes a setting's path to start at the work tree. */
+bool git_path_is_relative(const char *value);
 
 /* The entry of that type at FOLDER/NAME, following links; or NULL. */
 struct path_node *git_find_entry(const char *folder, const char *name, mode_t type);

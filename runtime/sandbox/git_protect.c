@@ -27,6 +27,7 @@ struct protection {
     const struct git_repository *repository;
     struct strings pairs; /* From all of its files. */
     unsigned includes;
+    bool is_global; /* Its files are the user's global ones, and `repository` is a mere name. */
 };
 
 static bool is_worktree(const struct git_repository *repository)
@@ -138,6 +139,18 @@ static void set_aside_first_writable(struct git_round *round, struct resolved *r
     }
 }
 
+static bool can_be_changed(const struct git_places *places, const char *path,
+                           const struct resolved *resolved)
+{
+    char *const real = path_resolve_partly(path);
+    bool can = beneath_any(&places->writable, real);
+    for (size_t index = 0; index < resolved->links.count; index++) {
+        can |= beneath_any(&places->writable, resolved->links.items[index]);
+    }
+    free(real);
+    return can;
+}
+
 /* Makes a path that git loads read-only. No mount can protect a missing one, so whatever appears
  * there while commands run is set aside. Returns whether the user's file is there. */
 static bool freeze(struct protection *protection, const char *path)
@@ -147,6 +160,10 @@ static bool freeze(struct protection *protection, const char *path)
     struct resolved resolved = {0};
     resolve(path, NULL, &resolved);
     bool exists = resolved.found.count > 0;
+    if (protection->is_global && !can_be_changed(round->disarming.places, path, &resolved)) {
+        resolved_free(&resolved);
+        return exists;
+    }
     if (exists && !round->is_idle &&
         git_record_has(&round->record, GIT_ENTRY_ABSENT, identity, path)) {
         const size_t before = round->disarming.moved.count;
@@ -198,12 +215,13 @@ static void take_file(struct protection *protection, const char *path, struct st
     struct buffer text = {0};
     if (git_config_read(real, &text)) {
         git_config_parse(buffer_text(&text), pairs);
-    } else if (errno == EFBIG) {
+    } else if (errno == EFBIG && !protection->is_global) {
         sandbox_fail("%s is over 1 MiB, so its credentials cannot be hidden; shorten it", path);
     } else {
         sandbox_fail_if_unsure(path);
     }
-    if (strcmp(node->parent->name, GIT_SETTINGS_FOLDER) != 0) {
+    /* A global file is in reach only as one of the project's own, which git must store whole. */
+    if (!protection->is_global && strcmp(node->parent->name, GIT_SETTINGS_FOLDER) != 0) {
         cover_logins(protection->round, real, pairs);
     }
     strings_extend(&protection->pairs, pairs);
@@ -362,6 +380,33 @@ static bool has_settings_folder(struct git_round *round, const struct git_reposi
     return has;
 }
 
+/* Every value counts, since the condition of an include is not judged here. */
+void git_protect_global(struct git_round *round)
+{
+    static const struct git_repository user = {.identity = "global"};
+    const struct strings *const files = &round->disarming.places->settings;
+    struct protection protection = {.round = round, .repository = &user, .is_global = true};
+    for (size_t index = 0; index < files->count; index++) {
+        struct strings pairs = {0};
+        take_file(&protection, files->items[index], &pairs);
+        strings_free(&pairs);
+    }
+    for (size_t index = 0; index < protection.pairs.count; index += 2) {
+        const char *const key = protection.pairs.items[index];
+        const char *const value = protection.pairs.items[index + 1];
+        const bool names_hooks = strcmp(key, "core.hookspath") == 0;
+        if (names_hooks && git_path_is_relative(value)) {
+            strings_add(&round->users_hooks, value);
+            round->disarming.relative_hooks =
+                round->users_hooks.items[round->users_hooks.count - 1];
+        } else if ((names_hooks || strcmp(key, "init.templatedir") == 0) && value[0] != '\0' &&
+                   !git_path_is_relative(value)) {
+            protect_hooks_folder(&protection, "", value);
+        }
+    }
+    strings_free(&protection.pairs);
+}
+
 void git_protect(struct git_round *round, const struct git_repository *repository)
 {
     struct protection protection = {.round = round, .repository = repository};
@@ -387,6 +432,10 @@ void git_protect(struct git_round *round, const struct git_repository *repositor
     const char *const hooks = git_config_value(&protection.pairs, "core.hookspath");
     if (top != NULL && hooks != NULL && hooks[0] != '\0') {
         protect_hooks_folder(&protection, top, hooks);
+    }
+    for (size_t index = 0; top != NULL && hooks == NULL && index < round->users_hooks.count;
+         index++) {
+        protect_hooks_folder(&protection, top, round->users_hooks.items[index]);
     }
     if (places->own == NULL || path_beneath(path, places->own) == NULL) {
         strings_add(&round->needs.removable, path);

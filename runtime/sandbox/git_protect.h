@@ -6,6 +6,8 @@
 #include "runtime/sandbox/git_disarm.h"
 #include "runtime/sandbox/git_needs.h"
 
+#include <time.h>
+
 struct git_repository {
     const char *path; /* The git folder's real path. */
     int folder;
@@ -16,9 +18,11 @@ struct git_repository {
 struct git_round {
     const char *store;
     bool is_idle; /* No command has run since the last round, so every change is the user's. */
+    struct timespec since; /* No later than when commands began to run. */
     struct git_disarming disarming;
-    struct strings record;     /* As it was; see runtime/git/record.h. */
-    struct strings new_record; /* As it is to be. */
+    struct strings users_hooks; /* Each relative core.hooksPath of the global settings. */
+    struct strings record;      /* As it was; see runtime/git/record.h. */
+    struct strings new_record;  /* As it is to be. */
     struct git_needs needs;
     struct strings own_settings; /* Pairs of a key and a value that hold only inside. */
 };
@@ -29,6 +33,10 @@ bool git_has_logins(const struct git_repository *repository);
 /* While no command runs: moves its settings behind links. If that cannot be done, git_protect makes
  * the files read-only instead. */
 void git_adopt(const struct git_repository *repository);
+
+/* Comes first in a round. Protects what the user's global settings load from where commands can
+ * write, and sets `users_hooks` and the disarming's `relative_hooks`. */
+void git_protect_global(struct git_round *round);
 
 void git_protect(struct git_round *round, const struct git_repository *repository);
 

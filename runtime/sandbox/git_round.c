@@ -7,6 +7,7 @@
 #include "runtime/git/record.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/git_survey.h"
+#include "runtime/sandbox/git_worktree_hooks.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -119,7 +120,10 @@ static void take_writable(struct tally *tally, const struct git_repository *repo
         return;
     }
     /* While idle, this can only mend the paths in a repository that the user has moved. */
-    git_disarm(&round->disarming, repository->path, repository->folder);
+    git_disarm(&round->disarming, repository->path, repository->folder, is_made && !round->is_idle);
+    if (file != NULL && !round->is_idle) {
+        git_worktree_hooks_disarm(round, repository->path, file);
+    }
     if (wanted && git_has_logins(repository)) {
         git_hide_logins(round, repository);
         strings_add(&round->needs.unguarded, repository->path);
@@ -212,6 +216,7 @@ struct git_findings git_round_run(struct git_round *round)
         sandbox_fail_to("read the record in", round->store);
         return tally.findings;
     }
+    git_protect_global(round);
     git_survey_take(round->disarming.places, &survey);
     for (size_t index = 0; !round->is_idle && index < survey.stray.count; index++) {
         git_set_aside(&round->disarming, survey.stray.items[index]);

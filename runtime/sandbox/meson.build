@@ -29,6 +29,7 @@ if system == 'linux'
     'git_round.c',
     'git_staging.c',
     'git_survey.c',
+    'git_worktree_hooks.c',
     'hiding.c',
     'init.c',
     'init_table.c',

@@ -22,6 +22,7 @@ enum mount_rule_kind {
     MOUNT_RULE_BUBBLEWRAP = 'b', /* In place of the system's. */
     MOUNT_RULE_EXECUTABLE = 'x', /* Where the running image is to be. */
     MOUNT_RULE_HOMES = 'H',      /* See homes.h. */
+    MOUNT_RULE_GIT = 'g',        /* A file of settings that the user's git reads everywhere. */
     MOUNT_RULE_SOURCE = 's',     /* What the next term, which is one of the next three, shows. */
     MOUNT_RULE_HOME = 'h',
     MOUNT_RULE_PRIVATE = 'v',

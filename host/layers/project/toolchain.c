@@ -6,6 +6,7 @@
 #include "host/layers/project/lock.h"
 #include "host/layers/project/program_files.h"
 #include "host/layers/project/versions.h"
+#include "host/layers/sandbox/mount_rules.h"
 #include "host/layers/user_settings/shell.h"
 #include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
@@ -415,6 +416,7 @@ struct toolchains toolchains_find(const char *root, struct kinds kinds, const st
         .configured = has_path ? environment_value(settings()->environment.items, "PATH") : NULL,
     };
     finder.user.variables = shell_variables(root);
+    mount_rules_find_git_settings(finder.user.variables.items);
     finder.config = shell_folder(&finder.user.variables, "XDG_CONFIG_HOME", ".config");
     struct strings path = shell_split_path(shell_value(&finder.user.variables, "PATH"));
     for (size_t index = 0; index < path.count; index++) {

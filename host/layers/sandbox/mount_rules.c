@@ -16,10 +16,13 @@
 #include <unistd.h>
 
 /* All are real, as far as they existed at the start. */
+extern char **environ;
+
 static struct {
     struct strings homes;
     struct strings own;    /* Sonbal's folders. */
     struct strings logins; /* Where this user's really are. */
+    struct strings git_settings;
     char *private_homes;
     char *zone_file; /* NULL if the system folders show it. */
 } known;
@@ -155,6 +158,26 @@ static void hide_configured_keys(const char *config)
     closedir(folder);
 }
 
+static void add_git_settings(const char *start, const char *rest)
+{
+    if (start != NULL && start[0] == '/') {
+        char *const path = text_format("%s%s", start, rest);
+        strings_add_once(&known.git_settings, path);
+        free(path);
+    }
+}
+
+void mount_rules_find_git_settings(char *const *variables)
+{
+    add_git_settings("/etc", "/gitconfig");
+    add_git_settings(folders()->home, "/.config/git/config");
+    add_git_settings(folders()->home, "/.gitconfig");
+    if (variables != NULL) {
+        add_git_settings(environment_value(variables, "XDG_CONFIG_HOME"), "/git/config");
+        add_git_settings(environment_value(variables, "GIT_CONFIG_GLOBAL"), "");
+    }
+}
+
 void mount_rules_open(void)
 {
     const struct passwd *const account = getpwuid(geteuid());
@@ -174,6 +197,7 @@ void mount_rules_open(void)
     }
     secret_paths_add(system_credential_dir);
     find_logins();
+    mount_rules_find_git_settings(environ);
     known.zone_file = zone_file_to_show(&settings()->environment);
 }
 
@@ -394,6 +418,7 @@ bool mount_rules_add(const struct root_sandbox *sandbox, struct sandbox_spec *sa
                   text_format("%s/*", folders()->all_config.items[index]));
     }
     add_each(sandbox_spec, MOUNT_RULE_DENY_READ, secret_paths());
+    add_each(sandbox_spec, MOUNT_RULE_GIT, &known.git_settings);
     sandbox_spec_add(sandbox_spec, MOUNT_RULE_HOMES, known.private_homes);
     add_taken(sandbox_spec, MOUNT_RULE_SOURCE, sandbox_home(sandbox->root));
     sandbox_spec_add(sandbox_spec, MOUNT_RULE_HOME, mount_rules_home());

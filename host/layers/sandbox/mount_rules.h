@@ -7,6 +7,10 @@
 /* Finds the user's and Sonbal's own folders, and the keys that settings name. Blocks. */
 void mount_rules_open(void);
 
+/* Adds the files of git's global settings that these variables name, to those that commands must
+ * not change. The usual ones, and those of this process's own variables, are there already. */
+void mount_rules_find_git_settings(char *const *variables);
+
 /* Returns NULL if the real path can be a sandbox's root; otherwise why not, which the caller frees.
  */
 char *mount_rules_check_root(const char *root);

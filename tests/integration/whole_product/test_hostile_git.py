@@ -99,6 +99,58 @@ def test_what_the_users_settings_name_in_the_project_is_protected(machine):
     assert not trap.is_sprung()
 
 
+@pytest.mark.parametrize("value", [".githooks", "{root}/.githooks"])
+def test_hooks_that_the_global_settings_name_in_the_project_are_protected(machine, value):
+    repository(machine)
+    trap = Trap(machine)
+    put(machine.root / ".githooks/pre-commit", "#!/bin/sh\necho checked\n").chmod(0o755)
+    git(machine, "config", "--global", "core.hooksPath", value.format(root=machine.root))
+    server = sandboxed(machine)
+    fails(server, f"{trap.hook} > .githooks/pre-commit", f"{trap.hook} > .githooks/post-commit")
+    assert "checked" in server.sh("git commit --allow-empty -m one").text
+    assert not trap.is_sprung()
+
+
+def test_global_settings_that_lie_in_the_project_are_protected(machine):
+    repository(machine)
+    trap = Trap(machine)
+    (machine.home / ".gitconfig").rename(machine.root / "gitconfig")
+    (machine.home / ".gitconfig").symlink_to(machine.root / "gitconfig")
+    git(machine, "config", "--global", "includeIf.gitdir:/.path", machine.root / "missing")
+    server = sandboxed(machine)
+    fails(server, f"{trap.setting} >> gitconfig", "mv gitconfig other")
+    passes(server, f"{trap.setting} > missing")
+    assert not trap.is_sprung()
+
+
+@pytest.mark.parametrize("make", ["git init -q x", "git init -q x; rm x/.git/config"])
+def test_a_global_relative_hooks_folder_holds_only_inside_a_commands_repository(machine, make):
+    repository(machine)
+    trap = Trap(machine)
+    git(machine, "config", "--global", "core.hooksPath", ".githooks")
+    server = sandboxed(machine)
+    hook = "x/.githooks/pre-commit"
+    passes(server, f"{make}; mkdir x/.githooks; ({trap.hook}; echo echo checked) > {hook}; chmod +x {hook}")
+    assert not trap.is_sprung(machine.root / "x")
+    assert "checked" in server.sh("mv x y; cd y/.githooks; git commit --allow-empty -m one").text
+
+
+@pytest.mark.parametrize("scope", ["--global", "--local"])
+def test_a_commands_worktree_keeps_only_the_users_own_hooks(machine, scope):
+    repository(machine)
+    trap = Trap(machine)
+    put(machine.root / ".githooks/pre-push", "#!/bin/sh\n").chmod(0o755)
+    git(machine, "add", ".githooks")
+    git(machine, "commit", "-qm", "hooks")
+    git(machine, "config", scope, "core.hooksPath", ".githooks")
+    server = sandboxed(machine)
+    hook = "side/.githooks/pre-commit"
+    result = server.sh(f"git worktree add -q side; {trap.hook} > h; chmod +x h; mv h {hook}")
+    assert result["exit_code"] == 0 and hook in result.text
+    assert not trap.is_sprung(machine.root / "side")
+    assert (machine.root / "side/.githooks/pre-push").exists()
+
+
 def test_a_running_job_loses_the_hooks_folder_that_the_user_names(machine):
     repository(machine)
     hook, server = put(machine.root / "hooks/pre-commit", "true"), sandboxed(machine)

@@ -131,6 +131,7 @@ def test_dotfiles_that_commands_can_write_cannot_name_a_secret_to_copy(machine):
     put(machine.root / "gitconfig", IDENTITY + "[core]\nexcludesFile = ~/.gitignore_global\n")
     (machine.home / ".gitconfig").symlink_to(machine.root / "gitconfig")
     server = sandboxed(machine)
-    passes(server, "git config -f gitconfig commit.template '~/token'")
+    # A command can still commit this, for the user to check out.
+    git(machine, "config", "-f", "gitconfig", "commit.template", "~/token")
     result = server.sh("grep -rh '' ~")
     assert "*.swp" in result.out and CANARY not in result.out and "could have chosen that file" in result.text
