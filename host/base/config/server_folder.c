@@ -83,6 +83,27 @@ bool server_folders_visit(struct server_visitor *visitor)
     return error == 0;
 }
 
+struct holder_search {
+    struct server_visitor visitor;
+    pid_t pid;
+    bool found;
+};
+
+static bool match_holder(struct server_visitor *visitor, const char *folder, pid_t pid)
+{
+    struct holder_search *const search = CONTAINER_OF(visitor, struct holder_search, visitor);
+    (void)folder;
+    search->found = search->found || pid == search->pid;
+    return true;
+}
+
+bool server_folder_is_held_by(pid_t pid)
+{
+    struct holder_search search = {{match_holder}, pid, false};
+    server_folders_visit(&search.visitor);
+    return search.found;
+}
+
 /* Others pass over a name that starts with a dot, so the folder has one until it is locked. */
 static bool make_folder(void)
 {

@@ -34,4 +34,8 @@ struct server_visitor {
  * NULL. Returns false and sets errno if a server may have been missed, or a visit failed. */
 bool server_folders_visit(struct server_visitor *visitor);
 
+/* Whether the process is a live server of this state folder. That its id is in use says nothing,
+ * since ids are reused, most of all after a reboot. */
+bool server_folder_is_held_by(pid_t pid);
+
 #endif

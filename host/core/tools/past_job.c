@@ -1,5 +1,6 @@
 #include "host/core/tools/past_job.h"
 
+#include "host/base/config/server_folder.h"
 #include "host/base/json/value.h"
 #include "host/core/tools/core_tools.h"
 #include "host/core/tools/launch.h"
@@ -7,8 +8,6 @@
 #include "host/core/work/layer.h"
 #include "runtime/base/offload.h"
 
-#include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -22,6 +21,7 @@ struct search {
     struct result failure;
     char *id;
     json_t *record;
+    bool is_anothers; /* The job belongs to another server, which still runs. */
 };
 
 static unsigned searches;
@@ -34,21 +34,17 @@ static void run(struct offload *offload)
             search->record = (*layer)->find_job(search->id);
         }
     }
+    const pid_t pid = (pid_t)json_integer_value(json_object_get(search->record, "pid"));
+    search->is_anothers = pid > 0 && pid != getpid() && server_folder_is_held_by(pid);
 }
 
-static bool server_is_alive(const json_t *record)
-{
-    const pid_t pid = (pid_t)json_integer_value(json_object_get(record, "pid"));
-    return pid > 0 && pid != getpid() && (kill(pid, 0) == 0 || errno == EPERM);
-}
-
-static struct result explain_unfinished(const json_t *record)
+static struct result explain_unfinished(const struct search *search)
 {
     return result_error("stale_instance",
                         "this job started at %s, but its outcome is unknown: %s. It may have done "
                         "all, part or none of its work; check its effects before you repeat it",
-                        value_member(record, "time", "?"),
-                        server_is_alive(record)
+                        value_member(search->record, "time", "?"),
+                        search->is_anothers
                             ? "it belongs to another server, which is still running"
                             : "its server was killed or crashed before it recorded an ending");
 }
@@ -64,7 +60,7 @@ static struct result explain_ended(const struct search *search)
                               "this job %s, and many others have ended since, so its output is "
                               "gone; start it again only if it is safe to repeat",
                               ending);
-    } else if (server_is_alive(record)) {
+    } else if (search->is_anothers) {
         result = result_error("stale_instance",
                               "this job belongs to another server, where it %s; only that server "
                               "has its output",
@@ -90,7 +86,7 @@ static void finish(struct search *search, bool has_record)
         result = explain_ended(search);
         result_free(&search->failure);
     } else if (has_record && !value_member_is(result.fields, "status", "expired")) {
-        result = explain_unfinished(search->record);
+        result = explain_unfinished(search);
         result_free(&search->failure);
     }
     struct call *const call = search->call;

@@ -33,7 +33,11 @@ static void describe_roots(struct result *result)
 static void say_job(const json_t *job, struct result *result)
 {
     const char *const ended = value_member(job, "ended", NULL);
-    char *const state = ended != NULL ? job_list_word_ending(job, ended) : text_format("running");
+    char *const state =
+        ended != NULL ? job_list_word_ending(job, ended)
+        : value_member_is(job, "status", "running")
+            ? text_format("running")
+            : text_format("and its outcome is unknown, since its server was killed");
     struct buffer line = {0};
     buffer_printf(&line, "%s ", value_member(job, "job_id", ""));
     if (json_object_get(job, "label") != NULL) {
@@ -43,21 +47,31 @@ static void say_job(const json_t *job, struct result *result)
     value_append(&line, json_object_get(job, "argv"));
     result_say(result, "  %s%s in %s: started at %s, %s", line.data,
                json_object_get(job, "truncated") != NULL ? " (cut short)" : "",
-               value_member(job, "root", "?"), value_member(job, "started", "?"), state);
+               value_member(job, "root", "?"), value_member(job, "started", "an earlier time"),
+               state);
     buffer_free(&line);
     free(state);
+}
+
+static void say_jobs(const char *heading, const json_t *jobs, struct result *result)
+{
+    if (json_array_size(jobs) > 0) {
+        result_say(result, "%s", heading);
+    }
+    for (size_t index = 0; index < json_array_size(jobs); index++) {
+        say_job(json_array_get(jobs, index), result);
+    }
 }
 
 static void describe_jobs(struct result *result, size_t argv_bytes)
 {
     json_t *const jobs = job_list(argv_bytes);
+    json_t *const earlier = job_list_earlier(argv_bytes);
+    say_jobs("jobs, which poll_process can follow without a token:", jobs, result);
+    say_jobs("jobs from before this server started, whose output is gone:", earlier, result);
+    json_array_extend(jobs, earlier);
+    json_decref(earlier);
     result_set(result, "jobs", jobs);
-    if (json_array_size(jobs) > 0) {
-        result_say(result, "jobs, which poll_process can follow without a token:");
-    }
-    for (size_t index = 0; index < json_array_size(jobs); index++) {
-        say_job(json_array_get(jobs, index), result);
-    }
 }
 
 struct overview {

@@ -14,8 +14,8 @@ json_t *job_list_shorten(const json_t *arguments, size_t limit, bool *cut)
     size_t used = 0;
     *cut = false;
     for (size_t index = 0; index < json_array_size(arguments) && !*cut; index++) {
-        const struct bytes word =
-            bytes_of_text(json_string_value(json_array_get(arguments, index)));
+        const char *const text = value_text(json_array_get(arguments, index));
+        const struct bytes word = bytes_of_text(text != NULL ? text : "");
         const size_t kept = text_cut_before(word, size_min(word.length, limit - used));
         json_array_append_new(shorter, json_stringn(word.data, kept));
         used += kept + 1;
@@ -72,6 +72,28 @@ json_t *job_list(size_t argv_bytes)
     qsort((void *)ended, count, sizeof(const struct job *), latest_first);
     for (size_t index = 0; index < count; index++) {
         json_array_append_new(list, describe(ended[index], argv_bytes));
+    }
+    return list;
+}
+
+static json_t *earlier;
+
+void job_list_set_earlier(json_t *jobs)
+{
+    json_decref(earlier);
+    earlier = jobs;
+}
+
+json_t *job_list_earlier(size_t argv_bytes)
+{
+    json_t *const list = json_array();
+    for (size_t index = 0; index < json_array_size(earlier); index++) {
+        json_t *const entry = json_copy(json_array_get(earlier, index));
+        bool cut = false;
+        json_object_set_new(entry, "argv",
+                            job_list_shorten(json_object_get(entry, "argv"), argv_bytes, &cut));
+        json_object_set_new(entry, "truncated", cut ? json_true() : NULL);
+        json_array_append_new(list, entry);
     }
     return list;
 }

@@ -11,6 +11,12 @@ enum { JOB_LIST_ARGV_BYTES = 1024 };
  * first. Each has at most `argv_bytes` of its command, with credentials masked. */
 json_t *job_list(size_t argv_bytes);
 
+/* Takes an array of the jobs of servers that have ended, in the form of job_list's entries. */
+void job_list_set_earlier(json_t *jobs);
+
+/* A new array of those, each with at most `argv_bytes` of its command. */
+json_t *job_list_earlier(size_t argv_bytes);
+
 /* A new array with the first `limit` bytes of the array of strings `arguments`. Sets `cut` to
  * whether anything was left out. */
 json_t *job_list_shorten(const json_t *arguments, size_t limit, bool *cut);

@@ -14,7 +14,10 @@ extern const struct layer events_layer;
  * reference to the object `fields` is taken. No field may hold a secret or a file's content. */
 void events_record(const char *event, const char *root, json_t *fields);
 
-/* The same for an event about work, which also gets the work's root, origin and job. */
+/* A new object with the fields that say who asked for the work: its origin, and its job. */
+json_t *events_sender(const struct work *work);
+
+/* As events_record, for an event about work, which also gets the work's root, origin and job. */
 void events_record_work(const char *event, const struct work *work, json_t *fields);
 
 /* Has what was recorded written now rather than with the next batch, without waiting for that. */

@@ -82,6 +82,15 @@ bool journal_append(struct bytes lines)
     return written;
 }
 
+bool journal_starts_or_ends_job(const json_t *event)
+{
+    /* The refusal of a host tool's call also names the job that made the call. */
+    return value_member_is(event, "event", "job_started") ||
+           value_member_is(event, "event", "execution") ||
+           (value_member_is(event, "event", "refusal") &&
+            value_member_is(event, "tool", "start_process"));
+}
+
 static json_t *find_in_file(FILE *file, const char *id)
 {
     json_t *latest = NULL;
@@ -90,9 +99,7 @@ static json_t *find_in_file(FILE *file, const char *id)
     for (ssize_t length; (length = getline(&line, &capacity, file)) > 0;) {
         json_t *const event =
             strstr(line, id) != NULL ? json_loadb(line, (size_t)length, 0, NULL) : NULL;
-        if (value_member_is(event, "job_id", id) &&
-            (value_member_is(event, "event", "job_started") ||
-             value_member_is(event, "event", "execution"))) {
+        if (value_member_is(event, "job_id", id) && journal_starts_or_ends_job(event)) {
             json_decref(latest);
             latest = json_incref(event);
         }

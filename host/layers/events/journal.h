@@ -15,7 +15,10 @@ char *journal_path(unsigned age);
  * false and sets errno. */
 bool journal_append(struct bytes lines);
 
-/* A new reference to the latest `job_started` or `execution` event of a job, or NULL. */
+/* Whether an event that has a `job_id` is that job's start or ending. */
+bool journal_starts_or_ends_job(const json_t *event);
+
+/* A new reference to the latest such event of a job, or NULL. */
 json_t *journal_find_job(const char *id);
 
 #endif

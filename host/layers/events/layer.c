@@ -3,6 +3,7 @@
 #include "host/base/json/value.h"
 #include "host/core/work/ending.h"
 #include "host/core/work/job_list.h"
+#include "host/layers/events/earlier_jobs.h"
 #include "host/layers/events/events.h"
 #include "host/layers/events/journal.h"
 #include "host/layers/events/redact.h"
@@ -21,8 +22,16 @@ static void open_layer(void)
     }
 }
 
-void events_record_work(const char *event, const struct work *work, json_t *fields)
+static void serve(void)
 {
+    if (settings()->event_log) {
+        job_list_set_earlier(earlier_jobs_read());
+    }
+}
+
+json_t *events_sender(const struct work *work)
+{
+    json_t *const fields = json_object();
     if (work->is_job) {
         json_object_set_new(fields, "job_id", json_string(work->job_id.text));
     }
@@ -30,6 +39,12 @@ void events_record_work(const char *event, const struct work *work, json_t *fiel
         json_object_set_new(fields, "label", redact_text(work->label));
     }
     origin_describe(&work->origin, fields);
+    return fields;
+}
+
+void events_record_work(const char *event, const struct work *work, json_t *fields)
+{
+    json_object_update_new(fields, events_sender(work));
     events_record(event, work->root, fields);
 }
 
@@ -184,6 +199,7 @@ static void observe(const char *event, const char *root, json_t *fields)
 
 const struct layer events_layer = {
     .open = open_layer,
+    .serve = serve,
     .admit = admit,
     .settle = settle,
     .observe = observe,

@@ -1,4 +1,5 @@
 host_sources += files(
+  'earlier_jobs.c',
   'events.c',
   'journal.c',
   'layer.c',

@@ -105,3 +105,32 @@ def test_a_stale_token_names_the_restart(machine, server):
     assert re.search(TIME, refused.text) and "took over" not in refused.text
     refused = locked(machine).run("true", workspace_token=server.token)
     refused.assert_error("stale_workspace_token", "the server restarted", "leave workspace_token out")
+
+
+def test_ping_lists_the_jobs_from_before_a_restart_in_the_roots_that_it_allows(machine, server):
+    failed = server.start("sh", "-c", "exit 3", label="backup")
+    server.finish(failed)
+    cut = server.start("sleep", "100")
+    await_event(machine, "job_started", job_id=cut["job_id"])
+    assert machine.serve().call("ping")["jobs"] == [], "a server that runs keeps its jobs"
+    server.process.send_signal(signal.SIGKILL)
+    server.wait()
+    with open(machine.state / "events.jsonl", "a") as log:
+        log.write('{"event": "execution", "job_id": "old", "root": "/srv", "time": "2001-01-01T00:00:00.000Z"}\n{"job_id"')
+    ping = machine.serve().call("ping")
+    assert [(job["job_id"], job.get("label"), job["status"], job.get("exit_code")) for job in ping["jobs"]] == [
+        (cut["job_id"], None, "unknown", None), (failed["job_id"], "backup", "exited", 3)]
+    assert ping["jobs"][1]["started"] <= ping["jobs"][1]["ended"] and "outcome is unknown" in ping.text
+    machine.configure("sonbal", allowed_roots=[str(machine.home)])
+    assert machine.serve().call("ping")["jobs"] == []
+
+
+def test_a_process_that_reuses_a_servers_id_is_not_taken_for_that_server(machine, server):
+    job = server.start("sh", "-c", "exit 7")
+    server.finish(job)
+    await_event(machine, "execution")
+    machine.serve().poll(job).assert_error("stale_instance", "another server")
+    server.close()
+    log = machine.state / "events.jsonl"
+    log.write_text(log.read_text().replace(f'"pid":{server.pid},', '"pid":1,'))
+    assert machine.serve().poll(job)["status"] == "exited"
