@@ -21,6 +21,18 @@ struct socket_holder system_find_socket_holder(pid_t process, uint64_t inode)
     return (struct socket_holder){0};
 }
 
+pid_t system_find_socket_peer(int socket)
+{
+    (void)socket;
+    return 0;
+}
+
+pid_t system_find_parent(pid_t process)
+{
+    (void)process;
+    return 0;
+}
+
 int system_open_socket_table(void)
 {
     return -1;

@@ -121,6 +121,28 @@ struct socket_holder system_find_socket_holder(pid_t process, uint64_t inode)
     return holder.descriptor >= 0 ? holder : (struct socket_holder){0};
 }
 
+pid_t system_find_socket_peer(int socket)
+{
+    struct ucred peer = {0};
+    socklen_t size = sizeof peer;
+    return getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 ? peer.pid : 0;
+}
+
+/* Reading `stat` would wait for a process that is inside execve, and reading `status` does not. The
+ * kernel escapes a newline in the process's name. */
+pid_t system_find_parent(pid_t process)
+{
+    static const char label[] = "\nPPid:";
+    char status[512] = "";
+    char *const path = text_format("/proc/%d/status", process);
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    const char *const line =
+        file >= 0 && read(file, status, sizeof status - 1) > 0 ? strstr(status, label) : NULL;
+    io_close(&file);
+    free(path);
+    return line != NULL ? (pid_t)strtol(line + strlen(label), NULL, 10) : 0;
+}
+
 int system_open_socket_table(void)
 {
     return socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG);

@@ -1,4 +1,4 @@
-/* Finding sockets and their owners. Each of these blocks. Only the sandbox needs them, so
+/* Finding sockets and their owners. Most of these block. Only the sandbox needs them, so
  * elsewhere than on Linux they find nothing. */
 #ifndef RUNTIME_SYSTEM_SOCKETS_H
 #define RUNTIME_SYSTEM_SOCKETS_H
@@ -21,6 +21,12 @@ struct socket_holder {
 
 /* Finds one among `process` and its descendants that has the socket open. */
 struct socket_holder system_find_socket_holder(pid_t process, uint64_t inode);
+
+/* The process that connected a Unix socket, or 0. */
+pid_t system_find_socket_peer(int socket);
+
+/* The parent of a process, or 0. Neither this nor the one above blocks. */
+pid_t system_find_parent(pid_t process);
 
 /* Opens the table of the sockets in this process's network. Returns -1 on failure. */
 int system_open_socket_table(void);

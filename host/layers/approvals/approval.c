@@ -17,8 +17,6 @@
 /* The first two are how often the files are read where the kernel does not announce changes. */
 enum { ASKING_LOOK_MS = 50, HOLDING_LOOK_MS = 1000, DISK_MS = 10 * 1000 };
 
-enum { CALLERS_MAX = 16 };
-
 static const char *const refusals[] = {
     [APPROVAL_DENIED] = "the user denied it; do not try another way, but ask the user",
     [APPROVAL_TIMED_OUT] = "nobody approved it in time; have the user run `sonbal approvals "
@@ -277,28 +275,6 @@ void approval_add_topic(struct approval *approval, uint64_t topic)
     client_question_add_topic(approval->client_question, topic);
 }
 
-static void offer_to_client(struct approval *approval, uint64_t topic)
-{
-    approval->client_observer.on_answer = on_client_answer;
-    approval->client_question =
-        client_question_open(approval->question, &approval->client_observer);
-    if (topic != 0) {
-        approval_add_topic(approval, topic);
-        return;
-    }
-    /* The command that started last is the likeliest to have called, so it is tried first. */
-    uint64_t topics[CALLERS_MAX];
-    size_t count = 0;
-    for (const struct work *each = work_first_live(); each != NULL; each = TAILQ_NEXT(each, link)) {
-        if (each->may_call_host_tools && strcmp(each->root, approval->root) == 0) {
-            topics[count++ % CALLERS_MAX] = each->serial;
-        }
-    }
-    for (size_t back = 1; back <= size_min(count, CALLERS_MAX); back++) {
-        approval_add_topic(approval, topics[(count - back) % CALLERS_MAX]);
-    }
-}
-
 struct approval *approval_ask(const struct question *question, struct approval_observer *observer)
 {
     const int64_t timeout_ms = settings()->host_tools.approval_timeout_ms;
@@ -320,7 +296,10 @@ struct approval *approval_ask(const struct question *question, struct approval_o
              approval->id);
     uv_timer_init(uv_default_loop(), &approval->timer);
     look_soon(approval);
-    offer_to_client(approval, question->topic);
+    approval->client_observer.on_answer = on_client_answer;
+    approval->client_question =
+        client_question_open(approval->question, &approval->client_observer);
+    approval_add_topic(approval, question->topic);
     return approval;
 }
 

@@ -31,9 +31,8 @@ struct question {
     const struct strings *variables; /* Those that the caller set, as NAME=value. */
     const struct strings *details;   /* More lines to show, such as commits. */
     const json_t *subject;           /* An object of more members to store and to log. */
-    /* As in struct call. With 0, any command in the root that can call host tools may have asked.
-     */
-    uint64_t topic;
+    const json_t *sender;            /* Who asks, as events_sender gives it. */
+    uint64_t topic;                  /* As in struct call. With 0, no client is asked. */
 };
 
 /* Embedded in whatever waits. */

@@ -41,6 +41,7 @@ static json_t *quote_command(const struct question *question)
 static json_t *with_subject(json_t *object, const struct question *question)
 {
     json_object_update_new(object, json_deep_copy(question->subject));
+    json_object_update_new(object, json_deep_copy(question->sender));
     return object;
 }
 

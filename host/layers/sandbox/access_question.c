@@ -237,6 +237,7 @@ static struct access_question *start(struct root_sandbox *sandbox,
                                                          .arguments = request->arguments,
                                                          .details = request->details,
                                                          .subject = subject,
+                                                         .sender = request->sender,
                                                          .topic = request->topic},
                                       &question->observer);
     memcpy(question->id, approval_id(question->approval), sizeof question->id);

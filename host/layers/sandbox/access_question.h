@@ -13,6 +13,7 @@ struct access_request {
     const struct strings *arguments; /* Of the command that needs it; or NULL. */
     const struct strings *details;   /* More lines to show; or NULL. */
     const char *reason;              /* The model's own words; or NULL. */
+    const json_t *sender;            /* As in struct question. */
     uint64_t topic;                  /* As in struct call. */
 };
 

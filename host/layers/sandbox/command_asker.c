@@ -1,5 +1,6 @@
 #include "host/layers/sandbox/command_asker.h"
 
+#include "host/layers/events/events.h"
 #include "host/layers/sandbox/access_question.h"
 
 #include <stdlib.h>
@@ -33,15 +34,18 @@ static const char *ask(struct asker *base, const struct endpoint *target,
     struct strings details = {0};
     strings_add_once(&details,
                      waiter->may_be_anothers ? "(or another command that is running)" : NULL);
+    json_t *const sender = events_sender(asker->work);
     const struct access_request request = {.access = &access,
                                            .details = &details,
                                            .arguments = &asker->work->arguments,
+                                           .sender = sender,
                                            .topic = asker->work->serial};
     char id[APPROVAL_ID_LENGTH + 1];
     const char *const cause = access_question_ask(asker->sandbox, &request, waiter, id);
     if (cause == NULL) {
         remember(asker, id, access.value);
     }
+    json_decref(sender);
     strings_free(&details);
     access_free(&access);
     return cause;

@@ -71,6 +71,9 @@ struct strings sandbox_hidden(const char *root);
 /* Whether work that has passed this layer runs inside the sandbox. */
 bool sandbox_covers(const struct work *work);
 
+/* The live sandboxed work whose tree has this process, or NULL. */
+const struct work *sandbox_find_work(pid_t process);
+
 /* For a later layer's `admit`, if the sandbox covers the work: the policy that it does so with. */
 const struct policy *sandbox_policy(const struct work *work);
 

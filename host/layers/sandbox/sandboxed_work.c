@@ -7,6 +7,7 @@
 #include "host/layers/sandbox/mount_rules.h"
 #include "host/layers/sandbox/root_table.h"
 #include "runtime/egress/proxy.h"
+#include "runtime/system/sockets.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -38,6 +39,22 @@ static struct sandboxed_work *sandboxed_work_of(const struct work *work)
 {
     return sandbox_covers(work) ? CONTAINER_OF(work->route, struct sandboxed_work, task.route)
                                 : NULL;
+}
+
+/* A command's process 1 adopts its orphans, so it is an ancestor of every process in the tree. */
+const struct work *sandbox_find_work(pid_t process)
+{
+    enum { DEPTH_MAX = 128 };
+    for (unsigned depth = 0; process > 1 && depth < DEPTH_MAX; depth++) {
+        for (struct work *work = work_first_live(); work != NULL; work = TAILQ_NEXT(work, link)) {
+            if (work->state == WORK_RUNNING && sandbox_covers(work) &&
+                namespaces_process_of(&sandboxed_work_of(work)->task) == process) {
+                return work;
+            }
+        }
+        process = system_find_parent(process);
+    }
+    return NULL;
 }
 
 const struct policy *sandbox_policy(const struct work *work)

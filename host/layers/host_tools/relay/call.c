@@ -55,7 +55,7 @@ static void finish(struct host_tool_call *call, const char *event, json_t *field
 {
     json_t *const all = describe(call);
     json_object_update_new(all, fields);
-    events_record(event, call->caller->relay->root.path, all);
+    caller_record(call->caller, event, all);
     caller_finish(call->caller, status);
     io_close(&call->gh_requests);
     strings_free(&call->command);
@@ -199,6 +199,8 @@ static void ask(struct host_tool_call *call)
         .reason = call->decision.verdict.reason,
         .arguments = &call->command,
         .variables = &call->decision.variables,
+        .sender = call->caller->sender,
+        .topic = call->caller->topic,
     };
     call->phase = CALL_ASKING;
     call->approval = approval_ask(&question, &call->approval_observer);

@@ -1,7 +1,10 @@
 #include "host/layers/host_tools/relay/caller.h"
 
+#include "host/layers/events/events.h"
+#include "host/layers/sandbox/sandbox.h"
 #include "runtime/base/io.h"
 #include "runtime/base/text.h"
+#include "runtime/system/sockets.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -37,6 +40,7 @@ static void free_if_unused(struct caller *caller)
         strings_free(&caller->variables);
         buffer_free(&caller->variable_text);
         buffer_free(&caller->received);
+        json_decref(caller->sender);
         free(caller);
     }
 }
@@ -164,6 +168,12 @@ void caller_say(struct caller *caller, const char *format, ...)
     caller_send(caller, FRAME_ERROR, buffer_bytes(&line));
     buffer_free(&text);
     buffer_free(&line);
+}
+
+void caller_record(const struct caller *caller, const char *event, json_t *fields)
+{
+    json_object_update(fields, caller->sender);
+    events_record(event, caller->relay->root.path, fields);
 }
 
 static void end_service(struct caller *caller)
@@ -344,14 +354,16 @@ static struct caller *create(struct relay *relay)
 }
 
 /* It lasts as long as the helper, which has a timeout of its own. */
-int caller_connect_helper(struct relay *relay)
+int caller_connect_helper(const struct caller *served)
 {
     int ends[2] = {-1, -1};
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
         return -1;
     }
-    struct caller *const caller = create(relay);
+    struct caller *const caller = create(served->relay);
     caller->is_helper = true;
+    caller->topic = served->topic;
+    caller->sender = json_incref(served->sender);
     if (uv_pipe_open(&caller->pipe, ends[0]) != 0) {
         io_close(&ends[0]);
     }
@@ -359,6 +371,18 @@ int caller_connect_helper(struct relay *relay)
         hang_up(caller);
     }
     return ends[1];
+}
+
+/* The kernel names the process, so one command cannot pass for another. */
+static void identify(struct caller *caller)
+{
+    int socket = -1;
+    uv_fileno((uv_handle_t *)&caller->pipe, &socket);
+    const struct work *const work = sandbox_find_work(system_find_socket_peer(socket));
+    if (work != NULL) {
+        caller->topic = work->serial;
+        caller->sender = events_sender(work);
+    }
 }
 
 void caller_accept(struct relay *relay, uv_stream_t *listener)
@@ -371,6 +395,7 @@ void caller_accept(struct relay *relay, uv_stream_t *listener)
     } else if (relay->connections > CONNECTIONS_MAX) {
         turn_away(caller);
     } else {
+        identify(caller);
         uv_send_buffer_size((uv_handle_t *)&caller->pipe, &(int){SOCKET_BYTES});
     }
 }

@@ -23,7 +23,11 @@ struct caller {
     struct strings words;     /* Of its first frame, after the version. */
     struct strings variables; /* Of a call: its whole environment, which no log may show. */
     bool has_input;
-    bool is_helper;          /* It is git's helper on the host, and no command. */
+    bool is_helper; /* It is git's helper on the host, and no command. */
+    /* The serial number and the events_sender of the command that made the connection. They are 0
+     * and NULL if that is unknown, as for a caller on another machine. */
+    uint64_t topic;
+    json_t *sender;
     struct service *service; /* Whoever serves it may set this. */
 
     LIST_ENTRY(caller) link;
@@ -40,8 +44,9 @@ struct caller {
 
 void caller_accept(struct relay *relay, uv_stream_t *listener);
 
-/* Makes a connection for git's helper, and returns the helper's end, or -1. */
-int caller_connect_helper(struct relay *relay);
+/* Makes a connection for the git helper that serves `served`, and returns the helper's end, or -1.
+ */
+int caller_connect_helper(const struct caller *served);
 
 void callers_hang_up(struct relay *relay);
 
@@ -57,6 +62,9 @@ size_t caller_backlog(const struct caller *caller);
 
 /* Sends a line for its standard error, with control characters escaped. */
 void caller_say(struct caller *caller, const char *format, ...) PRINTF_LIKE(2, 3);
+
+/* As events_record, with the relay's root and the caller's sender. */
+void caller_record(const struct caller *caller, const char *event, json_t *fields);
 
 /* Each ends the service, after which the caller must not be used. The second gives the connection
  * as a descriptor that blocks, or -1. */

@@ -130,7 +130,7 @@ void host_tool_launch_start(struct host_tool_launch *launch, struct caller *call
                     (const char *const *)(decision->helper.count > 0 ? decision->helper.items + 1
                                                                      : decision->arguments.items));
     if (strcmp(decision->grant.name, GIT_REMOTE_SHIM) == 0) {
-        gh_requests = caller_connect_helper(caller->relay);
+        gh_requests = caller_connect_helper(caller);
     }
     /* gh reaches the project only through its caller, whose folder the host need not have. */
     work->cwd = launch->stage == NULL ? memory_copy_text(folder) : NULL;

@@ -32,7 +32,7 @@ static void conclude(struct caller *caller, const char *refusal)
         json_object_update_new(fields, json_pack("{s:s,s:o}", "status", "push_refused", "reason",
                                                  redact_text(refusal)));
     }
-    events_record(refusal != NULL ? "refusal" : "git_push", caller->relay->root.path, fields);
+    caller_record(caller, refusal != NULL ? "refusal" : "git_push", fields);
     caller_finish(caller, refusal != NULL ? STATUS_REFUSED : EXIT_SUCCESS);
 }
 
@@ -67,6 +67,8 @@ void serve_push(struct caller *caller)
         .arguments = &command,
         .title = "push this with your login?",
         .details = &lines,
+        .sender = caller->sender,
+        .topic = caller->topic,
     };
     push->approval = approval_ask(&question, &push->observer);
     caller->service = &push->service;

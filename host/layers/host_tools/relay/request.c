@@ -2,7 +2,6 @@
 #include "host/base/json/value.h"
 #include "host/core/work/workspace.h"
 #include "host/layers/approvals/approval.h"
-#include "host/layers/events/events.h"
 #include "host/layers/events/redact.h"
 #include "host/layers/host_tools/grants/program.h"
 #include "host/layers/host_tools/grants/store.h"
@@ -100,7 +99,7 @@ static void refuse(struct caller *caller, const char *reason)
 {
     const char *const name = caller->words.items[0];
     caller_say(caller, "the request for %.80s was refused: %s", name, reason);
-    events_record("refusal", caller->relay->root.path,
+    caller_record(caller, "refusal",
                   json_pack("{s:s,s:[o],s:s,s:o}", "tool", "tools request", "argv",
                             redact_text(name), "status", "request_refused", "reason",
                             redact_text(reason)));
@@ -170,6 +169,8 @@ static void ask(struct caller *caller, const char *path)
         .program = path,
         .reason = caller->words.items[1],
         .arguments = &name,
+        .sender = caller->sender,
+        .topic = caller->topic,
     };
     request->approval = approval_ask(&question, &request->observer);
     caller->service = &request->service;

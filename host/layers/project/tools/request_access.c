@@ -1,3 +1,4 @@
+#include "host/base/json/value.h"
 #include "host/layers/project/tools/project_tools.h"
 
 #include "host/core/tools/launch.h"
@@ -85,9 +86,11 @@ static void finish(struct access_call *request, struct result result)
 /* For what the user was never asked about. A question's outcome is logged with the question. */
 static void deny_unasked(struct access_call *request, const char *cause, struct result result)
 {
-    events_record("refusal", request->root,
-                  json_pack("{s:s,s:s,s:o}", "tool", request->call->tool->name, "status", "denied",
-                            "reason", redact_text(cause)));
+    json_t *const fields =
+        json_pack("{s:s,s:s,s:o*,s:o}", "tool", request->call->tool->name, "status", "denied",
+                  "access", value_of_text(request->access.value), "reason", redact_text(cause));
+    origin_describe(&request->call->origin, fields);
+    events_record("refusal", request->root, fields);
     finish(request, result);
 }
 
@@ -187,10 +190,15 @@ static void on_prepared(struct root_sandbox_waiter *waiter, const char *fault)
     if (answer_by_rules(request)) {
         return;
     }
-    const struct access_request question = {
-        .access = &request->access, .reason = request->reason, .topic = request->call->topic};
+    json_t *const sender = json_object();
+    origin_describe(&request->call->origin, sender);
+    const struct access_request question = {.access = &request->access,
+                                            .reason = request->reason,
+                                            .sender = sender,
+                                            .topic = request->call->topic};
     const char *const cause =
         access_question_ask(waiter->sandbox, &question, &request->waiter, request->id);
+    json_decref(sender);
     if (cause != NULL) {
         deny_unasked(request, cause, not_granted(request, "denied", cause));
         return;

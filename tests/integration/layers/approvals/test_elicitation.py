@@ -36,8 +36,8 @@ def fetching(origin):
     return {"argv": ["sh", "-c", f"echo ran >> runs; curl -sS {origin.url}/hello"]}
 
 
-def greet(client, capabilities=FORMS):
-    params = {"protocolVersion": client.revision, "capabilities": capabilities, "clientInfo": {"name": "t", "version": "1"}}
+def greet(client, capabilities=FORMS, name="t"):
+    params = {"protocolVersion": client.revision, "capabilities": capabilities, "clientInfo": {"name": name, "version": "1"}}
     client.request("initialize", params)
     return client
 
@@ -171,6 +171,26 @@ def test_an_answer_counts_only_from_the_session_that_was_asked(machine, remote):
         respond(asked, guess, "yes")
     respond(asked, request["id"], "no")
     assert asked.result(call)["network_denied"] and remote.requests == []
+
+
+def test_a_host_tools_question_and_events_belong_to_the_client_whose_command_called(machine, remote):
+    grant(machine, "deploy", "echo deployed", "--ask")
+    machine.configure("http", port=0)
+    web = endpoint_of(machine, machine.serve("run", "--http"))
+    first, second = (greet(HttpClient(web, LEGACY[-1]), name=name) for name in ["first", "second"])
+    job = first.call("start_process", argv=["sh", "-c", "until [ -e go ]; do sleep 0.02; done; setsid -w deploy"], label="ship")
+    later = second.begin_call("run_process", argv=["sh", "-c", "touch go; until [ -e end ]; do sleep 0.02; done"])
+    await_question(machine)
+    poll = first.begin_call("poll_process", job_id=job["job_id"], wait_for="exit", wait_ms=10000)
+    request = first.receive()
+    assert request["method"] == "elicitation/create"
+    body = json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": accept("yes")}).encode()
+    assert web.ask(first.headers({}), body).status == 202
+    assert first.result(poll).out == "deployed\n"
+    (machine.root / "end").touch()
+    assert second.result(later)["exit_code"] == 0 and second.notifications == []
+    for event in "approval", "host_call":
+        await_event(machine, event, connector="http", client="first", job_id=job["job_id"], label="ship")
 
 
 def test_a_stateless_answer_needs_its_own_state_and_call_and_works_once(machine, remote):

@@ -52,7 +52,7 @@ def test_fetch_pull_and_push_work_and_the_login_stays_outside(machine, protocol)
         assert remote_refs(machine)["heads/agent/one"] == "Mine"
         assert "Everything up-to-date" in passes(server, f"{COMMIT} More; git push; git push 2>&1")
         assert remote_refs(machine)["heads/agent/one"] == "More"
-        assert "refs/heads/agent/one" in await_event(machine, "git_push")["argv"][0]
+        assert "refs/heads/agent/one" in await_event(machine, "git_push", connector="stdio")["argv"][0]
 
         seen = passes(server, "git remote -v; git config -l; env; grep -rs '' /run/sonbal/host/git* ~ || true")
         assert "app.git (push)" in seen and CANARY not in seen and "PRIVATE KEY" not in seen
