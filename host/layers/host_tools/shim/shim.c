@@ -238,6 +238,11 @@ int shim_converse(enum frame_kind kind, const char *const *words, struct buffer 
     signal(SIGPIPE, SIG_IGN);
     struct conversation talk = {
         .gh_requests.socket = -1, .output = output, .input = input_source_open()};
+    /* To leave unread input in place, each piece waits until the relay has seen the last one read.
+     * That would delay each turn of git's protocol, whose pipe has no other reader. */
+    if (kind == FRAME_CALL && strcmp(words[0], GIT_REMOTE_SHIM) == 0 && !talk.input.ended) {
+        talk.input.kind = INPUT_STREAM;
+    }
     talk.relay = open_with(kind, words, talk.input.kind != INPUT_NONE);
     struct buffer payload = {0};
     int status = talk.relay >= 0 ? PENDING : report_off(errno);
