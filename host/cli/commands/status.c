@@ -2,6 +2,7 @@
 
 #include "host/base/json/value.h"
 #include "host/base/text/columns.h"
+#include "host/base/text/timestamp.h"
 #include "host/cli/arguments/project.h"
 #include "host/cli/commands/open_report.h"
 #include "host/cli/service/overview.h"
@@ -64,6 +65,36 @@ static json_t *describe(const char *root)
     free(kind);
     free(problem);
     return status;
+}
+
+/* Appends the running ones among `listed`, which is as job_list gives it. */
+static void add_running(json_t *jobs, const json_t *listed)
+{
+    for (size_t index = 0; index < json_array_size(listed); index++) {
+        const json_t *const job = json_array_get(listed, index);
+        int64_t started_ms = 0;
+        if (value_member_is(job, "status", "running") &&
+            timestamp_parse(value_member(job, "started", ""), &started_ms)) {
+            json_array_append_new(jobs, json_pack("{s:O,s:I}", "argv", json_object_get(job, "argv"),
+                                                  "started", (json_int_t)(started_ms / 1000)));
+        }
+    }
+}
+
+/* Gives each of the project's servers the jobs that it named on its control socket. */
+static void add_jobs(const json_t *servers, const json_t *answers)
+{
+    for (size_t index = 0; index < json_array_size(servers); index++) {
+        json_t *const server = json_array_get(servers, index);
+        json_t *const jobs = json_array();
+        for (size_t each = 0; each < json_array_size(answers); each++) {
+            const json_t *const answer = json_array_get(answers, each);
+            if (json_equal(json_object_get(answer, "name"), json_object_get(server, "name"))) {
+                add_running(jobs, json_object_get(answer, "jobs"));
+            }
+        }
+        json_object_set_new(server, "jobs", jobs);
+    }
 }
 
 static const char *join(struct table *table, const json_t *texts, const char *between)
@@ -170,7 +201,10 @@ static int run(const struct invocation *invocation)
     char *const root = project_locate(invocation, PROJECT_HERE_OR_ABOVE);
     json_t *const status = root != NULL && project_check(core_open()) ? describe(root) : NULL;
     const bool known = status != NULL;
-    const int exit_status = known ? overview_describe(status) : EXIT_FAILURE;
+    json_t *const answers = json_array();
+    const int exit_status = known ? overview_describe(status, answers) : EXIT_FAILURE;
+    add_jobs(json_object_get(status, "servers"), answers);
+    json_decref(answers);
     if (known && invocation_value(invocation, "json") != NULL) {
         project_print_json(status);
     } else if (known) {

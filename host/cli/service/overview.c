@@ -81,11 +81,12 @@ static enum tunnel judge_tunnel(const json_t *servers, const json_t *closed)
     return json_array_size(closed) > 0 ? TUNNEL_UNKNOWN : TUNNEL_STOPPED;
 }
 
-int overview_describe(json_t *status)
+int overview_describe(json_t *status, json_t *answers)
 {
     json_t *const servers = json_array();
     json_t *const closed = json_array();
     collect(folders()->state, servers, closed);
+    json_array_extend(answers, servers);
     for (const char *const *state = system_service_state_dirs; *state != NULL; state++) {
         if (strcmp(*state, folders()->state) != 0) {
             collect(*state, servers, closed);

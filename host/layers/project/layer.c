@@ -7,7 +7,6 @@
 #include "host/layers/project/command_line.h"
 #include "host/layers/project/environment.h"
 #include "host/layers/project/refusal.h"
-#include "host/layers/project/registry.h"
 #include "host/layers/project/verdict.h"
 #include "host/layers/sandbox/sandbox.h"
 #include "runtime/base/log.h"
@@ -149,9 +148,6 @@ static void admit_command(struct work *work, const struct rules *rules)
     work->project_limits = rules->job_limits;
     limit_output(work, (uint64_t)rules->limits[RULES_OUTPUT_BYTES]);
     kept_output_attach(work);
-    if (work->is_job) {
-        registry_add_job(work);
-    }
     work_continue(work);
 }
 

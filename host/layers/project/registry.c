@@ -3,109 +3,16 @@
 #include "host/base/config/folders.h"
 #include "host/base/config/server_folder.h"
 #include "host/base/json/value.h"
-#include "host/core/work/job_list.h"
 #include "host/layers/events/events.h"
 #include "host/layers/sandbox/beacon.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
-#include "runtime/base/offload.h"
+#include "runtime/base/path.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-
-enum { SAVE_MS = 5000, ARGV_BYTES_MAX = 8 * 1024 };
-
-enum saving { SAVING_NOTHING, SAVING_LATEST, SAVING_OUTDATED };
-
-/* While a save is under way, `text` and `error` are its thread's. */
-static struct {
-    char *path;
-    json_t *record;
-    struct buffer text;
-    int error;
-    enum saving saving;
-    struct offload offload;
-} own;
-
-/* A job's entry in the record. */
-struct entry {
-    struct attachment attachment;
-    json_t *job;
-};
-
-static void save(struct offload *offload)
-{
-    (void)offload;
-    own.error =
-        server_folder_open() && locked_file_publish(own.path, buffer_bytes(&own.text)) ? 0 : errno;
-    buffer_free(&own.text);
-}
-
-static void on_saved(struct offload *offload, bool timed_out)
-{
-    static bool reported;
-    (void)offload;
-    if (!reported && (timed_out || own.error != 0)) {
-        reported = true;
-        log_warning("%s: %s; sonbal status may not show this server's jobs", own.path,
-                    strerror(timed_out ? ETIMEDOUT : own.error));
-    }
-}
-
-static void update(void);
-
-static void on_released(struct offload *offload)
-{
-    (void)offload;
-    const bool outdated = own.saving == SAVING_OUTDATED;
-    own.saving = SAVING_NOTHING;
-    if (outdated) {
-        update();
-    }
-}
-
-static void update(void)
-{
-    if (own.saving != SAVING_NOTHING) {
-        own.saving = SAVING_OUTDATED;
-        return;
-    }
-    buffer_free(&own.text);
-    value_append(&own.text, own.record);
-    own.offload = (struct offload){.run = save, .done = on_saved, .release = on_released};
-    own.saving = offload_start(&own.offload, SAVE_MS) ? SAVING_LATEST : SAVING_NOTHING;
-}
-
-static void on_job_gone(struct attachment *attachment)
-{
-    const struct entry *const entry = CONTAINER_OF(attachment, struct entry, attachment);
-    json_t *const jobs = json_object_get(own.record, "jobs");
-    for (size_t index = 0; index < json_array_size(jobs); index++) {
-        if (json_array_get(jobs, index) == entry->job) {
-            json_array_remove(jobs, index);
-            break;
-        }
-    }
-    update();
-}
-
-void registry_add_job(struct work *work)
-{
-    struct entry *const entry = memory_allocate(sizeof *entry);
-    json_t *const whole = events_arguments(&work->arguments);
-    bool cut = false;
-    *entry = (struct entry){
-        .attachment = {.on_gone = on_job_gone},
-        .job = json_pack("{s:o,s:I}", "argv", job_list_shorten(whole, ARGV_BYTES_MAX, &cut),
-                         "started", (json_int_t)time(NULL)),
-    };
-    json_decref(whole);
-    json_array_append_new(json_object_get(own.record, "jobs"), entry->job);
-    work_attach(work, &entry->attachment);
-    update();
-}
 
 struct listing {
     struct server_visitor visitor;
@@ -123,6 +30,7 @@ static bool add_recorded(struct server_visitor *visitor, const char *folder, pid
         json_object_del(record, "version");
         json_object_del(record, "root");
         json_object_set_new(record, "pid", json_integer(pid));
+        json_object_set_new(record, "name", value_of_text(path_last_name(folder)));
         json_array_append(listing->servers, record);
     }
     json_decref(record);
@@ -140,8 +48,8 @@ static void add_unrecorded(const char *root, json_t *servers)
             recorded |= json_integer_value(pid) == pids[index];
         }
         if (!recorded) {
-            json_array_append_new(servers, json_pack("{s:n,s:n,s:[],s:i}", "agent", "started",
-                                                     "jobs", "pid", (int)pids[index]));
+            json_array_append_new(
+                servers, json_pack("{s:n,s:n,s:i}", "agent", "started", "pid", (int)pids[index]));
         }
     }
 }
@@ -164,16 +72,17 @@ json_t *registry_list(const char *root)
 
 bool registry_join(const char *root)
 {
-    own.path = text_format("%s/record.json", server_folder());
-    own.record = json_pack("{s:i,s:o,s:o?,s:I,s:[]}", "version", REGISTRY_VERSION, "root",
-                           value_of_text(root), "agent", value_of_text(events_agent()), "started",
-                           (json_int_t)time(NULL), "jobs");
-    value_append(&own.text, own.record);
-    save(NULL);
-    if (own.error != 0) {
+    char *const path = text_format("%s/record.json", server_folder());
+    char *const record = value_dump(
+        json_pack("{s:i,s:o,s:o?,s:I}", "version", REGISTRY_VERSION, "root", value_of_text(root),
+                  "agent", value_of_text(events_agent()), "started", (json_int_t)time(NULL)));
+    const bool saved = server_folder_open() && locked_file_publish(path, bytes_of_text(record));
+    if (!saved) {
         log_error("%s/servers: cannot record this server: %s; name another folder with --state-dir",
-                  folders()->state, strerror(own.error));
+                  folders()->state, strerror(errno));
     }
+    free(record);
+    free(path);
     beacon_start(root);
-    return own.error == 0;
+    return saved;
 }

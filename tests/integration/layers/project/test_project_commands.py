@@ -71,7 +71,7 @@ def test_status_follows_servers_and_jobs_and_is_right_after_a_kill(machine):
     expected = {first.pid: ("builder", [["sleep", "100"], ["sleep", "200"]]), second.pid: (None, [])}
     wait_until(lambda: running(machine) == expected, "both jobs to be listed")
     table = machine.sonbal("status").stdout
-    assert re.search(rf"^{first.pid} +builder +\d+\w +sleep 100 .*\n +sleep 200 ", table, re.M)
+    assert re.search(rf"^{first.pid} +builder +\d+\w +sleep 100 \(\d+[sm]\)\n +sleep 200 ", table, re.M)
     stored = "".join(path.read_text() for path in machine.state.glob("servers/*/record.json"))
     assert "builder" in stored and jobs[0]["job_id"] not in stored
     first.cancel(jobs[0])
