@@ -95,10 +95,8 @@ static const char *consult_relay(const struct push *push, const struct git_remot
     struct strings words = {0};
     strings_add_all(&words, (const char *[]){FRAME_VERSION, reason != NULL ? reason : "",
                                              remote->name, url, NULL});
-    for (size_t index = 0; index < push->commands.count; index++) {
-        ref_update_describe(&push->updates[index],
-                            reason != NULL && push->commands.count <= DETAILED_UPDATES_MAX, &words);
-    }
+    ref_updates_describe(push->updates, push->commands.count,
+                         reason != NULL && push->commands.count <= DETAILED_UPDATES_MAX, &words);
     for (size_t index = 0; index < push->options.count; index++) {
         strings_take(&words, text_format("with the option %s", push->options.items[index]));
     }

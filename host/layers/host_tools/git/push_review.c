@@ -83,15 +83,27 @@ const char *ref_update_reason_to_ask(const struct ref_update *update,
     return "no --push pattern matches the branch";
 }
 
-/* Those that `tip` has and `others`, a revision or an option of git-rev-list(1), lacks. */
-static void add_commits(const char *verb, const char *tip, const char *others,
+static void list_commits(const char *const *options, const char *tip, const char *const *others,
+                         struct strings *found)
+{
+    struct strings words = {0};
+    strings_add_all(&words, options);
+    strings_add_all(&words, (const char *[]){tip, "--not", NULL});
+    strings_add_all(&words, others);
+    strings_add(&words, "--");
+    git_lines((const char *const *)words.items, found);
+    strings_free(&words);
+}
+
+/* Those that `tip` has and `others`, revisions or options of git-rev-list(1), lack. */
+static void add_commits(const char *verb, const char *tip, const char *const *others,
                         struct strings *lines)
 {
     struct strings found = {0};
-    git_lines((const char *[]){"rev-list", "--count", tip, "--not", others, "--", NULL}, &found);
-    git_lines((const char *[]){"rev-list", "--max-count", COMMITS_SHOWN, "--no-commit-header",
-                               "--format=%h %s (%an)", tip, "--not", others, "--", NULL},
-              &found);
+    list_commits((const char *[]){"rev-list", "--count", NULL}, tip, others, &found);
+    list_commits((const char *[]){"rev-list", "--max-count", COMMITS_SHOWN, "--no-commit-header",
+                                  "--format=%h %s (%an)", NULL},
+                 tip, others, &found);
     if (found.count > 1) {
         const bool is_whole = strtoull(found.items[0], NULL, 10) == found.count - 1;
         strings_take(lines,
@@ -107,7 +119,24 @@ static void add_commits(const char *verb, const char *tip, const char *others,
     strings_free(&found);
 }
 
-void ref_update_describe(const struct ref_update *update, bool with_commits, struct strings *lines)
+/* The options of git-rev-list(1) for the branches and tags whose commits stay after the push. */
+static struct strings name_kept_refs(const struct ref_update *updates, size_t count)
+{
+    static const char *const globs[] = {"--glob=" BRANCHES "*", "--glob=" TAGS "*"};
+    struct strings options = {0};
+    for (size_t glob = 0; glob < COUNT_OF(globs); glob++) {
+        for (size_t index = 0; index < count; index++) {
+            if (updates[index].kind == UPDATE_DELETE || updates[index].kind == UPDATE_FORCE) {
+                strings_take(&options, text_format("--exclude=%s", updates[index].ref));
+            }
+        }
+        strings_add(&options, globs[glob]);
+    }
+    return options;
+}
+
+static void describe(const struct ref_update *update, bool with_commits,
+                     const struct strings *kept_refs, struct strings *lines)
 {
     static const char *const verbs[] = {[UPDATE_CREATE] = "create",
                                         [UPDATE_ADVANCE] = "update",
@@ -117,10 +146,25 @@ void ref_update_describe(const struct ref_update *update, bool with_commits, str
     strings_take(lines, text_format("%s %s %s %.12s", verbs[update->kind], update->ref,
                                     deletes ? "at" : "to", deletes ? update->old : update->new));
     if (with_commits && !deletes) {
-        add_commits("gains", update->new,
-                    update->kind == UPDATE_CREATE ? "--branches" : update->old, lines);
+        add_commits(
+            "gains", update->new,
+            (const char *[]){update->kind == UPDATE_CREATE ? "--branches" : update->old, NULL},
+            lines);
     }
     if (with_commits && (deletes || update->kind == UPDATE_FORCE)) {
-        add_commits("loses", update->old, deletes ? "--tags" : update->new, lines);
+        add_commits("loses", update->old,
+                    deletes ? (const char *const *)kept_refs->items
+                            : (const char *const[]){update->new, NULL},
+                    lines);
     }
+}
+
+void ref_updates_describe(const struct ref_update *updates, size_t count, bool with_commits,
+                          struct strings *lines)
+{
+    struct strings kept_refs = name_kept_refs(updates, count);
+    for (size_t index = 0; index < count; index++) {
+        describe(&updates[index], with_commits, &kept_refs, lines);
+    }
+    strings_free(&kept_refs);
 }

@@ -27,7 +27,9 @@ bool ref_update_starts_at_remote(const struct ref_update *update);
 const char *ref_update_reason_to_ask(const struct ref_update *update,
                                      const struct strings *branches);
 
-/* Adds a line, and with `with_commits` one for each of the commits that the ref gains or loses. */
-void ref_update_describe(const struct ref_update *update, bool with_commits, struct strings *lines);
+/* Adds a line for each of a push's refs, and with `with_commits` one for each of the commits that
+ * it gains or loses. */
+void ref_updates_describe(const struct ref_update *updates, size_t count, bool with_commits,
+                          struct strings *lines);
 
 #endif

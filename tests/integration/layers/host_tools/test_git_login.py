@@ -102,6 +102,13 @@ def test_another_branch_asks_and_the_question_shows_the_commits(machine, server)
     assert server.result(call)["exit_code"] == 0 and "second" in remote_refs(machine)["heads/main"]
 
 
+def test_a_deletion_shows_the_commits_that_no_other_ref_keeps(machine, server):
+    passes(server, f"{COMMIT} Mine; git push -q origin HEAD:refs/heads/agent/x HEAD:refs/heads/agent/y")
+    assert "loses" not in asked(machine, server, "deny", "git push origin :agent/x")
+    question = asked(machine, server, "deny", "git push origin :agent/x :agent/y")
+    assert question.count("loses 1 commit") == 2 and "Mine" in question and "Start" not in question
+
+
 @pytest.mark.parametrize("script, reason", [
     ("git commit -q --amend --allow-empty -m Other; git push -f origin HEAD:agent/x", "forced"),
     ("git push origin :agent/x", "deletion"),
