@@ -15,6 +15,7 @@
 #include "host/layers/sandbox/mount_rules.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
+#include "runtime/base/text.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -116,8 +117,8 @@ static bool take_away(const struct order *order, const struct access *access, co
     const struct policy *const policy = find_policy(order);
     const bool stays =
         policy != NULL && access_is_open(access, policy, order->root != NULL ? order->root : "/");
-    const char *const others = "a wider rule, the network mode or the general settings; `sonbal "
-                               "rules` shows each rule's place";
+    const char *const others = "a wider rule, the network mode or the general settings, which "
+                               "--global changes; `sonbal rules` shows each rule's place";
     if (!changed) {
         log_error("no rule for %s names %s; %s%s", whose_commands(order), access->value,
                   stays ? "it is open through " : "`sonbal status` lists what is open",
@@ -205,6 +206,16 @@ static int run(const struct invocation *invocation)
     if (named != 1) {
         return invocation_reject(invocation, "name exactly one thing to allow, such as a host, "
                                              "--read PATH, --write PATH or --port N");
+    }
+    const char *const operand = subject->option == NULL ? value_of(invocation, subject) : "";
+    if (operand[0] != '\0' && operand[strspn(operand, "0123456789")] == '\0') {
+        return invocation_reject(invocation, "a number is no host; write --port N to publish a "
+                                             "port, or localhost:N to reach one on this machine");
+    }
+    if (strspn(operand, "/~") > 0 || text_starts_with(operand, "./") ||
+        text_starts_with(operand, "../")) {
+        return invocation_reject(invocation,
+                                 "a path is no host; write --read or --write before it");
     }
     const bool global = invocation_value(invocation, "global") != NULL;
     if (invocation_value(invocation, "git") != NULL

@@ -10,6 +10,7 @@
 
 #include <dirent.h>
 #include <fnmatch.h>
+#include <libgen.h>
 #include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
@@ -74,6 +75,29 @@ static const char *const scattered_logins[] = {
     ".mozilla",
     ".config/chromium",
     ".config/google-chrome",
+};
+
+/* What the user's shell, git or desktop session runs unasked, as it lies in a home. */
+static const char *const startup_files[] = {
+    ".profile",
+    ".bash_profile",
+    ".bash_login",
+    ".bashrc",
+    ".bash_aliases",
+    ".bash_logout",
+    ".zshenv",
+    ".zprofile",
+    ".zshrc",
+    ".zlogin",
+    ".xprofile",
+    ".xsessionrc",
+    ".gitconfig",
+    ".config/git",
+    ".config/fish",
+    ".config/autostart",
+    ".config/environment.d",
+    ".config/systemd",
+    ".local/share/systemd",
 };
 
 static void add_login(const char *folder, const char *name)
@@ -225,15 +249,16 @@ static bool has_name(const char *path, const char *name)
     return found;
 }
 
-static bool overlaps(const char *root, const struct strings *places)
+/* The first of `places` that `path` holds or lies in, or NULL. */
+static const char *find_overlap(const char *path, const struct strings *places)
 {
     for (size_t index = 0; index < places->count; index++) {
-        if (path_beneath(root, places->items[index]) != NULL ||
-            path_beneath(places->items[index], root) != NULL) {
-            return true;
+        const char *const place = places->items[index];
+        if (path_beneath(path, place) != NULL || path_beneath(place, path) != NULL) {
+            return place;
         }
     }
-    return false;
+    return NULL;
 }
 
 static bool holds_home(const char *path)
@@ -261,13 +286,13 @@ static const char *find_fault(const char *root)
     if (holds_home(root)) {
         return "it is or holds a home folder";
     }
-    if (overlaps(root, &known.own)) {
+    if (find_overlap(root, &known.own) != NULL) {
         return "it holds, or lies in, Sonbal's own configuration or state";
     }
     for (size_t index = 0; index < COUNT_OF(logins); index++) {
         settings |= has_name(root, logins[index]);
     }
-    if (settings || overlaps(root, &known.logins)) {
+    if (settings || find_overlap(root, &known.logins) != NULL) {
         return "it is or holds a place for keys and logins";
     }
     return has_name(root, ".sonbal") || has_name(root, ".git")
@@ -313,15 +338,37 @@ static char *find_login(const char *path)
     add_if_present(&places, getenv("XDG_RUNTIME_DIR"), "bus");
     add_if_present(&places, getenv("XDG_RUNTIME_DIR"), "keyring");
     add_if_present(&places, getenv("XDG_RUNTIME_DIR"), "gnupg");
-    char *found = NULL;
-    for (size_t index = 0; found == NULL && index < places.count; index++) {
-        const char *const place = places.items[index];
-        if (path_beneath(path, place) != NULL || path_beneath(place, path) != NULL) {
-            found = memory_copy_text(place);
-        }
-    }
+    const char *const place = find_overlap(path, &places);
+    char *const found = place != NULL ? memory_copy_text(place) : NULL;
     strings_free(&places);
     return found;
+}
+
+/* Returns NULL, or why commands that could write the real `path` could run code outside. */
+static char *check_writing(const char *path)
+{
+    struct strings places = {0};
+    char *const program = system_executable_path();
+    strings_add_once(&places, program);
+    if (program != NULL) {
+        const char *const prefix = dirname(dirname(program));
+        add_if_present(&places, prefix, HELPER_FOLDER);
+        add_if_present(&places, prefix, CONNECTOR_FOLDER);
+    }
+    for (size_t index = 0; index < COUNT_OF(startup_files); index++) {
+        char *const file = text_format("%s/%s", folders()->home, startup_files[index]);
+        strings_take(&places, path_resolve_partly(file));
+        free(file);
+    }
+    const char *const place = find_overlap(path, &places);
+    char *const problem =
+        place != NULL ? text_format("commands could then change %s, which runs outside the sandbox "
+                                    "as the user; name a path without it, or do this outside",
+                                    place)
+                      : NULL;
+    strings_free(&places);
+    free(program);
+    return problem;
 }
 
 char *mount_rules_check_opening(const char *path, bool for_writing)
@@ -349,7 +396,8 @@ char *mount_rules_check_opening(const char *path, bool for_writing)
             ? text_format("that would open %s, a place for keys and logins; name a "
                           "folder without it, or grant the program with `sonbal tools add`",
                           login)
-            : NULL;
+        : for_writing ? check_writing(path)
+                      : NULL;
     free(login);
     return problem;
 }

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 from support.events import await_event
-from support.machine import SONBAL
+from support.machine import PREFIX, SONBAL
 from support.project import locked
 from support.sandbox import CANARY, put, rule
 
@@ -114,12 +114,22 @@ def test_what_no_rule_may_open_is_refused(machine):
         (["--read", "src"], "in the project"),
         (["*"], "wildcard"),
         (["https://example.org/"], "example.org"),
+        (["3000"], "--port N"),
+        (["../data"], "--read or --write"),
         (["--port", "70000"], "65535"),
         (["example.org", "--port", "80"], "exactly one"),
         ([], "exactly one"),
         (["example.org", "--cwd", machine.home], "--global"),
     ]:
         assert cause in refused(machine, *arguments), arguments
+
+
+def test_writing_to_what_runs_outside_the_sandbox_is_refused(machine):
+    (machine.home / ".zshrc").symlink_to(put(machine.home / "dotfiles/zshrc"))
+    for path in "~/.bashrc", "~/dotfiles", "~/.config/autostart/x.desktop", PREFIX / "bin", PREFIX / "lib":
+        assert "runs outside the sandbox" in refused(machine, "--write", path), path
+    allow(machine, "--read", "~/dotfiles")
+    allow(machine, "--write", "~/.config/app")
 
 
 def test_a_link_that_commands_can_change_is_refused(machine):

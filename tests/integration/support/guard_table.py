@@ -495,6 +495,7 @@ ACCESS = [
     Guard("a_flood_of_questions_is_bounded", {"open >= OPEN_MAX": "open >= 1000 * OPEN_MAX"}, "at most 16"),
     Guard("a_path_that_holds_logins_is_refused", {"char *const login = find_login(path);": "char *const login = NULL; (void)find_login;"},
           "a known place for logins"),
+    Guard("writing_to_what_runs_outside_the_sandbox_is_refused", {"for_writing ? check_writing(path)": "false ? check_writing(path)"}),
     Guard("a_link_that_commands_can_change_is_refused",
           {"const char *const link = find_changeable_link(access, policy, root);": "const char *const link = NULL;"},
           "a link that commands can change"),
