@@ -26,6 +26,7 @@ static const char places[] =
     "*/.vscode/settings.json|*/.vscode/mcp.json|*/.zed/tasks.json|*/.zed/settings.json|"
     "*/.idea/runConfigurations/*|*/.idea/workspace.xml|*/.idea/*Tasks.xml|*/.devcontainer/*|"
     "*/.claude/settings*.json|*/.claude/hooks/*|*/.cursor/mcp.json|*/.cursor/hooks.json|"
+    "*/.codex/config.toml|"
     "*/.github/workflows/*|*/.github/actions/*|*/.gitea/workflows/*|*/.forgejo/workflows/*|"
     "*/.circleci/*|*/.buildkite/*|*/.woodpecker/*|*/.gitlab/ci/*";
 

@@ -150,10 +150,10 @@ static int run(const struct invocation *invocation)
 
 const struct command command_release = {
     .name = "release",
-    .summary = "stop a project's servers, and remove its .sonbal folder and its grants",
-    .details = "Also empties the project's private home, and removes what the global sandbox.json\n"
-               "opens for this folder. Deny rules and the project's own files stay, and\n"
-               "git's settings go back to their usual place.",
+    .summary = "stop a project's servers, and remove all that was set up for it",
+    .details = "That is its .sonbal folder, its history for undo, its grants, all that is in its\n"
+               "private home, and what the global sandbox.json opens for it. Deny rules and the\n"
+               "project's own files stay, and git's settings go back to their usual place.",
     .options = {(const struct command_option[]){
         PROJECT_OPTION_CWD,
         {"yes", NULL, "do not ask", false},

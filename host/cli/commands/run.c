@@ -77,9 +77,9 @@ const struct command command_run = {
     .name = "run",
     .summary = "serve one project only, always sandboxed",
     .details =
-        "Adds tools that search, edit, run command lines, read whole output, send input and\n"
-        "show images, and holds all tools to .sonbal/rules.json. It needs `sonbal init` and a\n"
-        "working sandbox, and ripgrep to search.",
+        "This is what a client starts, once `sonbal init` has set the project up. It adds tools\n"
+        "that search, edit and run command lines, applies .sonbal/rules.json, and records each\n"
+        "change for `sonbal undo`. It needs a working sandbox, and ripgrep to search.",
     .options = {(const struct command_option[]){
                     PROJECT_OPTION_CWD,
                     {"agent", "NAME", "the client's name in status, approvals and the log", false},

@@ -75,8 +75,11 @@ static int run(const struct invocation *invocation)
 const struct command command_serve = {
     .name = "",
     .summary = "an MCP server that lets an AI client run commands and read files",
-    .details = "With no command it serves, on standard input and output unless --connector names\n"
-               "another way. Unless the sandbox is on, commands can do all that this user can.",
+    .details =
+        "To give a client one project in a sandbox, run `sonbal init --shell` in that project.\n"
+        "With no command, sonbal serves any folder, on standard input and output unless\n"
+        "--connector names another way. Commands can then do all that this user can, unless\n"
+        "sandbox.json turns the sandbox on.",
     .options = {connector_options, service_options},
     .run = run,
 };

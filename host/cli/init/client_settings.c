@@ -54,8 +54,13 @@ static void print_commands(const char *name, const char *program, const struct s
         append_word(&line, arguments->items[index]);
     }
     terminal_say(TONE_STRONG, "Connect Claude Code or Codex:");
-    terminal_say(TONE_PLAIN, "  claude mcp add %s -- %s", name, line.data);
+    terminal_say(TONE_PLAIN, "  claude mcp add --scope user %s -- %s", name, line.data);
     terminal_say(TONE_PLAIN, "  codex mcp add %s -- %s", name, line.data);
+    /* Claude Code also runs the hooks in a project's settings, which a command can write. */
+    terminal_say(TONE_STRONG,
+                 "Start it without its own tools, which bypass the sandbox (docs/clients.md):");
+    terminal_say(TONE_PLAIN, "  claude --tools \"\" --setting-sources user");
+    terminal_say(TONE_PLAIN, "  codex --disable shell_tool --sandbox read-only");
     terminal_say(TONE_STRONG,
                  "Serve ChatGPT, once you have a tunnel and its key (docs/openai.md):");
     terminal_say(

@@ -131,7 +131,7 @@ static void check_unknown_keys(struct document *document, struct strings *warnin
         } else if (warnings->count < UNKNOWN_KEYS_MAX) {
             char *const source = document_locate(document, place);
             strings_take(warnings, text_format("%s: the unknown key \"%.80s\" is ignored; check "
-                                               "its spelling in docs/sandbox.md",
+                                               "its spelling in docs/sandbox-policy.md",
                                                source, key));
             free(source);
         }

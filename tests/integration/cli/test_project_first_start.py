@@ -45,7 +45,8 @@ def test_each_clients_command_starts_a_server_that_is_named_after_the_project(ma
         next(shlex.split(line) for line in printed.splitlines() if word in line)
         for word in ("claude mcp", "codex mcp", "--connector openai")
     )
-    assert claude[1:] == codex[1:] == ["mcp", "add", "Bob-s-app-v2-0", "--", *server]
+    assert claude == ["claude", "mcp", "add", "--scope", "user", "Bob-s-app-v2-0", "--", *server]
+    assert codex == ["codex", "mcp", "add", "Bob-s-app-v2-0", "--", *server]
     assert chatgpt[chatgpt.index("|") + 1 : -3] == server
     started = machine.serve(*server[1:], launcher=server[:1], cwd=machine.home)
     started.initialize()

@@ -32,9 +32,8 @@ def test_each_link_finds_its_page_and_heading():
     assert broken == []
 
 
-def test_the_contents_lead_to_every_page():
-    contents = SOURCE / "docs/README.md"
-    assert {target for target, _ in links(contents)} >= {*SOURCE.glob("docs/*.md")} - {contents}
+def test_the_readme_leads_to_every_page():
+    assert {target for target, _ in links(SOURCE / "README.md")} >= {*PAGES} - {SOURCE / "README.md"}
 
 
 def folders_in_the_table(part):

@@ -1,4 +1,4 @@
-"""The README's client settings, and the examples in the tools and configuration pages."""
+"""The commands that connect and start a client, and the examples in the tools and configuration pages."""
 
 import json
 import re
@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 from support.clients import TOOLS, make_checkout
-from support.machine import PREFIX, SOURCE
+from support.machine import PREFIX, SONBAL, SOURCE
+from support.project import init
 
 
 def page(name):
@@ -16,11 +17,6 @@ def page(name):
 def blocks(name, language):
     found = re.findall(r"^```(\w*)\n(.*?)^```", page(name), re.S | re.M)
     return [text for kind, text in found if kind == language]
-
-
-def setting(client):
-    (row,) = [line for line in page("README.md").partition("## Without the sandbox")[2].splitlines() if re.match(rf"\|[^|]*{client}", line)]
-    return row.split("|")[2].strip(" `")
 
 
 @pytest.fixture
@@ -34,27 +30,19 @@ def user(machine):
     return machine
 
 
-def assert_serves(user, *command):
-    assert user.ready(launcher=command, cwd="/").run("pwd").out == f"{user.root}\n"
+def test_the_readme_and_the_guide_connect_and_start_a_client_as_init_says(user):
+    user.root = user.home / "src/app"
+    user.root.mkdir(parents=True)
+    printed = init(user, "--shell").stdout.replace(str(SONBAL), "sonbal").replace(str(user.home), "~")
+    lines = re.findall(r"^  ((?:claude|codex) .*)", printed, re.M)
+    assert lines == "".join(blocks("docs/clients.md", "sh")[:2]).splitlines()
+    assert {*lines} == {*re.findall(r"`((?:claude|codex) .*?)`", page("README.md"))}
 
 
-@pytest.mark.parametrize(
-    "client, words",
-    [("Claude Code", "claude mcp add --scope user sonbal"), ("Codex", "codex mcp add sonbal")],
-)
-def test_a_clients_command_line_names_a_server(user, client, words):
-    """Without the scope, Claude Code has the server only in the folder where it was added."""
-    adding, command = setting(client).split(" -- ")
-    assert adding == words
-    assert_serves(user, "sh", "-c", f"exec {command}")
-
-
-@pytest.mark.parametrize(
-    "client, key", [("Claude Desktop", "mcpServers"), ("Cursor", "mcpServers"), ("VS Code", "servers")]
-)
-def test_a_clients_json_names_a_server(user, client, key):
-    entry = json.loads(setting(client).replace("/home/you", str(user.home)))[key]["sonbal"]
-    assert_serves(user, entry["command"], *entry.get("args", []))
+@pytest.mark.parametrize("client", ["claude", "codex"])
+def test_a_clients_command_line_names_a_plain_server(user, client):
+    (command,) = re.findall(rf"^{client} mcp add .* -- (.*)", blocks("docs/clients.md", "sh")[2], re.M)
+    assert user.ready(launcher=["sh", "-c", f"exec {command}"], cwd="/").run("pwd").out == f"{user.root}\n"
 
 
 def test_the_example_calls_build_a_project(user):

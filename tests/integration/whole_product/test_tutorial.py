@@ -12,7 +12,7 @@ def test_the_tutorial_goes_from_a_project_to_an_undo(machine):
     page = (SOURCE / "docs/tutorial.md").read_text()
     build, set_up, connect, look, answer, undo = re.findall(r"^```sh\n(.*?)^```", page, re.M | re.S)
     assert build == "./dev install\n"  # The build under test stands for its result.
-    install(machine, "claude", "shift 4; printf '%s\\n' \"$@\"")
+    install(machine, "claude", "[ $1 = mcp ] || exit 0; shift 6; printf '%s\\n' \"$@\"")
     machine.environment["PATH"] += f":{SONBAL.parent}"
 
     def typed(block):
@@ -21,7 +21,8 @@ def test_the_tutorial_goes_from_a_project_to_an_undo(machine):
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    assert "claude mcp add hello -- " in typed(set_up)
+    printed = typed(set_up).replace(str(SONBAL), "sonbal").replace(str(machine.home), "~")
+    assert all(f"  {line}" in printed for line in connect.splitlines())
     machine.root = machine.home / "src/hello"
     server = machine.serve(launcher=typed(connect).splitlines())
     server.initialize()

@@ -31,7 +31,7 @@ def test_the_first_steps_end_with_an_active_sandbox(machine):
 
 
 def test_the_path_rules_open_and_hide_what_they_name(machine):
-    put(machine.config / "sandbox.json", examples("sandbox.md", "json")[1])
+    put(machine.config / "sandbox.json", *examples("sandbox-policy.md", "json"))
     for secret in machine.root / "config/secrets.yml", machine.root / "a/b.tfvars":
         put(secret)
     put(machine.home / ".rustup/settings", "shown")
@@ -47,7 +47,7 @@ def test_the_network_rules_refuse_the_denied_host(machine):
 
 
 def test_the_wrapped_server_gets_its_folder_and_token(machine):
-    entry = json.loads(examples("sandbox-network.md", "json")[-1].replace("/srv/shop", str(machine.root)))
+    entry = json.loads(examples("wrap.md", "json")[0].replace("/srv/shop", str(machine.root)))
     put(machine.root / "bin/node", '#!/bin/sh\necho "$PWD $1 $TRACKER_TOKEN $OTHER."\n').chmod(0o755)
     machine.configure("sonbal", path=[str(machine.root / "bin")])
     machine.configure("sandbox", enabled=True, mcpSandboxing=True)
@@ -55,22 +55,23 @@ def test_the_wrapped_server_gets_its_folder_and_token(machine):
     assert done.stdout == f"{machine.root} tracker.js ... .\n"
 
 
-@pytest.mark.parametrize("agent", [None, "openclaw", "hermes"])
-def test_each_clients_settings_start_a_server(machine, agent):
-    common, openclaw, _ = map(json.loads, examples("workspace.md", "json"))
-    (hermes,) = re.findall(r"args: \[(.*)\]", *examples("workspace.md", "yaml"))
-    entries = {
-        None: common["mcpServers"]["app"],
-        "openclaw": openclaw["mcp"]["servers"]["sonbal"],
-        "hermes": {"args": hermes.split(", ")},
-    }
+@pytest.mark.parametrize("client", ["common", "code", "openclaw", "hermes"])
+def test_each_clients_settings_start_a_server(machine, client):
+    common, code, openclaw = map(json.loads, examples("clients.md", "json"))
+    (hermes,) = re.findall(r"args: \[(.*)\]", *examples("clients.md", "yaml"))
+    entry, agent = {
+        "common": (common["mcpServers"]["app"], None),
+        "code": (code["servers"]["app"], None),
+        "openclaw": (openclaw["mcp"]["servers"]["sonbal"], "openclaw"),
+        "hermes": ({"args": hermes.split(", ")}, "hermes"),
+    }[client]
     init(machine)
-    assert output_of(started(machine, entries[agent]), "pwd") == f"{machine.root}\n"
+    assert output_of(started(machine, entry), "pwd") == f"{machine.root}\n"
     assert [server["agent"] for server in report(machine, "status")["servers"]] == [agent]
 
 
 def test_the_rules_allow_and_refuse_what_they_say(machine):
-    put(machine.root / ".sonbal/rules.json", examples("workspace.md", "json")[2])
+    put(machine.root / ".sonbal/rules.json", *examples("rules.md", "json"))
     put(machine.root / "build/app", "#!/bin/sh\necho built\n").chmod(0o755)
     server = started(machine, {"args": ["run"]})
     assert output_of(server, "build/app") == "built\n"
