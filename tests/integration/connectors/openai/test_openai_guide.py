@@ -47,7 +47,7 @@ def test_the_guides_server(rig, steps, command):
     machine = rig.machine
     if command == "sonbal run":
         write_rules(machine)
-    script = steps[1].replace("| sonbal ", f"| {command} ")
+    script = steps[1].replace("| sonbal run ", f"| {command} ")
     # With a trap the shell outlasts the signal, and passes on the server's status.
     launcher = ["sh", "-c", f"trap : TERM; {script}"]
     server = machine.serve(launcher=launcher, start_new_session=True)
