@@ -100,7 +100,7 @@ static int add(const struct invocation *invocation)
                      "It runs outside the sandbox, as you, on files that the agent wrote.");
         terminal_say(TONE_PLAIN, "%s",
                      may_have_rules
-                         ? "Under `sonbal run`, a client starts it directly only if "
+                         ? "Without a shell, a client can start it directly only if "
                            "commands.allowed in " RULES_FILE " has it."
                          : "A grant binds only sandboxed commands and a relay. If the sandbox is "
                            "not on here, run `sonbal init`.");

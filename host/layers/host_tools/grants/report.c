@@ -72,7 +72,7 @@ static bool report(struct grant_change *change, const char *event, const char *v
                     "commands all the same",
                     strerror(change->missed));
     } else if (count > 0 && change->servers.count == 0) {
-        terminal_say(TONE_PLAIN, "No running server has a sandbox or relay there yet.");
+        terminal_say(TONE_PLAIN, "No running server uses the project's grants yet.");
     }
     grant_change_record(change, event);
     events_flush();
