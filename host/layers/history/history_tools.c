@@ -26,6 +26,7 @@ struct request {
     struct pending pending;
     struct call *call;
     struct work *work;
+    char *token; /* A copy, since an undo starts after the call's arguments are gone. */
     struct git_check git_check; /* Only an undo's has a tool. */
     bool is_cancelled;
 };
@@ -77,6 +78,7 @@ static void finish(struct request *request, struct result result)
 {
     call_finish(request->call, result);
     work_release(request->work);
+    free(request->token);
     free(request);
 }
 
@@ -98,8 +100,7 @@ static void on_settled(struct work_observer *observer)
 
 static void start_helper(struct request *request)
 {
-    work_start(request->work, call_text(request->call, &parameter_workspace_token),
-               &request->observer);
+    work_start(request->work, request->token, &request->observer);
 }
 
 static void on_git_check_begun(struct git_check *check, int error)
@@ -180,9 +181,15 @@ static void start(struct call *call, uint64_t step, const char *path)
     strings_add(&work->environment, "LANG=C");
     strings_take(&work->arguments, helper_program_path(HELPER_NAME));
     strings_add(&work->arguments, call->tool->name);
+    const char *const token = call_text(call, &parameter_workspace_token);
     struct request *const request = memory_allocate(sizeof *request);
     *request = (struct request){
-        .observer = {.on_settled = on_settled}, .pending = {cancel}, .call = call, .work = work};
+        .observer = {.on_settled = on_settled},
+        .pending = {cancel},
+        .call = call,
+        .work = work,
+        .token = token != NULL ? memory_copy_text(token) : NULL,
+    };
     call_defer(call, &request->pending);
     if (call->tool->effect == TOOL_READS) {
         start_helper(request);

@@ -212,3 +212,11 @@ def test_a_password_in_a_command_stays_out_of_the_history(machine):
     server = locked(machine)
     assert server.call("run_process", argv=["env", f"API_TOKEN={CANARY}", "touch", "a"])["exit_code"] == 0
     assert steps(machine)[0]["argv"][-1] == "a" and CANARY.encode() not in stored_contents(machine)
+
+
+def test_undo_changes_takes_the_current_token_and_no_other(machine):
+    server = locked(machine)
+    write(server, "a.txt", "new\n")
+    server.rotate(machine.root)
+    server.call("undo_changes", step=1).assert_error("stale_workspace_token")
+    assert server.call("undo_changes", step=1, workspace_token=server.token)["paths"] == ["a.txt"]
