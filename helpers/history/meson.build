@@ -26,6 +26,30 @@ history_library = static_library(
   dependencies: history_dependencies,
 )
 
+history_actions = declare_dependency(
+  sources: files(
+    'access.c',
+    'autorun.c',
+    'client_actions.c',
+    'client_diff.c',
+    'patch.c',
+    'plan.c',
+    'restore.c',
+    'selection.c',
+    'show_diff.c',
+    'show_history.c',
+    'summary.c',
+    'undo.c',
+    'upkeep.c',
+    'user_undo.c',
+  ),
+  link_with: history_library,
+  dependencies: [
+    history_dependencies,
+    dependency('libgit2', version: '>=1.1', include_type: 'system'),
+  ],
+)
+
 # The recorder runs as long as its server, so it does not load libgit2 and all that that needs.
 helper_parts += {
   'sonbal-recorder': {
@@ -33,27 +57,7 @@ helper_parts += {
     'dependencies': [declare_dependency(link_with: history_library), history_dependencies],
   },
   'sonbal-history': {
-    'sources': files(
-      'access.c',
-      'autorun.c',
-      'client_actions.c',
-      'client_diff.c',
-      'main.c',
-      'patch.c',
-      'plan.c',
-      'restore.c',
-      'selection.c',
-      'show_diff.c',
-      'show_history.c',
-      'summary.c',
-      'undo.c',
-      'upkeep.c',
-      'user_undo.c',
-    ),
-    'dependencies': [
-      declare_dependency(link_with: history_library),
-      history_dependencies,
-      dependency('libgit2', version: '>=1.1', include_type: 'system'),
-    ],
+    'sources': files('main.c'),
+    'dependencies': [history_actions],
   },
 }

@@ -2,6 +2,7 @@
 
 #include "runtime/base/io.h"
 
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,6 +19,15 @@ _Noreturn void fuzz_forbidden(void);
 _Noreturn void fuzz_forbidden(void)
 {
     fuzz_fail("a target starts no process and opens no connection", __FILE__, __LINE__);
+}
+
+/* The linker sends the product's log lines here, where they are formatted and dropped. */
+void fuzz_log(const char *format, ...) PRINTF_LIKE(1, 2);
+void fuzz_log(const char *format, ...)
+{
+    struct buffer line = {0};
+    BUFFER_FORMAT_ARGUMENTS(&line, format);
+    buffer_free(&line);
 }
 
 struct bytes fuzz_take(struct bytes *input, size_t count)
@@ -41,12 +51,23 @@ struct bytes fuzz_line(struct bytes *input)
     return line;
 }
 
-char *fuzz_text(struct bytes *input)
+char *fuzz_string(struct bytes bytes)
 {
-    const struct bytes line = fuzz_line(input);
-    char *const text = strndup(line.data, line.length);
+    char *const text = strndup(bytes.data, bytes.length);
     REQUIRE(text != NULL);
     return text;
+}
+
+char *fuzz_text(struct bytes *input)
+{
+    return fuzz_string(fuzz_line(input));
+}
+
+void fuzz_save(const char *path, struct bytes contents)
+{
+    int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    REQUIRE(file >= 0 && io_write_all(file, contents.data, contents.length));
+    io_close(&file);
 }
 
 char *fuzz_exact(struct bytes bytes)

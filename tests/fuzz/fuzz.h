@@ -24,6 +24,11 @@ struct bytes fuzz_take(struct bytes *input, size_t count);
 /* A copy with no byte after it, so that ASan sees a read past its end. The caller frees it. */
 char *fuzz_exact(struct bytes bytes);
 
+/* The bytes before the first NUL, as text that the caller frees. */
+char *fuzz_string(struct bytes bytes);
+
+void fuzz_save(const char *path, struct bytes contents);
+
 bool fuzz_equal(struct bytes first, struct bytes second);
 
 /* A descriptor that yields the bytes and then ends. They must fit a pipe. */

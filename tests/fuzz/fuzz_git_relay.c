@@ -1,0 +1,162 @@
+/* What git in the sandbox sends to the host. The input is a byte that picks the remote helper, the
+ * push's hook or the signer, and then all that this one reads. The user refuses every question. So
+ * the host's git only fetches objects by name and advances branches under agent/, and the key only
+ * signs a commit or a tag. */
+#include "tests/fuzz/fuzz.h"
+
+#include "host/base/text/pattern.h"
+#include "host/layers/host_tools/git/helper.h"
+#include "host/layers/host_tools/git/mirror.h"
+#include "host/layers/host_tools/git/process.h"
+#include "host/layers/host_tools/protocol/frame.h"
+#include "runtime/base/io.h"
+#include "runtime/base/removal.h"
+#include "runtime/base/text.h"
+#include "runtime/system/spawn.h"
+#include "tests/unit/core_rig.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define URL "/remote.git"
+#define OBJECT "([0-9a-f]{40}|[0-9a-f]{64})"
+#define TIP "1111111111111111111111111111111111111111"
+
+static struct bytes sent;
+static int source = -1;
+static bool has_asked;
+
+int fake_git_run(const char *const *arguments, struct git_streams streams);
+int fake_git_run_program(const char *path, const char *const *arguments,
+                         struct git_streams streams);
+bool fake_git_lines(const char *const *arguments, struct strings *lines);
+int fake_spawn_and_wait(struct spawn_spec spec);
+int fake_handover_input(void);
+bool fake_frame_send_words(int socket, enum frame_kind kind, const char *const *words);
+int fake_frame_receive_stream(int socket, struct frame_sink *sink);
+
+static void check_push(const char *const *arguments, struct buffer *outcomes)
+{
+    REQUIRE(!has_asked);
+    for (; strcmp(*arguments, MIRROR_REMOTE) != 0; arguments++) {
+        REQUIRE(!text_starts_with(*arguments, "--push-option"));
+    }
+    while (*++arguments != NULL) {
+        REQUIRE(pattern_text_matches("^" OBJECT ":refs/heads/agent/[^: ]+$", *arguments, false));
+        REQUIRE(strstr(*arguments, "..") == NULL && (*arguments)[strspn(*arguments, "0")] != ':');
+        buffer_printf(outcomes, "!\t%s\t[remote rejected] (%s)\n", *arguments, *arguments);
+    }
+}
+
+int fake_git_run(const char *const *arguments, struct git_streams streams)
+{
+    if (strcmp(arguments[0], "push") == 0) {
+        check_push(arguments, streams.output);
+    } else if (strcmp(arguments[0], "ls-remote") == 0) {
+        buffer_append_text(streams.output, "ref: refs/heads/main\tHEAD\n" TIP "\tHEAD\n");
+    } else if (strcmp(arguments[0], "fetch") == 0 && streams.input.length > 0) {
+        char *const refspecs = fuzz_string(streams.input);
+        REQUIRE(text_starts_with(refspecs, "+refs/heads/*:") ||
+                pattern_text_matches("^(" OBJECT "\n|\\+" TIP ":refs/fetched/[0-9a-f]{16}\n)+$",
+                                     refspecs, false));
+        free(refspecs);
+    } else {
+        REQUIRE(strcmp(arguments[0], "upload-pack") == 0 && bytes_contain(sent, streams.input));
+    }
+    return 0;
+}
+
+int fake_git_run_program(const char *path, const char *const *arguments, struct git_streams streams)
+{
+    (void)path;
+    (void)arguments;
+    char *const payload = fuzz_string(streams.input);
+    REQUIRE(bytes_equal(bytes_of_text(payload), sent));
+    REQUIRE(text_starts_with(payload, "tree ") ? strstr(payload, "\ncommitter ") != NULL
+                                               : strstr(payload, "\ntagger ") != NULL);
+    free(payload);
+    return 0;
+}
+
+/* Every ref is at TIP, and only TIP is an ancestor. No text of the caller's is an option. */
+bool fake_git_lines(const char *const *arguments, struct strings *lines)
+{
+    const bool shows = strcmp(arguments[0], "show-ref") == 0;
+    REQUIRE(!shows || text_starts_with(arguments[3], "refs/"));
+    strings_add_all(lines, (const char *[]){TIP, TIP, NULL});
+    return shows || strcmp(arguments[2], TIP) == 0;
+}
+
+int fake_spawn_and_wait(struct spawn_spec spec)
+{
+    (void)spec;
+    return 0;
+}
+
+int fake_handover_input(void)
+{
+    return source;
+}
+
+bool fake_frame_send_words(int socket, enum frame_kind kind, const char *const *words)
+{
+    (void)socket;
+    has_asked = kind != FRAME_PUSH || words[1][0] != '\0';
+    return true;
+}
+
+int fake_frame_receive_stream(int socket, struct frame_sink *sink)
+{
+    (void)socket;
+    (void)sink;
+    return has_asked;
+}
+
+void fuzz_prepare(void)
+{
+    struct git_permits permits = {.remote_count = 1};
+    struct git_remote *const remote = &permits.remotes[0];
+    core_rig_open();
+    remote->name = memory_copy_text("origin");
+    remote->repository = memory_copy_text("/project/.git");
+    strings_add_all(&remote->urls, (const char *[]){URL, URL, NULL});
+    strings_extend(&remote->spellings, &remote->urls);
+    strings_add(&remote->branches, "agent/*");
+    char *const mirror = mirror_path(core_rig.folder, URL);
+    char *const pinned = text_format("%s/pinned.config", mirror);
+    REQUIRE(git_permits_save(core_rig.folder, &permits) == NULL && io_make_folders(mirror, 0700));
+    fuzz_save(pinned, bytes_of_text(""));
+    REQUIRE(setenv(GIT_HOOK_FOLDER, core_rig.folder, 1) == 0 && setenv(GIT_HOOK_URL, URL, 1) == 0 &&
+            setenv(GIT_HOOK_REMOTE, "origin", 1) == 0 && setenv(GIT_HOOK_GIT, "git", 1) == 0);
+    REQUIRE(dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO) == STDOUT_FILENO);
+    git_permits_free(&permits);
+    free(pinned);
+    free(mirror);
+}
+
+void fuzz_one(struct bytes input)
+{
+    const unsigned part = fuzz_byte(&input) % 3;
+    int here = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    struct strings words = {0};
+    strings_take(&words, text_format("%s/stage", core_rig.folder));
+    strings_add_all(&words, (const char *[]){"git", core_rig.folder, "origin", URL, NULL});
+    sent = input;
+    source = fuzz_source(input);
+    REQUIRE(dup2(source, STDIN_FILENO) == STDIN_FILENO);
+    if (part == 0) {
+        git_helper_main(words.items);
+        removal_remove(AT_FDCWD, words.items[0]);
+    } else if (part == 1) {
+        git_hook_main();
+    } else {
+        git_signer_main(words.items);
+    }
+    /* The helper enters its mirror, and libFuzzer's paths are relative. */
+    REQUIRE(fchdir(here) == 0);
+    io_close(&here);
+    io_close(&source);
+    strings_free(&words);
+}
