@@ -2,9 +2,9 @@
 
 #include "net/buffer.h"
 #include "net/input_first.h"
+#include "net/thread.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -195,20 +195,6 @@ void net_loop_quit(struct net_loop *loop)
     uv_async_send(&loop->wake);
 }
 
-bool net_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
-{
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    /* A fault that is blocked would kill the server before it could name this connector. */
-    sigdelset(&all, SIGSEGV);
-    sigdelset(&all, SIGBUS);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int error = pthread_create(thread, NULL, run, argument);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return error == 0;
-}
-
 static void *run_thread(void *loop)
 {
     net_loop_run(loop);
@@ -217,7 +203,7 @@ static void *run_thread(void *loop)
 
 bool net_loop_start(struct net_loop *loop)
 {
-    loop->threaded = net_thread_start(&loop->thread, run_thread, loop);
+    loop->threaded = net_thread_start(&loop->thread, run_thread, loop) == 0;
     return loop->threaded;
 }
 

@@ -6,7 +6,6 @@
 
 #include <sonbal/connector.h>
 
-#include <pthread.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/queue.h>
@@ -56,9 +55,6 @@ void net_loop_on_reply(void *loop, const struct sonbal_output *reply);
 void net_loop_on_notification(void *loop, const struct sonbal_output *notification);
 void net_loop_on_ready(void *loop, sonbal_client client);
 void net_loop_on_stop(void *loop);
-
-/* pthread_create, for a thread that takes none of the host's signals. Any thread. */
-bool net_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);
 
 /* Milliseconds on the monotonic clock. Any thread. */
 uint64_t net_now(void);

@@ -1,6 +1,7 @@
 #include "lookup.h"
 
 #include "net/handle.h"
+#include "net/thread.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -106,7 +107,7 @@ bool lookup_refresh(struct lookup *lookup)
     lookup->descriptor = ends[0];
     lookup->poll = poll;
     pthread_t thread;
-    if (!net_thread_start(&thread, ask, question)) {
+    if (net_thread_start(&thread, ask, question) != 0) {
         lookup_close(lookup);
         close(ends[1]);
         free(question);

@@ -9,6 +9,7 @@ support_sources = files(
   'net/input_first.c',
   'net/key_file.c',
   'net/scan.c',
+  'net/thread.c',
 )
 
 sdk = declare_dependency(

@@ -1,6 +1,7 @@
 #include "host/core/connectors/callback.h"
 
 #include "host/core/connectors/misuse.h"
+#include "net/thread.h"
 #include "runtime/base/log.h"
 #include "runtime/system/system.h"
 
@@ -173,13 +174,8 @@ void callback_watch(void)
     atexit(on_process_exit);
 
     /* Without the thread the server serves all the same. */
-    sigset_t all;
-    sigset_t before;
     pthread_t thread;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (sem_init(&callback.wake, 0, 0) == 0 && pthread_create(&thread, NULL, watch, NULL) == 0) {
+    if (sem_init(&callback.wake, 0, 0) == 0 && net_thread_start(&thread, watch, NULL) == 0) {
         pthread_detach(thread);
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

@@ -5,11 +5,11 @@
 #include "host/base/json/value.h"
 #include "host/base/text/timestamp.h"
 #include "host/layers/events/journal.h"
+#include "net/thread.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/log.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -78,9 +78,8 @@ static bool write_batch(struct batch *batch, uint64_t lost)
     return written;
 }
 
-static void write_batches(void *unused)
+static void *write_batches(void *unused)
 {
-    (void)unused;
     uv_mutex_lock(&writer.mutex);
     for (;;) {
         while (writer.queue.count == 0) {
@@ -102,6 +101,7 @@ static void write_batches(void *unused)
             uv_cond_timedwait(&writer.wake, &writer.mutex, BATCH_NS);
         }
     }
+    return unused;
 }
 
 /* The thread takes no signal, so a limit on file sizes is an error and not our end. */
@@ -110,17 +110,12 @@ static bool start_writer(void)
     static bool prepared;
     prepared = prepared || (uv_mutex_init(&writer.mutex) == 0 && uv_cond_init(&writer.wake) == 0 &&
                             uv_cond_init(&writer.drained) == 0);
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    uv_thread_t thread;
-    const int error = prepared ? uv_thread_create(&thread, write_batches, NULL) : UV_ENOMEM;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_t thread;
+    const int error = prepared ? net_thread_start(&thread, write_batches, NULL) : ENOMEM;
     if (error != 0 && writer.lost == 0) {
         log_warning("cannot start the event log's thread: %s; work goes on unrecorded until the "
                     "limit on processes allows it",
-                    strerror(-error));
+                    strerror(error));
     }
     return error == 0;
 }
