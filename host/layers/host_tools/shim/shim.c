@@ -296,8 +296,8 @@ static const struct helper *find_helper(char **arguments)
     while (arguments[count] != NULL) {
         count++;
     }
-    for (size_t index = 0; index < COUNT_OF(helpers); index++) {
-        if (count >= 4 + helpers[index].more && strcmp(arguments[1], helpers[index].flag) == 0) {
+    for (size_t index = 0; count >= 4 && index < COUNT_OF(helpers); index++) {
+        if (count - 4 >= helpers[index].more && strcmp(arguments[1], helpers[index].flag) == 0) {
             return &helpers[index];
         }
     }
