@@ -99,7 +99,6 @@ void state_announce(struct connector *connector)
             json_pack("{s:s,s:s,s:o}", "connector", connector->library.descriptor.name, "state",
                       names[state->kind], "detail", value_of_text(state->detail));
         handles_unlock();
-        const struct workspace *const locked = workspace_locked();
-        layers_announce("connector_state", locked != NULL ? locked->root.path : NULL, fields);
+        layers_announce("connector_state", workspace_locked_root(), fields);
     }
 }

@@ -179,11 +179,6 @@ static void on_turn(void)
     }
 }
 
-static const char *locked_root(void)
-{
-    return workspace_locked() != NULL ? workspace_locked()->root.path : NULL;
-}
-
 static void announce_start(void)
 {
     json_t *const names = json_array();
@@ -192,7 +187,7 @@ static void announce_start(void)
                               json_string(server.connectors[index]->library.descriptor.name));
     }
     stale_token_note_start();
-    layers_announce("server_started", locked_root(),
+    layers_announce("server_started", workspace_locked_root(),
                     json_pack("{s:s,s:o}", "version", SONBAL_VERSION, "connectors", names));
     for (const struct layer *const *layer = layers_in_use(); *layer != NULL; layer++) {
         if ((*layer)->serve != NULL) {
@@ -206,7 +201,7 @@ static void announce_stop(void)
     const int signal = server.signal;
     const char *const cause = server.failed ? "failure" : signal != 0 ? "signal" : "connector";
     layers_announce(
-        "server_stopped", locked_root(),
+        "server_stopped", workspace_locked_root(),
         json_pack("{s:s,s:o*}", "cause", cause, "signal",
                   signal != 0 ? json_sprintf("SIG%s", system_signal_name(signal)) : NULL));
 }

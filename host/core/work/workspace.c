@@ -169,6 +169,11 @@ struct workspace *workspace_locked(void)
     return locked;
 }
 
+const char *workspace_locked_root(void)
+{
+    return locked != NULL ? locked->root.path : NULL;
+}
+
 void workspace_add_spelling(const char *root, const char *spelling)
 {
     strings_add(&spellings, root);

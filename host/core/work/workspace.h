@@ -51,6 +51,9 @@ struct workspace *workspace_of_token(const char *token);
 void workspace_lock(struct workspace *workspace);
 struct workspace *workspace_locked(void);
 
+/* The path of that root, or NULL. */
+const char *workspace_locked_root(void);
+
 /* Adds another spelling of a root that the command line opens, such as a link given to --cwd.
  * Unlike a client's alias, it outlasts every rotation. */
 void workspace_add_spelling(const char *root, const char *spelling);

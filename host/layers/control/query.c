@@ -72,7 +72,7 @@ static void query(const char *state, const char *name, json_t *servers)
 {
     json_t *const request = json_pack("{s:s}", "request", "status");
     int connection = control_connect(state, name);
-    /* A killed server leaves its socket, and one of the last release has none. */
+    /* A killed server leaves its socket, and `sonbal relay` makes none. */
     if (connection >= 0 || (errno != ECONNREFUSED && !error_is_out_of_reach(errno))) {
         json_t *status = connection >= 0 ? control_ask(connection, request) : NULL;
         status = status != NULL ? status : json_pack("{s:s}", "problem", "it does not answer");

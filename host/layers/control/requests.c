@@ -34,12 +34,11 @@ static json_t *answer_status(const json_t *request)
     for (const struct connector *each = connector_latest(); each != NULL; each = each->previous) {
         json_array_insert_new(connectors, 0, state_describe(each));
     }
-    const struct workspace *const locked = workspace_locked();
     return json_pack("{s:i,s:s,s:s,s:o*,s:o*,s:o,s:o,s:o}", "pid", (int)getpid(), "version",
                      SONBAL_VERSION, "started", timestamp_format(started_at).text, "root",
-                     value_of_text(locked != NULL ? locked->root.path : NULL), "agent",
-                     value_of_text(events_agent()), "connectors", connectors, "jobs",
-                     control_list_jobs(), "workspaces", list_workspaces());
+                     value_of_text(workspace_locked_root()), "agent", value_of_text(events_agent()),
+                     "connectors", connectors, "jobs", control_list_jobs(), "workspaces",
+                     list_workspaces());
 }
 
 static const struct {
