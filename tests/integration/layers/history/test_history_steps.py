@@ -206,12 +206,13 @@ def test_a_marker_does_not_take_a_covered_folder_out(machine):
 def test_files_that_other_programs_run_are_marked(machine):
     put(machine.root / "package.json", '{"version": "1", "scripts": {"test": "a"}}')
     server = locked(machine)
-    marked = [".envrc", ".github/workflows/ci.yml", ".husky/pre-commit", ".vscode/tasks.json", "tools/pre-push"]
+    marked = [".codex/config.toml", ".envrc", ".github/workflows/ci.yml", ".husky/pre-commit", ".vscode/tasks.json"]
+    marked += ["tools/pre-push"]
     run(server, "for f in plain.txt " + " ".join(marked) + "; do mkdir -p $(dirname $f); echo x > $f; done")
     run(server, "sed -i s/1/2/ package.json")
     run(server, "sed -i 's/\"a\"/\"b\"/' package.json")
     assert [step.get("runs_unasked") for step in steps(machine)] == [marked, None, ["package.json"]]
-    assert "unasked: .envrc" in machine.sonbal("history").stdout
+    assert "unasked: .codex/config.toml" in machine.sonbal("history").stdout
 
 
 def test_git_apply_takes_a_diff_in_both_directions(machine):
