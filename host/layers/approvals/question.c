@@ -2,6 +2,7 @@
 
 #include "host/base/json/value.h"
 #include "host/base/text/quote.h"
+#include "host/base/text/timestamp.h"
 #include "host/layers/events/events.h"
 #include "host/layers/events/redact.h"
 #include "runtime/base/text.h"
@@ -9,7 +10,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-#include <uv.h>
 
 enum { LONG_COMMAND_BYTES = 400, CONTEXT_BYTES_MAX = 2048 };
 
@@ -47,9 +47,7 @@ static json_t *with_subject(json_t *object, const struct question *question)
 
 json_t *question_as_stored(const struct question *question, const char *id, int64_t timeout_ms)
 {
-    uv_timeval64_t now;
-    uv_gettimeofday(&now);
-    const json_int_t asked_ms = now.tv_sec * 1000 + now.tv_usec / 1000;
+    const json_int_t asked_ms = timestamp_now();
     const struct strings *const arguments = question->arguments;
     const char *const title = question->title != NULL ? question->title
                               : question->kind == QUESTION_CALL
