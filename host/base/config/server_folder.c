@@ -6,6 +6,7 @@
 #include "runtime/base/path.h"
 #include "runtime/base/removal.h"
 #include "runtime/base/secret.h"
+#include "runtime/system/folder_socket.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,6 +14,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -131,6 +134,20 @@ bool server_folder_open(void)
     const bool opened = path_has_entry(folder, "lock") || (errno == ENOENT && make_folder());
     pthread_mutex_unlock(&opening);
     return opened;
+}
+
+/* Nobody can connect before listen, and by then the mode is set. */
+int server_folder_listen(const char *path, const char *name)
+{
+    int folder = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int listener = folder >= 0 ? socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) : -1;
+    if (listener >= 0 &&
+        (!folder_socket_bind(listener, folder, name) || fchmodat(folder, name, 0600, 0) != 0 ||
+         listen(listener, SOMAXCONN) != 0)) {
+        io_close(&listener);
+    }
+    io_close(&folder);
+    return listener;
 }
 
 void server_folder_close(void)

@@ -16,6 +16,10 @@ const char *server_folder(void);
 /* Makes this server's folder unless it is there. Returns false and sets errno. */
 bool server_folder_open(void);
 
+/* Makes a listening Unix socket that only this user can connect to, at the short `name` in the
+ * folder `path`, which may be too long for a socket's address. Gives -1 and sets errno. */
+int server_folder_listen(const char *path, const char *name);
+
 /* Removes this server's folder, if it has made one. */
 void server_folder_close(void);
 

@@ -5,15 +5,10 @@
 #include "host/layers/control/control.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
-#include "runtime/system/folder_socket.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <uv.h>
 
 enum { CALLERS_MAX = 16, REQUEST_BYTES_MAX = 4096, PAUSE_MS = 20 };
@@ -143,23 +138,10 @@ static void on_connection(uv_stream_t *stream, int status)
     }
 }
 
-/* Nobody can connect before listen, and by then the mode is set. Gives -1 and sets errno. */
-static int bind_socket(void)
-{
-    int folder =
-        server_folder_open() ? open(server_folder(), O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-    int descriptor = folder >= 0 ? socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0) : -1;
-    if (descriptor >= 0 && (!folder_socket_bind(descriptor, folder, CONTROL_SOCKET) ||
-                            fchmodat(folder, CONTROL_SOCKET, 0600, 0) != 0)) {
-        io_close(&descriptor);
-    }
-    io_close(&folder);
-    return descriptor;
-}
-
 static void listen_for_callers(void)
 {
-    int descriptor = bind_socket();
+    int descriptor =
+        server_folder_open() ? server_folder_listen(server_folder(), CONTROL_SOCKET) : -1;
     int error = descriptor >= 0 ? 0 : -errno;
     if (error == 0) {
         uv_pipe_init(uv_default_loop(), &listener.pipe, 0);

@@ -1,5 +1,6 @@
 /* Before a sandboxed command starts, brings its project's shim folder up to date, and shares it. */
 #include "host/base/config/folders.h"
+#include "host/base/config/server_folder.h"
 #include "host/base/config/settings.h"
 #include "host/base/json/value.h"
 #include "host/layers/events/events.h"
@@ -8,7 +9,6 @@
 #include "host/layers/host_tools/grants/shim_folder.h"
 #include "host/layers/host_tools/grants/store.h"
 #include "host/layers/host_tools/protocol/places.h"
-#include "host/layers/host_tools/protocol/socket.h"
 #include "host/layers/host_tools/relay/relay.h"
 #include "host/layers/sandbox/sandbox.h"
 #include "runtime/base/io.h"
@@ -49,18 +49,6 @@ struct use {
     struct attachment attachment;
     struct relay *relay;
 };
-
-/* A socket's path is short, and the state folder's need not be. Only Linux has a sandbox. */
-static int listen_in(const char *shim_folder)
-{
-    int folder = open(shim_folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    char *const path =
-        text_format("/proc/self/fd/%d/" SHIM_FOLDER_SHARED "/" SHIM_FOLDER_SOCKET, folder);
-    const int listener = folder >= 0 ? relay_socket_listen(path) : -1;
-    free(path);
-    io_close(&folder);
-    return listener;
-}
 
 /* A folder's stamp covers the names that it lacks, so only the others need one of their own. */
 static void stamp_own_programs(struct refresh *refresh, const struct grants *grants)
@@ -124,7 +112,9 @@ static void run(struct offload *offload)
     refresh->ready = shim_folder_is_open(refresh->shim_folder);
     if (!refresh->ready) {
         const bool opened = shim_folder_open(refresh->shim_folder, refresh->root, events_agent());
-        refresh->listener = opened ? listen_in(refresh->shim_folder) : -1;
+        refresh->listener = opened ? server_folder_listen(refresh->shim_folder,
+                                                          SHIM_FOLDER_SHARED "/" SHIM_FOLDER_SOCKET)
+                                   : -1;
         refresh->ready = refresh->listener >= 0;
         if (!refresh->ready) {
             const int error = errno;
