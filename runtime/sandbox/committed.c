@@ -93,12 +93,12 @@ static const struct repository *obtain(const char *top, const struct path_node *
     return repository;
 }
 
-const struct repository *repository_holding(const char *root, const char *path)
+const struct repository *repository_holding(const char *path)
 {
     const struct repository *repository = NULL;
     char *const top = path_parent(path);
     forget_if_outdated();
-    for (; repository == NULL && path_beneath(root, top) != NULL; *strrchr(top, '/') = '\0') {
+    for (; repository == NULL && strchr(top, '/') != NULL; *strrchr(top, '/') = '\0') {
         char *const name = text_format("%s/.git", top);
         const struct path_node *const marker = resolve_node(name);
         repository = marker != NULL ? obtain(top, marker) : NULL;

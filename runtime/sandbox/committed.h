@@ -16,9 +16,10 @@ struct repository {
     uint64_t stamp; /* Changes when HEAD moves, or info/exclude is written. */
 };
 
-/* The nearest repository in `root` that holds the real `path`, or NULL. It goes by the path cache,
- * and stays valid until that is refreshed. */
-const struct repository *repository_holding(const char *root, const char *path);
+/* The nearest repository that holds the real `path`, or NULL. It may lie above the root, where git
+ * can read it only if rules open it. It goes by the path cache, and stays valid until that is
+ * refreshed. */
+const struct repository *repository_holding(const char *path);
 
 /* Reads the stamps of those that were asked for again. Returns whether any repository may have
  * changed. */

@@ -4,6 +4,7 @@
 #include "runtime/base/path.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/git_excludes.h"
+#include "runtime/sandbox/git_guard.h"
 #include "runtime/sandbox/pause.h"
 #include "runtime/sandbox/places.h"
 #include "runtime/sandbox/resolve.h"
@@ -239,13 +240,22 @@ static struct covers *list_wanted(const struct mount_tree *tree, const char *roo
     add_secrets(covers, tree, audience);
     sort_and_drop_repeats(covers);
     for (size_t index = 0; audience == COVERS_FOR_COMMANDS && index < covers->count; index++) {
-        git_excludes_add(excludes, tree, root, covers->items[index].path);
+        git_excludes_add(excludes, tree, covers->items[index].path);
     }
     for (const struct secret *secret = secrets_first();
          audience == COVERS_FOR_COMMANDS && secret != NULL; secret = LIST_NEXT(secret, link)) {
         if (secret->verdict != SECRET_VISIBLE && secret->verdict != SECRET_COMMITTED &&
             secret->kind == SECRET_LINES && secret->is_in_head) {
-            git_excludes_add_filter(excludes, tree, root, secret->path);
+            git_excludes_add_filter(excludes, tree, secret->path);
+        }
+    }
+    /* A file that git's settings include is shown without its logins, and may be in a work tree. */
+    const struct strings *const cleaned = &git_guard_needs()->clean_files;
+    for (size_t index = 0; audience == COVERS_FOR_COMMANDS && index < cleaned->count; index += 2) {
+        if (path_beneath(root, cleaned->items[index]) != NULL &&
+            strstr(cleaned->items[index], ".git/") == NULL) {
+            git_excludes_add(excludes, tree, cleaned->items[index]);
+            git_excludes_add_filter(excludes, tree, cleaned->items[index]);
         }
     }
     add_all_pins(covers, tree, root);

@@ -66,10 +66,10 @@ static struct exclude_file *obtain(struct git_excludes *excludes, const struct m
 }
 
 /* The line is a pattern for `path`, and then `rest`. */
-static void add_line(struct git_excludes *excludes, const struct mount_tree *tree, const char *root,
-                     const char *path, const char *name, const char *rest)
+static void add_line(struct git_excludes *excludes, const struct mount_tree *tree, const char *path,
+                     const char *name, const char *rest)
 {
-    const struct repository *const repository = repository_holding(root, path);
+    const struct repository *const repository = repository_holding(path);
     struct exclude_file *const file =
         repository != NULL ? obtain(excludes, tree, repository->common, name) : NULL;
     if (file == NULL) {
@@ -87,15 +87,15 @@ static void add_line(struct git_excludes *excludes, const struct mount_tree *tre
 }
 
 void git_excludes_add(struct git_excludes *excludes, const struct mount_tree *tree,
-                      const char *root, const char *path)
+                      const char *path)
 {
-    add_line(excludes, tree, root, path, "exclude", "");
+    add_line(excludes, tree, path, "exclude", "");
 }
 
 void git_excludes_add_filter(struct git_excludes *excludes, const struct mount_tree *tree,
-                             const char *root, const char *path)
+                             const char *path)
 {
-    add_line(excludes, tree, root, path, "attributes", " -text filter=" SANDBOX_GIT_FILTER);
+    add_line(excludes, tree, path, "attributes", " -text filter=" SANDBOX_GIT_FILTER);
 }
 
 void git_excludes_free(struct git_excludes *excludes)

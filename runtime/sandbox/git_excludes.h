@@ -17,15 +17,15 @@ struct git_excludes {
     size_t count;
 };
 
-/* Adds a line for the hidden `path`, if a repository in `root` holds it. An info/exclude that is
+/* Adds a line for the hidden `path`, if a repository holds it. An info/exclude that is
  * missing is made empty, to be mounted on. It goes by the path cache. */
 void git_excludes_add(struct git_excludes *excludes, const struct mount_tree *tree,
-                      const char *root, const char *path);
+                      const char *path);
 
 /* For a tracked file whose cover is not what HEAD has. A line in a private info/attributes gives it
  * SANDBOX_GIT_FILTER, through which git reads HEAD's version, and so stores nothing new. */
 void git_excludes_add_filter(struct git_excludes *excludes, const struct mount_tree *tree,
-                             const char *root, const char *path);
+                             const char *path);
 
 void git_excludes_free(struct git_excludes *excludes);
 

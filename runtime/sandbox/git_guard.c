@@ -185,6 +185,9 @@ bool git_guard_prepare(const struct root *root, const struct sandbox_spec *sandb
     } else if (is_due) {
         look(is_idle, has_writers);
     }
+    if (is_idle && sandbox_failure() == NULL) {
+        clock_gettime(CLOCK_REALTIME_COARSE, &guard.since);
+    }
     return is_due;
 }
 
@@ -192,9 +195,6 @@ void git_guard_begin_writing(void)
 {
     if (git_lock_hold() != GIT_HOLD_WRITING) {
         guard.looked_ms = io_now_ms();
-        if (git_lock_hold() == GIT_HOLD_ALONE) {
-            clock_gettime(CLOCK_REALTIME_COARSE, &guard.since);
-        }
         git_lock_begin_writing(&guard.root);
     }
 }

@@ -49,15 +49,14 @@ static bool is_staging(const struct repository *repository)
 }
 
 /* Fills in `staging`. Returns whether the index may name one of the hidden files. */
-static bool describe(struct staging *staging, const char *object, const struct strings *hidden,
-                     const char *root)
+static bool describe(struct staging *staging, const char *object, const struct strings *hidden)
 {
     const struct repository *chosen = NULL;
     struct committed_file *const items = memory_zeroed((hidden->count + 1) * sizeof *items);
     struct committed_files files = SLIST_HEAD_INITIALIZER(files);
     bool is_certain = true;
     for (size_t index = 0; index < hidden->count; index++) {
-        const struct repository *const repository = repository_holding(root, hidden->items[index]);
+        const struct repository *const repository = repository_holding(hidden->items[index]);
         char *const objects =
             repository != NULL ? text_format("%s/objects", repository->common) : NULL;
         if (objects != NULL && path_beneath(objects, object) != NULL && is_staging(repository)) {
@@ -80,8 +79,7 @@ static bool describe(struct staging *staging, const char *object, const struct s
     return is_named;
 }
 
-void git_staging_answer_store(const struct trapped_write *write, const struct mount_tree *tree,
-                              const char *root)
+void git_staging_answer_store(const struct trapped_write *write, const struct mount_tree *tree)
 {
     for (struct staging *each = stagings; each < stagings + STAGINGS_MAX; each++) {
         if (each->pid != 0 && (each->pid == write->pid || kill(each->pid, 0) != 0)) {
@@ -91,7 +89,7 @@ void git_staging_answer_store(const struct trapped_write *write, const struct mo
     struct staging *const staging = write->kind != WRITE_OPEN ? find(0) : NULL;
     char *const object = write_trap_locate(write, tree->top);
     struct strings hidden = covers_list_hidden(tree);
-    if (staging != NULL && object != NULL && describe(staging, object, &hidden, root)) {
+    if (staging != NULL && object != NULL && describe(staging, object, &hidden)) {
         staging->pid = write->pid;
         write_trap_skip(write);
     } else {

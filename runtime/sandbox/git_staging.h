@@ -10,8 +10,7 @@
 #include "runtime/sandbox/write_trap.h"
 
 /* Answers a call that would store a cover's object. It goes by the path cache. */
-void git_staging_answer_store(const struct trapped_write *write, const struct mount_tree *tree,
-                              const char *root);
+void git_staging_answer_store(const struct trapped_write *write, const struct mount_tree *tree);
 
 /* Whether the call would put such an index in place. Only git_staging_answer_index may allow it. */
 bool git_staging_awaits(const struct trapped_write *write);

@@ -219,7 +219,7 @@ static void answer_about_cover(const struct waiting_write *waiting, struct mount
     if (write.listener < 0) {
         write_trap_answer(&waiting->write, EPERM);
     } else if (waiting->stores_cover) {
-        git_staging_answer_store(&write, tree, hiding.root);
+        git_staging_answer_store(&write, tree);
     } else {
         git_staging_answer_index(&write, tree);
     }

@@ -252,7 +252,7 @@ static void judge_contents(struct secret *secret, struct bytes contents, bool ha
         buffer_free(&rest);
         return;
     }
-    const struct repository *const repository = repository_holding(secrets.root, secret->path);
+    const struct repository *const repository = repository_holding(secret->path);
     const uint64_t stamp = repository != NULL ? repository->stamp : 0;
     const bool is_new = has_changed || secret->verdict == SECRET_VISIBLE;
     if (repository == NULL || !secret->is_read) {
@@ -428,8 +428,7 @@ static bool consult_repositories(const struct mount_tree *tree)
     struct secret *secret = NULL;
     struct committed_files waiting = SLIST_HEAD_INITIALIZER(waiting);
     for (secret = LIST_FIRST(&secrets.list); secret != NULL; secret = LIST_NEXT(secret, link)) {
-        secret->repository =
-            secret->awaits_git ? repository_holding(secrets.root, secret->path) : NULL;
+        secret->repository = secret->awaits_git ? repository_holding(secret->path) : NULL;
     }
     for (struct secret *first = LIST_FIRST(&secrets.list); first != NULL;
          first = LIST_NEXT(first, link)) {
@@ -480,7 +479,7 @@ void secrets_name_objects(const struct mount_tree *tree)
          secret = LIST_NEXT(secret, link)) {
         const struct repository *const repository =
             secret->has_copy && !secret->is_in_head && secret->object == NULL
-                ? repository_holding(secrets.root, secret->path)
+                ? repository_holding(secret->path)
                 : NULL;
         if (repository != NULL) {
             secret->object = repository_name_object(repository, buffer_bytes(&secret->copy), tree);

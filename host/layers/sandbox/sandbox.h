@@ -77,6 +77,9 @@ const struct work *sandbox_find_work(pid_t process);
 /* For a later layer's `admit`, if the sandbox covers the work: the policy that it does so with. */
 const struct policy *sandbox_policy(const struct work *work);
 
+/* For the same: the path of the global sandbox.json, for notes. */
+const char *sandbox_settings_file(const struct work *work);
+
 /* Whether work that the sandbox covers has the host's network. */
 bool sandbox_has_host_network(const struct work *work);
 

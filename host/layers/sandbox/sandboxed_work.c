@@ -62,6 +62,11 @@ const struct policy *sandbox_policy(const struct work *work)
     return root_sandbox_status(sandboxed_work_of(work)->sandbox).policy;
 }
 
+const char *sandbox_settings_file(const struct work *work)
+{
+    return policy_files_global_path(&sandboxed_work_of(work)->sandbox->policy_files);
+}
+
 bool sandbox_has_host_network(const struct work *work)
 {
     return sandboxed_work_of(work)->task.sandbox_spec.has_host_network;

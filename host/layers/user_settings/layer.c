@@ -40,6 +40,7 @@ struct note {
     struct attachment attachment;
     const struct work *work;
     struct finding *finding;
+    char *settings_file;
 };
 
 /* The latest first. */
@@ -97,7 +98,7 @@ static bool names_program(const struct work *work, const char *programs)
 }
 
 static void describe_failure(const struct work *work, const struct finding *finding,
-                             struct result *result)
+                             const char *settings_file, struct result *result)
 {
     const struct carried *const carried = &finding->carried;
     struct buffer logins = {0};
@@ -110,8 +111,8 @@ static void describe_failure(const struct work *work, const struct finding *find
     if (logins.length > 0) {
         result_note(result,
                     "Sandbox: these logins of the user's were left out: %s. If a registry asked "
-                    "for one, ask the user to run this outside.",
-                    logins.data);
+                    "for one, ask the user to run this outside. The sandbox's settings are in %s.",
+                    logins.data, settings_file);
     }
     buffer_free(&logins);
     if (finding->repository.top == NULL || work->ending.code < GIT_FATAL ||
@@ -121,13 +122,15 @@ static void describe_failure(const struct work *work, const struct finding *find
     if (finding->view != NULL) {
         result_note(result,
                     "Sandbox: the repository %s is outside the project, so git can only read it. "
-                    "Ask the user to commit, or to run `sonbal init` in the folder that holds it.",
-                    finding->repository.common);
+                    "Ask the user to commit, or to run `sonbal init` in the folder that holds it. "
+                    "The sandbox's settings are in %s.",
+                    finding->repository.common, settings_file);
     } else if (!finding->is_history_open) {
         result_note(result,
                     "Sandbox: the repository %s is outside the project. To read its history, ask "
-                    "the user to run `sonbal init` in the project and accept its offer.",
-                    finding->repository.common);
+                    "the user to run `sonbal init` in the project and accept its offer, "
+                    "which adds rules to %s.",
+                    finding->repository.common, settings_file);
     }
 }
 
@@ -137,10 +140,11 @@ static void describe(const struct attachment *attachment, struct result *result)
     const struct work *const work = note->work;
     const struct strings *const problems = &note->finding->carried.problems;
     for (size_t index = 0; index < problems->count; index++) {
-        result_note(result, "Sandbox: %s.", problems->items[index]);
+        result_note(result, "Sandbox: %s. The sandbox's settings are in %s.",
+                    problems->items[index], note->settings_file);
     }
     if (work->state == WORK_ENDED && work->ending.kind == ENDING_EXITED && work->ending.code != 0) {
-        describe_failure(work, note->finding, result);
+        describe_failure(work, note->finding, note->settings_file, result);
     }
 }
 
@@ -148,6 +152,7 @@ static void release_note(struct attachment *attachment)
 {
     struct note *const note = CONTAINER_OF(attachment, struct note, attachment);
     release_finding(note->finding);
+    free(note->settings_file);
     free(note);
 }
 
@@ -164,7 +169,10 @@ static void apply(struct work *work, struct finding *finding)
         sandbox_share_writable(work, finding->private_store, finding->carried.pnpm_store);
     }
     struct note *const note = memory_allocate(sizeof *note);
-    *note = (struct note){{.describe = describe, .release = release_note}, work, finding};
+    *note = (struct note){{.describe = describe, .release = release_note},
+                          work,
+                          finding,
+                          memory_copy_text(sandbox_settings_file(work))};
     finding->users++;
     work_attach(work, &note->attachment);
     work_continue(work);
@@ -242,9 +250,21 @@ static void release_admission(struct offload *offload)
     free(admission);
 }
 
+/* A file tool needs the view too, since HEAD decides which secrets it may read. */
+static bool opens_history(const struct policy *policy)
+{
+    bool opens = false;
+    for (size_t index = 0; !opens && index < policy->rules.count; index++) {
+        const struct policy_rule *const rule = &policy->rules.items[index];
+        opens = rule->allow && strcmp(path_last_name(rule->match), "objects") == 0;
+    }
+    return opens;
+}
+
 static void admit(struct work *work)
 {
-    if (!sandbox_covers(work) || work->options.kind != TASK_COMMAND) {
+    if (!sandbox_covers(work) ||
+        (work->options.kind != TASK_COMMAND && !opens_history(sandbox_policy(work)))) {
         work_continue(work);
         return;
     }

@@ -70,6 +70,17 @@ def test_history_is_read_after_the_user_agrees_and_nothing_else_is_shown(machine
         assert result["exit_code"] != 0 and "git can only read it" in result.text
 
 
+@pytest.mark.parametrize("layout", [subfolder, submodule])
+def test_a_fixture_that_the_outer_repository_has_stays_visible(machine, layout):
+    root = layout(machine)
+    commit(machine, root, {"test.key": "fixture\n", ".env": "A=1\n"}, "Fixtures")
+    init(machine, "--cwd", root, "--yes", "--shell")
+    populate(root, {".env": CANARY})
+    server = serving(machine, "--cwd", root)
+    assert "fixture" in server.call("read_file", path="test.key").text
+    assert output_of(server, "cat test.key .env; git status -s -uno") == "fixture\nA=1\n"
+
+
 def test_a_git_file_cannot_name_another_repository_to_open(machine):
     other = machine.home / "other"
     git(machine, "init", "-q", other)

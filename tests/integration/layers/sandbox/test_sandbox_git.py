@@ -322,3 +322,15 @@ def test_a_job_loses_a_worktree_that_the_user_adds_beside_its_root(machine):
     add_busy_worktree(machine, bare / "late")
     finish_job(machine, server, job)
     assert_unharmed(machine, bare / "late")
+
+
+def test_git_never_stores_an_included_file_without_its_logins(machine):
+    repository(machine)
+    text = "# Shared\n[credential]\nhelper = cache\n[alias]\nst = status\n"
+    for name in "tracked.gitconfig", "own.gitconfig":
+        put(machine.root / name, text)
+        git(machine, "config", "--add", "include.path", f"../{name}")
+    git(machine, "add", "tracked.gitconfig")
+    git(machine, "commit", "-qm", "settings")
+    script = "echo two > file; git add -A; git commit -qm two; git show --format= --name-only"
+    assert passes(sandboxed(machine), script) == "file\n"
