@@ -262,13 +262,3 @@ bool coverage_folder_is_marked(int folder)
     }
     return false;
 }
-
-bool coverage_name_is_marker(const char *name)
-{
-    for (size_t index = 0; index < COUNT_OF(markers); index++) {
-        if (strcmp(name, markers[index]) == 0) {
-            return true;
-        }
-    }
-    return false;
-}

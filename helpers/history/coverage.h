@@ -31,10 +31,8 @@ bool coverage_lets_client_read(const char *path, uint64_t size);
 /* Why a rule leaves the path out, or OMISSION_NONE. `inherited` is the answer for its folder. */
 enum omission coverage_judge(const char *path, bool is_folder, enum omission inherited);
 
-/* Whether an open folder holds a file that marks it as a cache or a virtual environment, and
- * whether a name is that of such a file. */
+/* Whether an open folder holds a file that marks it as a cache or a virtual environment. */
 bool coverage_folder_is_marked(int folder);
-bool coverage_name_is_marker(const char *name);
 
 /* Whether history.include covers the path, or names something inside this folder. */
 bool coverage_includes(const char *path);

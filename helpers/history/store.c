@@ -64,11 +64,6 @@ void store_configure(const char *path, uint64_t max_bytes)
     setenv("SQLITE_TMPDIR", path, 1);
 }
 
-const char *store_path(void)
-{
-    return store.path;
-}
-
 uint64_t store_max_bytes(void)
 {
     return store.max_bytes;

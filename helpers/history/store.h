@@ -13,7 +13,6 @@
 
 /* Names the folder, and its bound in bytes. It opens nothing. */
 void store_configure(const char *path, uint64_t max_bytes);
-const char *store_path(void);
 uint64_t store_max_bytes(void);
 
 /* Whether the folder holds a database. */

@@ -417,9 +417,6 @@ void launches_settle(void)
     }
     TAILQ_FOREACH (launch, &launches.list, link) {
         if (launch->settling == SETTLING_NOW) {
-            if (launch->init != NULL) {
-                hiding_conclude(launch->init);
-            }
             settle(launch, buffer_text(&notes));
         }
     }

@@ -161,7 +161,6 @@ static bool start_launcher(struct namespaces *namespaces, enum launcher_state st
         .root = {.path = namespaces->root},
         .cwd = ".",
         .arguments = namespaces->arguments.items,
-        .environment = namespaces->environment.items,
         .streams = &(const struct task_streams){.input = sockets[1], .output = -1},
     };
     if (wire_send(launcher->channel, bytes_of_text("."), &namespaces->descriptors) == 1) {
@@ -187,7 +186,6 @@ char *namespaces_build(struct namespaces *namespaces, const struct namespaces_re
     namespaces->root = memory_copy_text(request->root);
     strings_add(&namespaces->arguments, request->bubblewrap != NULL ? request->bubblewrap : "");
     strings_add(&namespaces->arguments, request->home != NULL ? request->home : "");
-    strings_add_all(&namespaces->environment, (const char *const *)request->environment);
     return start_launcher(namespaces, LAUNCHER_BUILDING) ? NULL : out_of_resources();
 }
 
@@ -209,7 +207,6 @@ void namespaces_close(struct namespaces *namespaces)
     wire_close_descriptors(&namespaces->descriptors);
     wire_close_descriptors(&namespaces->spare_socket);
     strings_free(&namespaces->arguments);
-    strings_free(&namespaces->environment);
     free(namespaces->root);
     namespaces->root = NULL;
 }

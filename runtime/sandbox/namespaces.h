@@ -23,16 +23,14 @@ struct namespaces {
         spare_socket; /* At most one, for IPv4, which the next command's proxy takes. */
     char *root;
     struct strings arguments;
-    struct strings environment;
     struct launcher *launcher; /* NULL while none runs. The next task starts one. */
     LIST_HEAD(, sandboxed_task) tasks;
 };
 
 struct namespaces_request {
     const char *root;
-    const char *bubblewrap;   /* NULL for the system's. */
-    const char *home;         /* The folder that will be HOME inside, or NULL. */
-    char *const *environment; /* In which git finds the user's name and email. */
+    const char *bubblewrap; /* NULL for the system's. */
+    const char *home;       /* The folder that will be HOME inside, or NULL. */
 };
 
 /* Makes the namespaces, and tries a sandbox in them. The request is copied. Returns NULL, or a

@@ -13,15 +13,6 @@
 
 enum { GIT_MS = 30 * 1000, WARNINGS_MAX = 16 };
 
-struct work *repository_run_git(struct workspace *workspace, const char *const *words)
-{
-    const char *const git[] = {"git", "-c", "safe.directory=*", NULL};
-    struct work *const work = foreground_create("init", git, GIT_MS);
-    strings_add_all(&work->arguments, words);
-    foreground_run(work, workspace, FOREGROUND_CAPTURE);
-    return work;
-}
-
 static bool is_denied(const struct policy *policy, const char *path)
 {
     bool denied = false;
@@ -66,9 +57,18 @@ bool repository_offer(const struct setup *setup)
 
 bool repository_warn_of_secrets(const struct setup *setup)
 {
-    const char *const words[] = {
-        "ls-files", "-z", "--recurse-submodules", "--", ":(icase,glob)**/.env*", NULL};
-    struct work *const work = repository_run_git(setup->workspace, words);
+    /* git runs in the sandbox, since a repository's settings can make it run anything. */
+    const char *const words[] = {"git",
+                                 "-c",
+                                 "safe.directory=*",
+                                 "ls-files",
+                                 "-z",
+                                 "--recurse-submodules",
+                                 "--",
+                                 ":(icase,glob)**/.env*",
+                                 NULL};
+    struct work *const work = foreground_create("init", words, GIT_MS);
+    foreground_run(work, setup->workspace, FOREGROUND_CAPTURE);
     const struct bytes output = buffer_bytes(&work->captures[STREAM_OUTPUT].head);
     unsigned warnings = 0;
     for (size_t at = 0; at < output.length; at += strlen(output.data + at) + 1) {

@@ -133,16 +133,11 @@ void root_sandbox_update(struct root_sandbox *sandbox)
 
 static void build_namespaces(struct root_sandbox *sandbox)
 {
-    struct strings environment = {0};
-    environment_set(&environment, "HOME", folders()->home);
-    environment_pass(&environment, "XDG_CONFIG_HOME");
-    environment_pass(&environment, "GIT_CONFIG_GLOBAL");
     char *const home = has_root(sandbox) ? sandbox_home(sandbox->root) : NULL;
-    const struct namespaces_request request = {
-        sandbox->root, sandbox->policy_files.policy.bubblewrap, home, environment.items};
+    const struct namespaces_request request = {sandbox->root,
+                                               sandbox->policy_files.policy.bubblewrap, home};
     sandbox->namespaces_state = NAMESPACES_BUILDING;
     char *const problem = namespaces_build(&sandbox->namespaces, &request);
-    strings_free(&environment);
     free(home);
     if (problem != NULL) {
         on_built(&sandbox->namespaces, problem);
