@@ -184,11 +184,6 @@ static struct step attribute_to_file_tool(const json_t *work)
                          .details = describe(work)};
 }
 
-static int compare_texts(const void *first, const void *second)
-{
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
-
 /* A running job's writes to a cache wait for its end, or each call beside it would make a step. */
 static void scan_pending(struct scan *scan, bool defers_touches)
 {
@@ -205,9 +200,7 @@ static void scan_pending(struct scan *scan, bool defers_touches)
             strings_add(&sorted, path);
         }
     }
-    if (sorted.count > 0) {
-        qsort(sorted.items, sorted.count, sizeof *sorted.items, compare_texts);
-    }
+    strings_sort(&sorted);
     for (size_t index = 0; index < sorted.count; index++) {
         unsigned flags = (unsigned)json_integer_value(json_object_get(paths, sorted.items[index]));
         if (defers_touches && (flags & LOOK_TOUCHED) != 0) {

@@ -177,6 +177,29 @@ size_t strings_size(const struct strings *strings)
     return size;
 }
 
+void strings_pack(const struct strings *strings, struct buffer *packed)
+{
+    for (size_t index = 0; index < strings->count; index++) {
+        buffer_append(packed, strings->items[index], strlen(strings->items[index]) + 1);
+    }
+}
+
+void strings_unpack(struct strings *strings, const struct buffer *packed, size_t start)
+{
+    for (size_t at = start; at < packed->length; at += strlen(packed->data + at) + 1) {
+        strings_add(strings, packed->data + at);
+    }
+}
+
+bool strings_equal(const struct strings *first, const struct strings *second)
+{
+    bool equal = first->count == second->count;
+    for (size_t index = 0; equal && index < first->count; index++) {
+        equal = strcmp(first->items[index], second->items[index]) == 0;
+    }
+    return equal;
+}
+
 static int compare_texts(const void *first, const void *second)
 {
     return strcmp(*(char *const *)first, *(char *const *)second);

@@ -76,8 +76,14 @@ void strings_extend(struct strings *strings, const struct strings *other);
 /* Copies the text unless it is NULL, or is in the list already. */
 void strings_add_once(struct strings *strings, const char *text);
 bool strings_contain(const struct strings *strings, const char *text);
-/* The size of all the texts, each with its NUL. */
+/* Whether both have the same texts in the same order. */
+bool strings_equal(const struct strings *first, const struct strings *second);
+
+/* A packed list is its texts, each with its NUL. These give its size, append it, and add the texts
+ * of one that begins at the offset `start`. */
 size_t strings_size(const struct strings *strings);
+void strings_pack(const struct strings *strings, struct buffer *packed);
+void strings_unpack(struct strings *strings, const struct buffer *packed, size_t start);
 /* Sorts by strcmp, and finds a text in a list that is sorted so. */
 void strings_sort(struct strings *strings);
 bool strings_sorted_contain(const struct strings *strings, const char *text);

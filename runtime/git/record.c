@@ -25,9 +25,8 @@ bool git_record_load(const char *store, struct strings *entries)
         loaded = false;
         errno = EINVAL;
     }
-    for (size_t at = strlen(HEADING); loaded && at < text.length;
-         at += strlen(text.data + at) + 1) {
-        strings_add(entries, text.data + at);
+    if (loaded) {
+        strings_unpack(entries, &text, strlen(HEADING));
     }
     buffer_free(&text);
     free(path);
@@ -39,9 +38,7 @@ bool git_record_save(const char *store, const struct strings *entries)
     char *const path = text_format("%s/record", store);
     struct buffer text = {0};
     buffer_append_text(&text, HEADING);
-    for (size_t index = 0; index < entries->count; index++) {
-        buffer_append(&text, entries->items[index], strlen(entries->items[index]) + 1);
-    }
+    strings_pack(entries, &text);
     const bool saved = locked_file_publish(path, buffer_bytes(&text));
     buffer_free(&text);
     free(path);

@@ -56,9 +56,9 @@ void denials_list(const struct denials *denials, struct strings *paths)
 {
     for (size_t index = 0; index < denials->count; index++) {
         const struct resolved *const rule = &denials->rules[index];
-        strings_add_all(paths, (const char *const *)rule->found.items);
-        strings_add_all(paths, (const char *const *)rule->links.items);
-        strings_add_all(paths, (const char *const *)rule->closed.items);
+        strings_extend(paths, &rule->found);
+        strings_extend(paths, &rule->links);
+        strings_extend(paths, &rule->closed);
     }
 }
 

@@ -78,18 +78,6 @@ static uint64_t hash_rules(const struct sandbox_spec *sandbox_spec)
     return hash;
 }
 
-static int compare_paths(const void *first, const void *second)
-{
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
-
-static void sort_protected(void)
-{
-    if (excess.protected.count > 0) {
-        qsort(excess.protected.items, excess.protected.count, sizeof(char *), compare_paths);
-    }
-}
-
 /* Another server's record is as true as this one's memory, so the two are merged. */
 static void load(const char *path, uint64_t rules)
 {
@@ -100,10 +88,8 @@ static void load(const char *path, uint64_t rules)
         const char *cursor = text.data + strlen(HEADING);
         if (text_read_number(&cursor, &saved_rules) && saved_rules == rules && *cursor++ == ' ' &&
             text_read_number(&cursor, &until_ns) && *cursor++ == '\n') {
-            for (; cursor < text.data + text.length; cursor += strlen(cursor) + 1) {
-                strings_add(&excess.protected, cursor);
-            }
-            sort_protected();
+            strings_unpack(&excess.protected, &text, (size_t)(cursor - text.data));
+            strings_sort(&excess.protected);
             excess.until_ns = until_ns > excess.until_ns ? until_ns : excess.until_ns;
         }
     }
@@ -131,13 +117,6 @@ static bool lies_inside_writable(const char *path)
     return beneath_any(excess.writable, path) && !strings_contain(excess.writable, path);
 }
 
-static bool is_known(const char *entry)
-{
-    return excess.protected.count > 0 &&
-           bsearch(&entry, excess.protected.items, excess.protected.count, sizeof(char *),
-                   compare_paths) != NULL;
-}
-
 static char *identity_of(const char *path)
 {
     const struct path_node *const node = resolve_entry(path);
@@ -147,7 +126,7 @@ static char *identity_of(const char *path)
 static bool is_known_inode(const char *path)
 {
     char *const identity = identity_of(path);
-    const bool known = identity != NULL && is_known(identity);
+    const bool known = identity != NULL && strings_sorted_contain(&excess.protected, identity);
     free(identity);
     return known;
 }
@@ -172,7 +151,7 @@ static void add_identities(struct strings *list, const struct strings *paths)
 
 enum path_history excess_history_of(const char *path)
 {
-    if (is_known(path) || is_renamed_secret(path)) {
+    if (strings_sorted_contain(&excess.protected, path) || is_renamed_secret(path)) {
         return PATH_PROTECTED;
     }
     /* A folder that the user has moved in is new, although its files' times are old. */
@@ -193,10 +172,7 @@ static void save(const char *path)
 {
     struct buffer text = {0};
     buffer_printf(&text, HEADING "%" PRIu64 " %" PRIu64 "\n", excess.rules, excess.until_ns);
-    for (size_t index = 0; index < excess.protected.count; index++) {
-        buffer_append(&text, excess.protected.items[index],
-                      strlen(excess.protected.items[index]) + 1);
-    }
+    strings_pack(&excess.protected, &text);
     /* Without the record, the next server refuses commands and names the folder. */
     locked_file_publish(path, buffer_bytes(&text));
     buffer_free(&text);
@@ -213,7 +189,7 @@ void excess_remember(const char *path, const struct sandbox_spec *sandbox_spec,
     excess.protected = protected;
     add_identities(&excess.protected, &excess.protected);
     add_identities(&excess.protected, writable);
-    sort_protected();
+    strings_sort(&excess.protected);
     if (left_out) {
         save(path);
     } else if (excess.is_saved) {

@@ -214,10 +214,7 @@ void namespaces_close(struct namespaces *namespaces)
 static int write_mount_rules(const struct sandbox_spec *sandbox_spec)
 {
     struct buffer text = {0};
-    for (size_t index = 0; index < sandbox_spec->mount_rules.count; index++) {
-        const char *const mount_rule = sandbox_spec->mount_rules.items[index];
-        buffer_append(&text, mount_rule, strlen(mount_rule) + 1);
-    }
+    strings_pack(&sandbox_spec->mount_rules, &text);
     int file = memfd_create("mount-rules", MFD_CLOEXEC);
     if (file >= 0 && !io_write_all(file, text.data, text.length)) {
         io_close(&file);

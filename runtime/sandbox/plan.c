@@ -78,7 +78,7 @@ static char *find_trusted(struct plan *plan, const char *path, enum author autho
             trusted && author == BY_USER && !commands_could_make(plan, resolved.links.items[index]);
     }
     if (trusted) {
-        strings_add_all(&plan->links, (const char *const *)resolved.links.items);
+        strings_extend(&plan->links, &resolved.links);
     }
     char *const real = trusted ? memory_copy_text(resolved.found.items[0]) : NULL;
     resolved_free(&resolved);
@@ -338,7 +338,7 @@ static void find_reach(struct plan *plan)
         resolve(*folder, NULL, &plan->visible);
     }
     resolve_rules(plan, MOUNT_RULE_READ, &plan->visible);
-    strings_add_all(&plan->visible.found, (const char *const *)plan->writable.found.items);
+    strings_extend(&plan->visible.found, &plan->writable.found);
 }
 
 static void find_limits(struct plan *plan, enum path_history (*history)(const char *path))
@@ -422,7 +422,7 @@ static void check_bubblewrap(const struct plan *plan)
     if (path != NULL) {
         resolve(path, NULL, &resolved);
     }
-    strings_add_all(&resolved.found, (const char *const *)resolved.links.items);
+    strings_extend(&resolved.found, &resolved.links);
     for (size_t index = 0; index < resolved.found.count; index++) {
         if (layout_lets_write(plan->layout, resolved.found.items[index])) {
             sandbox_fail("commands could change bubblewrap, at %s; install it somewhere else",

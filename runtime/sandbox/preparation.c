@@ -33,12 +33,6 @@ static struct slot *slot_for(enum task_kind kind)
     return kind == TASK_FILE ? &prepared.files : &prepared.commands;
 }
 
-static bool buffers_are_equal(const struct buffer *first, const struct buffer *second)
-{
-    return first->length == second->length &&
-           memcmp(buffer_text(first), buffer_text(second), first->length) == 0;
-}
-
 void preparation_open(const char *root, int outside)
 {
     prepared.root = root;
@@ -49,7 +43,7 @@ void preparation_set_rules(const struct launch_request *request, struct buffer m
 {
     struct slot *const slot = slot_for(request->kind);
     const bool has_host_network = request->has_host_network != 0;
-    if (buffers_are_equal(&slot->mount_rules, &mount_rules) &&
+    if (bytes_equal(buffer_bytes(&slot->mount_rules), buffer_bytes(&mount_rules)) &&
         slot->sandbox_spec.has_host_network == has_host_network &&
         file_identity_equal(slot->root.identity, request->root)) {
         buffer_free(&mount_rules);
@@ -58,9 +52,7 @@ void preparation_set_rules(const struct launch_request *request, struct buffer m
     buffer_free(&slot->mount_rules);
     strings_free(&slot->sandbox_spec.mount_rules);
     slot->mount_rules = mount_rules;
-    for (size_t at = 0; at < mount_rules.length; at += strlen(mount_rules.data + at) + 1) {
-        strings_add(&slot->sandbox_spec.mount_rules, mount_rules.data + at);
-    }
+    strings_unpack(&slot->sandbox_spec.mount_rules, &mount_rules, 0);
     slot->sandbox_spec.has_host_network = has_host_network;
     slot->root = (struct root){prepared.root, request->root};
     slot->is_planned = false;
@@ -113,7 +105,7 @@ static bool try_update(struct slot *slot, enum plan_purpose purpose)
     plan_layout(prepared.root, &slot->sandbox_spec, purpose, &layout);
     struct buffer fingerprint = mount_tree_fingerprint(&layout);
     bool right = sandbox_failure() == NULL && slot->tree != NULL && !covers_are_worn(slot->tree) &&
-                 buffers_are_equal(&fingerprint, &slot->tree->fingerprint) &&
+                 bytes_equal(buffer_bytes(&fingerprint), buffer_bytes(&slot->tree->fingerprint)) &&
                  mount_tree_find_lost(slot->tree, false) == NULL;
     if (!right && sandbox_failure() == NULL &&
         (purpose == PLAN_FOR_TASK || has_private_mount_points(&layout))) {

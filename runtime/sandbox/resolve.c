@@ -397,15 +397,10 @@ int open_exactly(int folder, const char *path, int flags)
     return (int)syscall(SYS_openat2, folder, path, &how, sizeof how);
 }
 
-static int compare_paths(const void *first, const void *second)
-{
-    return strcmp(*(char *const *)first, *(char *const *)second);
-}
-
 /* In sorted order, such a folder holds the middle path. */
 char *find_fullest_folder(struct strings *paths)
 {
-    qsort(paths->items, paths->count, sizeof *paths->items, compare_paths);
+    strings_sort(paths);
     char *const folder = memory_copy_text(paths->items[paths->count / 2]);
     for (size_t held = 0; held <= paths->count / 2;) {
         *strrchr(folder, '/') = '\0';

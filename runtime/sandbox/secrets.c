@@ -94,11 +94,7 @@ void secrets_doubt(const char *path)
 
 void secrets_show(struct strings patterns)
 {
-    bool is_same = patterns.count == secrets.shown.count;
-    for (size_t index = 0; is_same && index < patterns.count; index++) {
-        is_same = strcmp(patterns.items[index], secrets.shown.items[index]) == 0;
-    }
-    if (!is_same) {
+    if (!strings_equal(&patterns, &secrets.shown)) {
         secrets_doubt(NULL);
     }
     strings_free(&secrets.shown);

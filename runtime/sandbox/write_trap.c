@@ -2,11 +2,11 @@
 
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
+#include "runtime/sandbox/view.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
-#include <linux/openat2.h>
 #include <linux/seccomp.h>
 #include <seccomp.h>
 #include <stdio.h>
@@ -198,9 +198,8 @@ char *write_trap_locate(const struct trapped_write *write, int top)
                             : read_link(text_format("/proc/%d/fd/%d", write->pid, write->folder));
     const char *const name = path_last_name(write->path);
     char *const spelled = text_format("%s/%.*s", start, (int)(name - write->path), write->path);
-    const struct open_how how = {.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
-                                 .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    int folder = start[0] == '/' ? (int)syscall(SYS_openat2, top, spelled, &how, sizeof how) : -1;
+    /* Its last slash makes it a folder. */
+    int folder = start[0] == '/' ? view_open(top, spelled, true) : -1;
     char *const real = folder >= 0 ? read_link(text_format("/proc/self/fd/%d", folder)) : NULL;
     char *const path = real != NULL && real[0] == '/' ? text_format("%s/%s", real, name) : NULL;
     io_close(&folder);
