@@ -13,17 +13,6 @@
 
 enum { GIT_MS = 30 * 1000, WARNINGS_MAX = 16 };
 
-static bool is_denied(const struct policy *policy, const char *path)
-{
-    bool denied = false;
-    for (size_t index = 0; !denied && index < policy->rules.count; index++) {
-        const struct policy_rule *const rule = &policy->rules.items[index];
-        denied =
-            rule->capability == CAPABILITY_READ && !rule->allow && policy_rule_covers(rule, path);
-    }
-    return denied;
-}
-
 bool repository_offer(const struct setup *setup)
 {
     const struct policy *const policy = setup_policy(setup);
@@ -32,7 +21,9 @@ bool repository_offer(const struct setup *setup)
     struct strings closed = {0};
     if (policy != NULL && repository.top != NULL) {
         struct strings paths = outer_repository_openings(&repository, setup->root);
-        for (size_t index = 0; !is_denied(policy, paths.items[0]) && index < paths.count; index++) {
+        const bool is_denied =
+            policy_find_rule(policy, CAPABILITY_READ, false, paths.items[0]) != NULL;
+        for (size_t index = 0; !is_denied && index < paths.count; index++) {
             strings_add_once(&closed, toolchain_has_rule(policy, paths.items[index])
                                           ? NULL
                                           : paths.items[index]);

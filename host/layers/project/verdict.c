@@ -124,12 +124,10 @@ const struct policy_rule *verdict_on_path(const struct policy *policy, const cha
 {
     char *const whole = text_format("%s/%s/", root, path);
     const bool climbs = strstr(whole, "/../") != NULL;
-    const struct policy_rule *found = NULL;
-    for (size_t index = 0; !climbs && found == NULL && index < policy->rules.count; index++) {
-        const struct policy_rule *const rule = &policy->rules.items[index];
-        const bool applies = !rule->allow && (rule->capability == CAPABILITY_READ ||
-                                              (rule->capability == CAPABILITY_WRITE && writing));
-        found = applies && policy_rule_covers(rule, whole) ? rule : NULL;
+    const struct policy_rule *found =
+        climbs ? NULL : policy_find_rule(policy, CAPABILITY_READ, false, whole);
+    if (!climbs && found == NULL && writing) {
+        found = policy_find_rule(policy, CAPABILITY_WRITE, false, whole);
     }
     free(whole);
     return found;

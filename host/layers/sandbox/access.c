@@ -192,20 +192,16 @@ char *access_check(const struct access *access)
     return problem;
 }
 
-/* The first rule for paths that has this effect on the access's kind of use of `path`, or NULL. A
+/* A rule for paths that has this effect on the access's kind of use of `path`, or NULL. A
  * right to write includes reading, and a ban on reading includes writing. */
 static const struct policy_rule *find_rule(const struct policy *policy, enum access_kind kind,
                                            const char *path, bool allow)
 {
-    for (size_t index = 0; index < policy->rules.count; index++) {
-        const struct policy_rule *const rule = &policy->rules.items[index];
-        const bool applies = rule->capability == access_capability(kind) ||
-                             rule->capability == (allow ? CAPABILITY_WRITE : CAPABILITY_READ);
-        if (applies && rule->allow == allow && policy_rule_covers(rule, path)) {
-            return rule;
-        }
-    }
-    return NULL;
+    const struct policy_rule *const rule =
+        policy_find_rule(policy, access_capability(kind), allow, path);
+    return rule != NULL
+               ? rule
+               : policy_find_rule(policy, allow ? CAPABILITY_WRITE : CAPABILITY_READ, allow, path);
 }
 
 static bool is_in_root(const char *root, const char *path)

@@ -68,22 +68,6 @@ static const char *const facts[] = {
         "as root. Add `g-s` to chmod's mode.",
 };
 
-/* The deny rule for paths that covers a hidden or protected path, or NULL. */
-static const struct policy_rule *find_denial(const struct policy *policy,
-                                             const struct finding *finding)
-{
-    const enum capability capability =
-        finding->kind == FINDING_HIDDEN ? CAPABILITY_READ : CAPABILITY_WRITE;
-    for (size_t index = 0; index < policy->rules.count; index++) {
-        const struct policy_rule *const rule = &policy->rules.items[index];
-        if (rule->capability == capability && !rule->allow &&
-            policy_rule_covers(rule, finding->subject)) {
-            return rule;
-        }
-    }
-    return NULL;
-}
-
 /* A `sonbal allow` line comes last, so that it can be pasted. */
 static void append_cure(struct buffer *note, const struct finding *finding,
                         const struct root_sandbox *sandbox)
@@ -91,7 +75,10 @@ static void append_cure(struct buffer *note, const struct finding *finding,
     const struct policy *const policy = &sandbox->policy_files.policy;
     const char *const file = policy_files_global_path(&sandbox->policy_files);
     const bool is_guarded = finding->kind == FINDING_HIDDEN || finding->kind == FINDING_PROTECTED;
-    const struct policy_rule *const denial = is_guarded ? find_denial(policy, finding) : NULL;
+    const enum capability capability =
+        finding->kind == FINDING_HIDDEN ? CAPABILITY_READ : CAPABILITY_WRITE;
+    const struct policy_rule *const denial =
+        is_guarded ? policy_find_rule(policy, capability, false, finding->subject) : NULL;
     const bool can_open = finding->access.value != NULL && finding->kind != FINDING_WITHHELD;
     char *const conflict = can_open && finding->obstacle == NULL
                                ? access_judge(&finding->access, policy, sandbox->root)

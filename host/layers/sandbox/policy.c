@@ -47,6 +47,19 @@ bool policy_rule_covers(const struct policy_rule *rule, const char *path)
     return covers;
 }
 
+const struct policy_rule *policy_find_rule(const struct policy *policy, enum capability capability,
+                                           bool allow, const char *path)
+{
+    for (size_t index = 0; index < policy->rules.count; index++) {
+        const struct policy_rule *const rule = &policy->rules.items[index];
+        if (rule->capability == capability && rule->allow == allow &&
+            policy_rule_covers(rule, path)) {
+            return rule;
+        }
+    }
+    return NULL;
+}
+
 void policy_rules_free(struct policy_rules *rules)
 {
     for (size_t index = 0; index < rules->count; index++) {

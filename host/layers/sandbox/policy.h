@@ -52,6 +52,10 @@ struct policy {
 /* Whether a rule for paths covers the absolute `path`, by its spelling alone. */
 bool policy_rule_covers(const struct policy_rule *rule, const char *path);
 
+/* The first rule with this capability and effect that covers `path` in that way, or NULL. */
+const struct policy_rule *policy_find_rule(const struct policy *policy, enum capability capability,
+                                           bool allow, const char *path);
+
 /* As sandbox.json spells it. */
 const char *policy_rule_effect(const struct policy_rule *rule);
 
