@@ -28,8 +28,9 @@ static bool has_open_port(const struct hostname_rules *rules, struct endpoint ho
     for (size_t index = 0; index < rules->count + COUNT_OF(web_ports); index++) {
         host.port = index < rules->count ? rules->items[index].pattern.port
                                          : web_ports[index - rules->count];
-        const enum host_verdict verdict = hostname_rules_judge(rules, &host, NULL).verdict;
-        if (host.port != 0 && (verdict == HOST_ALLOWED || verdict == HOST_ASKS)) {
+        const enum host_verdict verdict =
+            host.port != 0 ? hostname_rules_judge(rules, &host, NULL).verdict : HOST_UNLISTED;
+        if (verdict == HOST_ALLOWED || verdict == HOST_ASKS) {
             return true;
         }
     }
