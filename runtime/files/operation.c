@@ -149,12 +149,14 @@ uint64_t file_revision(const struct stat *status)
     return revision;
 }
 
-int file_open_in(const char *root, const char *name)
+bool file_read_in(const char *root, const char *name, size_t limit, struct buffer *contents)
 {
     struct stat status;
     struct file_answer answer = {0};
     int folder = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const int file = folder >= 0 ? file_open_regular(folder, name, &status, &answer) : -1;
+    int file = folder >= 0 ? file_open_regular(folder, name, &status, &answer) : -1;
+    const bool is_read = file >= 0 && io_read_all(file, limit, contents);
+    io_close(&file);
     io_close(&folder);
-    return file;
+    return is_read;
 }

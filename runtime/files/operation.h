@@ -43,9 +43,9 @@ bool file_fits(const struct file_request *request, uint64_t size, enum file_limi
 /* Changes with a file's identity, size, mtime or ctime. */
 uint64_t file_revision(const struct stat *status);
 
-/* Opens the regular file `name` for reading without leaving the folder `root`, or gives -1. It is
+/* Appends the regular file `name`, as io_read_file does, without leaving the folder `root`. It is
  * for code outside the sandbox: a command can make the name a link to anything, such as a device or
  * the server's standard input. Blocks. */
-int file_open_in(const char *root, const char *name);
+bool file_read_in(const char *root, const char *name, size_t limit, struct buffer *contents);
 
 #endif

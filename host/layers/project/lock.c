@@ -3,7 +3,6 @@
 #include "host/base/config/document.h"
 #include "host/base/json/value.h"
 #include "host/layers/project/environment.h"
-#include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/path.h"
 #include "runtime/files/helper.h"
@@ -92,16 +91,12 @@ static char *read_package_manager(const char *folder)
 {
     struct buffer text = {0};
     struct document document;
-    int file = file_open_in(folder, "package.json");
-    if (file >= 0) {
-        io_read_all(file, DOCUMENT_BYTES_MAX, &text);
-    }
+    file_read_in(folder, "package.json", DOCUMENT_BYTES_MAX, &text);
     document_parse(&document, "package.json", buffer_bytes(&text));
     const char *const named = value_member(document.root, "packageManager", "");
     char *const tool = text_format("%.*s", (int)strcspn(named, "@"), named);
     document_free(&document);
     buffer_free(&text);
-    io_close(&file);
     return tool;
 }
 

@@ -1,6 +1,8 @@
 #include "host/layers/project/versions.h"
 
+#include "host/base/config/document.h"
 #include "host/base/config/folders.h"
+#include "host/base/json/value.h"
 #include "host/base/text/pattern.h"
 #include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
@@ -16,7 +18,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { WISH_BYTES = 128, FILE_BYTES_MAX = 256 * 1024, ALIAS_HOPS_MAX = 4, STORE_DEPTH_MAX = 3 };
+enum { WISH_BYTES = 128, ALIAS_HOPS_MAX = 4, STORE_DEPTH_MAX = 3 };
 
 struct language {
     const char *program;
@@ -157,13 +159,11 @@ static char *read_text(const char *folder, const char *name, bool is_users)
 {
     struct buffer text = {0};
     char *const path = text_format("%s/%s", folder, name);
-    int file = is_users ? -1 : file_open_in(folder, name);
     if (is_users) {
-        io_read_file(AT_FDCWD, path, 0, FILE_BYTES_MAX, &text);
-    } else if (file >= 0) {
-        io_read_all(file, FILE_BYTES_MAX, &text);
+        io_read_file(AT_FDCWD, path, 0, DOCUMENT_BYTES_MAX, &text);
+    } else {
+        file_read_in(folder, name, DOCUMENT_BYTES_MAX, &text);
     }
-    io_close(&file);
     free(path);
     return buffer_finish(&text);
 }
@@ -219,11 +219,11 @@ static struct wish read_volta(const char *folder, const char *name, const char *
                               const char *inner)
 {
     char *const text = read_text(folder, name, false);
-    const char *const object = strstr(text, outer);
-    const char *const key = object != NULL ? strstr(object, inner) : NULL;
-    const char *const value = key != NULL ? key + strlen(inner) : "";
-    struct wish wish = wish_at(value + strspn(value, SPACE ":\""));
+    struct document document;
+    document_parse(&document, name, bytes_of_text(text));
+    struct wish wish = wish_at(value_member(json_object_get(document.root, outer), inner, ""));
     wish.file = name;
+    document_free(&document);
     free(text);
     return wish;
 }
@@ -238,7 +238,7 @@ static struct wish read_folder(const struct tool *tool, const char *folder)
 {
     struct wish wish = {"", NULL, false};
     if (fits("*/tools/image/node", tool->store)) {
-        wish = read_volta(folder, "package.json", "\"volta\"", "\"node\"");
+        wish = read_volta(folder, "package.json", "volta", "node");
     }
     for (size_t index = 0; wish.text[0] == '\0' && index < COUNT_OF(tool_files); index++) {
         wish = read_keyed(folder, tool_files[index], false, tool->names);
@@ -311,7 +311,7 @@ static struct wish read_users(const struct tool *tool, const char *config, bool 
         wish = wish.text[0] != '\0' ? wish : read_keyed(mise, "config.toml", true, tool->names);
     } else if (fits("*/tools/image/node", store)) {
         char *const folder = text_format("%s/../../user", store);
-        wish = read_volta(folder, "platform.json", "\"node\"", "\"runtime\"");
+        wish = read_volta(folder, "platform.json", "node", "runtime");
         free(folder);
     } else {
         wish =

@@ -20,6 +20,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+/* Commands of another root may have written the git folder, so it is read only by file_read_in. */
+
 /* A small file is always copied again, since two writes can leave the same size and time. */
 enum { SMALL_BYTES = 64 * 1024 };
 enum { COPY_BYTES_MAX = 256 * 1024 * 1024, SHA1_SIZE = 20, SHA256_SIZE = 32 };
@@ -30,16 +32,6 @@ static const char repository_keys[] =
     "core.repositoryformatversion|core.bare|core.worktree|core.sparsecheckout|index.sparse|"
     "extensions.objectformat|extensions.refstorage|extensions.relativeworktrees|remote.*.url|"
     "remote.*.fetch|branch.*.remote|branch.*.merge";
-
-/* Commands of another root may have written the folder, so no link may lead out of it. */
-static bool read_in(const char *folder, const char *name, struct buffer *text, struct stat *status)
-{
-    int file = file_open_in(folder, name);
-    const bool found = file >= 0 && (status == NULL || fstat(file, status) == 0) &&
-                       io_read_all(file, COPY_BYTES_MAX, text);
-    io_close(&file);
-    return found;
-}
 
 static char *resolve_from(const char *folder, const char *target)
 {
@@ -54,10 +46,10 @@ static char *resolve_from(const char *folder, const char *target)
 static char *read_pointer(const char *folder, const char *name, const char *prefix)
 {
     struct buffer text = {0};
-    char *const real =
-        read_in(folder, name, &text, NULL) && text_starts_with(buffer_text(&text), prefix)
-            ? resolve_from(folder, buffer_text(&text) + strlen(prefix))
-            : NULL;
+    char *const real = file_read_in(folder, name, COPY_BYTES_MAX, &text) &&
+                               text_starts_with(buffer_text(&text), prefix)
+                           ? resolve_from(folder, buffer_text(&text) + strlen(prefix))
+                           : NULL;
     buffer_free(&text);
     return real;
 }
@@ -66,7 +58,7 @@ static struct strings read_settings(const char *folder)
 {
     struct buffer text = {0};
     struct strings pairs = {0};
-    read_in(folder, "config", &text, NULL);
+    file_read_in(folder, "config", COPY_BYTES_MAX, &text);
     git_config_parse(buffer_text(&text), &pairs);
     buffer_free(&text);
     return pairs;
@@ -194,7 +186,7 @@ static bool copy(const struct view *view, const char *name)
     } else if (original.st_size < SMALL_BYTES || stat(target, &earlier) != 0 ||
                earlier.st_size != original.st_size ||
                memcmp(&earlier.st_mtim, &original.st_mtim, sizeof earlier.st_mtim) != 0) {
-        done = read_in(view->source, name, &text, &original) &&
+        done = file_read_in(view->source, name, COPY_BYTES_MAX, &text) &&
                (strstr(name, "index") == NULL ||
                 git_index_assume_unchanged(&text, view->prefix, view->hash_size)) &&
                put(view->folder, name, buffer_bytes(&text), &original);

@@ -66,6 +66,17 @@ def test_a_managers_other_tools_run_from_wherever_it_unpacked_them(machine, mise
     assert output_of(server, "mvn") == "apache-maven\n"
 
 
+def test_voltas_version_is_the_one_in_its_own_member_of_package_json(machine):
+    for version in "18.1.0", "22.1.0":
+        install(machine.home / ".volta/tools/image/node" / version)
+    program(machine.home / ".volta/bin/volta-shim", "exit 9")
+    put(machine.home / ".volta/tools/user/platform.json", json.dumps({"node": {"runtime": "22.1.0"}}))
+    assert output_of(set_up(machine, ".volta/bin")[0], "node") == "22.1.0\n"
+    manifest = {"keywords": ["volta"], "engines": {"node": "22"}, "volta": {"node": "18.1.0"}}
+    put(machine.root / "package.json", "\ufeff" + json.dumps(manifest))
+    assert output_of(serving(machine), "node") == "18.1.0\n"
+
+
 def test_a_toolchain_that_is_not_open_fails_and_the_systems_does_not_run(machine, mise):
     path = {"PATH": f"{machine.home}/{MISE}/shims:{SYSTEM}"}
     init(machine, "--shell", env=path)
