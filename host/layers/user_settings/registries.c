@@ -325,8 +325,8 @@ static char *find_chosen_store(const struct carried *carried)
         for (size_t place = 0; place < entries.count; place++) {
             const struct entry *const each = &entries.items[place];
             if (each->key != NULL && pattern_word_matches(bytes_of_text("store*dir"), each->key)) {
-                char *value = each->text + strcspn(each->text, "=:") + 1;
-                value += strspn(value, " \t\"'");
+                char *value = each->text + strcspn(each->text, "=:");
+                value += strspn(value, "=: \t\"'");
                 value[strcspn(value, "\"'\n")] = '\0';
                 free(store);
                 store = folders_expand(value);
