@@ -70,14 +70,16 @@ static struct bytes after(struct bytes data, size_t length)
     return (struct bytes){data.data + length, data.length - length};
 }
 
-void escapes_strip(struct escape_reader *reader, struct bytes data, struct buffer *plain)
+void escapes_strip(struct escape_reader *reader, struct bytes data, bool keeps_returns,
+                   struct buffer *plain)
 {
     while (data.length > 0) {
         const size_t length = reader->state == ESCAPE_NONE ? plain_length(data) : 0;
         buffer_append(plain, data.data, length);
-        if (length == 0 && (reader->state != ESCAPE_NONE || data.data[0] == ESC) &&
-            read_escape(reader, data.data[0]) == '\n') {
-            buffer_append_text(plain, "\n");
+        if (length == 0 && (reader->state != ESCAPE_NONE || data.data[0] == ESC
+                                ? read_escape(reader, data.data[0]) == '\n'
+                                : keeps_returns)) {
+            buffer_append(plain, data.data, 1);
         }
         data = after(data, length > 0 ? length : 1);
     }

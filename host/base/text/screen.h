@@ -20,8 +20,10 @@ struct escape_reader {
     unsigned parameter; /* A control sequence's last number. */
 };
 
-/* Appends `data` to `plain` without its escape sequences and carriage returns. */
-void escapes_strip(struct escape_reader *reader, struct bytes data, struct buffer *plain);
+/* Appends `data` to `plain` without its escape sequences, and unless `keeps_returns`, without its
+ * carriage returns and backspaces. Every newline stays. */
+void escapes_strip(struct escape_reader *reader, struct bytes data, bool keeps_returns,
+                   struct buffer *plain);
 
 /* A zeroed one is ready. Only the latest 16 KiB of text can still be overwritten. */
 struct screen {

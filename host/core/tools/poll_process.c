@@ -89,7 +89,7 @@ static void render(const struct capture *capture, uint64_t start, struct bytes r
     struct buffer ignored = {0};
     capture_read(capture, start - size_min((size_t)start, ESCAPE_BYTES), start, ESCAPE_BYTES,
                  &before);
-    escapes_strip(&screen.reader, buffer_bytes(&before), &ignored);
+    escapes_strip(&screen.reader, buffer_bytes(&before), false, &ignored);
     struct capture text = {.head_limit = 2 * raw.length + ESCAPE_BYTES};
     screen_feed(&screen, raw, &text);
     screen_finish(&screen, &text);

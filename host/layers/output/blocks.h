@@ -30,6 +30,7 @@ struct block {
     uint64_t lines_before; /* The newlines in the stream before it. */
     uint32_t newlines;
     bool ends_line;
+    bool has_escape;
     TAILQ_ENTRY(block) in_stream;
     TAILQ_ENTRY(block) by_age;
 };

@@ -144,6 +144,7 @@ static void append(struct kept_stream *stream, struct bytes data)
         memcpy(block->data + block->length, part.data, part.length);
         block->length += (uint32_t)part.length;
         block->newlines += count_newlines(part);
+        block->has_escape = block->has_escape || memchr(part.data, '\x1b', part.length) != NULL;
         stream->ends_line = block->ends_line = part.data[part.length - 1] == '\n';
         stream->newlines = block->lines_before + block->newlines;
         stream->total_bytes += part.length;

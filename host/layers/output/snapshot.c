@@ -20,9 +20,10 @@ struct snapshot snapshot_take(const struct kept_stream *stream)
         if (block->state != BLOCK_LOST) {
             block_begin_reading(block);
             snapshot.dropped_bytes -= block->length;
-            snapshot.extents[snapshot.count++] = (struct extent){
-                block,         block->data,     block->position, block->offset, block->lines_before,
-                block->length, block->newlines, block->ends_line};
+            snapshot.extents[snapshot.count++] =
+                (struct extent){block,           block->data,         block->position,
+                                block->offset,   block->lines_before, block->length,
+                                block->newlines, block->ends_line,    block->has_escape};
         }
     }
     return snapshot;

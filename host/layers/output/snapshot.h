@@ -17,6 +17,7 @@ struct extent {
     uint32_t length;
     uint32_t newlines;
     bool ends_line;
+    bool has_escape;
 };
 
 struct snapshot {

@@ -7,10 +7,11 @@
 struct snapshot_feed;
 
 /* Takes the snapshot, and begins to write its extents from `first` up to `end` into a pipe. A gap
- * ends the line that it cuts. Sets `streams` for the command, which then stay valid until
- * snapshot_feed_end. Gives NULL and sets errno, having freed the snapshot. */
+ * ends the line that it cuts, and escape sequences are left out unless `is_exact`. Sets `streams`
+ * for the command, which then stay valid until snapshot_feed_end. Gives NULL and sets errno, having
+ * freed the snapshot. */
 struct snapshot_feed *snapshot_feed_start(struct snapshot snapshot, size_t first, size_t end,
-                                          struct task_streams *streams);
+                                          bool is_exact, struct task_streams *streams);
 
 /* The number in the stream of the line that the command reads as its `line`th. */
 uint64_t snapshot_feed_line(const struct snapshot_feed *feed, uint64_t line);

@@ -35,7 +35,7 @@ static void search(struct text_watch *watch, struct stream_search *stream, struc
     if (strpbrk(text.data, "\x1b\r\b") != NULL) {
         buffer_append(recent, data.data, data.length);
     } else {
-        escapes_strip(&stream->reader, data, recent);
+        escapes_strip(&stream->reader, data, false, recent);
     }
     watch->is_found = watch->is_found || bytes_contain(buffer_bytes(recent), text);
     buffer_drop(recent, recent->length - size_min(recent->length, text.length));

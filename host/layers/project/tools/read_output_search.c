@@ -75,6 +75,18 @@ static void on_done(struct ripgrep *ripgrep)
     free(search);
 }
 
+/* A pattern is written from the text that a result showed, which has no colour codes. One that has
+ * the escape character, in any of ripgrep's spellings, asks for them. */
+static bool names_escape(const char *pattern)
+{
+    static const char *const spellings[] = {"\x1b", "\\x1b", "{1b}", "001b"};
+    bool found = false;
+    for (size_t index = 0; !found && index < COUNT_OF(spellings); index++) {
+        found = strcasestr(pattern, spellings[index]) != NULL;
+    }
+    return found;
+}
+
 /* ripgrep does the search in the sandbox, so a pattern means what it does for search_files, and one
  * that is slow or huge costs the server nothing. */
 void read_output_search(struct call *call, struct snapshot snapshot, struct output_range range,
@@ -95,7 +107,8 @@ void read_output_search(struct call *call, struct snapshot snapshot, struct outp
                    .dropped_bytes = snapshot.dropped_bytes},
         .range = range,
     };
-    search->feed = snapshot_feed_start(snapshot, first, end, &search->streams);
+    search->feed =
+        snapshot_feed_start(snapshot, first, end, names_escape(pattern), &search->streams);
     if (search->feed == NULL) {
         call_finish(call, result_error("execution_failed",
                                        "the server cannot make a pipe: %s; let other work end and "

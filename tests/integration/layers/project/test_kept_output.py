@@ -155,3 +155,19 @@ def test_an_escape_sequence_that_two_polls_share_is_removed(machine):
     first = server.poll(job, wait_ms=20000)
     os.close(os.open(machine.root / "go", os.O_CREAT))
     assert first.out + server.finish(job, cursor=first["next_cursor"]).out == "ab"
+
+
+def test_a_search_sees_through_colour_codes(machine):
+    # The codes lie across the boundaries of blocks of 64 KiB, and one block is nothing but codes.
+    failure = b"\x1b[1;31mnot\x1b[0m ok\x1b[K\r\n"
+    printed = b"x" * 65532 + b"\n" + failure + b"ok\n" * 50_000 + b"\x1b[0m" * 40_000 + b"5%\r9%\n" + failure
+    (machine.root / "data").write_bytes(printed)
+    server = with_shell(machine)
+    run = command(server, "cat data")
+
+    def found(pattern):
+        return [(match["line"], match["text"]) for match in read(server, run, pattern=pattern)["matches"]]
+
+    assert found("^not ok$") == [(2, "not ok"), (50_004, "not ok")]
+    assert found("^5%") == [(50_003, "5%\r9%")]
+    assert found(r"\x1b\[1;31m") == [(line, failure[:-2].decode()) for line in (2, 50_004)]
