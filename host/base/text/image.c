@@ -36,18 +36,24 @@ const char *image_media_type(struct bytes start)
     return types[format_of(start)];
 }
 
-/* Walks the segments as far as the first start of frame, which is one of the markers C0 to CF. */
-static struct image_size measure_jpeg(struct bytes file)
+/* Walks the segments as far as the first start of frame, which is one of the markers C0 to CF.
+ * Gives its offset, or the file's length. */
+static size_t find_jpeg_frame(struct bytes file)
 {
     for (size_t at = 2; has_at(file, at, "\xff");) {
         const uint32_t marker = number_at(file, at + 1, 1, true);
         if (marker >> 4 == 0xc && marker != 0xc4 && marker != 0xc8 && marker != 0xcc) {
-            return (struct image_size){number_at(file, at + 7, 2, true),
-                                       number_at(file, at + 5, 2, true)};
+            return at;
         }
         at += marker == 0xff ? 1 : 2 + number_at(file, at + 2, 2, true);
     }
-    return (struct image_size){0};
+    return file.length;
+}
+
+static struct image_size measure_jpeg(struct bytes file)
+{
+    const size_t at = find_jpeg_frame(file);
+    return (struct image_size){number_at(file, at + 7, 2, true), number_at(file, at + 5, 2, true)};
 }
 
 static struct image_size measure_webp(struct bytes file)
@@ -85,4 +91,29 @@ struct image_size image_measure(struct bytes file)
         break;
     }
     return (struct image_size){0};
+}
+
+/* Other data may follow the mark that ends an image; for a GIF, only NULs and line ends. */
+bool image_is_whole(struct bytes file)
+{
+    switch (format_of(file)) {
+    case FORMAT_PNG:
+        return bytes_contain(file, bytes_of_text("IEND\xae\x42\x60\x82"));
+    case FORMAT_JPEG: {
+        /* A thumbnail, which has an end of its own, comes before the frame. */
+        const size_t frame = find_jpeg_frame(file);
+        return bytes_contain((struct bytes){file.data + frame, file.length - frame},
+                             bytes_of_text("\xff\xd9"));
+    }
+    case FORMAT_GIF:
+        while (strchr("\r\n", file.data[file.length - 1]) != NULL) {
+            file.length--;
+        }
+        return file.data[file.length - 1] == ';';
+    case FORMAT_WEBP:
+        return number_at(file, 4, 4, false) <= file.length - 8;
+    case FORMAT_NONE:
+        break;
+    }
+    return false;
 }

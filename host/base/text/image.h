@@ -17,4 +17,7 @@ const char *image_media_type(struct bytes start);
 /* The size in pixels that a whole file's header gives, or zeros if it has no such header. */
 struct image_size image_measure(struct bytes file);
 
+/* Whether a file has the end that its format requires. The pixels are not decoded. */
+bool image_is_whole(struct bytes file);
+
 #endif

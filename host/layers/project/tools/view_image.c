@@ -31,10 +31,10 @@ static struct result describe(const struct work *work, const struct file_answer 
     }
     /* A client's model service may refuse the whole conversation over one image that is broken. */
     const struct image_size size = image_measure(content);
-    if (size.width == 0 || size.height == 0) {
+    if (size.width == 0 || size.height == 0 || !image_is_whole(content)) {
         return result_error("not_image",
-                            "%s starts as an image (%s) does, but its header is damaged or cut "
-                            "short; make the file again",
+                            "%s starts as an image (%s) does, but it is damaged or cut short; "
+                            "wait until it has been written, or make it again",
                             path, type);
     }
     struct result result = result_make("ok");

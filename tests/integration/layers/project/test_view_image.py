@@ -52,6 +52,16 @@ def test_what_is_no_image_is_an_error(machine):
         assert result["isError"] and [block["text"].split(":")[0] for block in result["content"]] == [status]
 
 
+def test_an_image_that_was_cut_short_is_an_error(machine):
+    server = locked(machine)
+    thumbnail = IMAGES["image/jpeg"].replace(b"ab", b"\xff\xd9")
+    for data in *{**IMAGES, "image/png": png()}.values(), thumbnail:
+        (machine.root / "cut").write_bytes(data[:-1])
+        (machine.root / "padded").write_bytes(data + b"\0\n")
+        assert "cut short" in view(server, "cut")["content"][0]["text"]
+        assert view(server, "padded")["content"][0]["type"] == "image"
+
+
 def test_read_file_of_a_binary_points_to_view_image(machine):
     (machine.root / "shot.png").write_bytes(png(14000))
     (machine.root / "blob").write_bytes(random.Random(2).randbytes(500))
