@@ -272,7 +272,10 @@ static const char *add_glob(struct search *search, const char *glob)
         strings_take(arguments, text_format("--glob=%s", glob));
         return NULL;
     }
-    char *const whole = text_format("%s%s", glob, glob[strlen(glob) - 1] == '/' ? "**" : "");
+    /* An absolute path in the project is one from the root. */
+    const char *const rest = workspace_relative(workspace_locked(), glob);
+    char *const whole = text_format("%s%s%s", rest != glob ? "./" : "", rest,
+                                    glob[strlen(glob) - 1] == '/' ? "**" : "");
     const char *const problem = glob_expand(whole, &search->globs);
     bool narrows = problem == NULL;
     for (size_t index = 0; narrows && index < search->globs.count; index++) {

@@ -132,3 +132,10 @@ def test_a_search_that_takes_too_long_is_ended(machine):
 def test_a_missing_ripgrep_is_named(machine):
     machine.configure("sonbal", path=["/nowhere"])
     locked(machine).call("search_files").assert_error("execution_failed", "ripgrep")
+
+
+def test_a_glob_may_be_absolute(machine):
+    populate(machine.root, {"a.c": "", "src/b.c": "", "lib/src/c.c": ""})
+    server = locked(machine)
+    for glob, paths in {"*.c": ["a.c"], "src/*.c": ["src/b.c"], "lib/": ["lib/src/c.c"]}.items():
+        assert server.call("search_files", glob=f"{machine.root}/{glob}")["paths"] == paths
