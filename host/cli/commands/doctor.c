@@ -11,8 +11,8 @@
 
 /* In order: each can use what those before it have opened. */
 static void (*const checks[])(struct diagnosis *) = {
-    check_configuration, check_state_folder, check_workspace,  check_sandbox,
-    check_git,           check_toolchains,   check_host_tools, check_job_limits,
+    check_configuration, check_state_folder, check_workspace,  check_sandbox,    check_git,
+    check_toolchains,    check_programs,     check_host_tools, check_job_limits,
 };
 
 static int diagnose(const struct invocation *invocation, const struct strings *connectors)

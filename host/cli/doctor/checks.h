@@ -18,6 +18,9 @@ void check_sandbox(struct diagnosis *diagnosis);
 void check_git(struct diagnosis *diagnosis);
 void check_toolchains(struct diagnosis *diagnosis);
 
+/* Starts ripgrep and each of Sonbal's helper programs. */
+void check_programs(struct diagnosis *diagnosis);
+
 /* Runs each granted tool, for its version. */
 void check_host_tools(struct diagnosis *diagnosis);
 
@@ -31,5 +34,8 @@ void check_connectors(struct diagnosis *diagnosis, const struct invocation *invo
 /* Runs the NULL-terminated `arguments` as a client's command would run. Returns the status that a
  * shell would give, and appends the first line of the output or, after a failure, of its cause. */
 int check_run(const struct diagnosis *diagnosis, const char *const *arguments, struct buffer *line);
+
+/* The same for one of Sonbal's own programs, which runs outside the sandbox. */
+int check_run_helper(const struct diagnosis *diagnosis, const char *path, struct buffer *line);
 
 #endif

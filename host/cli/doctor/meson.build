@@ -3,6 +3,7 @@ host_sources += files(
   'host_tools.c',
   'installation.c',
   'limits.c',
+  'programs.c',
   'sandbox.c',
   'toolchains.c',
   'workspace.c',

@@ -13,9 +13,16 @@
 
 enum { COMMAND_MS = 20 * 1000 };
 
-int check_run(const struct diagnosis *diagnosis, const char *const *arguments, struct buffer *line)
+static int run(const struct diagnosis *diagnosis, const char *const *arguments, bool is_own_helper,
+               struct buffer *line)
 {
     struct work *const work = foreground_create("doctor", arguments, COMMAND_MS);
+    work->is_own_helper = is_own_helper;
+    if (is_own_helper) {
+        /* Outside the sandbox, a variable such as LD_PRELOAD must not name the project. */
+        strings_free(&work->environment);
+        strings_add(&work->environment, "LANG=C");
+    }
     const int status = foreground_run(work, diagnosis->workspace, FOREGROUND_CAPTURE);
     struct result result = ending_result(work);
     const char *text = value_member(result.fields, "message", NULL);
@@ -35,6 +42,16 @@ int check_run(const struct diagnosis *diagnosis, const char *const *arguments, s
     result_free(&result);
     work_release(work);
     return status;
+}
+
+int check_run(const struct diagnosis *diagnosis, const char *const *arguments, struct buffer *line)
+{
+    return run(diagnosis, arguments, false, line);
+}
+
+int check_run_helper(const struct diagnosis *diagnosis, const char *path, struct buffer *line)
+{
+    return run(diagnosis, (const char *const[]){path, NULL}, true, line);
 }
 
 void check_workspace(struct diagnosis *diagnosis)

@@ -2,13 +2,14 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 
 import pytest
 
 from support.clients import make_checkout
-from support.machine import SONBAL
+from support.machine import PREFIX, SONBAL
 from support.processes import wait_for_file
 
 
@@ -33,6 +34,21 @@ def test_a_sound_workspace_passes(unprivileged):
     for name in "configuration", "workspace", "commands", "git repository", "connector":
         assert checks[name]["status"] == "ok"
     assert "tester@example.com" in checks["git identity"]["detail"] and "user" not in checks
+
+
+def test_a_missing_ripgrep_or_helper_is_named(machine):
+    checks = doctor(machine)
+    assert checks["ripgrep"]["detail"].startswith("ripgrep ") and checks["helpers"]["status"] == "ok"
+    copy = machine.folder / "prefix"
+    for part in "bin", "lib/sonbal":
+        shutil.copytree(PREFIX / part, copy / part)
+    (copy / "lib/sonbal/helpers/sonbal-recorder").unlink()
+    (copy / "lib/sonbal/helpers/sonbal-console").write_text("#!/bin/sh\necho no libfoo.so >&2; exit 127\n")
+    machine.configure("sonbal", path=[str(machine.home)])
+    done = subprocess.run([copy / "bin/sonbal", "doctor", "--json"], capture_output=True, **machine.options())
+    checks = {check["name"]: check for check in json.loads(done.stdout)["checks"]}
+    assert (done.returncode, checks["ripgrep"]["status"], checks["sonbal-recorder"]["status"]) == (1, "warning", "failed")
+    assert "libfoo.so" in checks["sonbal-console"]["detail"] and not {"helpers", "sonbal-history"} & set(checks)
 
 
 def test_the_plain_form_shows_each_check_and_cure(machine):
