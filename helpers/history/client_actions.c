@@ -4,6 +4,7 @@
 #include "helpers/history/access.h"
 #include "helpers/history/checkpoint.h"
 #include "helpers/history/client_diff.h"
+#include "helpers/history/git.h"
 #include "helpers/history/store.h"
 #include "helpers/history/summary.h"
 #include "helpers/history/undo.h"
@@ -14,7 +15,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { LISTED_PATHS_MAX = 10, STEP_PATHS_MAX = 100, CHECKPOINT_WAIT_MS = 500 };
+enum { LISTED_PATHS_MAX = 10, STEP_PATHS_MAX = 100 };
 
 static int print_result(struct result result)
 {
@@ -147,14 +148,11 @@ int action_list_changes(const json_t *request)
 {
     /* The rest of the budget is for escapes, and for what surrounds the steps or the diff. */
     const size_t budget = (size_t)project_number(request, "budget") / 3 * 2;
-    bool is_current = store_lock(0);
-    if (!is_current && store_problem() == NULL) {
-        if (!store_exists() || !store_open() || store_meta("complete") == 0) {
-            store_close();
-            return print_result(no_steps_yet(request));
-        }
-        /* The step of the call just before this one may be about to appear. */
-        is_current = store_lock(CHECKPOINT_WAIT_MS);
+    const bool is_current = store_lock(0);
+    if (!is_current && store_problem() == NULL &&
+        (!store_exists() || !store_open() || store_meta("complete") == 0)) {
+        store_close();
+        return print_result(no_steps_yet(request));
     }
     store_open();
     store_unlock();
@@ -179,21 +177,30 @@ int action_list_changes(const json_t *request)
     return print_result(result);
 }
 
-/* Sets `paths` to the first few of two lists. */
+/* Sets `paths` to the first few of two lists. As in a step, a .git stands for all that is in it. */
 static void set_paths(struct result *result, const json_t *first, const json_t *second)
 {
+    json_t *const names = json_object();
     json_t *const paths = json_array();
-    const size_t count = json_array_size(first) + json_array_size(second);
-    for (size_t index = 0; index < size_min(count, STEP_PATHS_MAX); index++) {
-        json_array_append(paths, index < json_array_size(first)
-                                     ? json_array_get(first, index)
-                                     : json_array_get(second, index - json_array_size(first)));
+    for (size_t index = 0; index < json_array_size(first) + json_array_size(second); index++) {
+        const char *const path =
+            json_string_value(index < json_array_size(first)
+                                  ? json_array_get(first, index)
+                                  : json_array_get(second, index - json_array_size(first)));
+        char *const name = git_is_inner(path) ? git_folder_of(path) : memory_copy_text(path);
+        if (json_object_get(names, name) == NULL && json_array_size(paths) < STEP_PATHS_MAX) {
+            json_array_append_new(paths, json_string(name));
+        }
+        json_object_set_new(names, name, json_true());
+        free(name);
     }
     say_paths(result, "paths", paths);
     result_set(result, "paths", paths);
-    if (count > STEP_PATHS_MAX) {
-        result_note(result, "%zu more paths are not listed.", count - STEP_PATHS_MAX);
+    if (json_object_size(names) > STEP_PATHS_MAX) {
+        result_note(result, "%zu more paths are not listed.",
+                    json_object_size(names) - STEP_PATHS_MAX);
     }
+    json_decref(names);
 }
 
 static void note_left(struct result *result, const json_t *list)

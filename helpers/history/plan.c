@@ -6,6 +6,7 @@
 #include "helpers/history/store.h"
 #include "host/base/json/value.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 
 enum { NEW_FOLDER_MODE = S_IFDIR | 0755 };
@@ -242,7 +243,9 @@ void plan_make(struct plan *plan)
         const struct change row = store_change(rows);
         json_t *const path = value_of_text(row.path);
         json_array_append_new(row.after.mode != 0 ? plan->restored : plan->removed, path);
-        if (is_protected(&row)) {
+        /* git never runs the samples that it puts in each new repository's hooks folder. */
+        if (is_protected(&row) &&
+            !(git_is_inner(row.path) && fnmatch("*.sample", row.path, 0) == 0)) {
             json_array_append(plan->settings, path);
             plan->replaces_settings |= row.before.mode != 0;
         }

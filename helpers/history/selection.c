@@ -52,6 +52,30 @@ bool selection_has_path(const struct strings *paths, const char *path)
     return paths->count == 0;
 }
 
+char *selection_check_paths(const struct selection *selection)
+{
+    for (size_t index = 0; index < selection->paths.count; index++) {
+        const struct strings one = {.items = &selection->paths.items[index], .count = 1};
+        sqlite3_stmt *const rows =
+            store_query("SELECT path FROM changes WHERE step BETWEEN ? AND ?", "ii",
+                        selection->first.number, selection->last);
+        bool fits = false;
+        while (!fits && store_next(rows)) {
+            fits = selection_has_path(&one, store_text(rows, 0));
+        }
+        sqlite3_reset(rows);
+        if (!fits) {
+            return text_format("step %" PRId64 "%s did not change %s, so nothing was undone; check "
+                               "the path, or find its step with `sonbal history`",
+                               selection->first.number,
+                               selection->last > selection->first.number ? " and the later ones"
+                                                                         : "",
+                               one.items[0]);
+        }
+    }
+    return NULL;
+}
+
 void selection_free(struct selection *selection)
 {
     json_decref(selection->first.details);

@@ -19,6 +19,10 @@ char *selection_read(struct selection *selection, const json_t *request);
 /* Whether `path` is, lies under, or fits as a pattern, one of the paths. */
 bool selection_has_path(const struct strings *paths, const char *path);
 
+/* A complaint about the first of the paths that fits nothing that the steps changed, or NULL. The
+ * caller frees it. */
+char *selection_check_paths(const struct selection *selection);
+
 void selection_free(struct selection *selection);
 
 #endif

@@ -171,7 +171,8 @@ int action_undo(const json_t *request)
                                    ? undo_unfinished()
                                    : NULL;
     struct selection selection;
-    char *const problem = selection_read(&selection, unfinished != NULL ? unfinished : request);
+    char *problem = selection_read(&selection, unfinished != NULL ? unfinished : request);
+    problem = problem != NULL ? problem : selection_check_paths(&selection);
     if (problem != NULL && store_problem() == NULL) {
         log_error("%s", problem);
     } else if (unfinished != NULL) {

@@ -1,12 +1,13 @@
 """Which changes become steps, whose they are, and how `history` and `diff` show them."""
 
+import fcntl
 import os
 import shutil
 import signal
 import subprocess
 
 import pytest
-from support.history import diff, outline, recorder, repository, run, snapshot, steps, undo
+from support.history import diff, outline, recorder, repository, run, snapshot, steps, store, undo
 from support.processes import children, gate, read_proc, state, wait_for_file, wait_until
 from support.project import init, locked, on_terminal, serving, write
 from support.sandbox import git, put
@@ -108,6 +109,19 @@ def test_a_killed_servers_command_still_becomes_its_step(machine):
     server.process.kill()
     wait_until(lambda: state(helper) in (None, "Z"), "the recorder to end")
     assert outline(machine) == [("run_process", "a.txt")]
+
+
+def test_list_changes_answers_while_the_history_is_locked(machine):
+    server = locked(machine)
+    write(server, "a.txt", "a")
+    assert len(steps(machine)) == 1
+    folder = os.open(store(machine), os.O_RDONLY)
+    try:
+        fcntl.flock(folder, fcntl.LOCK_EX)
+        result = server.call("list_changes", step=1)
+    finally:
+        os.close(folder)
+    assert "+a" in result["diff"] and "checkpoint is under way" in result.text
 
 
 def test_reading_tools_do_not_wait_for_a_checkpoint_and_writing_ones_do(machine):

@@ -327,3 +327,22 @@ def test_a_killed_recorder_is_replaced(machine):
     wait_until(lambda: state(helper) is None, "the recorder to be reaped")
     run(server, "rm a.txt")
     assert outline(machine) == [("write_file", "a.txt"), ("run_process", "a.txt")]
+
+
+def test_a_path_that_the_step_did_not_change_is_an_error(machine):
+    server = locked(machine)
+    run(server, "touch a.txt b.txt")
+    assert "step 1 did not change c.txt" in undo(machine, "--", "a.txt", "c.txt", status=1)
+    assert (machine.root / "a.txt").exists()
+    undo(machine, "--", "a*", "b.txt")
+    assert not list(machine.root.glob("*.txt"))
+
+
+def test_gits_inner_files_do_not_crowd_out_the_rest_of_an_undo(machine):
+    repository(machine)
+    server = locked(machine)
+    run(server, f"echo new > z.txt; git add z.txt; {COMMIT} -m Second")
+    assert server.call("undo_changes", step=steps(machine)[-1]["step"])["paths"] == [".git", "z.txt"]
+    run(server, "git init -q inner; ls inner/.git/hooks/*.sample")
+    settings = report(machine, "undo", "--dry-run")["settings"]
+    assert "inner/.git/hooks" in settings and not any(path.endswith(".sample") for path in settings)
