@@ -36,7 +36,7 @@ static struct buffer strip(struct bytes input, size_t piece_size)
     struct escape_reader reader = {0};
     struct buffer plain = {0};
     while (input.length > 0) {
-        escapes_strip(&reader, fuzz_take(&input, piece_size), &plain);
+        escapes_strip(&reader, fuzz_take(&input, piece_size), false, &plain);
     }
     return plain;
 }
