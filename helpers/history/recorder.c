@@ -9,6 +9,7 @@
 #include "host/base/json/value.h"
 #include "host/layers/history/project.h"
 #include "runtime/base/io.h"
+#include "runtime/files/inode.h"
 #include "runtime/system/system.h"
 
 #include <errno.h>
@@ -27,6 +28,8 @@ enum {
     REST_MS = 500,
     /* How long a checkpoint goes on once the server has gone. */
     ORPHAN_MS = 5000,
+    /* Longer than the timeout of the longest list of edits. */
+    LAST_EDITS_MS = 600 * 1000,
 };
 
 static struct {
@@ -203,18 +206,54 @@ static bool read_messages(struct buffer *input)
     return true;
 }
 
+static bool take_last_checkpoint(const json_t *ending)
+{
+    struct checkpoint checkpoint = {.ending = ending, .on_progress = should_go_on};
+    recorder.orphaned_ms = 0;
+    const bool taken = lock() && checkpoint_take(&checkpoint);
+    store_unlock();
+    strings_free(&checkpoint.lost);
+    return taken;
+}
+
+/* A list of edits is finished even when its server has gone; see runtime/files/edit.c. */
+static void await_edits(void)
+{
+    const uint64_t deadline_ms = io_now_ms() + LAST_EDITS_MS;
+    int root = checkpoint_open_root();
+    while (inode_is_in_use(root) && io_now_ms() < deadline_ms) {
+        poll(NULL, 0, GATHER_MS);
+    }
+    io_close(&root);
+}
+
 /* A killed server's commands end with it, and what they did until then still becomes their step. */
 static void finish(void)
 {
-    const bool has_work = json_array_size(running_own()) > 0;
-    struct checkpoint checkpoint = {.on_progress = should_go_on};
-    for (size_t index = 0; index < json_array_size(running_own()); index++) {
-        json_object_del(json_array_get(running_own(), index), "paths");
+    json_t *const work = running_own();
+    json_t *const edits = json_array();
+    for (size_t index = 0; index < json_array_size(work); index++) {
+        json_t *const each = json_array_get(work, index);
+        if (json_array_size(json_object_get(each, "paths")) > 1) {
+            json_array_append(edits, each);
+        } else {
+            json_object_del(each, "paths");
+        }
     }
-    if (!has_work || (lock() && checkpoint_take(&checkpoint))) {
+    bool is_recorded = json_array_size(work) == 0 || take_last_checkpoint(NULL);
+    if (is_recorded && json_array_size(edits) > 0) {
+        json_array_clear(work);
+        json_array_extend(work, edits);
+        running_publish();
+        await_edits();
+    }
+    for (size_t index = 0; is_recorded && index < json_array_size(edits); index++) {
+        is_recorded = take_last_checkpoint(json_array_get(edits, index));
+    }
+    if (is_recorded) {
         running_leave();
     }
-    strings_free(&checkpoint.lost);
+    json_decref(edits);
     store_close();
 }
 

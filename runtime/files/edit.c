@@ -6,6 +6,7 @@
 #include "runtime/files/diff.h"
 #include "runtime/files/edit_text.h"
 #include "runtime/files/helper.h"
+#include "runtime/files/inode.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -239,6 +240,8 @@ static void write_all_or_none(struct batch *batch, struct file_answer *answer)
 static void edit_together(struct batch *batch, struct file_answer *answer)
 {
     const uint64_t deadline = io_now_ms() + EDIT_PLANNING_MS;
+    /* The edits outlive a server that ends, and its recorder then waits for this mark to go. */
+    inode_mark_in_use(batch->root);
     for (size_t index = 0; index < batch->count && answer->status == FILE_OK; index++) {
         struct replacement replacement;
         if (begin(batch, index, &replacement, answer) && plan(batch, index, &replacement, answer) &&

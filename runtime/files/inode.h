@@ -28,6 +28,11 @@ bool inode_lease(int file);
 /* Whether `file` has no lease, or has one that a program is waiting on in order to write. */
 bool inode_awaits_writer(int file);
 
+/* Marks an open file or folder as in use until this descriptor is closed, with a shared lock that
+ * never waits and does not conflict with flock(2). inode_is_in_use sees the marks of others. */
+bool inode_mark_in_use(int file);
+bool inode_is_in_use(int file);
+
 /* Gives `copy` the extended attributes, access list and flags of `original`, whose owner must be
  * the caller. It copies as much as it can, and returns whether that was everything. */
 bool inode_copy_attributes(int original, int copy);

@@ -43,6 +43,18 @@ bool inode_awaits_writer(int file)
     return true;
 }
 
+bool inode_mark_in_use(int file)
+{
+    (void)file;
+    return unsupported();
+}
+
+bool inode_is_in_use(int file)
+{
+    (void)file;
+    return false;
+}
+
 bool inode_copy_attributes(int original, int copy)
 {
     (void)original, (void)copy;

@@ -125,3 +125,14 @@ bool inode_birth(int file, uint64_t *birth)
                  : 0;
     return true;
 }
+
+bool inode_mark_in_use(int file)
+{
+    return fcntl(file, F_OFD_SETLK, &(struct flock){.l_type = F_RDLCK}) == 0;
+}
+
+bool inode_is_in_use(int file)
+{
+    struct flock lock = {.l_type = F_WRLCK};
+    return fcntl(file, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}

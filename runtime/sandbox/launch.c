@@ -254,7 +254,8 @@ void launch_cancel(struct launch *launch, bool closed)
     if (launch->state == LAUNCH_WAITING) {
         end(launch, ENDING_CANCELLED, NULL);
     } else if (launch->state == LAUNCH_RUNNING) {
-        const uint64_t due_ms = io_now_ms() + PATIENCE_MS;
+        const uint64_t due_ms =
+            launch->request.must_finish != 0 ? UINT64_MAX : io_now_ms() + PATIENCE_MS;
         launch->due_ms = due_ms < launch->due_ms ? due_ms : launch->due_ms;
         launch->ending.kind = ENDING_CANCELLED;
         init_listen(launch->init);

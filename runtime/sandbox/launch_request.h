@@ -26,8 +26,9 @@ enum { REQUEST_SOCKET, REQUEST_MOUNT_RULES, REQUEST_DESCRIPTOR_COUNT };
 struct launch_request {
     enum task_kind kind;
     uint32_t has_host_network;
-    uint64_t may_write;
-    uint64_t sent_ms; /* On io_now_ms's clock. The task's time runs from then. */
+    uint32_t may_write;
+    uint32_t must_finish; /* Once it runs, only its timeout ends it. */
+    uint64_t sent_ms;     /* On io_now_ms's clock. The task's time runs from then. */
     uint64_t timeout_ms;
     struct file_identity root;
 };

@@ -303,6 +303,7 @@ static bool on_connect(struct keeper_route *route, const struct task *task)
         .kind = task->options.kind,
         .has_host_network = sandboxed->sandbox_spec.has_host_network,
         .may_write = task_may_write(&task->options),
+        .must_finish = task->options.kind == TASK_FILE && task->options.file.edit_count > 1,
         .sent_ms = io_now_ms(),
         .timeout_ms = task->options.timeout_ms,
         .root = task->root.identity,

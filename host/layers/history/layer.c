@@ -259,6 +259,10 @@ static void examine(struct attachment *attachment)
         CONTAINER_OF(attachment, struct recorded_work, attachment);
     if (recorded->phase == PHASE_DONE) {
         work_examined(recorded->work);
+    } else if (recorded->work->cancelled_by_shutdown && recorded->work->edited_paths.count > 1) {
+        /* The edits may still be under way, so the recorder finds their end by itself. */
+        recorded->phase = PHASE_AFTER;
+        proceed(recorded);
     } else if (recorder_is_running() || start_recorder()) {
         recorded->phase = PHASE_AFTER;
         tell_and_wait(recorded, describe_end(recorded), AFTER_MS);

@@ -6,6 +6,8 @@ import random
 import subprocess
 
 from support.events import await_event
+from support.faults import KEEPER, Point, Saboteur
+from support.history import outline
 from support.machine import SONBAL
 from support.project import edit, locked, populate, serving, write_rules
 from support.sandbox import CANARY, project_file, rule
@@ -82,6 +84,33 @@ def test_a_full_disk_puts_the_earlier_files_back(machine):
     result = edit_all(server, change("disk/a", "one", "1"), change("disk/b", "two", "x" * 300_000))
     result.assert_error("write_failed", "No space", "disk/b")
     assert [server.read(f"disk/{name}")["content"]["data"] for name in "ab"] == ["one\n", "two\n"]
+
+
+class SlowDisk(Saboteur):
+    """Ends the server at the first edit's rename, which then outlasts the grace that commands get."""
+
+    def _judge(self, pid, call, values):
+        if call == "renameat2" and not self.struck:
+            self.struck = True
+            self.server.process.terminate()
+            self.is_gone(1.8)
+        return 0
+
+
+def test_the_edits_are_finished_and_are_one_step_if_the_server_ends(machine):
+    populate(machine.root, dict.fromkeys("abc", "old"))
+    write_rules(machine)
+    family = SlowDisk(machine, "run", target=Point(KEEPER, "renameat2"))
+    family.armed = False
+    try:
+        assert family.server.read("a")["status"] == "ok"
+        family.armed = True
+        family.server.begin_call("edit_files", edits=[change(name, "old", "new") for name in "abc"])
+        assert family.is_gone(20) and family.struck
+    finally:
+        family.close()
+    assert {file.name: file.read_text() for file in machine.root.iterdir() if file.is_file()} == dict.fromkeys("abc", "new")
+    assert outline(machine) == [("edit_files", "a", "b", "c")]
 
 
 def test_a_malformed_edit_is_named(machine):
