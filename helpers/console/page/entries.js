@@ -22,12 +22,12 @@ function shorten(text) {
     : text;
 }
 
-/** An event that another entry stands for gives nothing: a command's start, or a file tool's change.
- * @param {LogEvent} event @returns {Pick<Entry, "kind" | "tag" | "tone" | "text" | "notes"> | undefined} */
+/** @param {LogEvent} event @returns {Pick<Entry, "kind" | "tag" | "tone" | "text" | "notes">} */
 function describe(event) {
-  const text = shorten(
-    event.argv ? commandLine(event.argv) : (event.path ?? event.access ?? event.name ?? event.tool ?? ""),
-  );
+  // A push has a line for each ref and commit in place of arguments.
+  const spell = event.tool === "git push" ? (/** @type {string[]} */ lines) => lines.join("\n") : commandLine;
+  const access = event.access && [event.kind, event.access].filter(Boolean).join(" ");
+  const text = shorten(event.argv ? spell(event.argv) : (access ?? event.path ?? event.name ?? event.tool ?? ""));
   const ending = outcome(event);
   switch (event.event) {
     case "execution":
@@ -38,18 +38,13 @@ function describe(event) {
         event.duration_ms !== undefined && duration(event.duration_ms),
         event.label,
       );
-      return { kind: "command", tag: event.event === "host_call" ? "on the host" : "command", tone: "", text, notes };
+      const tag = event.event === "host_call" ? "on the host" : event.job_id ? "job" : "command";
+      return { kind: "command", tag, tone: "", text, notes };
     }
     case "job_started":
       return { kind: "command", tag: "job", tone: "", text, notes: note("faint", "started", event.label) };
     case "git_push":
-      return {
-        kind: "command",
-        tag: "push",
-        tone: "",
-        text: shorten(event.argv?.join("\n") ?? ""),
-        notes: note("faint", event.url),
-      };
+      return { kind: "command", tag: "push", tone: "", text, notes: note("faint", event.url) };
     case "refusal":
       return { kind: "refusal", tag: "refused", tone: "bad", text, notes: note("faint", event.reason ?? ending.text) };
     case "network_denied":
@@ -62,11 +57,18 @@ function describe(event) {
       };
     case "approval": {
       const kind = event.answer === "approved" ? "other" : "refusal";
-      const notes = note("faint", event.answer?.replaceAll("_", " "), event.reason);
-      return { kind, tag: "question", tone: "wait", text: event.target ?? text, notes };
+      const notes = note(
+        "faint",
+        event.answer?.replaceAll("_", " "),
+        event.reason,
+        access && event.argv && `for ${text}`,
+      );
+      return { kind, tag: "question", tone: "wait", text: access ?? text, notes };
     }
     case "run_started":
-      return undefined;
+      return { kind: "command", tag: "command", tone: "", text, notes: note("wait", "started, and no ending yet") };
+    case "warning":
+      return { kind: "other", tag: "warning", tone: "wait", text, notes: note("faint", `matches ${event.pattern}`) };
     default:
       return {
         kind: "other",
@@ -84,9 +86,11 @@ export function entriesOfLine(line) {
     const event = /** @type {LogEvent} */ (JSON.parse(line));
     const description = describe(event);
     const time = Date.parse(event.time);
-    return description && event.root && time
-      ? [{ key: `event ${++eventCount}`, time, root: event.root, ...description }]
-      : [];
+    const isOfRun = !event.job_id && ["run_started", "execution", "refusal"].includes(event.event);
+    const run = isOfRun
+      ? { name: `${event.pid} ${event.root} ${description.text}`, starts: event.event === "run_started" }
+      : undefined;
+    return event.root && time ? [{ key: `event ${++eventCount}`, time, root: event.root, run, ...description }] : [];
   } catch {
     return [];
   }
@@ -121,8 +125,7 @@ export function entryOfStep(root, step) {
     ...note("wait", step.not_kept && `Not kept: ${some(step.not_kept.map(({ path }) => path))}`, step.note),
   ];
   const text = titleOf(step);
-  // A step's time is in whole seconds, and it belongs after its command.
-  const time = Date.parse(step.time) + 999;
+  const time = Date.parse(step.time);
   const searched = `step ${step.step} ${text} ${names.join(" ")}`.toLowerCase();
   const key = `step ${root} ${step.step} ${paths.length}`;
   return {

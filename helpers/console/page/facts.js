@@ -41,12 +41,13 @@ function linkTo(port) {
 }
 
 /** @param {Status} status */
-function sandboxOf({ sandbox, sandbox_problem, network }) {
+function sandboxOf({ sandbox, sandbox_problem, network, unlisted_hosts }) {
   if (sandbox === "off") return [make("span", "dot wait", "Off"), "commands can do all that you can"];
   if (sandbox !== "active") return [make("span", "dot bad", sandbox), sandbox_problem];
   return [
     make("span", "dot good", "On"),
     network && make("span", network === "DEFAULT_ALLOWED" ? "wait" : "", NETWORK_MODES[network] ?? network),
+    network !== "DEFAULT_ALLOWED" && unlisted_hosts === "ask" && make("span", "", "other hosts ask you"),
   ];
 }
 

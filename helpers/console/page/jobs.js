@@ -70,7 +70,8 @@ export function showJobs(project) {
   chosen = current?.job_id ?? "";
   showList(byId("job-list"), jobs, (job) => job.job_id, createRow, updateRow);
   byId("no-jobs").hidden = jobs.length > 0;
-  byId("stop-all").hidden = jobs.every((job) => job.ended);
+  // It also stops commands that are no jobs, which a server does not list.
+  byId("stop-all").hidden = !project?.root || project.servers.length === 0;
   followOutput(current);
 }
 
@@ -82,6 +83,10 @@ byId("stop-all").addEventListener("click", () => {
     Promise.all(servers.map(({ name }) => ask("stop", { server: name, root }))).catch(notify);
   };
   const names = runningJobs(shown).map((job) => make("li", "actions", ...nameOf(job)));
-  const warning = make("p", "", "These jobs end, with every other command that runs in the project now:");
+  const warning = make(
+    "p",
+    "",
+    `Every command that runs in the project now ends${names.length > 0 ? ", and so do these jobs:" : "."}`,
+  );
   showDialog("Stop all jobs?", [warning, make("ul", "", ...names)], "Cancel", button("primary", stop, "Stop all"));
 });

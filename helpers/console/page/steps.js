@@ -10,6 +10,7 @@ import { count } from "./format.js";
 const PATCH_LINES_MAX = 5000;
 const LINE_CHARACTERS_MAX = 2000;
 const FILES_SHOWN = 1000;
+const IN_GIT = /(^|\/)\.git\//;
 
 /** @param {string} line */
 function patchLine(line) {
@@ -55,7 +56,9 @@ function reportOf(printed) {
 
 /** @param {string} heading @param {string} tone @param {string[]} paths */
 function fileList(heading, tone, paths) {
-  const items = paths.slice(0, FILES_SHOWN).map((path) => make("li", "path", path));
+  // The person's own files come before a repository's inner ones, of which there can be thousands.
+  const ordered = [...paths].sort((one, other) => Number(IN_GIT.test(one)) - Number(IN_GIT.test(other)));
+  const items = ordered.slice(0, FILES_SHOWN).map((path) => make("li", "path", path));
   const rest = paths.length > FILES_SHOWN && make("li", "faint", `and ${count(paths.length - FILES_SHOWN, "other")}`);
   return paths.length > 0 && make("div", "", make("h3", tone, heading), make("ul", "", ...items, rest));
 }

@@ -80,12 +80,29 @@ function show() {
   fill(byId("more"), `Show older (${count(Math.max(older, 0), "other")})`);
 }
 
+/** A command's ending takes the place of its start. Of equal commands, it ends the latest.
+ * @param {Entry[]} entries */
+function withoutEndedStarts(entries) {
+  /** @type {Map<string, Entry[]>} */
+  const starts = new Map();
+  const ended = new Set();
+  for (const entry of entries) {
+    const { name = "", starts: isStart } = entry.run ?? {};
+    if (isStart) starts.set(name, [...(starts.get(name) ?? []), entry]);
+    else if (entry.run) {
+      ended.add(starts.get(name)?.pop());
+      entry.run = undefined;
+    }
+  }
+  return entries.filter((entry) => !ended.has(entry));
+}
+
 /** Takes new lines of the event log. Returns whether one was about the project that is shown.
  * @param {string} lines */
 export function addEvents(lines) {
   const added = lines.split("\n").filter(Boolean).flatMap(entriesOfLine);
   const concernsShown = added.some((entry) => entry.root === root);
-  events = events.concat(added).slice(-EVENTS_KEPT);
+  events = withoutEndedStarts(events.concat(added)).slice(-EVENTS_KEPT);
   if (concernsShown) show();
   return concernsShown;
 }

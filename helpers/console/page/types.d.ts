@@ -62,6 +62,7 @@ export interface Status {
   sandbox: string;
   sandbox_problem: string | null;
   network: string | null;
+  unlisted_hosts?: string;
   open?: { kind: string; value: string }[];
   host_tools: { name: string }[];
   git: { remotes: { name: string }[]; signer?: object };
@@ -84,6 +85,9 @@ export interface LogEvent extends Ending {
   name?: string;
   url?: string;
   access?: string;
+  kind?: string;
+  job_id?: string;
+  pattern?: string;
   cause?: string;
 }
 
@@ -126,6 +130,8 @@ export interface Entry {
   notes: { tone: string; text: string }[];
   step?: Step;
   searched?: string;
+  /** For the start or the ending of a command that is no job, until the two are paired. */
+  run?: { name: string; starts: boolean };
 }
 
 interface Stream {

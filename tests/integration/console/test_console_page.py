@@ -107,3 +107,14 @@ def test_the_page_reconnects_and_keeps_few_rows_of_many(machine, server, browser
         browser.sees("#entry-list", "echo afterwards")
         assert len(browser.sees("#output")) < 200_000
     browser.sees("#connection", "Reconnecting")
+
+
+def test_a_command_shows_while_it_runs_and_can_be_stopped(machine, server, browser):
+    with console(machine) as running:
+        browser.open(running.url)
+        call = server.begin_run("sh", "-c", "until false; do sleep 1; done")
+        assert "until" in browser.sees("#entry-list li", "no ending yet")
+        browser.press("Stop all")
+        browser.press("Stop all", within="dialog")
+        assert server.result(call)["status"] == "cancelled"
+        assert browser.sees("#entry-list", "stopped").count("until") == 1
