@@ -17,8 +17,6 @@
 #include <unistd.h>
 
 /* All are real, as far as they existed at the start. */
-extern char **environ;
-
 static struct {
     struct strings homes;
     struct strings own;    /* Sonbal's folders. */

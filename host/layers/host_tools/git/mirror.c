@@ -157,8 +157,8 @@ bool mirror_prepare(const char *folder, const char *url, const char *object_form
     strings_extend(&file, settings);
     add_own_settings(&file, bare);
     const bool prepared =
-        git_run((const char *[]){"init", "--quiet", "--bare", "--template=", "--initial-branch=-",
-                                 "--object-format", object_format, mirror, NULL},
+        git_run((const char *[]){"-c", "init.defaultBranch=-", "init", "--quiet", "--bare",
+                                 "--template=", "--object-format", object_format, mirror, NULL},
                 shown) == 0 &&
         keep_login(mirror, url, bare, &file) && write_settings(mirror, &file) &&
         git_run((const char *[]){"config", "--file", own, "include.path", PINNED_SETTINGS, NULL},

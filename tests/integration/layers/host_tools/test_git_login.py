@@ -280,3 +280,8 @@ def test_a_push_and_then_a_pull_request(machine):
         assert passes(sandboxed(machine), script).endswith("/pull/7\n")
         assert json.loads(github.requests[-1][2])["variables"]["input"]["headRefName"] == "topic"
         assert remote_refs(machine)["heads/topic"] == "The subject"
+
+
+def test_allowing_a_remote_again_warns_of_nothing(machine, server):
+    done = machine.sonbal("allow", "--git", "origin")
+    assert (done.returncode, done.stderr) == (0, "") and "Push to" in done.stdout
