@@ -61,18 +61,13 @@ static struct result prepare(const struct root *root)
 /* The start of a command tells which job it is. All of it, for every job, could be megabytes. */
 static json_t *describe_job(const struct job *job, struct result *result)
 {
-    json_t *const whole = value_of_texts(&job->work->arguments);
-    bool cut = false;
-    json_t *const argv = job_list_shorten(whole, ARGV_BYTES_SHOWN, &cut);
-    json_decref(whole);
+    json_t *const entry = job_list_identify(job, ARGV_BYTES_SHOWN);
     struct buffer shown = {0};
-    value_append(&shown, argv);
+    value_append(&shown, json_object_get(entry, "argv"));
     result_say(result, "still running: job_id %s %s%s", job->id.text, shown.data,
-               cut ? " (cut short)" : "");
+               json_object_get(entry, "truncated") != NULL ? " (cut short)" : "");
     buffer_free(&shown);
-    return json_pack("{s:s,s:o*,s:o,s:o*}", "job_id", job->id.text, "label",
-                     value_of_text(job->work->label), "argv", argv, "truncated",
-                     cut ? json_true() : NULL);
+    return entry;
 }
 
 static struct result rotated(const struct workspace *workspace)

@@ -3,7 +3,6 @@
 #include "host/base/json/value.h"
 #include "host/base/text/timestamp.h"
 #include "host/core/work/ending.h"
-#include "host/core/work/job.h"
 #include "runtime/base/text.h"
 
 #include <stdlib.h>
@@ -35,7 +34,7 @@ static void add_ending(json_t *entry, const struct job *job)
     result_free(&ending);
 }
 
-static json_t *describe(const struct job *job, size_t argv_bytes)
+json_t *job_list_identify(const struct job *job, size_t argv_bytes)
 {
     const struct work *const work = job->work;
     /* Until a layer has masked the arguments, only the program is shown. */
@@ -43,11 +42,18 @@ static json_t *describe(const struct job *job, size_t argv_bytes)
     json_t *const argv = work->masked_arguments != NULL
                              ? job_list_shorten(work->masked_arguments, argv_bytes, &cut)
                              : json_pack("[o*]", value_of_text(work->arguments.items[0]));
-    json_t *const entry =
-        json_pack("{s:s,s:o*,s:o,s:o*,s:o*,s:s,s:s}", "job_id", job->id.text, "label",
-                  value_of_text(work->label), "argv", argv, "truncated", cut ? json_true() : NULL,
-                  "root", value_of_text(work->root), "status", "running", "started",
-                  timestamp_format(job->started_at).text);
+    return json_pack("{s:s,s:o*,s:o,s:o*}", "job_id", job->id.text, "label",
+                     value_of_text(work->label), "argv", argv, "truncated",
+                     cut ? json_true() : NULL);
+}
+
+static json_t *describe(const struct job *job, size_t argv_bytes)
+{
+    const struct work *const work = job->work;
+    json_t *const entry = job_list_identify(job, argv_bytes);
+    json_object_update_new(entry,
+                           json_pack("{s:o*,s:s,s:s}", "root", value_of_text(work->root), "status",
+                                     "running", "started", timestamp_format(job->started_at).text));
     if (work->settled) {
         add_ending(entry, job);
     }

@@ -2,7 +2,7 @@
 #ifndef HOST_CORE_WORK_JOB_LIST_H
 #define HOST_CORE_WORK_JOB_LIST_H
 
-#include "host/core/work/work.h"
+#include "host/core/work/job.h"
 
 /* How much of a command tells which job it is. */
 enum { JOB_LIST_ARGV_BYTES = 1024 };
@@ -10,6 +10,10 @@ enum { JOB_LIST_ARGV_BYTES = 1024 };
 /* A new array of the running jobs, oldest first, and then the kept ones that have ended, latest
  * first. Each has at most `argv_bytes` of its command, with credentials masked. */
 json_t *job_list(size_t argv_bytes);
+
+/* A new object with the members of such an entry that tell which job it is: `job_id`, `label`,
+ * `argv` and `truncated`. */
+json_t *job_list_identify(const struct job *job, size_t argv_bytes);
 
 /* Takes an array of the jobs of servers that have ended, in the form of job_list's entries. */
 void job_list_set_earlier(json_t *jobs);

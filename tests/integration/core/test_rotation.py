@@ -163,6 +163,13 @@ def test_with_256_busy_roots_there_is_no_room(machine):
     server.rotate(machine.root)
 
 
+def test_the_list_of_jobs_masks_a_password(machine):
+    first = machine.ready()
+    first.start("sh", "-c", "sleep 100", "--password", "CANARY")
+    rotated = first.rotate(machine.root)
+    assert rotated["jobs"][0]["argv"][3:] == ["--password", "[masked]"] and "CANARY" not in rotated.text
+
+
 def test_a_long_command_is_cut_in_the_list_of_jobs(machine):
     first = machine.ready()
     start = ["sh", "-c", "sleep 100"]  # 16 bytes, with one for the end of each word.
