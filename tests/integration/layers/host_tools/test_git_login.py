@@ -88,6 +88,15 @@ def test_a_fetch_sees_the_remote_as_it_is(machine, server):
     assert remote_refs(machine)["heads/agent/side"] == "Side"
 
 
+def test_a_push_restores_a_branch_that_the_remote_has_lost(machine, server):
+    """Given the refs that the mirror last saw, git would call it up to date and send nothing."""
+    push = "git push -q origin HEAD:refs/heads/agent/x"
+    passes(server, f"{COMMIT} Mine; {push}; {push}")
+    git(machine, "branch", "-qD", "agent/x", cwd=machine.remote)
+    passes(server, push)
+    assert remote_refs(machine)["heads/agent/x"] == "Mine"
+
+
 def test_another_branch_asks_and_the_question_shows_the_commits(machine, server):
     passes(server, f"{COMMIT} 'The first'; {COMMIT} \"$(printf 'The \\033[2Jsecond')\"")
     question = asked(machine, server, "deny", "git push")
