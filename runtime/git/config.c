@@ -4,6 +4,7 @@
 #include "runtime/base/text.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 
@@ -112,6 +113,18 @@ bool git_config_parse(const char *text, struct strings *pairs)
     }
     buffer_free(&section);
     return cursor != NULL && *cursor == '\0';
+}
+
+bool git_config_load(int folder, const char *path, int flags, struct strings *pairs)
+{
+    struct buffer text = {0};
+    bool loaded = io_read_file(folder, path, flags, GIT_CONFIG_BYTES_MAX, &text);
+    if (loaded && !git_config_parse(buffer_text(&text), pairs)) {
+        loaded = false;
+        errno = EINVAL;
+    }
+    buffer_free(&text);
+    return loaded;
 }
 
 static void append_quoted(struct buffer *text, struct bytes value, bool is_subsection)

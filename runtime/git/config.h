@@ -16,6 +16,10 @@ bool git_config_read(const char *path, struct buffer *text);
  * lower case. A key without a value gets "true". Returns whether all of the text was parsed. */
 bool git_config_parse(const char *text, struct strings *pairs);
 
+/* The same for the regular file at `path`, which openat opens with `flags` added. Sets errno, to
+ * EINVAL after a syntax error. Blocks. */
+bool git_config_load(int folder, const char *path, int flags, struct strings *pairs);
+
 /* Appends a file that git reads as those settings. */
 void git_config_render(const struct strings *pairs, struct buffer *text);
 

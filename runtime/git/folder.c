@@ -20,18 +20,6 @@ enum { LOCK_WAIT_MS = 500, LOCK_RETRY_MS = 5 };
 
 const char *const git_settings_files[GIT_SETTINGS_FILE_COUNT] = {"config.worktree", "config"};
 
-bool git_file_load(int folder, const char *name, struct strings *pairs)
-{
-    struct buffer text = {0};
-    bool loaded = io_read_file(folder, name, O_NOFOLLOW, GIT_CONFIG_BYTES_MAX, &text);
-    if (loaded && !git_config_parse(buffer_text(&text), pairs)) {
-        loaded = false;
-        errno = EINVAL;
-    }
-    buffer_free(&text);
-    return loaded;
-}
-
 static bool discard(int folder, const char *name)
 {
     const int error = errno;

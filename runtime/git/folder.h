@@ -27,9 +27,6 @@
 enum { GIT_SETTINGS_FILE_COUNT = 2 };
 extern const char *const git_settings_files[GIT_SETTINGS_FILE_COUNT];
 
-/* Appends the settings in the regular file `name`. Fails with EINVAL after a syntax error. */
-bool git_file_load(int folder, const char *name, struct strings *pairs);
-
 /* Writes a new file with a random name, which it gives in `draft`. */
 bool git_file_draft(int folder, struct bytes text, mode_t mode, struct secret *draft);
 

@@ -19,7 +19,7 @@ void breach_watch(const struct mount_tree *tree)
 /* Such a mount stays off. git_round.h deals with whatever later takes its path. */
 static bool let_go(struct layout *layout, const char *path)
 {
-    if (!beneath_any(&layout->removable, path) || !io_is_missing(path)) {
+    if (!path_beneath_any(&layout->removable, path) || !io_is_missing(path)) {
         return false;
     }
     for (size_t index = 0; index < layout->count; index++) {

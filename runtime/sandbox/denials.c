@@ -1,5 +1,7 @@
 #include "runtime/sandbox/denials.h"
 
+#include "runtime/base/path.h"
+
 #include <stdlib.h>
 
 static struct resolved *add_rule(struct denials *denials)
@@ -45,7 +47,7 @@ bool denials_cover(const struct denials *denials, const char *path)
 {
     for (size_t index = 0; index < denials->count; index++) {
         const struct resolved *const rule = &denials->rules[index];
-        if (beneath_any(&rule->found, path) && !beneath_any(&rule->spared, path)) {
+        if (path_beneath_any(&rule->found, path) && !path_beneath_any(&rule->spared, path)) {
             return true;
         }
     }

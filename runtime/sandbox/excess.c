@@ -114,7 +114,7 @@ bool excess_recall(const char *path, const struct sandbox_spec *sandbox_spec,
 
 static bool lies_inside_writable(const char *path)
 {
-    return beneath_any(excess.writable, path) && !strings_contain(excess.writable, path);
+    return path_beneath_any(excess.writable, path) && !strings_contain(excess.writable, path);
 }
 
 static char *identity_of(const char *path)

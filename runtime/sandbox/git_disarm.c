@@ -47,17 +47,6 @@ static void division_free(struct division *division)
     strings_free(&division->included);
 }
 
-static struct path_node *watch(const char *folder, const char *name)
-{
-    char *const path = text_format("%s/%s", folder, name);
-    struct path_node *const node = resolve_entry(path);
-    if (node != NULL && S_ISREG(node->mode)) {
-        path_node_depend_on_contents(node);
-    }
-    free(path);
-    return node;
-}
-
 /* A command may have taken the usual name, so the one that it had gets a random one. */
 static bool rename_aside(int folder, const char *name, const char *usual)
 {
@@ -179,7 +168,7 @@ static void save_removed(struct git_disarming *disarming, const char *path, int 
     char *const aside = text_format("%s" ASIDE, name);
     struct strings before = {0};
     struct strings pairs = {0};
-    git_file_load(folder, aside, &before);
+    git_config_load(folder, aside, O_NOFOLLOW, &before);
     for (size_t index = 0; index < before.count; index += 2) {
         if (!has_pair(&division->removed, before.items[index], before.items[index + 1])) {
             git_config_add(&pairs, before.items[index], before.items[index + 1]);
@@ -269,12 +258,12 @@ static bool rewrite(struct git_disarming *disarming, const char *path, int folde
 /* The folder that really has the file: another root's sandbox may be guarding this repository. */
 static int open_holder(const char *path, int folder, const char *name)
 {
-    const struct path_node *const entry = watch(path, name);
+    const struct path_node *const entry = git_watch_entry(path, name);
     if (entry == NULL || !git_folder_is_linked(folder, name)) {
         return fcntl(folder, F_DUPFD_CLOEXEC, 0);
     }
     char *const settings = text_format("%s/" GIT_SETTINGS_FOLDER, path);
-    watch(settings, name);
+    git_watch_entry(settings, name);
     free(settings);
     return git_folder_open_settings(folder);
 }
@@ -321,11 +310,8 @@ void git_disarm_replaced(struct git_disarming *disarming, const char *path, int 
                          const char *name)
 {
     char *const earlier = text_format("%s/" GIT_SETTINGS_FOLDER "/%s", path, name);
-    struct buffer text = {0};
     struct strings accepted = {0};
-    if (git_config_read(earlier, &text)) {
-        git_config_parse(buffer_text(&text), &accepted);
-    }
+    git_config_load(AT_FDCWD, earlier, 0, &accepted);
     struct division division = divide(disarming->places, path, folder, name, &accepted);
     int settings = git_folder_open_settings(folder);
     bool saved = true;
@@ -345,7 +331,6 @@ void git_disarm_replaced(struct git_disarming *disarming, const char *path, int 
     io_close(&settings);
     division_free(&division);
     strings_free(&accepted);
-    buffer_free(&text);
     free(earlier);
 }
 
@@ -373,7 +358,7 @@ static bool leads_inside(const struct path_node *hooks)
  */
 static void disarm_hooks(struct git_disarming *disarming, const char *path, int folder)
 {
-    struct path_node *const hooks = watch(path, "hooks");
+    struct path_node *const hooks = git_watch_entry(path, "hooks");
     char *const target = text_format(GIT_INSIDE "%s/hooks" ASIDE, path);
     const struct secret draft = secret_make("sonbal-");
     if (leads_inside(hooks) && strcmp(hooks->link, target) != 0) {
@@ -399,7 +384,7 @@ static void disarm_hooks(struct git_disarming *disarming, const char *path, int 
  * worktree that is the repository two levels up, which the survey finds by its HEAD. */
 static bool has_foreign_commondir(const char *path, int folder)
 {
-    const struct path_node *const entry = watch(path, "commondir");
+    const struct path_node *const entry = git_watch_entry(path, "commondir");
     struct buffer text = {0};
     if (entry == NULL || !io_read_file(folder, "commondir", O_NOFOLLOW, PATH_MAX, &text)) {
         const bool exists = entry != NULL && errno != ENOENT && !sandbox_fail_if_unsure(path);
@@ -431,7 +416,7 @@ void git_disarm(struct git_disarming *disarming, const char *path, int folder, b
 
 bool git_is_armed(const struct git_places *places, const char *path, int folder)
 {
-    struct path_node *const hooks = watch(path, "hooks");
+    struct path_node *const hooks = git_watch_entry(path, "hooks");
     bool armed = has_foreign_commondir(path, folder) || (!leads_inside(hooks) && has_hooks(hooks));
     for (size_t index = 0; !armed && index < GIT_SETTINGS_FILE_COUNT; index++) {
         const char *const name = git_settings_files[index];

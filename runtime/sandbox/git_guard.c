@@ -124,15 +124,13 @@ static bool take_rules(const struct sandbox_spec *sandbox_spec)
                                  MOUNT_RULE_HOME, MOUNT_RULE_GIT,   0};
     struct strings *const known = &guard.sandbox_spec.mount_rules;
     struct strings rules = {0};
-    bool differ = false;
     for (size_t index = 0; index < sandbox_spec->mount_rules.count; index++) {
         const char *const rule = sandbox_spec->mount_rules.items[index];
         if (strchr(kinds, rule[0]) != NULL) {
-            differ |= rules.count >= known->count || strcmp(rule, known->items[rules.count]) != 0;
             strings_add(&rules, rule);
         }
     }
-    differ |= rules.count != known->count;
+    const bool differ = !strings_equal(&rules, known);
     strings_free(known);
     *known = rules;
     return differ;

@@ -155,7 +155,7 @@ void git_needs_catch_up(const struct git_needs *needs, struct mount_tree *tree)
     }
     for (size_t index = 0; index < needs->clean_files.count; index += 2) {
         const char *const path = needs->clean_files.items[index];
-        if (layout_shows(&tree->layout, path) && !beneath_any(&needs->unguarded, path)) {
+        if (layout_shows(&tree->layout, path) && !path_beneath_any(&needs->unguarded, path)) {
             add_late(tree, MOUNT_SHARED, path, needs->clean_files.items[index + 1]);
         }
     }
@@ -163,7 +163,7 @@ void git_needs_catch_up(const struct git_needs *needs, struct mount_tree *tree)
         const struct path_node *const node = resolve_node(needs->frozen.items[index]);
         char *const real = node != NULL ? path_node_path(node) : NULL;
         if (real != NULL && layout_lets_write(&tree->layout, real) &&
-            !beneath_any(&needs->unguarded, real)) {
+            !path_beneath_any(&needs->unguarded, real)) {
             add_late(tree, MOUNT_READ, real, real);
         }
         free(real);

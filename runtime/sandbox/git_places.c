@@ -25,7 +25,7 @@ static const char *const git_names[] = {
 
 bool git_is_elsewhere(const struct git_places *places, const char *path)
 {
-    return !beneath_any(&places->writable, path) || beneath_any(&places->beside, path);
+    return !path_beneath_any(&places->writable, path) || path_beneath_any(&places->beside, path);
 }
 
 bool git_path_is_relative(const char *value)
@@ -39,6 +39,17 @@ struct path_node *git_find_entry(const char *folder, const char *name, mode_t ty
     struct path_node *const node = resolve_node(path);
     free(path);
     return node != NULL && (node->mode & S_IFMT) == type ? node : NULL;
+}
+
+struct path_node *git_watch_entry(const char *folder, const char *name)
+{
+    char *const path = text_format("%s/%s", folder, name);
+    struct path_node *const node = resolve_entry(path);
+    if (node != NULL && S_ISREG(node->mode)) {
+        path_node_depend_on_contents(node);
+    }
+    free(path);
+    return node;
 }
 
 char *git_read_pointer(const char *folder, const char *name, const char *prefix)

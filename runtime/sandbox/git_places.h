@@ -33,6 +33,9 @@ bool git_path_is_relative(const char *value);
 /* The entry of that type at FOLDER/NAME, following links; or NULL. */
 struct path_node *git_find_entry(const char *folder, const char *name, mode_t type);
 
+/* The entry FOLDER/NAME itself, or NULL. A write to it counts as a change from now on. */
+struct path_node *git_watch_entry(const char *folder, const char *name);
+
 /* The absolute path that the file FOLDER/NAME gives after `prefix`, read as git reads it; or NULL.
  * The first gives it as it is spelled, and the second gives the real path if there is one. The
  * caller frees it. */

@@ -6,6 +6,7 @@
 #include "runtime/git/folder.h"
 #include "runtime/git/settings.h"
 #include "runtime/sandbox/failure.h"
+#include "runtime/sandbox/git_places.h"
 #include "runtime/sandbox/resolve.h"
 
 #include <errno.h>
@@ -26,22 +27,11 @@ static int open_made(const char *path)
     return folder;
 }
 
-/* Returns whether anything is there. */
-static bool watch(const char *folder, const char *name, const char *suffix)
-{
-    char *const path = text_format("%s/%s%s", folder, name, suffix);
-    struct path_node *const node = resolve_entry(path);
-    if (node != NULL && S_ISREG(node->mode)) {
-        path_node_depend_on_contents(node);
-    }
-    free(path);
-    return node != NULL;
-}
-
 /* Returns false if there is no such file. One with a syntax error gives what comes before that. */
 static bool load(const char *path, int folder, const char *name, struct strings *pairs)
 {
-    return git_file_load(folder, name, pairs) || errno == EINVAL || sandbox_fail_if_unsure(path);
+    return git_config_load(folder, name, O_NOFOLLOW, pairs) || errno == EINVAL ||
+           sandbox_fail_if_unsure(path);
 }
 
 static void list_own(const struct strings *private, const struct strings *users,
@@ -74,10 +64,12 @@ void git_private_update(const char *copy, const char *name, const struct strings
     struct strings taken = {0};
     struct strings private = {0};
     struct strings changed = {0};
-    watch(path, name, "");
-    if (watch(path, name, ".lock") && !is_in_use) {
+    char *const lock = text_format("%s.lock", name);
+    git_watch_entry(path, name);
+    if (git_watch_entry(path, lock) != NULL && !is_in_use) {
         git_file_unlock(settings, name);
     }
+    free(lock);
     git_settings_remove_logins(pairs, &users);
     load(copy, folder, name, &taken);
     git_settings_compare(&taken, &users, &changed);

@@ -42,7 +42,7 @@ static void load_own(const struct git_repository *repository, const char *name,
     const bool is_linked = git_folder_is_linked(repository->folder, name);
     int settings = is_linked ? git_folder_open_settings(repository->folder) : -1;
     if ((is_linked && settings < 0) ||
-        !git_file_load(is_linked ? settings : repository->folder, name, pairs)) {
+        !git_config_load(is_linked ? settings : repository->folder, name, O_NOFOLLOW, pairs)) {
         sandbox_fail_if_unsure(repository->path);
     }
     io_close(&settings);
@@ -73,15 +73,13 @@ static bool is_false(const char *value)
 static bool can_name_itself(const struct git_repository *repository)
 {
     char *const path = text_format("%s/config", repository->path);
-    struct buffer text = {0};
     struct strings pairs = {0};
-    const bool can = git_config_read(path, &text) && git_config_parse(buffer_text(&text), &pairs) &&
+    const bool can = git_config_load(AT_FDCWD, path, 0, &pairs) &&
                      is_false(git_config_value(&pairs, "core.bare")) &&
                      git_config_value(&pairs, "extensions.refstorage") == NULL &&
                      (git_config_value(&pairs, "core.worktree") == NULL ||
                       strstr(repository->path, "/modules/") != NULL);
     strings_free(&pairs);
-    buffer_free(&text);
     free(path);
     return can && faccessat(repository->folder, "objects", F_OK, 0) == 0;
 }
@@ -132,7 +130,7 @@ static void set_aside_first_writable(struct git_round *round, struct resolved *r
 {
     strings_extend(&resolved->links, &resolved->found);
     for (size_t index = 0; index < resolved->links.count; index++) {
-        if (beneath_any(&round->disarming.places->writable, resolved->links.items[index])) {
+        if (path_beneath_any(&round->disarming.places->writable, resolved->links.items[index])) {
             git_set_aside(&round->disarming, resolved->links.items[index]);
             return;
         }
@@ -143,9 +141,9 @@ static bool can_be_changed(const struct git_places *places, const char *path,
                            const struct resolved *resolved)
 {
     char *const real = path_resolve_partly(path);
-    bool can = beneath_any(&places->writable, real);
+    bool can = path_beneath_any(&places->writable, real);
     for (size_t index = 0; index < resolved->links.count; index++) {
-        can |= beneath_any(&places->writable, resolved->links.items[index]);
+        can |= path_beneath_any(&places->writable, resolved->links.items[index]);
     }
     free(real);
     return can;
@@ -212,12 +210,10 @@ static void take_file(struct protection *protection, const char *path, struct st
     path_node_depend_on_contents(node);
     char *const real = path_node_path(node);
     char *const base = path_parent(path);
-    struct buffer text = {0};
-    if (git_config_read(real, &text)) {
-        git_config_parse(buffer_text(&text), pairs);
-    } else if (errno == EFBIG && !protection->is_global) {
+    const bool is_loaded = git_config_load(AT_FDCWD, real, 0, pairs);
+    if (!is_loaded && errno == EFBIG && !protection->is_global) {
         sandbox_fail("%s is over 1 MiB, so its credentials cannot be hidden; shorten it", path);
-    } else {
+    } else if (!is_loaded) {
         sandbox_fail_if_unsure(path);
     }
     /* A global file is in reach only as one of the project's own, which git must store whole. */
@@ -236,7 +232,6 @@ static void take_file(struct protection *protection, const char *path, struct st
             free(included);
         }
     }
-    buffer_free(&text);
     free(base);
     free(real);
 }
@@ -268,7 +263,7 @@ static void make_folder(const struct git_round *round, const char *path)
 {
     char *const real = path_resolve_partly(path);
     if (round->is_idle && !resolve_exists(path) && strstr(real, "/../") == NULL &&
-        beneath_any(&round->disarming.places->writable, real) && io_make_folders(real, 0777)) {
+        path_beneath_any(&round->disarming.places->writable, real) && io_make_folders(real, 0777)) {
         path_cache_refresh();
     }
     free(real);
@@ -302,7 +297,7 @@ static void protect_hooks_folder(struct protection *protection, const char *top,
     const bool is_generated = strcmp(path_last_name(folder), "_") == 0;
     char *const husky = is_generated ? path_parent(folder) : memory_copy_text(folder);
     /* A folder that holds the whole workspace cannot be made read-only. */
-    if (path_beneath(real, places->root) == NULL && beneath_any(&places->writable, real)) {
+    if (path_beneath(real, places->root) == NULL && path_beneath_any(&places->writable, real)) {
         if (strcmp(path_last_name(husky), ".husky") == 0) {
             char *const generated = text_format("%s/_", husky);
             copy_generated_hooks(protection, generated);
@@ -352,11 +347,7 @@ static char *protect_work_tree(struct protection *protection, bool is_linked_wor
 static void add_common_settings(struct protection *protection)
 {
     char *const path = text_format("%s/../../config", protection->repository->path);
-    struct buffer text = {0};
-    if (git_config_read(path, &text)) {
-        git_config_parse(buffer_text(&text), &protection->pairs);
-    }
-    buffer_free(&text);
+    git_config_load(AT_FDCWD, path, 0, &protection->pairs);
     free(path);
 }
 

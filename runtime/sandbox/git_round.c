@@ -180,15 +180,6 @@ static void keep_unseen(struct git_round *round)
     }
 }
 
-static bool are_equal(const struct strings *first, const struct strings *second)
-{
-    bool equal = first->count == second->count;
-    for (size_t index = 0; equal && index < first->count; index++) {
-        equal = strcmp(first->items[index], second->items[index]) == 0;
-    }
-    return equal;
-}
-
 static void add_roots_needs(const struct tally *tally)
 {
     const struct git_places *const places = tally->round->disarming.places;
@@ -226,7 +217,7 @@ struct git_findings git_round_run(struct git_round *round)
     take_each(&tally, &survey.read_only, REACH_READ_ONLY);
     add_roots_needs(&tally);
     keep_unseen(round);
-    if (sandbox_failure() == NULL && !are_equal(&round->record, &round->new_record) &&
+    if (sandbox_failure() == NULL && !strings_equal(&round->record, &round->new_record) &&
         !git_record_save(round->store, &round->new_record)) {
         sandbox_fail_to("write to", round->store);
     }

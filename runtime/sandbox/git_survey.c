@@ -58,7 +58,7 @@ static void follow(const struct walk *walk, const struct path_node *entry)
         strings_add(&walk->survey->stray, path);
     } else if (target != NULL && S_ISDIR(target->mode) && looks_like_git_folder(target)) {
         char *const real = path_node_path(target);
-        if (beneath_any(&walk->places->writable, real)) {
+        if (path_beneath_any(&walk->places->writable, real)) {
             strings_add(&walk->survey->in_use, real);
         }
         free(real);
@@ -146,7 +146,7 @@ static void search_each(struct walk *walk, const struct strings *places, int lev
         const bool is_common =
             walk->places->common != NULL && strcmp(path, walk->places->common) == 0;
         if (node != NULL && S_ISDIR(node->mode) &&
-            (walk->is_writable || !beneath_any(&walk->places->writable, path))) {
+            (walk->is_writable || !path_beneath_any(&walk->places->writable, path))) {
             search(walk, node, is_root || is_common ? ALL_LEVELS : levels, false);
         }
     }

@@ -63,7 +63,7 @@ enum author { BY_USER, BY_WORKSPACE };
 
 static bool commands_could_make(const struct plan *plan, const char *link)
 {
-    return beneath_any(&plan->writable.found, link) ||
+    return path_beneath_any(&plan->writable.found, link) ||
            (plan->homes.count > 0 && homes_cover_by(plan->homes.items[0], link, resolve_exists));
 }
 
@@ -141,7 +141,7 @@ static void make_own_folders(const struct plan *plan)
             make_folder(plan, mount_rules->items[index - 1] + 1);
         } else if (mount_rules->items[index][0] == MOUNT_RULE_OWN && resolve_node(path) == NULL) {
             char *const real = path_resolve_partly(path);
-            if (beneath_any(&plan->writable.found, real)) {
+            if (path_beneath_any(&plan->writable.found, real)) {
                 make_folder(plan, real);
             }
             free(real);

@@ -219,7 +219,7 @@ static enum visibility visibility_of(const struct walk *walk, const struct path_
 {
     const struct strings *const visible = walk->options->visible;
     char *const path = path_node_path(folder);
-    enum visibility visibility = beneath_any(visible, path) ? VISIBLE : INVISIBLE;
+    enum visibility visibility = path_beneath_any(visible, path) ? VISIBLE : INVISIBLE;
     for (size_t index = 0; visibility == INVISIBLE && index < visible->count; index++) {
         visibility = path_beneath(path, visible->items[index]) != NULL ? ON_THE_WAY : INVISIBLE;
     }
@@ -378,16 +378,6 @@ struct path_node *resolve_entry(const char *path)
 bool resolve_exists(const char *path)
 {
     return resolve_entry(path) != NULL;
-}
-
-bool beneath_any(const struct strings *folders, const char *path)
-{
-    for (size_t index = 0; index < folders->count; index++) {
-        if (path_beneath(folders->items[index], path) != NULL) {
-            return true;
-        }
-    }
-    return false;
 }
 
 int open_exactly(int folder, const char *path, int flags)

@@ -49,9 +49,6 @@ struct path_node *resolve_entry(const char *path);
 
 bool resolve_exists(const char *path);
 
-/* Whether `path` is one of `folders`, or lies under one. */
-bool beneath_any(const struct strings *folders, const char *path);
-
 /* The deepest folder that holds more than half of the paths, which the caller frees. It sorts them.
  */
 char *find_fullest_folder(struct strings *paths);
