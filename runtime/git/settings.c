@@ -167,6 +167,25 @@ void git_settings_compare(const struct strings *first, const struct strings *sec
     free(lists[1]);
 }
 
+void git_settings_subtract(const struct strings *pairs, const struct strings *other,
+                           struct strings *rest)
+{
+    /* No key has a newline. */
+    struct strings lines = {0};
+    for (size_t index = 0; index < other->count; index += 2) {
+        strings_take(&lines, text_format("%s\n%s", other->items[index], other->items[index + 1]));
+    }
+    strings_sort(&lines);
+    for (size_t index = 0; index < pairs->count; index += 2) {
+        char *const line = text_format("%s\n%s", pairs->items[index], pairs->items[index + 1]);
+        if (!strings_sorted_contain(&lines, line)) {
+            git_config_add(rest, pairs->items[index], pairs->items[index + 1]);
+        }
+        free(line);
+    }
+    strings_free(&lines);
+}
+
 static void add_selected(struct strings *result, const struct strings *pairs,
                          const struct strings *keys, bool listed)
 {

@@ -21,6 +21,10 @@ bool git_settings_remove_logins(const struct strings *pairs, struct strings *cle
 void git_settings_compare(const struct strings *first, const struct strings *second,
                           struct strings *keys);
 
+/* Appends the settings of `pairs` that `other` does not have with the same value. */
+void git_settings_subtract(const struct strings *pairs, const struct strings *other,
+                           struct strings *rest);
+
 /* Gives each of `keys` in `pairs` the values that it has in `source`, which may be none. */
 void git_settings_replace(struct strings *pairs, const struct strings *keys,
                           const struct strings *source);

@@ -169,11 +169,7 @@ static void save_removed(struct git_disarming *disarming, const char *path, int 
     struct strings before = {0};
     struct strings pairs = {0};
     git_config_load(folder, aside, O_NOFOLLOW, &before);
-    for (size_t index = 0; index < before.count; index += 2) {
-        if (!has_pair(&division->removed, before.items[index], before.items[index + 1])) {
-            git_config_add(&pairs, before.items[index], before.items[index + 1]);
-        }
-    }
+    git_settings_subtract(&before, &division->removed, &pairs);
     strings_extend(&pairs, &division->removed);
     if (division->removed.count > 0) {
         git_file_save(folder, aside, &pairs, division->mode);

@@ -4,6 +4,7 @@
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
 #include "runtime/git/record.h"
+#include "runtime/git/settings.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/git_lock.h"
 #include "runtime/sandbox/git_round.h"
@@ -58,16 +59,12 @@ static void remember(struct strings *list, const char *text)
 
 static void note_new_settings(const struct strings *pairs)
 {
-    for (size_t index = 0; guard.new_keys.count <= NOTED_MAX && index < pairs->count; index += 2) {
-        bool is_old = false;
-        for (size_t old = 0; !is_old && old < guard.own_settings.count; old += 2) {
-            is_old = strcmp(guard.own_settings.items[old], pairs->items[index]) == 0 &&
-                     strcmp(guard.own_settings.items[old + 1], pairs->items[index + 1]) == 0;
-        }
-        if (!is_old) {
-            remember(&guard.new_keys, pairs->items[index]);
-        }
+    struct strings added = {0};
+    git_settings_subtract(pairs, &guard.own_settings, &added);
+    for (size_t index = 0; index < added.count; index += 2) {
+        remember(&guard.new_keys, added.items[index]);
     }
+    strings_free(&added);
 }
 
 static void look(bool is_idle, bool may_wait)

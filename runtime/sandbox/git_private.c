@@ -37,13 +37,13 @@ static bool load(const char *path, int folder, const char *name, struct strings 
 static void list_own(const struct strings *private, const struct strings *users,
                      struct strings *own)
 {
-    struct strings keys = {0};
-    git_settings_compare(private, users, &keys);
-    for (size_t index = 0; index < keys.count; index++) {
-        const char *const value = git_config_value(private, keys.items[index]);
-        git_config_add(own, keys.items[index], value != NULL ? value : "");
+    struct strings removed = {0};
+    git_settings_subtract(private, users, own);
+    git_settings_subtract(users, private, &removed);
+    for (size_t index = 0; index < removed.count; index += 2) {
+        git_config_add(own, removed.items[index], "");
     }
-    strings_free(&keys);
+    strings_free(&removed);
 }
 
 /* A command may have left a folder under the name. */
