@@ -93,7 +93,7 @@ bool git_change_is_sandboxes(const struct change *change)
 {
     static const char *const links[] = {"*/config", "*/config.worktree", NULL};
     static const char *const folders[] = {"*/sonbal", "*/hooks", NULL};
-    static const char *const files[] = {"*/sonbal/*", "*/sonbal-draft", NULL};
+    static const char *const files[] = {"*/sonbal/*", NULL};
     const char *const rest = after_git_folder(change->path, false);
     const uint32_t mode = change->after.mode;
     if (rest == NULL || !git_is_setting(change->path, 0)) {

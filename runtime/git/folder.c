@@ -13,8 +13,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define DRAFT_PREFIX "sonbal-"
-
 /* git holds its lock for a moment. One that lasts longer was left by a git that was killed. */
 enum { LOCK_WAIT_MS = 500, LOCK_RETRY_MS = 5 };
 
@@ -30,7 +28,7 @@ static bool discard(int folder, const char *name)
 
 bool git_file_draft(int folder, struct bytes text, mode_t mode, struct secret *draft)
 {
-    *draft = secret_make(DRAFT_PREFIX);
+    *draft = secret_make(GIT_DRAFT_PREFIX);
     int file = openat(folder, draft->text, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     const bool written =
         file >= 0 && io_write_all(file, text.data, text.length) && fchmod(file, mode & 0777) == 0;
@@ -115,7 +113,7 @@ int git_folder_open_settings(int folder)
 
 static bool replace_with_link(int folder, const char *name, const char *prefix, const char *target)
 {
-    const struct secret draft = secret_make(DRAFT_PREFIX);
+    const struct secret draft = secret_make(GIT_DRAFT_PREFIX);
     char *const whole = text_format("%s%s", prefix, target);
     const bool replaced =
         symlinkat(whole, folder, draft.text) == 0 && publish(folder, draft.text, name);

@@ -23,6 +23,9 @@
 #define GIT_SETTINGS_FOLDER "sonbal"
 #define GIT_OWN_COMMONDIR "./\n"
 
+/* Starts the name of what is about to be renamed into place. Undo records no such name. */
+#define GIT_DRAFT_PREFIX ".sonbal-draft-"
+
 /* A linked worktree's git folder has only the first. */
 enum { GIT_SETTINGS_FILE_COUNT = 2 };
 extern const char *const git_settings_files[GIT_SETTINGS_FILE_COUNT];

@@ -356,7 +356,7 @@ static void disarm_hooks(struct git_disarming *disarming, const char *path, int 
 {
     struct path_node *const hooks = git_watch_entry(path, "hooks");
     char *const target = text_format(GIT_INSIDE "%s/hooks" ASIDE, path);
-    const struct secret draft = secret_make("sonbal-");
+    const struct secret draft = secret_make(GIT_DRAFT_PREFIX);
     if (leads_inside(hooks) && strcmp(hooks->link, target) != 0) {
         /* The repository was moved or copied. */
         if (symlinkat(target, folder, draft.text) == 0) {

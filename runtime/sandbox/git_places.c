@@ -20,7 +20,7 @@ static const char *const git_names[] = {
     "*HEAD",    "*.lock",      "BISECT_*", "branches",     "common",    "commondir", "config",
     "config.*", "description", "gc.*",     "hooks",        "index",     "info",      "lfs",
     "logs",     "modules",     "objects",  "packed-refs*", "refs",      "reftable",  "remotes",
-    "rr-cache", "shallow*",    "sonbal",   "sonbal-*",     "worktrees",
+    "rr-cache", "shallow*",    "sonbal",   ".sonbal-*",    "worktrees",
 };
 
 bool git_is_elsewhere(const struct git_places *places, const char *path)
