@@ -12,7 +12,7 @@ struct denials {
     size_t count;
 };
 
-/* Adds each term of this kind, with its exceptions. */
+/* Adds each rule of this kind, with its exceptions. */
 void denials_add_rules(struct denials *denials, const struct sandbox_spec *sandbox_spec,
                        enum mount_rule_kind kind, struct resolve_options options);
 

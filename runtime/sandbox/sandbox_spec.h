@@ -6,7 +6,7 @@
 
 enum { MOUNT_RULES_BYTES_MAX = 1024 * 1024 };
 
-/* Each is the first byte of its term, and an absolute path follows. */
+/* Each is the first byte of its rule, and an absolute path follows. */
 enum mount_rule_kind {
     MOUNT_RULE_READ = 'r',
     MOUNT_RULE_WRITE = 'w',
@@ -23,7 +23,7 @@ enum mount_rule_kind {
     MOUNT_RULE_EXECUTABLE = 'x', /* Where the running image is to be. */
     MOUNT_RULE_HOMES = 'H',      /* See homes.h. */
     MOUNT_RULE_GIT = 'g',        /* A file of settings that the user's git reads everywhere. */
-    MOUNT_RULE_SOURCE = 's',     /* What the next term, which is one of the next three, shows. */
+    MOUNT_RULE_SOURCE = 's',     /* What the next rule, which is one of the next three, shows. */
     MOUNT_RULE_HOME = 'h',
     MOUNT_RULE_PRIVATE = 'v',
     MOUNT_RULE_SHARED = 't',
@@ -37,7 +37,7 @@ struct sandbox_spec {
 void sandbox_spec_add(struct sandbox_spec *sandbox_spec, enum mount_rule_kind kind,
                       const char *path);
 
-/* The path of each term of one kind. The caller frees the list. */
+/* The path of each rule of one kind. The caller frees the list. */
 struct strings sandbox_spec_paths(const struct sandbox_spec *sandbox_spec,
                                   enum mount_rule_kind kind);
 

@@ -27,13 +27,13 @@ static json_t *rules_of_kind(const struct strings *mount_rules, enum mount_rule_
     json_t *const rules = json_array();
     json_t *const exceptions = json_array();
     for (size_t index = 0; index < mount_rules->count; index++) {
-        const char *const term = mount_rules->items[index];
-        if (term[0] == MOUNT_RULE_EXCEPT) {
-            json_array_append_new(exceptions, project_encode(term + 1));
+        const char *const mount_rule = mount_rules->items[index];
+        if (mount_rule[0] == MOUNT_RULE_EXCEPT) {
+            json_array_append_new(exceptions, project_encode(mount_rule + 1));
             continue;
         }
-        if (term[0] == (char)kind) {
-            json_t *const rule = json_pack("[o]", project_encode(term + 1));
+        if (mount_rule[0] == (char)kind) {
+            json_t *const rule = json_pack("[o]", project_encode(mount_rule + 1));
             json_array_extend(rule, exceptions);
             json_array_append_new(rules, rule);
         }

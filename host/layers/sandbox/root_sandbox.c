@@ -1,7 +1,5 @@
 #include "host/layers/sandbox/root_sandbox.h"
 
-#include "host/base/config/folders.h"
-#include "host/base/config/settings.h"
 #include "host/layers/sandbox/access.h"
 #include "host/layers/sandbox/inner_projects.h"
 #include "runtime/base/log.h"

@@ -13,7 +13,7 @@ enum namespaces_state { NAMESPACES_NONE, NAMESPACES_BUILDING, NAMESPACES_READY, 
 struct root_sandbox_waiter {
     /* `fault` is NULL unless the files could not be read at all. */
     void (*on_prepared)(struct root_sandbox_waiter *waiter, const char *fault);
-    bool retry; /* Whether to try again the namespaces that has failed. */
+    bool retry; /* Whether to try again if the namespaces could not be built. */
 
     struct root_sandbox *sandbox;
     struct reload_reader reader;
@@ -28,7 +28,7 @@ struct root_sandbox {
     struct namespaces namespaces;
     char *namespaces_problem; /* From the build, or from the latest launch. */
     struct socket_source source;
-    struct network *network; /* While the namespaces is ready. */
+    struct network *network; /* While the namespaces are ready. */
     bool network_is_current; /* It has the policy's rules. A new one waits for its first command. */
     TAILQ_HEAD(, root_sandbox_waiter) waiters;
 
@@ -46,7 +46,7 @@ struct root_sandbox {
 struct root_sandbox *root_sandbox_create(const char *root);
 void root_sandbox_free(struct root_sandbox *sandbox);
 
-/* Reads the files again and, if the sandbox is on, builds the namespaces unless it is there. Calls
+/* Reads the files again and, if the sandbox is on, builds any missing namespaces. Calls
  * back once, perhaps before it returns. */
 void root_sandbox_prepare(struct root_sandbox *sandbox, struct root_sandbox_waiter *waiter);
 

@@ -61,7 +61,7 @@ void sandbox_hide_named(const json_t *settings);
 /* The folder on the host that is HOME in the root's sandbox. The caller frees it. */
 char *sandbox_home(const char *root);
 
-/* The terms of struct sandbox_spec under the policy that was last read. The caller frees them. */
+/* The rules of struct sandbox_spec under the policy that was last read. The caller frees them. */
 struct strings sandbox_mount_rules(const char *root);
 
 /* The absolute patterns, as in a deny rule, of all that the root's sandbox hides under the policy
