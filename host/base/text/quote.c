@@ -7,9 +7,14 @@
 static const char plain[] =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=/.,:@%";
 
+static bool is_plain(const char *word)
+{
+    return word[0] != '\0' && word[strspn(word, plain)] == '\0';
+}
+
 void quote_word(struct buffer *output, const char *word)
 {
-    if (word[0] != '\0' && word[strspn(word, plain)] == '\0') {
+    if (is_plain(word)) {
         buffer_append_text(output, word);
         return;
     }
@@ -42,4 +47,9 @@ void quote_for_shell(struct buffer *output, const char *word)
         buffer_printf(output, *word == '\'' ? "'\\%c'" : "%c", *word);
     }
     buffer_append_text(output, "'");
+}
+
+void quote_if_needed(struct buffer *output, const char *word)
+{
+    (is_plain(word) ? buffer_append_text : quote_for_shell)(output, word);
 }

@@ -14,4 +14,7 @@ char *quote_words(const struct strings *words);
 /* Appends `word` in single quotes, for a command that the user is to paste into a shell. */
 void quote_for_shell(struct buffer *output, const char *word);
 
+/* The same, but a word that a shell would not change gets no quotes. */
+void quote_if_needed(struct buffer *output, const char *word);
+
 #endif

@@ -38,12 +38,8 @@ static char *name_server(const char *root)
 
 static void append_word(struct buffer *line, const char *word)
 {
-    bool is_plain = true;
-    for (const char *letter = word; *letter != '\0'; letter++) {
-        is_plain = is_plain && (isalnum((unsigned char)*letter) || strchr("_-./+:@", *letter));
-    }
     buffer_append_text(line, line->length > 0 ? " " : "");
-    (is_plain ? buffer_append_text : quote_for_shell)(line, word);
+    quote_if_needed(line, word);
 }
 
 static void print_commands(const char *name, const char *program, const struct strings *arguments)

@@ -22,14 +22,8 @@ const char *const access_kind_names[ACCESS_KIND_COUNT] = {
 
 static void append_word(struct buffer *line, const char *option, const char *word)
 {
-    static const char plain[] =
-        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+/.,:@";
     buffer_printf(line, option != NULL ? " --%s " : "%s ", option != NULL ? option : "");
-    if (word[strspn(word, plain)] == '\0') {
-        buffer_append_text(line, word);
-    } else {
-        quote_for_shell(line, word);
-    }
+    quote_if_needed(line, word);
 }
 
 char *access_command_options(const char *root)
