@@ -40,6 +40,24 @@ bool path_has_entry(const char *folder, const char *name)
     return found;
 }
 
+char *path_join_plainly(const char *folder, const char *rest)
+{
+    char *const spelled = text_format("%s/%s", folder, rest);
+    struct buffer path = {0};
+    for (char *left = spelled; left != NULL;) {
+        const char *const name = strsep(&left, "/");
+        if (strcmp(name, "..") == 0 && path.length > 0) {
+            buffer_cut(&path, (size_t)(strrchr(path.data, '/') - path.data));
+        } else if (name[0] != '\0' && strcmp(name, ".") != 0 && strcmp(name, "..") != 0) {
+            buffer_append_text(&path, "/");
+            buffer_append_text(&path, name);
+        }
+    }
+    free(spelled);
+    buffer_append_text(&path, path.length == 0 ? "/" : "");
+    return buffer_finish(&path);
+}
+
 char *path_parent(const char *path)
 {
     const int length = (int)(strrchr(path, '/') - path);

@@ -25,6 +25,9 @@ const char *path_last_name(const char *path);
 /* The folder that holds the absolute `path`, by its spelling alone. The caller frees it. */
 char *path_parent(const char *path);
 
+/* FOLDER/REST without any "." or "..", by the spelling alone. The caller frees it. */
+char *path_join_plainly(const char *folder, const char *rest);
+
 /* Whether one name fits one name of a deny rule, where `*` and `?` are wildcards. Beside those, a
  * bracket or a backslash fits both as itself and as a shell reads it, so that neither is missed.
  * An accented letter fits whether it is stored composed or decomposed. */

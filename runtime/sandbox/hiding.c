@@ -2,12 +2,14 @@
 
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
+#include "runtime/sandbox/attempts.h"
 #include "runtime/sandbox/broker.h"
 #include "runtime/sandbox/claims.h"
 #include "runtime/sandbox/covers.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/git_staging.h"
 #include "runtime/sandbox/launch.h"
+#include "runtime/sandbox/package_links.h"
 #include "runtime/sandbox/secrets.h"
 #include "runtime/sandbox/written.h"
 
@@ -182,7 +184,20 @@ static bool locks_index(const struct trapped_write *write)
     return write->kind == WRITE_OPEN && strcmp(path_last_name(write->path), "index.lock") == 0;
 }
 
-void hiding_take_write(const struct init *init)
+/* Returns 0, or the errno with which the call must fail. */
+static int inspect(struct init *init, const struct trapped_write *write)
+{
+    char *const path = write_trap_spell(write);
+    if (path == NULL) {
+        return 0;
+    }
+    attempts_note(init, write, hiding.root, path);
+    const int error = package_links_separate(init->tree, write, path);
+    free(path);
+    return error;
+}
+
+void hiding_take_write(struct init *init)
 {
     struct waiting_write waiting = {.owner = init->pid};
     struct trapped_write *const write = &waiting.write;
@@ -191,6 +206,11 @@ void hiding_take_write(const struct init *init)
     }
     if (write->kind == WRITE_CONNECT) {
         broker_answer(init, write);
+        return;
+    }
+    const int error = inspect(init, write);
+    if (error != 0) {
+        write_trap_answer(write, error);
         return;
     }
     if (write->kind == WRITE_RENAME && secrets_any_committed()) {

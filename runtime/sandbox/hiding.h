@@ -17,7 +17,7 @@ bool hiding_prepare(struct mount_tree *tree, enum task_kind kind);
 void hiding_mend(void);
 
 /* Takes one trapped write from a command, and answers it unless that needs the path cache. */
-void hiding_take_write(const struct init *init);
+void hiding_take_write(struct init *init);
 
 /* Does the same as hiding_prepare for the running tasks, and ends those for which it cannot. It
  * also answers the writes that are left. */

@@ -5,6 +5,7 @@
 #include "runtime/base/text.h"
 #include "runtime/files/replace.h"
 #include "runtime/files/secret_names.h"
+#include "runtime/sandbox/attempts.h"
 #include "runtime/sandbox/excess.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/filter.h"
@@ -207,6 +208,7 @@ static void run_command(struct landlock *landlock, struct received_task *receive
     struct timespec start;
     clock_gettime(CLOCK_REALTIME_COARSE, &start);
     supervise_task(received, ending);
+    attempts_collect(CONTROL, ending);
     reopen_folders(layout, received->task.root.path);
     excess_note_command(CLOCK);
     struct buffer note = {0};

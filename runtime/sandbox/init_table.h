@@ -29,6 +29,8 @@ struct init {
     struct launch *launch; /* The launcher's: the task that it has, or NULL. */
     bool is_settling;      /* It waits for init_answer. */
     bool has_hung_up;
+    unsigned attempt_count; /* These two are for attempts.h. */
+    uint64_t last_attempt;
     int status;    /* From waitpid, once it has exited. */
     char *failure; /* Why it could not confine itself, or NULL. */
 };

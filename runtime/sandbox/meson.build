@@ -7,6 +7,7 @@ runtime_sources += files(
 )
 if system == 'linux'
   runtime_sources += files(
+    'attempts.c',
     'breach.c',
     'broker.c',
     'bubblewrap.c',
@@ -40,6 +41,7 @@ if system == 'linux'
     'layout.c',
     'mount_tree.c',
     'name_files.c',
+    'package_links.c',
     'path_cache.c',
     'pause.c',
     'plan.c',

@@ -171,6 +171,7 @@ bool write_trap_receive(int listener, struct trapped_write *write)
     write->flags = call->flags != ABSENT ? (int)arguments[call->flags] : O_CREAT | O_TRUNC;
     write->folder = call->folder != ABSENT ? (int)arguments[call->folder] : AT_FDCWD;
     write->old_path = call->old_path != ABSENT ? arguments[call->old_path] : 0;
+    write->old_folder = call->old_path > 0 ? (int)arguments[call->old_path - 1] : AT_FDCWD;
     if (call->kind == WRITE_CONNECT) {
         write->socket = (int)arguments[0];
         read_socket_path(write->pid, arguments[1], (socklen_t)arguments[2], write->path);
@@ -189,13 +190,37 @@ static char *read_link(char *link)
     return memory_copy_text(found ? text : "");
 }
 
+/* /proc spells a path as it is in its own mount namespace. */
+static char *find_start(pid_t pid, int folder, const char *path)
+{
+    return path[0] == '/'       ? memory_copy_text("/")
+           : folder == AT_FDCWD ? read_link(text_format("/proc/%d/cwd", pid))
+                                : read_link(text_format("/proc/%d/fd/%d", pid, folder));
+}
+
+static char *spell(pid_t pid, int folder, const char *path)
+{
+    char *const start = find_start(pid, folder, path);
+    char *const whole = start[0] == '/' && path[0] != '\0' ? path_join_plainly(start, path) : NULL;
+    free(start);
+    return whole;
+}
+
+char *write_trap_spell(const struct trapped_write *write)
+{
+    return spell(write->pid, write->folder, write->path);
+}
+
+char *write_trap_spell_old(const struct trapped_write *write)
+{
+    char path[PATH_MAX];
+    read_path(write->pid, write->old_path, path);
+    return spell(write->pid, write->old_folder, path);
+}
+
 char *write_trap_locate(const struct trapped_write *write, int top)
 {
-    /* /proc spells a path as it is in its own mount namespace. */
-    char *const start = write->path[0] == '/' ? memory_copy_text("/")
-                        : write->folder == AT_FDCWD
-                            ? read_link(text_format("/proc/%d/cwd", write->pid))
-                            : read_link(text_format("/proc/%d/fd/%d", write->pid, write->folder));
+    char *const start = find_start(write->pid, write->folder, write->path);
     const char *const name = path_last_name(write->path);
     char *const spelled = text_format("%s/%.*s", start, (int)(name - write->path), write->path);
     /* Its last slash makes it a folder. */

@@ -40,6 +40,7 @@ struct trapped_write {
     char path[PATH_MAX]; /* As the caller spelled it, or empty if it could not be read. */
     int socket;          /* For WRITE_CONNECT: the caller's descriptor. */
     uint64_t old_path;   /* For WRITE_RENAME: where that text is in the caller's memory. */
+    int old_folder;
 };
 
 /* Takes one call from a listener that poll found readable. Returns false if it was withdrawn. */
@@ -48,6 +49,11 @@ bool write_trap_receive(int listener, struct trapped_write *write);
 /* The real path that the call is to write, which the caller frees; or NULL. `top` is the "/" of the
  * command's tree of mounts. */
 char *write_trap_locate(const struct trapped_write *write, int top);
+
+/* The absolute path that the call names, with no link followed, which the caller frees; or NULL.
+ * The second gives what a WRITE_RENAME is to move. */
+char *write_trap_spell(const struct trapped_write *write);
+char *write_trap_spell_old(const struct trapped_write *write);
 
 /* For WRITE_RENAME: the last name of what is being moved, which the caller frees. */
 char *write_trap_old_name(const struct trapped_write *write);

@@ -78,6 +78,9 @@ enum launch_stage { LAUNCH_CWD, LAUNCH_RESOLVE, LAUNCH_FORK, LAUNCH_EXEC };
 
 enum { ENDING_DETAIL_BYTES = 1024 };
 
+/* What a sandboxed command tried, and the sandbox may have refused. */
+enum attempt_kind { ATTEMPT_WRITE = 'w', ATTEMPT_MOVE = 'm' };
+
 struct ending {
     enum ending_kind kind;
     enum launch_stage stage;
@@ -85,7 +88,8 @@ struct ending {
     uint32_t descendants_killed;
     uint64_t duration_ms;
     struct task_usage usage;
-    char detail[ENDING_DETAIL_BYTES]; /* What the sandbox has to say, if anything. */
+    char detail[ENDING_DETAIL_BYTES];   /* What the sandbox has to say, if anything. */
+    char attempts[ENDING_DETAIL_BYTES]; /* Lines, each an attempt_kind and an absolute path. */
 };
 
 /* Appends sentences to the detail, as far as they fit. */

@@ -179,6 +179,7 @@ bool wire_report_is_valid(const struct report *report)
     return (unsigned)report->kind <= REPORT_ENDED &&
            (unsigned)report->ending.kind < ENDING_CLEANUP_INCOMPLETE &&
            report->ending.detail[sizeof report->ending.detail - 1] == '\0' &&
+           report->ending.attempts[sizeof report->ending.attempts - 1] == '\0' &&
            (unsigned)report->ending.usage.exceeded <= EXCEEDED_PROCESSES &&
            (unsigned)report->ending.stage <= LAUNCH_EXEC;
 }

@@ -51,26 +51,12 @@ static struct finding with_cure(enum finding_kind kind, const char *subject,
     return finding;
 }
 
-/* Drops each "." and "..", by the spelling alone. The caller frees the result. */
+/* The caller frees the result. */
 static char *make_absolute(const struct findings *findings, const char *text)
 {
-    const char *const home =
-        text_starts_with(text, "~/") || text_starts_with(text, "$HOME/") ? strchr(text, '/') : NULL;
-    char *const spelled = home != NULL     ? text_format("%s%s", folders()->home, home)
-                          : text[0] == '/' ? memory_copy_text(text)
-                                           : text_format("%s/%s", findings->cwd, text);
-    struct buffer path = {0};
-    for (char *rest = spelled; rest != NULL;) {
-        const char *const name = strsep(&rest, "/");
-        if (strcmp(name, "..") == 0 && path.length > 0) {
-            buffer_cut(&path, (size_t)(strrchr(path.data, '/') - path.data));
-        } else if (name[0] != '\0' && strcmp(name, ".") != 0 && strcmp(name, "..") != 0) {
-            buffer_printf(&path, "/%s", name);
-        }
-    }
-    free(spelled);
-    buffer_append_text(&path, path.length == 0 ? "/" : "");
-    return buffer_finish(&path);
+    const bool is_home = text_starts_with(text, "~/") || text_starts_with(text, "$HOME/");
+    return is_home ? path_join_plainly(folders()->home, strchr(text, '/'))
+                   : path_join_plainly(text[0] == '/' ? "" : findings->cwd, text);
 }
 
 static bool is_in_root(const struct findings *findings, const char *path)
@@ -162,8 +148,10 @@ static void check_present(struct findings *findings, const char *path, unsigned 
     } else if ((context & MENTION_EPERM) != 0 && S_ISDIR(mode) && (mode & S_ISGID) != 0 &&
                geteuid() == 0) {
         add(findings, FINDING_SET_GROUP_ID, path);
-    } else if (in_root && entry->is_mount_point && !entry->is_read_only &&
-               (context & (MENTION_CHANGED | MENTION_EBUSY)) != 0) {
+    } else if (in_root && S_ISDIR(mode) &&
+               ((context & MENTION_PINNED) != 0 ||
+                (entry->is_mount_point && !entry->is_read_only &&
+                 (context & (MENTION_CHANGED | MENTION_EBUSY)) != 0))) {
         add(findings, FINDING_PINNED, path);
     } else if (in_root && (context & MENTION_EXDEV) != 0 &&
                view_look(findings->top, findings->root, true, &top) && top.mount != entry->mount) {
@@ -295,6 +283,23 @@ static void check_program(struct findings *findings, const struct mention *menti
     free(path);
 }
 
+/* A pipe or a later command can hide a failure. But a command that succeeds also prints many paths
+ * that it never used, and tries caches all over the system. */
+static bool shows_failure(const struct findings *findings, const struct mention *mention)
+{
+    const unsigned errors = MENTION_ENOENT | MENTION_EROFS | MENTION_EBUSY | MENTION_EXDEV;
+    const char *const suffix = strrchr(mention->text, '.');
+    char *const beside = path_parent(findings->root);
+    const bool shows = (mention->context & errors) != 0 ||
+                       ((mention->context & MENTION_ATTEMPTED) != 0 &&
+                        path_beneath(beside, mention->text) != NULL) ||
+                       ((mention->context & MENTION_IN_OUTPUT) != 0 &&
+                        ((mention->context & MENTION_RUN) != 0 ||
+                         (suffix != NULL && strcmp(suffix, ".git") == 0)));
+    free(beside);
+    return shows;
+}
+
 void findings_gather(struct findings *findings)
 {
     for (size_t index = 0; index < findings->closed_ports.count && findings->count < FINDINGS_MAX;
@@ -308,6 +313,9 @@ void findings_gather(struct findings *findings)
     for (size_t index = 0; index < findings->mentions.count && findings->count < FINDINGS_MAX;
          index++) {
         const struct mention *const mention = &findings->mentions.items[index];
+        if (findings->has_succeeded && !shows_failure(findings, mention)) {
+            continue;
+        }
         const unsigned as_program =
             MENTION_RUN | MENTION_ENOENT | (findings->found_no_program ? MENTION_IN_OUTPUT : 0);
         if (strchr(mention->text, '/') == NULL && (mention->context & as_program) != 0) {

@@ -41,6 +41,7 @@ struct findings {
     char *own_path;        /* The command's PATH. */
     char *user_path;       /* The server's. */
     bool found_no_program; /* The launch failed for that reason, or the exit code was 127. */
+    bool has_succeeded;
     struct mentions mentions;
     struct port_list closed_ports;
 

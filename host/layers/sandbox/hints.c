@@ -56,8 +56,8 @@ static const char *const facts[] = {
         "host has a server on that port. If a job here is still starting its own, "
         "wait for that instead.",
     [FINDING_PROGRAM_ABSENT] =
-        "is installed on the host, but is absent in the sandbox. Running "
-        "`sonbal init` again offers to open the toolchains on the user's PATH.",
+        "is installed on the host, but is absent in the sandbox. If it "
+        "is a compiler, an interpreter or a build tool, `sonbal init` offers to open it.",
     [FINDING_PROGRAM_OFF_PATH] =
         "is on the user's PATH, but not on the sandbox's. Run it by that "
         "path, or have the user add its folder to \"path\" in sonbal.json.",
@@ -168,7 +168,7 @@ static void on_gathered(struct offload *offload, bool timed_out)
         append_cure(&note, finding, request->sandbox);
         strings_take(request->notes, buffer_finish(&note));
     }
-    if (!timed_out && gathering->findings.count == 0) {
+    if (!timed_out && gathering->findings.count == 0 && !gathering->findings.has_succeeded) {
         add_standing_fact(gathering);
     }
     work_examined(request->work);
@@ -200,6 +200,11 @@ static char *copy_or_empty(const char *text)
     return memory_copy_text(text != NULL ? text : "");
 }
 
+static bool has_succeeded(const struct work *work)
+{
+    return work->ending.kind == ENDING_EXITED && work->ending.code == 0;
+}
+
 static void describe_command(struct findings *findings, const struct work *work)
 {
     const char *const cwd = work->cwd != NULL ? work->cwd : ".";
@@ -209,6 +214,8 @@ static void describe_command(struct findings *findings, const struct work *work)
     findings->user_path = copy_or_empty(getenv("PATH"));
     findings->found_no_program =
         work->ending.kind == ENDING_LAUNCH_FAILED || work->ending.code == EXIT_NO_PROGRAM;
+    findings->has_succeeded = has_succeeded(work);
+    mentions_read_attempts(&findings->mentions, work->ending.attempts);
     mentions_read_arguments(&findings->mentions, &work->arguments);
     /* Standard error first, but test runners and `2>&1` put errors on standard output. */
     for (size_t stream = STREAM_COUNT; stream-- > 0;) {
@@ -221,13 +228,22 @@ static void describe_command(struct findings *findings, const struct work *work)
     }
 }
 
+/* A shell's line has the status of its last command, as in `make 2>&1 | tail`. */
+static bool may_hide_failure(const struct work *work)
+{
+    const char *const line = work->arguments.items[work->arguments.count - 1];
+    return work->ending.attempts[0] != '\0' ||
+           (strpbrk(line, "|;\n") != NULL &&
+            (work->captures[STREAM_ERROR].total > 0 || strstr(line, "2>&1") != NULL));
+}
+
 static bool has_failed(const struct work *work)
 {
     const struct ending *const ending = &work->ending;
     return work->options.kind == TASK_COMMAND && !work->is_search && !work->cancelled &&
            ((ending->kind == ENDING_LAUNCH_FAILED && ending->stage != LAUNCH_FORK) ||
             ending->kind == ENDING_SIGNALED || ending->kind == ENDING_TIMED_OUT ||
-            (ending->kind == ENDING_EXITED && ending->code != 0));
+            (ending->kind == ENDING_EXITED && (ending->code != 0 || may_hide_failure(work))));
 }
 
 void hints_gather(const struct hints_request *request)
@@ -244,7 +260,9 @@ void hints_gather(const struct hints_request *request)
     gathering->view = view;
     gathering->findings.top = view.items[VIEW_TOP];
     describe_command(&gathering->findings, request->work);
-    add_closed_ports(&gathering->findings, request);
+    if (!gathering->findings.has_succeeded) {
+        add_closed_ports(&gathering->findings, request);
+    }
     offload_perform(&gathering->offload, GATHER_MS);
 }
 

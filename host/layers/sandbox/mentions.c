@@ -2,6 +2,7 @@
 
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
+#include "runtime/task/task.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -114,6 +115,15 @@ static void read_words(struct mentions *mentions, const char *text, unsigned con
         }
         next = is_script && *at == '>' ? MENTION_CHANGED : next;
         at += separator_length(at);
+    }
+}
+
+void mentions_read_attempts(struct mentions *mentions, const char *lines)
+{
+    for (size_t length = 0; (length = strcspn(lines, "\n")) > 0 && lines[length] != '\0';
+         lines += length + 1) {
+        add(mentions, lines + 1, length - 1,
+            MENTION_ATTEMPTED | (lines[0] == ATTEMPT_MOVE ? MENTION_PINNED : MENTION_CHANGED));
     }
 }
 

@@ -18,6 +18,9 @@ enum mention_context {
     MENTION_EBUSY = 1 << 5,
     MENTION_EXDEV = 1 << 6,
     MENTION_EPERM = 1 << 7,
+    /* The sandbox saw a system call that was to change it, or that was to move a pinned folder. */
+    MENTION_ATTEMPTED = 1 << 8,
+    MENTION_PINNED = 1 << 9,
 };
 
 struct mention {
@@ -30,6 +33,9 @@ struct mentions {
     struct mention items[MENTIONS_MAX];
     size_t count;
 };
+
+/* `lines` is as in struct ending. */
+void mentions_read_attempts(struct mentions *mentions, const char *lines);
 
 void mentions_read_arguments(struct mentions *mentions, const struct strings *arguments);
 

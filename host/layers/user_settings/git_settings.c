@@ -48,7 +48,11 @@ static const char plain_keys[] =
     "safe.barerepository|stash.index|stash.show*|status.short|status.branch|status.show*|"
     "status.relativepaths|status.renames|submodule.recurse|tag.gpgsign|tag.forcesignannotated|"
     "tag.sort|trailer.separators|trailer.where|trailer.ifexists|trailer.ifmissing|"
-    "versionsort.suffix|worktree.guessremote|worktree.userelativepaths|filter.*.required";
+    "versionsort.suffix|worktree.guessremote|worktree.userelativepaths|filter.*.required|"
+    "remote.pushdefault|remote.*.prune|remote.*.prunetags|remote.*.tagopt|branch.*.mergeoptions|"
+    "branch.*.rebase|trailer.*.key|trailer.*.where|trailer.*.ifexists|trailer.*.ifmissing|"
+    "core.notesref|format.subjectprefix|pretty.*|tar.umask|merge.suppressdest|merge.branchdesc|"
+    "grep.fullname|status.submodulesummary|clone.rejectshallow|lfs.fetchinclude|lfs.fetchexclude";
 
 static const char hook_names[] =
     "applypatch-msg pre-applypatch post-applypatch pre-commit pre-merge-commit prepare-commit-msg "
@@ -127,7 +131,7 @@ static void copy_whole(struct carried *carried, const char *path, bool is_expose
     }
     struct buffer text = {0};
     if ((is_exposed || carried_is_exposed(carried, path)) &&
-        !fits("*ignore*|*exclude*|*attributes*|*message*|*commit*|*allowed?signers*",
+        !fits("*ignore*|*exclude*|*attributes*|*message*|*commit*|*allowed?signers*|*mailmap*",
               path_last_name(real))) {
         strings_take(&carried->problems,
                      text_format("git here goes without the user's %s, because commands could have "
@@ -291,7 +295,7 @@ static const struct {
 } special_keys[] = {
     {"include.path|includeif.*:*.path", carry_include},
     {"core.excludesfile|core.attributesfile|commit.template|gpg.ssh.allowedsignersfile|"
-     "core.hookspath|init.templatedir",
+     "core.hookspath|init.templatedir|mailmap.file|blame.ignorerevsfile|diff.orderfile",
      carry_path},
     {"alias.*|filter.*.clean|filter.*.smudge|filter.*.process|merge.*.driver", carry_command},
     {"url.*.insteadof|url.*.pushinsteadof", carry_rewrite},

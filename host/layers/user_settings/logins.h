@@ -8,8 +8,8 @@
 bool logins_include_key(const char *key);
 
 /* The text without the parts of its URLs that can be a login: the user and password, the query, and
- * conda's /t/TOKEN. Adds the host of each such URL to `hosts`, which may be NULL. The caller frees
- * the text. */
+ * a token in the path. Adds the host of each such URL to `hosts`, which may be NULL. The caller
+ * frees the text. */
 char *logins_remove_from_urls(const char *text, struct strings *hosts);
 
 #endif

@@ -34,10 +34,11 @@ static const char npm_keys[] =
 static const char pip_keys[] =
     "*.index[-_]url|*.extra[-_]index[-_]url|*.no[-_]index|*.find[-_]links|*.trusted[-_]host|*.cert|"
     "*.pre|*.only[-_]binary|*.no[-_]binary|*.prefer[-_]binary|*.require[-_]hashes|"
-    "*.require[-_]virtualenv|*.break[-_]system[-_]packages";
+    "*.require[-_]virtualenv|*.break[-_]system[-_]packages|*.constraint";
 
 static const char cargo_keys[] =
-    "registries|registries.*|registry.default|source|source.*|net.offline|net.git-fetch-with-cli";
+    "registries|registries.*|registry.default|source|source.*|net.offline|net.git-fetch-with-cli|"
+    "build.rustflags|build.target|target.*.rustflags|target.*.linker|profile.*";
 
 struct format {
     const char *name;     /* From the home folder, unless a variable moves it. */
@@ -82,7 +83,8 @@ static const struct format formats[] = {
     {UNDER_CARGO("config"), SYNTAX_TOML, cargo_keys, "cargo"},
     {UNDER_CARGO("credentials.toml"), SYNTAX_OPAQUE, NULL, "cargo"},
     {UNDER_CONFIG("go/env"), SYNTAX_LINES,
-     "goproxy|goprivate|gonoproxy|gosumdb|gonosumdb|goinsecure|govcs|gotoolchain|go111module",
+     "goproxy|goprivate|gonoproxy|gosumdb|gonosumdb|goinsecure|govcs|gotoolchain|go111module|"
+     "goflags|goos|goarch|cgo_enabled",
      "go"},
     {".gemrc", NULL, NULL, SYNTAX_YAML, "sources", "gem|bundle"},
     {".bundle/config", NULL, NULL, SYNTAX_YAML, "bundle_mirror__*", "bundle"},
@@ -278,6 +280,27 @@ static void carry_global_npmrc(struct carried *carried)
     free(node);
 }
 
+/* With a monorepo's subfolder as the root, these programs also read the folders above it, which the
+ * sandbox does not show. The nearest file wins. npm does so only in a workspace. */
+static void carry_from_above(struct carried *carried)
+{
+    static const char *const names[] = {".npmrc", ".yarnrc", ".yarnrc.yml", ".cargo/config.toml"};
+    const char *const root = carried->root;
+    for (const char *end = root; (end = strchr(end + 1, '/')) != NULL;) {
+        char *const folder = text_format("%.*s", (int)(end - root), root);
+        for (size_t index = 0;
+             path_beneath(folder, folders()->home) == NULL && index < COUNT_OF(names); index++) {
+            char *const source = text_format("%s/%s", folder, names[index]);
+            if (index > 0 || path_has_entry(folder, "package.json") ||
+                path_has_entry(folder, "pnpm-workspace.yaml")) {
+                carry_from(carried, format_named(names[index]), source);
+            }
+            free(source);
+        }
+        free(folder);
+    }
+}
+
 /* These variables name a file that is read besides the usual one, or in its place. */
 static void carry_named_files(struct carried *carried)
 {
@@ -394,6 +417,7 @@ void registries_carry(struct carried *carried)
     for (size_t index = 0; index < COUNT_OF(formats); index++) {
         carry_usual(carried, &formats[index]);
     }
+    carry_from_above(carried);
     carry_named_files(carried);
     name_logins_in_variables(carried);
     pin_pnpm_store(carried);

@@ -90,7 +90,39 @@ def test_a_failure_that_would_be_the_same_outside_has_no_note(machine):
     for program in "no-such-program", "/opt/no-such-program", f"{folder}/no-such-program":
         result = server.run(program)
         assert result["status"] == "launch_failed" and notes(result) == []
-    assert "Sandbox: " not in server.sh("touch /usr/new; true").text
+    assert "Sandbox: " not in server.sh(f"echo {folder}/plan.txt 2>&1 | cat; touch /usr/new 2>&-; true").text
+
+
+@pytest.mark.parametrize(
+    "call, words",
+    [
+        ("open('../data/new', 'w')", "data is read-only"),
+        ("os.rename('../data/old', '../data/other')", "data is read-only"),
+        ("open('config/.env', 'a')", ".env is hidden"),
+        ("os.rename('config', 'moved')", "config holds a protected path"),
+    ],
+)
+@pytest.mark.parametrize("status", [0, 1])
+def test_a_refused_write_is_named_although_the_program_says_nothing(machine, call, words, status):
+    folder = put(machine.folder / "data/old").parent
+    put(machine.root / "config/.env")
+    put(machine.root / "save.py", f"import os\ntry: {call}\nexcept OSError: print('Fehler'); exit({status})")
+    result = sandboxed(machine, rule("fs_read", "allow", folder)).run("python3", "save.py")
+    assert (result["exit_code"], result.out) == (status, "Fehler\n")
+    assert [words in each for each in result["notes"]] == [True], result.text
+
+
+@pytest.mark.parametrize(
+    "script, words",
+    [("git push origin HEAD 2>&1 | tail", "is a repository"), (". ./.env; echo started", "is hidden")],
+)
+def test_a_failure_that_a_pipe_or_a_later_command_hides_has_its_note(machine, script, words):
+    commit(machine)
+    git(machine, "init", "-q", "--bare", machine.folder / "remote.git")
+    git(machine, "remote", "add", "origin", machine.folder / "remote.git")
+    put(machine.root / ".env")
+    result = sandboxed(machine).run("bash", "-c", script)
+    assert result["exit_code"] == 0 and words in " ".join(result["notes"])
 
 
 def test_a_program_that_only_the_host_has_is_named(machine):

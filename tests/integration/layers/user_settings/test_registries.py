@@ -70,6 +70,26 @@ def test_registry_settings_come_along_without_their_secrets(machine, saved):
     assert CANARY not in passes(server, "grep -rh '' ~")
 
 
+def test_a_token_in_a_registrys_path_stays_outside_and_the_host_stays(machine):
+    tokens = ["q7Xk2Lm9Zp4Rt8Vw", "0f3a9c1e-77b2-4d05-a6e8-5c2b91d4f7aa", "pQzXvBnRtLkWmJhGyTcD"]
+    secret = [f"https://r.test/{token}/acme/" for token in tokens]
+    secret += ["https://npm.fury.io/plainword/acme/", "https://r.test/priv/plainword/acme/"]
+    plain = ["https://npm.fury.io/acme/", "https://r.test/api/v4/projects/12345678/MyCompanyPrivateNpmFeed/"]
+    put(machine.home / ".npmrc", "".join(f"@s{n}:registry={url}\n" for n, url in enumerate(secret + plain)))
+    result = sandboxed(machine).sh("cut -d= -f2 ~/.npmrc; false npm")
+    for token in *tokens, "plainword":
+        secret = [url.replace(token, "login-left-out") for url in secret]
+    assert result.out.split() == secret + plain and "r.test in ~/.npmrc" in result.text
+    assert str(machine.config / "sandbox.json") in result.text
+
+
+def test_the_registries_of_a_workspace_above_the_root_apply(machine):
+    put(machine.root / "package.json", '{"workspaces": ["web"]}')
+    put(machine.root / ".npmrc", f"@acme:registry={LOGIN}\n")
+    machine.root = put(machine.root / "web/package.json", "{}").parent
+    assert passes(sandboxed(machine), "cat ~/.npmrc") == f"@acme:registry={URL}\n"
+
+
 def test_a_failed_command_names_the_logins_that_its_program_went_without(machine):
     put(machine.home / ".npmrc", FILES[".npmrc"][0])
     put(machine.home / ".m2/settings.xml", MAVEN)
@@ -110,3 +130,16 @@ def test_a_pnpm_store_outside_the_home_has_a_private_one_in_its_place(machine):
     put(machine.home / ".config/pnpm/config.yaml", f"storeDir: {store}\n")
     assert passes(sandboxed(machine), f"echo new >{store}/file; grep -rh '' {store}") == "new\n"
     assert not (store / "file").exists()
+
+
+@pytest.mark.parametrize("script", ["echo new >> node_modules/a/index.js", "cd node_modules/a; echo new | tee -a ../a/index.js"])
+def test_editing_an_installed_package_leaves_the_users_store_alone(machine, script):
+    stored = put(machine.home / "store/file", "old\n")
+    stored.chmod(0o755)
+    installed = machine.root / "node_modules/.pnpm/a/index.js"
+    installed.parent.mkdir(parents=True)
+    installed.hardlink_to(stored)
+    (machine.root / "node_modules/a").symlink_to(".pnpm/a")
+    passes(sandboxed(machine), script)
+    assert (stored.read_text(), installed.read_text()) == ("old\n", "old\nnew\n")
+    assert installed.stat().st_mode == stored.stat().st_mode and len(list(installed.parent.iterdir())) == 1
