@@ -25,6 +25,18 @@ static void offer_closed(struct offer *offer, const struct policy *policy, const
     }
 }
 
+static void warn_of_scripts(const struct toolchain *toolchain, const struct policy *policy)
+{
+    for (size_t index = 0; index < toolchain->scripts.count; index++) {
+        char *const cure =
+            toolchain_script_cure(toolchain, policy, toolchain->scripts.items[index]);
+        if (cure != NULL) {
+            log_warning("%s", cure);
+        }
+        free(cure);
+    }
+}
+
 static void offer_toolchains(struct offer *offer, const struct setup *setup,
                              const struct policy *policy, const struct carried *user)
 {
@@ -37,6 +49,7 @@ static void offer_toolchains(struct offer *offer, const struct setup *setup,
     }
     for (size_t index = 0; index < toolchains.count; index++) {
         offer_closed(offer, policy, "toolchain", &toolchains.items[index].needs, &closed);
+        warn_of_scripts(&toolchains.items[index], policy);
     }
     for (size_t index = 0; index < user->git_folders.count; index++) {
         program_files_add(user, user->git_folders.items[index], &git_folders);

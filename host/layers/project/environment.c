@@ -64,6 +64,17 @@ static void list_stand_ins(const struct toolchain *toolchain, const struct polic
         free(cure);
         free(program);
     }
+    for (size_t index = 0; index < toolchain->scripts.count; index++) {
+        const char *const name = toolchain->scripts.items[index];
+        char *const program = text_format("%s/%s", toolchain->folder, name);
+        char *const cure = toolchain_script_cure(toolchain, policy, name);
+        if (cure != NULL) {
+            strings_add(pairs, name);
+            strings_take(pairs, stand_in_script(program, cure));
+        }
+        free(cure);
+        free(program);
+    }
 }
 
 /* The folder is named for what it holds, since another server may be using an earlier one. */

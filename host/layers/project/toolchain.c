@@ -25,8 +25,8 @@
 
 enum { PROGRAMS_MAX = 64, SETTINGS_BYTES_MAX = 64 * 1024 };
 
-/* In a folder that is no manager's, only these are followed. The user's other programs there, such
- * as scripts of their own, stay closed. */
+/* In a folder that is no manager's, only these are followed, and those that take the place of one
+ * of the system's. The user's other programs there stay closed. */
 static const char *const build_programs[] = {
     "node",   "npm",     "npx",     "corepack",   "pnpm",   "yarn",   "bun",     "deno",
     "python", "python3", "pip",     "pip3",       "uv",     "uvx",    "poetry",  "pdm",
@@ -122,6 +122,47 @@ static void take_build_programs(struct finder *finder, struct toolchain *toolcha
     for (size_t index = 0; index < COUNT_OF(build_programs); index++) {
         take_program(finder, toolchain, build_programs[index]);
     }
+}
+
+/* pip's scripts only import a package, and all have this line. */
+static bool is_own_script(const char *path)
+{
+    struct buffer text = {0};
+    const bool is_own = io_read_file(AT_FDCWD, path, O_NOFOLLOW, SETTINGS_BYTES_MAX, &text) &&
+                        text_starts_with(buffer_text(&text), "#!") &&
+                        strstr(text.data, "sys.argv[0] = ") == NULL;
+    buffer_free(&text);
+    return is_own;
+}
+
+/* Without these, the system's program of the same name would run, and nothing would say so. */
+static void take_replacements(struct finder *finder, struct toolchain *toolchain,
+                              const char *spelled)
+{
+    struct strings names = {0};
+    if (path_beneath(folders()->home, spelled) != NULL &&
+        !path_beneath_any(&toolchain->needs, toolchain->folder)) {
+        locked_file_list(toolchain->folder, &names);
+    }
+    for (size_t index = 0;
+         index < names.count && toolchain->programs.count + toolchain->scripts.count < PROGRAMS_MAX;
+         index++) {
+        const char *const name = names.items[index];
+        char *const first = has_program(SYSTEM_PATH, name)
+                                ? path_search(shell_value(&finder->user.variables, "PATH"), name)
+                                : NULL;
+        const bool replaces = first != NULL && path_beneath(spelled, first) != NULL &&
+                              !strings_contain(&finder->taken, name) &&
+                              !is_configured(finder, name);
+        if (replaces && is_own_script(first)) {
+            strings_add(&toolchain->scripts, name);
+            strings_add(&finder->taken, name);
+        } else if (replaces) {
+            take_program(finder, toolchain, name);
+        }
+        free(first);
+    }
+    strings_free(&names);
 }
 
 /* A manager's store is opened whole, so that the project can change its version. uv's is not,
@@ -285,6 +326,9 @@ static void add_folder(struct finder *finder, const char *spelled)
         struct toolchain *const toolchain = insert(finder, finder->found.count, folder);
         open_if_rustups(finder, toolchain);
         take_build_programs(finder, toolchain);
+        if (!is_exposed) {
+            take_replacements(finder, toolchain, spelled);
+        }
     }
     version_place_free(&place);
     free(real);
@@ -349,6 +393,24 @@ static void add_python_of_project(struct finder *finder)
     strings_free(&names);
     version_place_free(&place);
     free(python);
+}
+
+/* The system's Python looks in what `pip install --user` has filled before its own packages. */
+static void add_user_packages(struct finder *finder)
+{
+    char *const folder = text_format("%s/.local/lib", folders()->home);
+    struct strings names = {0};
+    locked_file_list(folder, &names);
+    for (size_t index = 0; index < names.count; index++) {
+        char *const packages = text_format("%s/%s/site-packages", folder, names.items[index]);
+        if (text_starts_with(names.items[index], "python") && !io_is_missing(packages)) {
+            program_files_add(&finder->user, packages,
+                              &insert(finder, finder->found.count, NULL)->needs);
+        }
+        free(packages);
+    }
+    strings_free(&names);
+    free(folder);
 }
 
 /* Maven and Gradle go by JAVA_HOME, which a manager sets for the version that it chose. */
@@ -424,6 +486,7 @@ struct toolchains toolchains_find(const char *root, struct kinds kinds, const st
     }
     add_unlisted(&finder, kinds);
     add_python_of_project(&finder);
+    add_user_packages(&finder);
     add_variables(&finder);
     for (size_t index = 0; index < finder.found.count; index++) {
         const struct strings *const needs = &finder.found.items[index].needs;
@@ -457,12 +520,28 @@ bool toolchain_has_rule(const struct policy *policy, const char *path)
     return found;
 }
 
+char *toolchain_script_cure(const struct toolchain *toolchain, const struct policy *policy,
+                            const char *name)
+{
+    char *const path = text_format("%s/%s", toolchain->folder, name);
+    char *const cure =
+        toolchain_has_rule(policy, path)
+            ? NULL
+            : text_format("the user's shell runs the script %s for %s, and it is outside the "
+                          "sandbox; write the path of the system's program, or have the user "
+                          "open the script with `sonbal allow --read`, or deny reading it",
+                          path, name);
+    free(path);
+    return cure;
+}
+
 void toolchains_free(struct toolchains *toolchains)
 {
     for (size_t index = 0; index < toolchains->count; index++) {
         free(toolchains->items[index].folder);
         free(toolchains->items[index].fault);
         strings_free(&toolchains->items[index].programs);
+        strings_free(&toolchains->items[index].scripts);
         strings_free(&toolchains->items[index].needs);
     }
     free(toolchains->items);

@@ -12,6 +12,8 @@ struct toolchain {
     /* The names for which the user's shell comes here, where that takes more than a system folder.
      * Another program of such a name must not run in its place. */
     struct strings programs;
+    /* The same for scripts of the user's own. They can hold a secret, so they are not needs. */
+    struct strings scripts;
     struct strings needs; /* What commands must be able to read. */
     char *fault;          /* Optional. Why those programs would fail in the user's shell. */
 };
@@ -32,6 +34,10 @@ struct toolchains toolchains_find(const char *root, struct kinds kinds,
 
 /* Whether a rule allows or denies the absolute `path`. Either is the user's decision. */
 bool toolchain_has_rule(const struct policy *policy, const char *path);
+
+/* What to do about one of its scripts, which the caller frees; or NULL if a rule has decided. */
+char *toolchain_script_cure(const struct toolchain *toolchain, const struct policy *policy,
+                            const char *name);
 
 void toolchains_free(struct toolchains *toolchains);
 

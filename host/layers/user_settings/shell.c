@@ -30,7 +30,10 @@ static const char passed[] =
     "bun_config_registry|corepack_npm_registry|pip_*index_url|pip_no_index|pip_find_links|"
     "pip_trusted_host|uv_index|uv_*index_url|uv_default_index|uv_index_strategy|pdm_pypi_url|"
     "cargo_registries_*_index|cargo_registry_default|goproxy|goprivate|gonoproxy|gosumdb|gonosumdb|"
-    "gotoolchain|rustup_home|rustup_toolchain|java_home";
+    "gotoolchain|rustup_home|rustup_toolchain|java_home|cc|cxx|cflags|cxxflags|cppflags|ldflags|"
+    "pkg_config_path|cmake_build_type|cmake_generator|rustflags|goflags|goos|goarch|cgo_enabled|"
+    "source_date_epoch|npm_config_ignore_scripts|npm_config_save_exact|npm_config_legacy_peer_deps|"
+    "pip_constraint|pip_require_virtualenv";
 
 static const char locating[] =
     "path|xdg_config_home|xdg_data_home|git_config_global|npm_config_userconfig|pip_config_file|"

@@ -1,6 +1,7 @@
 """Commands run the programs that the user's shell would, or fail and say why."""
 
 import json
+import subprocess
 
 import pytest
 
@@ -105,6 +106,28 @@ def test_programs_are_followed_through_links_and_scripts_and_their_neighbours_st
     server, _ = set_up(machine, "bin", machine.folder / "multishell/bin", JAVA_HOME=str(home / "jdk"))
     assert output_of(server, "node; go; yarn; $JAVA_HOME/bin/java") == "node-v22-linux\ngo\ninstallation\njdk\n"
     assert CANARY not in output_of(server, "grep -rh '' ~")
+
+
+def test_the_system_program_never_runs_in_place_of_the_users_own(machine):
+    (machine.home / ".local/bin").mkdir(parents=True)
+    (machine.home / ".local/bin/tac").symlink_to(install(machine.home / ".local/pipx/tac", "tac"))
+    script = program(machine.home / ".local/bin/nl", f"echo mine # {CANARY}")
+    program(machine.home / "late/expand", "echo mine")
+    done = init(machine, "--yes", "--shell", env={"PATH": f"{script.parent}:{SYSTEM}:{machine.home}/late", "CFLAGS": "-O3"})
+    server = serving(machine)
+    assert output_of(server, "tac; echo $CFLAGS | expand") == "tac\n-O3\n"
+    result = server.sh(f"cat {script}; nl")
+    assert (result["exit_code"], result.out) == (127, "") and "sonbal allow --read" in result.err
+    assert str(script) in done.stderr
+    machine.sonbal("allow", "--read", script)
+    assert output_of(server, "nl") == "mine\n"
+
+
+def test_the_systems_python_finds_the_users_packages(machine):
+    command = ["/usr/bin/python3", "-m", "site", "--user-site"]
+    packages = subprocess.run(command, **machine.options(capture_output=True, text=True)).stdout.strip()
+    put(machine.home / packages / "mine.py", "print('mine')")
+    assert output_of(set_up(machine)[0], "python3 -c 'import mine'") == "mine\n"
 
 
 def test_the_python_of_the_projects_own_environment_is_opened(machine):
