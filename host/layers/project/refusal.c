@@ -27,8 +27,8 @@ struct result refusal_of_file(const struct work *work, const struct file_answer 
     if (answer->status == FILE_TOO_LARGE) {
         return too_large(work, answer);
     }
-    const char *cause = "has a secret's name or is hidden by the sandbox. A built-in rule refuses "
-                        "it, and cannot be lifted";
+    const char *cause = "has a secret's name or is one that the sandbox hides. A built-in rule "
+                        "refuses it, and cannot be lifted";
     const char *cure = "ask the user for what you need from it";
     if (answer->verdict == FILE_VERDICT_PROTECTED) {
         cause = "is in .git or .sonbal. A built-in rule refuses writes there, and cannot be lifted";

@@ -34,7 +34,7 @@ static const char *const facts[] = {
         "a rule.",
     [FINDING_WITHHELD] = "is in a place for logins or for Sonbal's own files, which the sandbox "
                          "never shows. Ask the user to do this outside.",
-    [FINDING_HIDDEN] = "is hidden: something else stands in its place, and it cannot be changed.",
+    [FINDING_HIDDEN] = "is hidden from commands, and they cannot change it.",
     [FINDING_READ_ONLY] = "is read-only in the sandbox.",
     [FINDING_PROTECTED] =
         "is protected, so commands cannot change, move or remove it. That did not "
