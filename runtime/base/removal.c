@@ -55,7 +55,7 @@ static bool remove_entry(struct pass *pass, int parent, const char *name, unsign
         return false;
     }
     if ((status.st_mode & S_IRWXU) != S_IRWXU) {
-        fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+        (void)!fchmodat(parent, name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
     }
     if (depth == DEPTH_MAX) {
         pass->moved_some = true;
