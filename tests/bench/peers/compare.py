@@ -2,7 +2,7 @@
 
 `./dev bench --peers` starts this in a network namespace that has only loopback. It is a subreaper,
 so whatever a server leaves behind stays its descendant, and is counted and ended here. The last
-two columns are sandboxed: the workspace is writable, and no host is allowed.
+three columns are sandboxed: the workspace is writable, and no host is allowed.
 """
 
 import contextlib
@@ -15,19 +15,22 @@ import statistics
 import subprocess
 import time
 import uuid
+from pathlib import Path
 from typing import Callable, Iterator, Optional
 
-from bench_sandbox import checkout
+from bench_sandbox import CONTENT, FILES_PER_FOLDER, checkout
 from figures import Figure, print_table, pss_mib
-from servers import CONTENDERS, HERE, NODE, Contender
+from servers import CODEX, CODEX_SANDBOX, CONTENDERS, HERE, NODE, WITH_FILE_TOOLS, Contender, FileTools, Message
 from support.machine import SONBAL, Machine
 from support.processes import children, descendants, memory_kib, read_proc, state
 from support.processes import wait_until, with_marker
+from support.sandbox import git, put
 
 STARTS = 5
 WARM_TURNS = 20
-TURNS = 100
-EXECS = 21
+TURNS = 50
+EXECS = 11
+FILES = 1000
 FLOODS = 3
 FLOOD_BYTES = 200_000_000
 SLOW_MS = 5000
@@ -78,6 +81,11 @@ def row(name: str, floor: str, cells: list[str]) -> None:
     print(f"| {' | '.join([name, floor, *cells])} |", flush=True)
 
 
+def heading(names: list[str]) -> None:
+    row("Measure", "Floor", names)
+    row("---", "---", ["---"] * len(names))
+
+
 def median_ms(times: list[float]) -> str:
     median = statistics.median(times)
     return f"{median:,.{2 if median < 100 else 0}f} ms"
@@ -101,7 +109,7 @@ def start_up() -> None:
                 (machine.root / "ran").unlink()
                 times.append((ready, ready + first))
                 end_descendants()
-        listed.append(median_ms([ready for ready, _ in times[1:]]))
+        listed.append(median_ms([ready for ready, _ in times[1:]]) if kind.is_server else "")
         ran.append(median_ms([done for _, done in times[1:]]))
     floor = median_ms([elapsed_ms(lambda: spawn("/bin/true")) for _ in range(TURNS)])
     row("Start to the tool list", floor, listed)
@@ -118,7 +126,7 @@ def memory_mib(pid: int) -> float:
 def round_trips() -> None:
     """From writing a call to parsing its reply: the median of TURNS, after WARM_TURNS for the JIT.
 
-    Only Sonbal can run a program with no shell, so the second row gives all of them a shell:
+    Only Sonbal and Codex can run a program with no shell, so the second row gives all a shell:
     /bin/sh, but for sandbox-runtime, which keeps its default of bash. A floor is posix_spawn and
     waitpid of the same words, in turns with each server's calls. A busy server slows those too, so
     the lowest of their medians counts. Memory is the PSS of the server and its helpers afterwards.
@@ -136,7 +144,8 @@ def round_trips() -> None:
                     times.append(success_ms(server, calls[index], "/bin/true"))
                 floors[index].append(statistics.median(bare[WARM_TURNS:]))
                 cells[index].append(median_ms(times[WARM_TURNS:]))
-            cells[2].append(f"{sum(map(memory_mib, descendants(os.getpid()))):.1f} MiB")
+            memory = sum(map(memory_mib, descendants(os.getpid())))
+            cells[2].append(f"{memory:.1f} MiB" if kind.is_server else "")
             failure = server.result(server.begin_program("/bin/false"))
             assert not server.succeeded(failure), f"{server.name} hides a failure: {failure}"
     row("Round trip of `/bin/true`", median_ms([min(floors[0])]), cells[0])
@@ -157,7 +166,7 @@ def flood() -> None:
     """A command prints FLOOD_BYTES in lines of 80: the median of FLOODS, and the server's peak RSS.
 
     The servers keep different amounts of it: Sonbal 32 KiB, desktop-commander 50 MiB for later
-    reading, and sandbox-runtime's adapter none. A server that ends the command at a limit of its
+    reading, and the two other sandboxes none. A server that ends the command at a limit of its
     own gets neither figure, and one that takes over SLOW_MS is timed once.
     The floor is a pipe to `cat >/dev/null`.
     """
@@ -176,8 +185,8 @@ def flood() -> None:
                 times.append(time_to_end(server, producer))
             whole = [each for each in times if each is not None]
             cells.append(median_ms(whole) if whole == times else "Ends the command")
-            peak = memory_kib(server.process.pid, "VmHWM") / 1024
-            peaks.append(f"{peak:.1f} MiB" if whole == times else "")
+            has_peak = whole == times and kind.is_server
+            peaks.append(f"{memory_kib(server.process.pid, 'VmHWM') / 1024:.1f} MiB" if has_peak else "")
     row(f"{FLOOD_BYTES // 10**6} MB of output", median_ms(floor), cells)
     row("The server's peak RSS in that", "", peaks)
 
@@ -223,16 +232,73 @@ def survivors() -> None:
         row(f"Left, of 2 processes, after {name}", "", cells)
 
 
-def single_commands() -> None:
-    """A new process that runs /bin/true in a sandbox and exits: the median of EXECS, in turns.
+class Direct:
+    """The floor of each file tool: this process does the work itself, or starts ripgrep for it."""
 
-    npm's `codex` is a Node.js script that starts a native program, which is also timed alone.
-    """
-    (native,) = HERE.glob("node_modules/@openai/codex-*/vendor/*/bin/codex")
+    def __init__(self, machine: Machine) -> None:
+        self.machine = machine
+
+    def read(self, path: Path) -> Message:
+        return {"text": path.read_text()}
+
+    def edit(self, path: Path, old: str, new: str) -> Message:
+        return {"size": path.write_text(path.read_text().replace(old, new))}
+
+    def search(self, pattern: str) -> Message:
+        return {"text": subprocess.check_output(["rg", "-n", pattern, "."], cwd=self.machine.root, text=True)}
+
+
+def fill_project(machine: Machine) -> Path:
+    """Commits FILES files of 4 KiB. Returns the only one that has the line `needle 0`."""
+    for number in range(1, FILES):
+        put(machine.root / f"src/{number // FILES_PER_FOLDER}/{number}.c", CONTENT)
+    path: Path = put(machine.root / "src/wanted.c", CONTENT[:-10] + "\nneedle 0\n")
+    for words in "init", "add .", "commit -m Start":
+        git(machine, *words.split())
+    return path
+
+
+def time_file_tools(tools: FileTools | Direct, path: Path) -> list[str]:
+    """Each turn edits the file, and the read and the search that follow must show that edit."""
+    times: list[list[float]] = [[], [], []]
+    for turn in range(WARM_TURNS + TURNS):
+        old, new = f"needle {turn}", f"needle {turn + 1}"
+        began = time.perf_counter()
+        edited = tools.edit(path, old, new)
+        moments = [began, time.perf_counter()]
+        read = tools.read(path)
+        moments.append(time.perf_counter())
+        found = tools.search("needle [0-9]+")
+        moments.append(time.perf_counter())
+        assert not edited.get("isError") and path.read_text().endswith(f"{new}\n"), edited
+        assert new in str(read) and new in str(found) and path.name in str(found), (read, found)
+        for each, start, end in zip(times, moments, moments[1:]):
+            each.append((end - start) * 1000)
+    return [median_ms(each[WARM_TURNS:]) for each in times]
+
+
+def file_tools() -> None:
+    """The servers that have tools for files, in a git checkout: the median of TURNS, after WARM_TURNS."""
+    with scratch() as machine:
+        columns = [time_file_tools(Direct(machine), fill_project(machine))]
+    for kind in WITH_FILE_TOOLS:
+        with scratch() as machine:
+            path = fill_project(machine)
+            kind.prepare(machine)
+            columns.append(time_file_tools(kind(machine), path))
+    print()
+    heading([kind.name for kind in WITH_FILE_TOOLS])
+    names = "Edit a line of a 4 KiB file", "Read that file", f"Search {FILES:,} such files"
+    for name, floor, *cells in zip(names, *columns):
+        row(name, floor, cells)
+
+
+def single_commands() -> None:
+    """A new process that runs /bin/true in a sandbox and exits: the median of EXECS, in turns."""
     ours = [str(SONBAL), "exec"]
     peers = {
-        "`codex sandbox`": ([NODE, str(HERE / "node_modules/.bin/codex"), "sandbox"], 0.5),
-        "its native program alone": ([str(native), "sandbox"], None),
+        "`codex sandbox`": ([NODE, str(HERE / "node_modules/.bin/codex"), *CODEX_SANDBOX], 0.5),
+        "its native program alone": ([str(CODEX), *CODEX_SANDBOX], None),
     }
     figures = []
     with scratch() as machine:
@@ -256,9 +322,8 @@ def main() -> None:
     pinned = json.loads((HERE / "package.json").read_text())["devDependencies"]
     node = subprocess.check_output([NODE, "--version"], text=True).strip()
     print(*(f"{name} {version}" for name, version in pinned.items()), f"Node.js {node}\n", sep=", ")
-    row("Measure", "Floor", [kind.name for kind in CONTENDERS])
-    row("---", "---", ["---"] * len(CONTENDERS))
-    for measure in start_up, round_trips, flood, survivors, single_commands:
+    heading([kind.name for kind in CONTENDERS])
+    for measure in start_up, round_trips, flood, survivors, file_tools, single_commands:
         measure()
 
 

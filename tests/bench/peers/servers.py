@@ -1,17 +1,24 @@
 """Each server, behind the same few calls. All get one client, which checks no schema."""
 
+import abc
 import itertools
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 from typing import Any
 
 from support.machine import SONBAL, Machine
 from support.mcp import LEGACY
+from support.project import init
 
 HERE = Path(__file__).resolve().parent
 NODE = os.environ["SONBAL_NODE"]
+# npm's `codex` is a Node.js script that starts this program.
+(CODEX,) = HERE.glob("node_modules/@openai/codex-*/vendor/*/bin/codex")
+# Without this profile the workspace would be read-only.
+CODEX_SANDBOX = ["sandbox", "--permission-profile", ":workspace"]
 
 Message = dict[str, Any]
 
@@ -22,16 +29,24 @@ class Contender:
     name: str
     command: list[str]
     variables: dict[str, str] = {}
+    is_server = True
 
     def __init__(self, machine: Machine) -> None:
         self.machine = machine
         self.numbers = itertools.count(1)
+        if self.is_server:
+            self.launch(self.command)
+            self.greet()
+
+    def launch(self, command: list[str]) -> None:
         streams = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-        with open(machine.folder / "log", "ab") as log:
-            options = machine.options(env=self.variables, stderr=log, **streams)
-            self.process: subprocess.Popen[bytes] = subprocess.Popen(self.command, **options)
+        with open(self.machine.folder / "log", "ab") as log:
+            options = self.machine.options(env=self.variables, stderr=log, **streams)
+            self.process: subprocess.Popen[bytes] = subprocess.Popen(command, **options)
         assert self.process.stdin and self.process.stdout
         self.input, self.output = self.process.stdin, self.process.stdout
+
+    def greet(self) -> None:
         client = {"name": "bench", "version": "1"}
         self.ask("initialize", protocolVersion=LEGACY[-1], capabilities={}, clientInfo=client)
         self.send({"method": "notifications/initialized"})
@@ -55,6 +70,9 @@ class Contender:
     def ask(self, method: str, **params: object) -> Message:
         return self.result(self.begin(method, **params))
 
+    def call(self, tool: str, **arguments: object) -> Message:
+        return self.ask("tools/call", name=tool, arguments=arguments)
+
     def succeeded(self, result: Message) -> bool:
         """Whether the command that gave this result has exited with 0. It may ask the server."""
         return not result.get("isError")
@@ -74,6 +92,23 @@ class Contender:
     def stop(self, handle: int) -> None:
         """The server's own way to end a command."""
         self.send({"method": "notifications/cancelled", "params": {"requestId": handle}})
+
+
+class FileTools(Contender, abc.ABC):
+    """A server with tools for files. Each method returns the result that completes the task."""
+
+    @classmethod
+    def prepare(cls, machine: Machine) -> None:
+        """Sets the project up, once its files exist and before the server starts."""
+
+    @abc.abstractmethod
+    def read(self, path: Path) -> Message: ...
+
+    @abc.abstractmethod
+    def edit(self, path: Path, old: str, new: str) -> Message: ...
+
+    @abc.abstractmethod
+    def search(self, pattern: str) -> Message: ...
 
 
 class Sonbal(Contender):
@@ -114,12 +149,32 @@ class SandboxedSonbal(Sonbal):
         super().__init__(machine)
 
 
+class SonbalRun(FileTools):
+    """The recommended mode: the sandbox, undo, limits, the event log and kept output are all on."""
+
+    name = "`sonbal run`"
+    command = [str(SONBAL), "run"]
+
+    @classmethod
+    def prepare(cls, machine: Machine) -> None:
+        init(machine, "--shell", "--yes")
+
+    def read(self, path: Path) -> Message:
+        return self.call("read_file", path=str(path))
+
+    def edit(self, path: Path, old: str, new: str) -> Message:
+        return self.call("edit_file", path=str(path), old_string=old, new_string=new)
+
+    def search(self, pattern: str) -> Message:
+        return self.call("search_files", pattern=pattern)
+
+
 class Commands(Contender):
     name = "mcp-server-commands"
     command = [NODE, str(HERE / "node_modules/.bin/mcp-server-commands")]
 
 
-class DesktopCommander(Contender):
+class DesktopCommander(FileTools):
     """Telemetry and onboarding are off, and the shell is /bin/sh, so that none costs it time."""
 
     name = "desktop-commander"
@@ -149,6 +204,22 @@ class DesktopCommander(Contender):
     def stop(self, handle: int) -> None:
         self.ask("tools/call", name="force_terminate", arguments={"pid": handle})
 
+    def read(self, path: Path) -> Message:
+        return self.call("read_file", path=str(path))
+
+    def edit(self, path: Path, old: str, new: str) -> Message:
+        return self.call("edit_block", file_path=str(path), old_string=old, new_string=new)
+
+    def search(self, pattern: str) -> Message:
+        """Its search answers before it has ended, so this asks again each millisecond until it has."""
+        options = {"searchType": "content", "ignoreCase": False, "contextLines": 0}
+        result = self.call("start_search", path=str(self.machine.root), pattern=pattern, **options)
+        session = result["content"][0]["text"].splitlines()[0].split()[-1]
+        while not result.get("isError") and "Status: COMPLETED" not in result["content"][0]["text"]:
+            time.sleep(0.001)
+            result = self.call("get_more_search_results", sessionId=session)
+        return result
+
 
 class SandboxRuntime(Contender):
     """As a library in a lasting process, which is its quickest form. See sandbox-runtime.mjs."""
@@ -157,4 +228,32 @@ class SandboxRuntime(Contender):
     command = [NODE, str(HERE / "sandbox-runtime.mjs")]
 
 
-CONTENDERS = [Sonbal, Commands, DesktopCommander, SandboxedSonbal, SandboxRuntime]
+class CodexSandbox(Contender):
+    """It is no server: each command starts the native `codex sandbox`, which `process` then is."""
+
+    name = "`codex sandbox`"
+    command = [str(CODEX), *CODEX_SANDBOX, "--"]
+    is_server = False
+
+    def begin_run(self, *argv: str) -> int:
+        self.launch([*self.command, *argv])
+        return self.process.pid
+
+    def begin_command(self, line: str) -> int:
+        return self.begin_run("/bin/sh", "-c", line)
+
+    def begin_program(self, path: str) -> int:
+        return self.begin_run(path)
+
+    def result(self, number: int) -> Message:
+        with self.process:
+            while os.read(self.output.fileno(), 1 << 16):
+                pass
+        return {"isError": self.process.returncode != 0}
+
+    def stop(self, handle: int) -> None:
+        self.process.terminate()
+
+
+CONTENDERS = [Sonbal, Commands, DesktopCommander, SandboxedSonbal, SandboxRuntime, CodexSandbox]
+WITH_FILE_TOOLS: list[type[FileTools]] = [SonbalRun, DesktopCommander]
