@@ -5,54 +5,12 @@ import json
 import os
 import pwd
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
-from support.machine import SOURCE
-from support.openai import TunnelClient
-from support.processes import read_proc, state, wait_for_file, wait_until, with_marker
+from services import CONFIG, GUIDE, KEY, UNIT, WORKSPACE, connect, follow, journal, ping_http, sh, show, wait
+from support.processes import read_proc, state, wait_for_file, with_marker
 from support.tunnel import Tunnel
-from support.web import PING_BODY, PING_HEADERS
-
-assert Path("/etc/hostname").read_text() == "guest\n", "this changes the machine that it runs on"
-
-GUIDE = (SOURCE / "docs/installation.md").read_text()
-CONFIG = Path("/etc/sonbal/openai.json")
-KEY = Path("/var/lib/sonbal-openai/credential")
-WORKSPACE = Path("/srv/project")
-UNIT = "sonbal-openai"
-
-
-def sh(script, **options):
-    done = subprocess.run(["sh", "-ec", script], capture_output=True, text=True, **options)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
-
-
-def follow(*lines, **options):
-    """Runs lines of the guide."""
-    for line in lines:
-        assert line in GUIDE
-    return sh("\n".join(lines), **options)
-
-
-def show(name, unit=UNIT):
-    return sh(f"systemctl show --value -p {name} {unit}").strip()
-
-
-def journal():
-    return sh(f"journalctl --sync; journalctl -o cat _SYSTEMD_INVOCATION_ID={show('InvocationID')}")
-
-
-def wait(condition, what):
-    return wait_until(condition, what, timeout=120)
-
-
-def connect(tunnel):
-    client = TunnelClient(tunnel)
-    client.rotate(WORKSPACE)
-    return client
 
 
 def restart(tunnel):
@@ -220,10 +178,7 @@ def test_a_drop_in_caps_memory_and_opens_a_home_folder(tunnel):
 def test_the_http_service_runs_beside_it_as_another_user():
     follow("sudo systemctl enable --now sonbal-http")
     token = follow("sudo cat /var/lib/sonbal-http/http-token").strip()
-    headers = {**PING_HEADERS, "Authorization": f"Bearer {token}"}
-    flags = " ".join(f"-H '{name}: {value}'" for name, value in headers.items())
-    reply = sh(f"curl -sf {flags} --json @- http://127.0.0.1:7333/mcp", input=PING_BODY.decode())
-    assert json.loads(reply)["result"]["structuredContent"]["status"] == "ok"
+    assert ping_http(token)["status"] == "ok"
     assert sh(f"ps -o user:20= -p {show('MainPID', 'sonbal-http')}").strip() == "sonbal-http"
     sh("systemctl disable --now sonbal-http")
     assert show("Result", "sonbal-http") == "success"
