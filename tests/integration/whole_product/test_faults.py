@@ -66,7 +66,8 @@ class Conversation:
         Those that lead to idle keepers and spare processes are left out.
         """
         helpers, found = children(self.server.pid), launchers(self.server)
-        idle = all(not children(pid) and file_kinds(pid).total() == 4 for pid in helpers if pid not in found)
+        keepers = [pid for pid in helpers if pid not in found and faults.name_of(pid) == KEEPER]
+        idle = all(not children(pid) and file_kinds(pid).total() == 4 for pid in keepers)
         if not (idle and len(found) <= 1 and all(map(is_resting, found))):
             return None
         # The server opens one inotify descriptor once a command has run for a while, and keeps it.
