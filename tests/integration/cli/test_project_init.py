@@ -59,7 +59,8 @@ def test_everyday_work_passes_and_dotenv_files_are_hidden(each_user):
     secrets = {".env": CANARY, ".env.production": CANARY}
     populate(each_user.root, {**secrets, ".env.example": "KEY=\n", ".gitignore": ".env*\n"})
     git(each_user, "init", "-q")
-    assert init(each_user).stderr == ""
+    [notice] = init(each_user).stderr.splitlines()
+    assert ".git/config is now a link" in notice
     server = serving(each_user)
     for path in "notes.anything", "LICENSE", ".editorconfig", ".env.example":
         assert not write(server, path, "text\n").is_error

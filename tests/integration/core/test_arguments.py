@@ -22,7 +22,7 @@ LAUNCH = ["cwd", "resolution", "stdin", "timeout_ms"]
 OPTIONAL = {
     "rotate_workspace_token": ["operation_id"],
     "run_process": [*LAUNCH, "max_output_bytes"],
-    "start_process": LAUNCH,
+    "start_process": [*LAUNCH, "label"],
     "poll_process": ["cursor", "wait_ms", "wait_for", "tail_bytes", "max_output_bytes"],
     "read_file": ["offset", "start_line", "line_count", "maximum_bytes", "expected_revision"],
 }

@@ -176,7 +176,7 @@ def test_each_file_is_looked_for_by_itself_and_followed_live(user, system):
     personal = put(user.home / ".config/sonbal/sonbal.json", '{"max_work_slots": 5}').parent
     server = user.ready(launcher=launcher)
     assert server.call("ping")["slots"]["total"] == 5
-    assert passes(server, "cat notes.txt; ls -A /etc/sonbal; echo ran") == "ran\n"
+    assert passes(server, "cat notes.txt || ls -A /etc/sonbal; echo ran") == "ran\n"
     put(personal / "sandbox.json", "{")
     assert server.run("true")["status"] == "sandbox_unavailable"
     put(personal / "sandbox.json", '{"enabled": true}')

@@ -388,10 +388,10 @@ SAMPLES = [
     ("sandbox", Point(KEEPER, "sendmsg"), "absorbed"),
     ("sandbox", Point("bwrap", "openat", 1, "/ns"), "absorbed"),
     ("sandbox", Point(KEEPER, "openat", 1, "/etc/private"), "absorbed"),
-    # What could not be looked at is not taken to be absent. The launcher plans again.
-    ("sandbox", Point(KEEPER, "openat", 1, "/shown"), "absorbed"),
-    ("sandbox", Point(KEEPER, "getdents64", 1, "/shown"), "absorbed"),
-    ("sandbox", Point(KEEPER, "newfstatat", 1, "/.git/objects"), "absorbed"),
+    # What could not be looked at is not taken to be absent.
+    ("sandbox", Point(KEEPER, "openat", 1, "/shown"), "sandbox_unavailable"),
+    ("sandbox", Point(KEEPER, "getdents64", 1, "/shown"), "sandbox_unavailable"),
+    ("sandbox", Point(KEEPER, "newfstatat", 1, "/.git/objects"), "sandbox_unavailable"),
     ("files", Point(KEEPER, "readlinkat", 1, "/link"), "read_failed"),
     ("files", Point(KEEPER, "newfstatat", 1, "/src/link"), "read_failed"),
     ("files", Point(KEEPER, "renameat2", 1, "/src/"), "write_failed"),

@@ -19,7 +19,7 @@ from support.host_tools import grant, install, relay
 from support.machine import FULL, SONBAL, Machine
 from support.processes import wait_until
 from support.project import write_rules
-from support.sandbox import git, put
+from support.sandbox import git, put, rule
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to look into the command")
 
@@ -30,6 +30,8 @@ VARYING = re.compile(r"sonbal-test-\w+|\b\d+-[\w-]{8,}|\b[0-9a-f]{8}\b|\d{3,}|(?
 # A record in the state folder is named for a hash of its path, which differs in each scene.
 HASH = re.compile(r"-[0-9a-f]{16}\b")
 DRAFT = re.compile(r"((?<=\.json)|(?<=credential)|(?<=-[0-9a-f]{16}))\.\w{6}$")
+# Logs and locks, and what each start of a sandbox brings up to date.
+UNCOMPARED = re.compile(r"/\.git/|/events[^/]*$|\.lock$|/state/(history|git-settings|user-settings|homes)/")
 
 
 class Scene(contextlib.ExitStack):
@@ -46,6 +48,8 @@ class Scene(contextlib.ExitStack):
 
     def add_project(self):
         write_rules(self.machine)
+        policy = {"enabled": True, "rules": [rule("fs_read", "deny", "notes")]}
+        put(self.machine.root / ".sonbal/sandbox.json", json.dumps(policy))
         put(self.machine.root / ".sonbal/env/package/file")
         put(self.machine.root / "main.py", "")
         grant(self.machine, "deploy", "echo deployed", "--ask")
@@ -115,8 +119,10 @@ class Scene(contextlib.ExitStack):
             for path in (self.machine.folder / top).rglob("*"):
                 if path.is_symlink():
                     seen[self.plain(path)] = self.plain(path.readlink())
-                elif path.is_file() and not re.search(r"/\.git/|/events[^/]*$|\.lock$", str(path)):
+                elif path.is_file() and not UNCOMPARED.search(str(path)):
                     seen[self.plain(path)] = oct(path.stat().st_mode), self.plain(self.contents(path))
+        if (self.machine.root / ".git").exists():
+            seen["git's settings"] = (self.machine.root / ".git/config").read_text()
         return seen
 
     def contents(self, path):
@@ -315,7 +321,7 @@ SAMPLES = [
     ("log", at("read", "/events.1.jsonl"), "error"),
     ("exec", at("newfstatat", "/.config/sonbal"), "error"),
     ("exec", at("newfstatat", "/project/.sonbal"), "error"),
-    ("rules", at("newfstatat", "/project/.sonbal/sandbox.json"), "error"),
+    ("rules", at("openat2", "/project/.sonbal/sandbox.json"), "absorbed"),
     ("approvals", at("getdents64", "/approvals"), "error"),
     ("release", at("openat", "/servers/"), "error"),
     ("release", at("getdents64", "/.sonbal"), "error"),
@@ -328,8 +334,7 @@ SAMPLES = [
     ("tools_add", at("openat", "/lock"), "warning"),
     # A later `init` would keep what a half-blind one wrote.
     ("init", at("getdents64", "/project"), "error"),
-    ("init", at("openat", "/project/api"), "error"),
-    ("init", at("setns"), "error"),
+    ("init", at("setns"), "absorbed"),
     ("init", at("readlink", "/dotfiles/sandbox.json"), "error"),
     ("init", at("fchmod", "/dotfiles"), "error"),
     ("approve", at("rename"), "error"),

@@ -195,7 +195,7 @@ def test_links_that_lead_to_one_folder_do_not_multiply_a_path_rules_work(machine
         (machine.root / str(number)).symlink_to(".")
     put(machine.root / "key")
     server = sandboxed(machine, rule("fs_read", "deny", "*/*/*/*/key"))
-    assert passes(server, "cat key 1/2/3/4/key; echo ran") == "ran\n"
+    assert passes(server, "cat key || cat 1/2/3/4/key || echo ran") == "ran\n"
 
 
 @pytest.mark.soak

@@ -16,9 +16,9 @@ from support.events import events
 from support.host_tools import assert_refused, await_question, grant, install, questions, relay
 from support.machine import NOBODY, SONBAL
 from support.mcp import LEGACY
-from support.processes import children, gate, state, wait_for_file, wait_until, with_marker
+from support.processes import children, gate, state, wait_for_file, wait_until
 from support.project import locked, serving, write_rules
-from support.sandbox import git, put, replace_folder_of_next_life, rule, sandboxed
+from support.sandbox import put, replace_folder_of_next_life, rule, sandboxed
 from support.service import installation, needs_root  # noqa: F401
 from support.trees import Tree, keepers
 from support.web import PING_BODY, is_pong, listen
@@ -275,9 +275,12 @@ def test_storing_a_question(machine, clock):
         for _ in range(4):  # These take every thread.
             server.begin_call("rotate_workspace_token", root=str(machine.home))
         looks(4)
-        clock.skip(50)  # It looks this often.
+        [folder] = machine.state.glob("servers/*/approvals")
+        put(folder / "other")  # Any change there makes it look for an answer.
         clock.reach(10 * SECOND, lambda: "could not" not in server.poll(job).err)
-        assert_refused(server.finish(job), "could not be stored")
+        wait_until(lambda: "could not" in server.poll(job).err, "the refusal")
+    clock.run()
+    assert_refused(server.finish(job), "could not be stored")
 
 
 def test_making_shims(machine, clock):
@@ -290,16 +293,16 @@ def test_making_shims(machine, clock):
         server.result(run).assert_error("sandbox_unavailable", "disk is slow", "try again")
 
 
-def test_asking_git_for_the_users_identity(machine, clock):
-    git(machine, "config", "--global", "include.path", "fifo")
-    os.mkfifo(machine.home / "fifo")
+def test_reading_the_users_settings(machine, clock):
+    settings = put(machine.home / ".gitconfig", "[user]\nname = Tester\n")
     server = sandboxed(machine)
-    run = server.begin_run("git", "config", "user.name")
-    for key in "user.name", "user.email":
-        marker = f"{machine.root}\0config\0--global\0--includes\0-z\0{key}"
-        wait_until(lambda: with_marker(marker), "git to be asked")
-        clock.reach(3 * SECOND, lambda: with_marker(marker))
-    assert server.result(run)["exit_code"] == 1
+    with hung(settings) as looks:
+        run = server.begin_run("git", "config", "user.name")
+        looks()
+        clock.reach(10 * SECOND, unanswered(server, run))
+        server.result(run).assert_error("sandbox_unavailable", "try again")
+    clock.run()
+    assert server.run("git", "config", "user.name").out == "Tester\n"
 
 
 def test_listing_the_aliases_of_gh(machine, clock, call):

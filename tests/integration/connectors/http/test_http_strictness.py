@@ -83,7 +83,7 @@ def test_the_tunnels_client(rig):
     kinds = "junk after a chunk", "CR and junk after the head", "LF in an extension", "a folded coding"
     for name in "an extension", *kinds:
         rig.tunnel.inject("record", faults.raw(b"HTTP/1.1 200 OK\r\n" + {**good, **bad}[name]))
-        assert ("not HTTP" in rig.doctor()[1]) == (name in bad), name
+        assert ("failed   openai tunnel" in rig.doctor()[1]) == (name in bad), name
 
 
 # Joins each connection at a Unix socket in the workspace to the proxy, one read at a time.

@@ -80,12 +80,13 @@ def test_checkout_is_opt_in_and_fetches_on_the_host(machine, github):
     put(upstream / "theirs.txt", "their work")
     for words in "switch -qc theirs", "add .", "commit -qm Theirs":
         git(machine, *words.split(), cwd=upstream)
-    git(machine, "config", "--global", f"url.{machine.home}/upstream/.insteadOf", f"https://{HOST}/")
+    # A rewrite to `~` is not carried in, so only the host's fetch follows it.
+    git(machine, "config", "--global", "url.~/upstream/.insteadOf", f"https://{HOST}/")
     put(machine.root / ".git/hooks/post-checkout", "#!/bin/sh\ntouch hooked ~/hooked\n").chmod(0o755)
     assert_refused(sandboxed(machine).sh("gh pr checkout 7"), "gh_pr_checkout")
 
     machine.configure("sonbal", host_tools={"gh_pr_checkout": True})
-    script = "gh pr checkout 7; gh pr checkout 7 >&2; git branch --show-current; cat theirs.txt"
+    script = "gh pr checkout 7 >&2; gh pr checkout 7 >&2; git branch --show-current; cat theirs.txt"
     assert passes(machine.ready(), script) == "theirs\ntheir work"
     assert (machine.root / "hooked").exists() and not (machine.home / "hooked").exists()
 

@@ -244,7 +244,8 @@ def test_a_worktree_is_made_in_the_workspace(machine, github):
     put(upstream / "theirs.txt", "their work")
     for words in "switch -qc theirs", "add .", "commit -qm Theirs":
         git(machine, *words.split(), cwd=upstream)
-    git(machine, "config", "--global", f"url.{machine.home}/upstream/.insteadOf", f"https://{HOST}/")
+    # A rewrite to `~` is not carried in, so only the host's fetch follows it.
+    git(machine, "config", "--global", "url.~/upstream/.insteadOf", f"https://{HOST}/")
     machine.configure("sonbal", host_tools={"gh_pr_checkout": True})
     server = sandboxed(machine)
     assert_refused(server.sh(f"gh pr checkout 7 --worktree {machine.home}/x"), "outside the workspace")

@@ -55,7 +55,8 @@ def test_granted_values_are_masked_and_never_inside(machine):
     server = sandboxed(machine)
     result = server.run("cloud")
     assert (result.out, result.err) == ("a [masked] b\ncanary", "[masked]\n")
-    assert CANARY not in passes(server, "env; cat /proc/[0-9]*/environ 2>&1 || true; ls -lR /run")
+    seen = server.sh("env; cat /proc/[0-9]*/environ; ls -lR /run")
+    assert CANARY not in seen.text and "SONBAL_RELAY=" in seen.out and "/run/sonbal/host:" in seen.out
     server.run("cloud", CANARY)
     server.close()
     assert CANARY not in (machine.state / "events.jsonl").read_text() + server.log

@@ -50,7 +50,10 @@ def test_homes_and_sonbals_folders_are_absent_by_any_way(each_user):
         "/run:",
         "sonbal",
         f"{machine.home}:",
+        ".config",  # The private home holds only the settings that are carried in.
+        ".gitconfig",
     ]
+    assert passes(server, "ls -A ~/.config").split() == ["git", "pnpm", "sonbal-carried"]
 
 
 def test_nothing_outside_the_workspace_is_written(each_user):

@@ -231,6 +231,7 @@ def test_no_helper_survives_a_killed_server(each_user, stopped):
     for pid in helpers if stopped else []:
         os.kill(pid, signal.SIGSTOP)
     server.process.kill()
+    server.wait()
     wait_until(lambda: all(state(pid) in (None, "Z") for pid in processes), "every process to go")
 
 
