@@ -106,12 +106,13 @@ static void append_cure(struct buffer *note, const struct finding *finding,
     free(conflict);
 }
 
-static bool ran_any(const struct mentions *mentions, const char *const *programs)
+/* Whether one of `words` stood anywhere with all of that context. */
+static bool has_any(const struct mentions *mentions, const char *const *words, unsigned context)
 {
     for (size_t index = 0; index < mentions->count; index++) {
         const struct mention *const mention = &mentions->items[index];
-        for (const char *const *name = programs; *name != NULL; name++) {
-            if ((mention->context & MENTION_RUN) != 0 &&
+        for (const char *const *name = words; *name != NULL; name++) {
+            if ((mention->context & context) == context &&
                 strcmp(path_last_name(mention->text), *name) == 0) {
                 return true;
             }
@@ -133,20 +134,44 @@ static void add_standing_fact(const struct gathering *gathering)
     const struct endpoint *const reached = &request->traffic->reached;
     const int code = request->work->ending.code;
     if (reached->port != 0 && (code == EXIT_GIT_FATAL || code == EXIT_SSH_ERROR) &&
-        ran_any(mentions, remote)) {
+        has_any(mentions, remote, MENTION_RUN)) {
+        char *const options = access_command_options(request->sandbox->root);
         strings_take(
             request->notes,
             text_format("Sandbox: this reached %s:%u, but without the user's keys, ssh agent "
                         "and logins, which no rule in %s opens. If it needs them, ask the "
                         "user to run it, or to lend them to git with: sonbal allow --git "
-                        "origin",
-                        reached->host, reached->port, file));
-    } else if (!gathering->findings.found_no_program && ran_any(mentions, nesting)) {
+                        "origin%s",
+                        reached->host, reached->port, file, options));
+        free(options);
+    } else if (!gathering->findings.found_no_program && has_any(mentions, nesting, MENTION_RUN)) {
         strings_take(request->notes,
                      text_format("Sandbox: no rule in %s lets a program make namespaces for a "
                                  "sandbox of its own. Turn that off, as with --no-sandbox, or ask "
                                  "the user to run this.",
                                  file));
+    }
+}
+
+/* Opening the remote's host would only lead to the next failure, for want of a login. */
+static void offer_git_login(const struct gathering *gathering)
+{
+    static const char *const git[] = {"git", NULL};
+    static const char *const verbs[] = {"fetch", "pull", "push", NULL};
+    const struct hints_request *const request = &gathering->request;
+    const struct findings *const findings = &gathering->findings;
+    const bool was_blocked = request->work->denied_targets->count > 0 ||
+                             (findings->count > 0 && findings->items[0].kind == FINDING_HOST_PORT);
+    if (was_blocked && has_any(&findings->mentions, git, MENTION_RUN) &&
+        has_any(&findings->mentions, verbs, 0)) {
+        char *const options = access_command_options(request->sandbox->root);
+        strings_take(request->notes,
+                     text_format("Sandbox: git has none of the user's logins here. For a remote of "
+                                 "this project, such as origin, the user can lend them, and then "
+                                 "no host needs a rule in %s: sonbal allow --git origin%s",
+                                 policy_files_global_path(&request->sandbox->policy_files),
+                                 options));
+        free(options);
     }
 }
 
@@ -170,6 +195,9 @@ static void on_gathered(struct offload *offload, bool timed_out)
     }
     if (!timed_out && gathering->findings.count == 0 && !gathering->findings.has_succeeded) {
         add_standing_fact(gathering);
+    }
+    if (!timed_out) {
+        offer_git_login(gathering);
     }
     work_examined(request->work);
 }

@@ -197,6 +197,16 @@ def test_what_no_rule_opens_is_said_of_the_program_that_ran(unprivileged, tmp_pa
         note(unprivileged, result, f"reached git.localhost:{origin.port}, but without the user's keys")
 
 
+@pytest.mark.parametrize("url", ["https://git.test/app.git", "git@git.test:app.git"])
+def test_a_push_that_is_refused_its_host_names_the_grant_for_git(machine, url):
+    git(machine, "init", "-q")
+    git(machine, "commit", "-q", "--allow-empty", "-m", "Start")
+    git(machine, "remote", "add", "origin", url)
+    result = sandboxed(machine).sh("git push origin HEAD")
+    follow(machine, note(machine, result, "sonbal allow --git origin"))
+    assert "git remote origin" in machine.sonbal("status").stdout
+
+
 def test_a_refused_connection_gives_the_settings_file(machine):
     result = sandboxed(machine).run("bash", "-c", "echo > /dev/tcp/db.test/5432")
     assert result["network_denied"] == ["db.test:5432"] and notes(result) == []
