@@ -5,7 +5,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import schemas, skips  # noqa: E402
+from support import schemas, share, skips  # noqa: E402
 from support.guard_table import GUARDS  # noqa: E402
 from support.machine import Machine  # noqa: E402
 from support.openai import Rig  # noqa: E402
@@ -18,6 +18,7 @@ for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:
 
 def pytest_configure(config):
     config.pluginmanager.register(skips)
+    config.pluginmanager.register(share)
     config.addinivalue_line("markers", "hostile: support/guard_table.py names it as the test of a guard")
 
 

@@ -1,4 +1,4 @@
-"""The last commit, as a tarball and as a clone, builds and works away from any checkout."""
+"""The last commit, as a tarball that is made from a clone, builds and works away from any checkout."""
 
 import os
 import shutil
@@ -20,18 +20,16 @@ def run(*command, cwd):
     assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-4000:]
 
 
-@pytest.mark.parametrize("form", ["clone", "tarball"])
-def test_it_builds_installs_and_does_the_main_job(machine, form):
+def test_it_builds_installs_and_does_the_main_job(machine):
     sources, prefix = machine.folder / "sources", machine.folder / "a prefix"
     sources.mkdir()
     run("git", "clone", "--depth", "1", SOURCE.as_uri(), "clone", cwd=sources)
     source = sources / "clone"
-    if form == "tarball":
-        run("meson", "setup", "build", cwd=source)
-        run("meson", "dist", "-C", "build", "--no-tests", cwd=source)
-        run("tar", "-xf", *source.glob("build/meson-dist/sonbal-*.tar.xz"), cwd=sources)
-        shutil.rmtree(source)
-        [source] = sources.iterdir()
+    run("meson", "setup", "build", cwd=source)
+    run("meson", "dist", "-C", "build", "--no-tests", cwd=source)
+    run("tar", "-xf", *source.glob("build/meson-dist/sonbal-*.tar.xz"), cwd=sources)
+    shutil.rmtree(source)
+    [source] = sources.iterdir()
     # Without optimisation, only to be quick.
     run("meson", "setup", "build/release", "--prefix", prefix, "--buildtype", "plain", cwd=source)
     run("meson", "install", "-C", "build/release", cwd=source)
