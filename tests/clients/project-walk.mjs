@@ -1,11 +1,11 @@
 // A model's whole task in a project that has a shell, with only Sonbal's tools: find a definition,
 // rename it, find the one failing test, debug it, mend it, and look at the dev server's page.
-// Prints what it saw as JSON, for test_project_walk.py to judge.
+// test_project_walk.py gives each project's particulars, and judges what this prints as JSON.
 import assert from 'node:assert/strict';
-import {basename} from 'node:path';
 import {connect, readTarget} from './connect.mjs';
 
 const target = readTarget();
+const {task} = target;
 const sonbal = await connect(target);
 /** @type {Record<string, number>} The largest result of each tool, in bytes, with both its forms. */
 const sizes = {};
@@ -29,53 +29,43 @@ async function places(pattern) {
   return matches.map((/** @type {{path: string}} */ match) => match.path);
 }
 
-const definition = await call('search_files', {pattern: 'exports\\.normalizeType = ', glob: '*.js'});
+const definition = await call('search_files', {pattern: task.definition, glob: task.glob});
 const [{path, line}] = definition.matches;
 const source = await call('read_file', {path, start_line: line, line_count: 5});
 
-const uses = await call('search_files', {pattern: '\\bnormalizeType\\b'});
+const word = `\\b${task.name}\\b`;
+const uses = await call('search_files', {pattern: word});
 const rename = await call('edit_files', {
   edits: uses.matches.map((/** @type {{path: string, text: string}} */ use) => ({
     path: use.path,
     old_string: use.text,
-    new_string: use.text.replaceAll(/\bnormalizeType\b/g, 'toMediaType'),
+    new_string: use.text.replaceAll(new RegExp(word, 'g'), task.newName),
   })),
 });
-const left = await places('\\bnormalizeType\\b');
+const left = await places(word);
 
-const tests = await call('run_command', {command: 'node test/types.js 2>&1'});
+const tests = await call('run_command', {command: `${task.tests} 2>&1`});
 const failures = await call('read_output', {output_id: tests.output_id, pattern: '^not ok'});
 const failing = failures.matches[0].text.match(/\.(\S+) is/)[1];
 
-const debugging = await call('start_process', {
-  command: `node inspect test/types.js ${failing}`,
+const {job_id} = await call('start_process', {
+  command: `${task.debugger} ${failing}`,
   keep_stdin: true,
 });
-/**
- * @param {string} text
- * @param {string} awaited
- */
-async function debug(text, awaited) {
-  const {job_id} = debugging;
+await call('poll_process', {job_id, wait_for_text: task.prompt, wait_ms: 50000});
+const debugged = [];
+for (const [typed, awaited] of task.session) {
+  const text = `${typed.replace('LINE', line + 1)}\n`;
   const answer = await call('send_input', {job_id, text, wait_for_text: awaited, wait_ms: 50000});
   assert.ok(answer.matched, answer.stdout.data);
-  return answer.stdout.data;
+  debugged.push(answer.stdout.data);
 }
-await call('poll_process', {job_id: debugging.job_id, wait_for_text: 'Break on start', wait_ms: 50000});
-await debug(`sb('${basename(target.root)}/${path}', ${line + 1})\n`, 'not loaded yet');
-await debug('cont\n', `break in ${path}`);
-const argument = await debug('exec type\n', failing);
-const step = await debug('step\n', 'function acceptParams');
-await call('cancel_process', {job_id: debugging.job_id});
+await call('cancel_process', {job_id});
 
-const mend = await call('edit_file', {
-  path,
-  old_string: '/\\W/.test(type)',
-  new_string: "type.includes('/')",
-});
-const again = await call('run_command', {command: 'node test/types.js | tail -1'});
+const mend = await call('edit_file', {path, old_string: task.fault, new_string: task.cure});
+const again = await call('run_command', {command: `${task.tests} | tail -1`});
 
-const server = await call('start_process', {command: 'PORT=3000 node example.js'});
+const server = await call('start_process', {command: task.server});
 const ready = await call('poll_process', {job_id: server.job_id, wait_for_port: 3000});
 const shot = await call('run_command', {command: 'node screenshot.js 3000', timeout_ms: 100000});
 assert.equal(shot.exit_code, 0, shot.stderr.data);
@@ -90,8 +80,7 @@ console.log(
     left,
     tests: {bytes: tests.stdout.total_bytes, shown: tests.stdout.data + tests.stdout.tail.data},
     failures: failures.matches,
-    argument,
-    step,
+    debugged,
     diff: mend.diff,
     summary: again.stdout.data,
     listening: ready.matched,
