@@ -222,11 +222,11 @@ static struct result undo_step(const struct selection *selection)
     const int64_t own = project_number(report, "step");
     struct result result;
     if (value_member_is(report, "status", "conflict")) {
-        result =
-            result_error("conflict",
-                         "some paths have changed since step %lld, so nothing was changed; undo "
-                         "the later steps first, or edit the files",
-                         number);
+        result = result_error("conflict",
+                              "some paths have changed since step %lld, or would get back lines "
+                              "that the user has removed, so nothing was changed; undo "
+                              "the later steps first, edit the files, or ask the user",
+                              number);
         set_paths(&result, json_object_get(report, "conflicts"), NULL);
     } else {
         result =

@@ -34,6 +34,7 @@ history_actions = declare_dependency(
     'client_diff.c',
     'patch.c',
     'plan.c',
+    'removed_lines.c',
     'restore.c',
     'selection.c',
     'show_diff.c',

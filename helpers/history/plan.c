@@ -3,6 +3,7 @@
 #include "helpers/history/content.h"
 #include "helpers/history/coverage.h"
 #include "helpers/history/git.h"
+#include "helpers/history/removed_lines.h"
 #include "helpers/history/store.h"
 #include "host/base/json/value.h"
 
@@ -157,6 +158,13 @@ static bool is_feasible(struct plan *plan, const struct change *change, const st
     return false;
 }
 
+/* A client can put a path back as its step left it, so the path's state does not show this. */
+static bool reverts_users_removal(const struct plan *plan, const struct change *row)
+{
+    return plan->for_client && S_ISREG(row->after.mode) && !git_is_inner(row->path) &&
+           removed_lines_would_return(row, plan->selection->first.number, plan->removed_elsewhere);
+}
+
 static void consider(struct plan *plan, const struct change *change)
 {
     const struct change row = {change->path, files_get(change->path).state, change->before};
@@ -176,7 +184,7 @@ static void consider(struct plan *plan, const struct change *change)
         }
         conflicts = true;
     }
-    if (conflicts) {
+    if (conflicts || reverts_users_removal(plan, &row)) {
         json_array_append_new(plan->conflicts, value_of_text(row.path));
     }
     add_row(&row);
@@ -216,6 +224,8 @@ void plan_make(struct plan *plan)
     plan->removed = json_array();
     plan->settings = json_array();
     plan->skipped = json_array();
+    plan->removed_elsewhere =
+        plan->for_client ? removed_lines_in_clients_files(plan->selection->first.number) : NULL;
     STORE_RUN("DELETE FROM plan", "");
     steps_net_changes(plan->selection->first.number, plan->selection->last);
     /* A file that the steps made, such as an archive, may then be all that is left of that one. */
@@ -259,4 +269,5 @@ void plan_free(struct plan *plan)
     json_decref(plan->removed);
     json_decref(plan->settings);
     json_decref(plan->skipped);
+    json_decref(plan->removed_elsewhere);
 }

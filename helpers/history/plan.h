@@ -18,7 +18,8 @@ struct plan {
     json_t *settings; /* Those of the last two that only the user may restore. */
     json_t *skipped;  /* Objects with `path`, `reason` and `why`. */
     bool replaces_settings;
-    bool has_losses; /* Some file of the steps cannot be restored. */
+    json_t *removed_elsewhere; /* For a client: as in removed_lines.h. */
+    bool has_losses;           /* Some file of the steps cannot be restored. */
 };
 
 /* It needs a transaction, and a checkpoint under the same lock. */

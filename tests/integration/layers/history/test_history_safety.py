@@ -82,6 +82,32 @@ def test_a_deleted_secret_stays_out_of_diffs_after_its_file_was_moved(machine):
         run(server, "true")
 
 
+@pytest.mark.parametrize("first, edited", [("mv a.txt b.txt", "b.txt"), ("rm a.txt", "a.txt")])
+def test_a_clients_undo_does_not_bring_back_a_secret_that_the_user_deleted(machine, first, edited):
+    put(machine.root / "a.txt", f"{CANARY}\nkept\n")
+    server = locked(machine)
+    run(server, first)
+    if edited == "a.txt":
+        assert server.call("undo_changes", step=1)["status"] == "ok"
+    put(machine.root / edited, "kept\n")
+    run(server, f"rm {edited}")
+    result = server.call("undo_changes", step=1)
+    assert (result["status"], result["paths"]) == ("conflict", ["a.txt"]) and not (machine.root / "a.txt").exists()
+    undo(machine, 1)
+    assert CANARY in (machine.root / "a.txt").read_text()
+
+
+def test_a_build_that_follows_an_edit_does_not_forbid_undoing_it(machine):
+    line = "export const answer = 42;\n"
+    for name in "source.ts", "built.js":
+        put(machine.root / name, line)
+    server = locked(machine)
+    run(server, "echo new > source.ts")
+    put(machine.root / "built.js", "new\n")
+    assert server.call("undo_changes", step=1)["status"] == "ok"
+    assert (machine.root / "source.ts").read_text() == line
+
+
 def test_the_tools_follow_the_rules_in_force_now(machine):
     for name in "denied.txt", "refused.csv", "plain.txt":
         put(machine.root / name, name + CANARY * (name != "plain.txt"))
