@@ -70,19 +70,30 @@ static struct bytes after(struct bytes data, size_t length)
     return (struct bytes){data.data + length, data.length - length};
 }
 
+static size_t length_before_escape(struct bytes data)
+{
+    const char *const escape = memchr(data.data, ESC, data.length);
+    return escape != NULL ? (size_t)(escape - data.data) : data.length;
+}
+
 void escapes_strip(struct escape_reader *reader, struct bytes data, bool keeps_returns,
                    struct buffer *plain)
 {
+    char *const text = buffer_reserve(plain, data.length);
+    size_t count = 0;
     while (data.length > 0) {
-        const size_t length = reader->state == ESCAPE_NONE ? plain_length(data) : 0;
-        buffer_append(plain, data.data, length);
-        if (length == 0 && (reader->state != ESCAPE_NONE || data.data[0] == ESC
-                                ? read_escape(reader, data.data[0]) == '\n'
-                                : keeps_returns)) {
-            buffer_append(plain, data.data, 1);
+        size_t length = 1;
+        if (reader->state != ESCAPE_NONE || data.data[0] == ESC) {
+            text[count] = read_escape(reader, data.data[0]);
+            count += text[count] == '\n';
+        } else if (keeps_returns || (data.data[0] != '\r' && data.data[0] != '\b')) {
+            length = keeps_returns ? length_before_escape(data) : plain_length(data);
+            memcpy(text + count, data.data, length);
+            count += length;
         }
-        data = after(data, length > 0 ? length : 1);
+        data = after(data, length);
     }
+    buffer_commit(plain, count);
 }
 
 static bool continues_character(char byte)
