@@ -168,8 +168,9 @@ int action_list_changes(const json_t *request)
     } else {
         result = show_step(&selection, budget);
     }
-    if (!is_current && !result.is_error) {
-        result_note(&result, "A checkpoint is under way, so the latest step may be missing.");
+    if (!is_current) {
+        result_note(&result,
+                    "A checkpoint is under way, so the latest step may be missing; call again.");
     }
     free(problem);
     selection_free(&selection);

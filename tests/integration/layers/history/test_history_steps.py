@@ -119,6 +119,7 @@ def test_list_changes_answers_while_the_history_is_locked(machine):
     try:
         fcntl.flock(folder, fcntl.LOCK_EX)
         result = server.call("list_changes", step=1)
+        assert "checkpoint is under way" in server.call("list_changes", step=2).text
     finally:
         os.close(folder)
     assert "+a" in result["diff"] and "checkpoint is under way" in result.text
