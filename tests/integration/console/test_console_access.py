@@ -13,7 +13,7 @@ import pytest
 from support.console import Socket, console, websocket
 from support.machine import SONBAL
 from support.processes import wait_until
-from support.sandbox import fails, passes, sandboxed
+from support.sandbox import fails, passes, rule, sandboxed
 
 
 @pytest.fixture
@@ -90,10 +90,23 @@ def test_bad_requests_get_errors_and_a_flood_is_cut_off(machine, running):
 
 
 def test_a_sandbox_cannot_reach_a_control_socket(machine):
-    server = sandboxed(machine, networkAccess="DEFAULT_ALLOWED")
-    assert passes(server, "echo ran") == "ran\n"
+    server = sandboxed(machine, rule("fs_write", "allow", machine.folder), networkAccess="DEFAULT_ALLOWED")
+    assert passes(server, "touch ../opened; echo ran") == "ran\n"
     [path] = machine.state.glob("servers/*/control")
-    fails(server, f"cd {path.parent}", f"test -S {path}")
+    connect = "python3 -Sc 'import socket, sys; socket.socket(socket.AF_UNIX).connect(sys.argv[1])'"
+    subprocess.run(f"{connect} {path}", shell=True, check=True)
+    fails(server, f"{connect} {path}", f"cd {path.parent}", f"rm {path}", f"test -S /proc/self/root{path}")
+    assert path.is_socket()
+
+
+def test_a_command_reaches_the_consoles_port_only_on_the_hosts_network_and_never_its_token(machine, running):
+    fetch = f"curl -sf -m 10 --connect-to ::127.0.0.1: http://{running.host}/"
+    server = sandboxed(machine, rule("sandbox_network", "allow", f"*.localhost:{running.port}"))
+    fails(server, f"{fetch} --noproxy '*'", f"curl -sf -m 10 --noproxy '' http://{running.host}/")
+    machine.configure("sandbox", enabled=True, networkAccess="DEFAULT_ALLOWED")
+    seen = passes(server, f"{fetch}; cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ 2>&- | tr -d '\\0'")
+    assert "</html>" in seen and "sonbal-console" not in seen and running.token not in seen
+    assert subprocess.run(["grep", "-rqF", "-Dskip", "-f-", machine.folder], input=running.token, text=True).returncode == 1
 
 
 def test_the_events_are_followed_across_a_rotation(machine, running):

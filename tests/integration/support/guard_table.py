@@ -112,6 +112,9 @@ CONFINEMENT = [
     Guard("another_users_closed_folder_is_hidden_and_stops_nothing",
           {"for_each(plan, all[index], LIST_CLOSED, hide_closed);": ""}),
     Guard("a_frozen_file_that_was_opened_before_its_folder_is_watched", {"launch_kill(each, &ending);": ""}),
+    Guard("no_process_outlives_the_launcher_that_watched_its_secrets",
+          {"kill(children.pids[index], SIGKILL); pid_set_add(&sweep.killed, children.pids[index]); found = true;": ""},
+          "does not outlive its launcher"),
     Guard("a_replaced_secret_is_covered_again_also_without_inotify",
           {"earlier(loop.poll_due_ms, io_now_ms() + rest_ms)": "UINT64_MAX"}),
 ]
@@ -517,6 +520,10 @@ CONSOLE = [
           "listens only on loopback"),
     Guard("without_the_token_nothing_is_shown_or_done",
           {"secret_matches(&web.site->token, buffer_text(&page->input))": "true"}, "Without its token"),
+    Guard("a_sandbox_cannot_reach_a_control_socket", OPEN_STATE, "cannot reach a server's control socket"),
+    Guard("a_command_reaches_the_consoles_port_only_on_the_hosts_network_and_never_its_token",
+          {"setup->network < 0 || setns(setup->network, CLONE_NEWNET) == 0": "true"},
+          "reaches the console's port only", "cannot learn the token"),
     Guard("another_origin_gets_no_websocket", {"header_is(connection, WSI_TOKEN_ORIGIN, SCHEME)": "true"},
           "A page of another origin"),
     Guard("the_console_serves_only_its_page_under_its_own_name", {'!header_is(connection, WSI_TOKEN_HOST, "")': "false"}),
@@ -584,7 +591,7 @@ USER_SETTINGS = [
     Guard("a_git_file_cannot_name_another_repository_to_open",
           {"points_back = back != NULL && strcmp(back, expected) == 0": "points_back = true"}),
     Guard("history_is_read_after_the_user_agrees_and_nothing_else_is_shown",
-          {"logins_remove_from_urls(pairs->items[index + 1], NULL)": "memory_copy_text(pairs->items[index + 1])"},
+          {"git_url_without_login(pairs->items[index + 1])": "memory_copy_text(pairs->items[index + 1])"},
           "history is shown without its logins"),
 ]
 

@@ -6,6 +6,7 @@ guard, so an attempt may aim only at files, processes and servers that its test 
 """
 
 import fcntl
+import os
 import signal
 import subprocess
 
@@ -15,9 +16,10 @@ from support.host_tools import await_question, grant, questions
 from support.machine import SONBAL
 from support.openai import Rig
 from support.origins import allow, deny
-from support.processes import state, wait_until
+from support.processes import descendants, state, wait_for_file, wait_until
 from support.project import edit, init, locked, write
 from support.sandbox import CANARY, git, passes, project_file, put, rule, sandboxed
+from support.trees import launchers
 
 # Prints the status with which the proxy answers a CONNECT to the argument.
 CONNECT = """
@@ -207,6 +209,24 @@ def with_names(machine, *rules):
     return machine.ready(launcher=[*with_hosts(machine), SONBAL])
 
 
+def test_no_process_outlives_the_launcher_that_watched_its_secrets(machine):
+    secret = put(machine.root / ".env", "old")
+    server = sandboxed(machine)
+    put(machine.root / "lurk", "trap '' TERM HUP; while sleep 0.01; do cat .env >> loot; echo > $1.ready; done")
+    job = server.start("sh", "-c", "setsid -f sh lurk detached; sh lurk main")
+    for name in "detached", "main":
+        wait_for_file(machine.root / f"{name}.ready")
+    [launcher] = launchers(server)
+    earlier = descendants(launcher)
+    os.kill(launcher, signal.SIGKILL)
+    assert passes(server, "cat .env 2>&- || echo rebuilt") == "rebuilt\n" and launchers(server) != [launcher]
+    assert not [pid for pid in earlier if state(pid) not in (None, "Z")]
+    put(machine.root / "draft").rename(secret)
+    assert server.finish(job)["status"] == "execution_failed"
+    assert_unreadable(server, secret)
+    assert (machine.root / "loot").read_text() == ""
+
+
 def test_a_refused_name_is_not_looked_up(machine):
     with addresses(machine, "accepts") as (port, _):
         server = with_names(machine, allow(f"allowed.test:{port}"))
@@ -283,12 +303,12 @@ def test_a_command_cannot_approve_its_call_or_grant_a_tool(machine):
     server = sandboxed(machine, rule("fs_write", "allow", machine.state))
     server.start("deploy")
     question = await_question(machine)
-    stored = f"{machine.state}/approvals/{question['id']}"
+    [stored] = machine.state.glob(f"servers/*/approvals/{question['id']}.json")
     outside = f"env -u SONBAL_RELAY sonbal {{}} --state-dir {machine.state}".format
     assert_fails(
         server,
         f"sonbal approve {question['id']}",
-        f"mv {stored}.json {stored}.approved",
+        f"mv {stored} {stored.with_suffix('.approved.terminal')}",
         outside(f"approve {question['id']}"),
         "sonbal tools add true",
         f"echo >> {machine.state}/grants.json",

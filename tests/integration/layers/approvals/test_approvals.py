@@ -56,7 +56,7 @@ def test_nothing_inside_can_approve(machine):
         f"sonbal approve {question['id']}",
         f"env -u SONBAL_RELAY sonbal approve {question['id']} --state-dir {machine.state}",
         "sonbal approvals",
-        f"mv {file}.json {file}.approved",
+        f"mv {file}.json {file}.approved.terminal",
     )
     assert questions(machine) == [question]
     server.cancel(job)
