@@ -3,20 +3,13 @@
 #include "helpers/history/content.h"
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
+#include "runtime/git/index.h"
 
 #include <fnmatch.h>
 #include <nettle/sha2.h>
 #include <strings.h>
 
-enum {
-    INDEX_BYTES_MAX = 32 * 1024 * 1024,
-    INDEX_HEADER_BYTES = 12,
-    ENTRY_MODE_OFFSET = 24,
-    ENTRY_ID_OFFSET = 40,
-    ENTRY_HAS_MORE_FLAGS = 0x40,
-    SHA1_ID_BYTES = 20,
-    SHA256_ID_BYTES = 32,
-};
+enum { INDEX_BYTES_MAX = 32 * 1024 * 1024 };
 
 /* What follows the first name in `path` that is .git, or with `bare` that ends so; or NULL. */
 static const char *after_git_folder(const char *path, bool bare)
@@ -108,54 +101,33 @@ bool git_change_is_sandboxes(const struct change *change)
            (leads_to_itself || fits_any(S_ISDIR(mode) ? folders : files, rest));
 }
 
-static uint32_t read_big_endian(const uint8_t *bytes)
-{
-    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
-}
-
-/* Hashes each entry's mode, object id, flags and name, and the extensions that are not caches. The
- * format is that of gitformat-index(5). Returns false if the file does not have it. */
+/* Hashes each entry's mode, object id, flags and name, and the extensions that are not caches.
+ * Returns false if the file is no index with ids of that size. */
 static bool digest_index(struct bytes index, size_t id_bytes, struct sha256_ctx *digest)
 {
     const uint8_t *const data = (const uint8_t *)index.data;
-    if (index.length < INDEX_HEADER_BYTES + id_bytes || memcmp(data, "DIRC", 4) != 0) {
-        return false;
+    const size_t end = index.length - size_min(index.length, id_bytes);
+    struct git_index_walk walk = git_index_begin((struct bytes){index.data, end}, id_bytes);
+    while (git_index_next(&walk)) {
+        sha256_update(digest, 4, data + walk.start + GIT_INDEX_MODE);
+        sha256_update(digest, walk.end - walk.start - GIT_INDEX_ID,
+                      data + walk.start + GIT_INDEX_ID);
     }
-    const size_t end = index.length - id_bytes;
-    const bool is_compact = read_big_endian(data + 4) == 4;
-    size_t at = INDEX_HEADER_BYTES;
-    for (uint32_t left = read_big_endian(data + 8); left > 0; left--) {
-        const size_t flags = at + ENTRY_ID_OFFSET + id_bytes;
-        if (flags >= end) {
-            return false;
-        }
-        size_t name = flags + ((data[flags] & ENTRY_HAS_MORE_FLAGS) != 0 ? 4 : 2);
-        /* Version 4 puts a number of variable length before the name. */
-        for (bool more = is_compact; more && name < end; name++) {
-            more = data[name] >= 0x80;
-        }
-        const uint8_t *const nul = name < end ? memchr(data + name, 0, end - name) : NULL;
-        if (nul == NULL) {
-            return false;
-        }
-        const size_t length = (size_t)(nul - data) + 1 - at;
-        sha256_update(digest, 4, data + at + ENTRY_MODE_OFFSET);
-        sha256_update(digest, length - ENTRY_ID_OFFSET, data + at + ENTRY_ID_OFFSET);
-        at += is_compact ? length : (length + 7) / 8 * 8;
-    }
-    while (at + 8 <= end && read_big_endian(data + at + 4) <= end - at - 8) {
-        const size_t length = 8 + (size_t)read_big_endian(data + at + 4);
+    buffer_free(&walk.path);
+    size_t at = walk.next;
+    while (at + 8 <= end && git_index_number(index.data + at + 4) <= end - at - 8) {
+        const size_t length = 8 + (size_t)git_index_number(index.data + at + 4);
         if (data[at] < 'A' || data[at] > 'Z' || memcmp(data + at, "REUC", 4) == 0) {
             sha256_update(digest, length, data + at);
         }
         at += length;
     }
-    return at == end;
+    return walk.is_valid && at == end;
 }
 
 static bool staged_hash(const struct state *state, struct hash *hash)
 {
-    static const size_t id_sizes[] = {SHA1_ID_BYTES, SHA256_ID_BYTES};
+    static const size_t id_sizes[] = {GIT_SHA1_BYTES, GIT_SHA256_BYTES};
     struct buffer index = {0};
     const bool loaded = S_ISREG(state->mode) && state->size <= INDEX_BYTES_MAX &&
                         content_load(&state->hash, &index);

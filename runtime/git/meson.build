@@ -1,1 +1,1 @@
-runtime_sources += files('config.c', 'folder.c', 'record.c', 'settings.c', 'writers.c')
+runtime_sources += files('config.c', 'folder.c', 'index.c', 'record.c', 'settings.c', 'writers.c')

@@ -3,8 +3,8 @@
  * entries sets one bit of each and nothing else. */
 #include "tests/fuzz/fuzz.h"
 
-#include "host/layers/user_settings/git_index.h"
 #include "runtime/git/config.h"
+#include "runtime/git/index.h"
 #include "runtime/git/settings.h"
 
 #include <stdlib.h>

@@ -1,7 +1,6 @@
 host_sources += files(
   'carried.c',
   'entries.c',
-  'git_index.c',
   'git_settings.c',
   'layer.c',
   'logins.c',

@@ -2,7 +2,6 @@
 
 #include "host/base/text/pattern.h"
 #include "host/layers/sandbox/mount_rules.h"
-#include "host/layers/user_settings/git_index.h"
 #include "host/layers/user_settings/git_settings.h"
 #include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
@@ -11,6 +10,7 @@
 #include "runtime/files/helper.h"
 #include "runtime/files/operation.h"
 #include "runtime/git/config.h"
+#include "runtime/git/index.h"
 #include "runtime/git/settings.h"
 
 #include <errno.h>
@@ -24,7 +24,7 @@
 
 /* A small file is always copied again, since two writes can leave the same size and time. */
 enum { SMALL_BYTES = 64 * 1024 };
-enum { COPY_BYTES_MAX = 256 * 1024 * 1024, SHA1_SIZE = 20, SHA256_SIZE = 32 };
+enum { COPY_BYTES_MAX = 256 * 1024 * 1024 };
 
 static const char *const opened_folders[] = {"objects", "refs", "reftable"};
 
@@ -234,7 +234,7 @@ void outer_repository_make_view(const struct outer_repository *repository, struc
     const bool is_sha256 = hash != NULL && strcmp(hash, "sha256") == 0;
     const struct view common = {carried, view, repository->common, prefix, 0};
     const struct view own = {carried, own_view, repository->own, prefix,
-                             is_sha256 ? SHA256_SIZE : SHA1_SIZE};
+                             is_sha256 ? GIT_SHA256_BYTES : GIT_SHA1_BYTES};
     bool made = put_settings(view, &pairs);
     for (size_t index = 0; index < COUNT_OF(opened_folders); index++) {
         char *const point = text_format("%s/%s", view, opened_folders[index]);
