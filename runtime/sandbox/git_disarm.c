@@ -47,12 +47,19 @@ static void division_free(struct division *division)
     strings_free(&division->included);
 }
 
-/* A command may have taken the usual name, so the one that it had gets a random one. */
-static bool rename_aside(int folder, const char *name, const char *usual)
+/* A command may have taken the name `aside`, so what has it gets a random one. The caller frees
+ * that name. */
+static char *vacate(int folder, const char *aside)
 {
-    char *const aside = text_format("%s" ASIDE, usual);
-    char *const spare = text_format("%s" ASIDE "%s", usual, secret_make("-").text);
+    char *const spare = text_format("%s%s", aside, secret_make("-").text);
     renameat(folder, aside, folder, spare);
+    return spare;
+}
+
+static bool rename_aside(int folder, const char *name)
+{
+    char *const aside = text_format("%s" ASIDE, name);
+    char *const spare = vacate(folder, aside);
     const bool renamed = renameat(folder, name, folder, aside) == 0 ||
                          renameat(folder, name, folder, spare) == 0 || errno == ENOENT;
     free(spare);
@@ -64,7 +71,7 @@ static void set_aside(struct git_disarming *disarming, const char *path, int fol
                       const char *name)
 {
     char *const whole = text_format("%s/%s", path, name);
-    if (rename_aside(folder, name, name)) {
+    if (rename_aside(folder, name)) {
         strings_add_once(&disarming->moved, whole);
     } else if (errno != EACCES && errno != EPERM && errno != EROFS) {
         /* Where the launcher may not write, no command can have written. */
@@ -363,6 +370,7 @@ static void disarm_hooks(struct git_disarming *disarming, const char *path, int 
             renameat(folder, draft.text, folder, "hooks");
         }
     } else if (!leads_inside(hooks) && has_hooks(hooks)) {
+        free(vacate(folder, "hooks" ASIDE));
         if (symlinkat(target, folder, "hooks" ASIDE) == 0 &&
             renameat2(folder, "hooks", folder, "hooks" ASIDE, RENAME_EXCHANGE) == 0) {
             strings_take(&disarming->moved, text_format("%s/hooks", path));
