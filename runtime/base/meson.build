@@ -12,6 +12,7 @@ runtime_sources += files(
   'secret.c',
   'signals.c',
   'text.c',
+  'url.c',
   'walk.c',
 )
 

@@ -1,13 +1,14 @@
 #include "runtime/files/secret_lines.h"
 
 #include "runtime/base/text.h"
+#include "runtime/base/url.h"
 
 #include <regex.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum expression { LOGIN, VARIABLE, URL_LOGIN, EXPRESSION_COUNT };
+enum expression { LOGIN, VARIABLE, EXPRESSION_COUNT };
 
 /* A setting is KEY=VALUE, KEY: VALUE or KEY VALUE, and a registry's URL may lead the key. */
 #define LOGIN_KEY                                                                                  \
@@ -17,17 +18,7 @@ enum expression { LOGIN, VARIABLE, URL_LOGIN, EXPRESSION_COUNT };
 static const char *const expressions[EXPRESSION_COUNT] = {
     [LOGIN] = LOGIN_KEY,
     [VARIABLE] = "^[ \t=:]*[\"']?\\$\\{[[:alnum:]_]+(\\?|:?-)?\\}[\"']?[[:space:]]*$",
-    [URL_LOGIN] = "//[^/[:space:]]+@",
 };
-
-static void append_without_url_logins(const regex_t *url_login, const char *line,
-                                      struct buffer *kept)
-{
-    for (regmatch_t match; regexec(url_login, line, 1, &match, 0) == 0; line += match.rm_eo) {
-        buffer_append(kept, line, (size_t)match.rm_so + strlen("//"));
-    }
-    buffer_append_text(kept, line);
-}
 
 bool secret_lines_remove(struct bytes text, struct buffer *kept)
 {
@@ -57,8 +48,8 @@ bool secret_lines_remove(struct bytes text, struct buffer *kept)
             const bool is_login = regexec(&compiled[LOGIN], line, 1, &key, 0) == 0 &&
                                   regexec(&compiled[VARIABLE], line + key.rm_eo, 0, NULL, 0) != 0;
             value_indent = is_login && line[key.rm_eo - 1] == ':' ? indent : SIZE_MAX;
-            if (!is_login) {
-                append_without_url_logins(&compiled[URL_LOGIN], line, kept);
+            for (const char *rest = line; !is_login && rest != NULL;) {
+                rest = url_skip_login(rest, "//", "/ \t\r\n", kept);
             }
         }
         free(line);

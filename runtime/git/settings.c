@@ -1,6 +1,7 @@
 #include "runtime/git/settings.h"
 
 #include "runtime/base/text.h"
+#include "runtime/base/url.h"
 #include "runtime/git/config.h"
 
 #include <fnmatch.h>
@@ -64,24 +65,14 @@ bool git_setting_is_include(const char *key)
 char *git_url_without_login(const char *text)
 {
     struct buffer clean = {0};
-    for (const char *mark = NULL; (mark = strstr(text, "://")) != NULL;) {
-        /* ssh needs its user's name. For HTTP, a token often stands in that place. */
-        const bool keeps_user = mark - text >= 3 && strncmp(mark - 3, "ssh", 3) == 0;
-        const char *const start = mark + strlen("://");
-        buffer_append(&clean, text, (size_t)(start - text));
-        const char *host = start;
-        for (const char *at = start; *at != '\0' && *at != '/'; at++) {
-            host = *at == '@' ? at + 1 : host;
+    while ((text = url_skip_login(text, "://", "/", &clean)) != NULL) {
+        const size_t length = strcspn(text, "? \t\n'\"");
+        /* In a list, the next URL can start before this one seems to end. */
+        if (memmem(text, length, "://", strlen("://")) == NULL) {
+            buffer_append(&clean, text, length);
+            text += length + (text[length] == '?' ? strcspn(text + length, " \t\n'\"") : 0);
         }
-        if (keeps_user && host != start) {
-            buffer_printf(&clean, "%.*s@", (int)strcspn(start, ":@"), start);
-        }
-        const size_t length = strcspn(host, "? \t\n'\"");
-        buffer_append(&clean, host, length);
-        text = host + length;
-        text += *text == '?' ? strcspn(text, " \t\n'\"") : 0;
     }
-    buffer_append_text(&clean, text);
     return buffer_finish(&clean);
 }
 

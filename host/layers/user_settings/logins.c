@@ -2,6 +2,7 @@
 
 #include "host/base/text/pattern.h"
 #include "runtime/base/text.h"
+#include "runtime/base/url.h"
 #include "runtime/files/secret_lines.h"
 
 #include <ctype.h>
@@ -30,17 +31,6 @@ bool logins_include_key(const char *key)
     buffer_free(&kept);
     free(line);
     return is_login;
-}
-
-/* The length of "user:password@" at the start of an authority. ssh needs its user, such as git@,
- * and that is no secret. */
-static size_t login_length(const char *authority, bool is_ssh)
-{
-    size_t length = strcspn(authority, "/ \t\r\n\"<>");
-    while (length > 0 && authority[length - 1] != '@') {
-        length--;
-    }
-    return is_ssh && memchr(authority, ':', length) == NULL ? 0 : length;
 }
 
 /* Hosts such as Gemfury, Cloudsmith and packagecloud take a token as one name of the path. A name
@@ -74,43 +64,43 @@ static bool starts_token(const char *host, const char *name)
     return starts;
 }
 
-/* The URL keeps its host, so that no package comes from the public registry in its place. Returns
- * whether the path had a token. */
-static bool append_path(struct buffer *kept, const char *host, const char *path, size_t length)
+/* The URL keeps its host, so that no package comes from the public registry in its place. */
+static void append_path(struct buffer *kept, const char *host, const char *path, size_t length)
 {
-    bool had_token = false;
     for (const char *name = path; name < path + length;) {
         const size_t size = *name == '/' ? 1 : strcspn(name, "/?,|" URL_ENDS);
         const bool is_login = *name != '/' && (is_token(name, size) || starts_token(host, name));
         buffer_printf(kept, "%.*s", is_login ? INT_MAX : (int)size, is_login ? LEFT_OUT : name);
-        had_token |= is_login;
         name += size;
     }
-    return had_token;
 }
 
 char *logins_remove_from_urls(const char *text, struct strings *hosts)
 {
     struct buffer kept = {0};
-    for (const char *mark = NULL; (mark = strstr(text, "://")) != NULL;) {
-        const char *const authority = mark + strlen("://");
-        const bool is_ssh = mark - text >= 3 && text_starts_with(mark - 3, "ssh");
-        const char *const host = authority + login_length(authority, is_ssh);
+    size_t before = 0;
+    for (const char *host = NULL;
+         (host = url_skip_login(text, "://", "/ \t\r\n\"<>", &kept)) != NULL;) {
         const size_t host_length = strcspn(host, "/?,|" URL_ENDS);
         const char *path = host + host_length;
         path += text_starts_with(path, "/t/") ? 3 + strcspn(path + 3, "/" URL_ENDS) : 0;
         const size_t path_length = strcspn(path, "?,|" URL_ENDS);
         const char *const query = path + path_length;
-        buffer_printf(&kept, "%.*s%.*s", (int)(authority - text), text, (int)host_length, host);
+        buffer_append(&kept, host, host_length);
         /* A local folder's name is no login. */
-        const bool had_token = host_length > 0 && append_path(&kept, host, path, path_length);
-        buffer_append(&kept, path, host_length > 0 ? 0 : path_length);
-        text = query + (*query == '?' ? strcspn(query, URL_ENDS) : 0);
+        if (host_length > 0) {
+            append_path(&kept, host, path, path_length);
+        } else {
+            buffer_append(&kept, path, path_length);
+        }
+        const char *const end = query + (*query == '?' ? strcspn(query, URL_ENDS) : 0);
+        const struct bytes given = {text, (size_t)(end - text)};
         if (hosts != NULL &&
-            (had_token || (size_t)(text - authority) != host_length + path_length)) {
+            !bytes_equal(given, (struct bytes){kept.data + before, kept.length - before})) {
             strings_take(hosts, text_format("%.*s", (int)host_length, host));
         }
+        before = kept.length;
+        text = end;
     }
-    buffer_append_text(&kept, text);
     return buffer_finish(&kept);
 }
