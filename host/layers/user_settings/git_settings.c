@@ -4,13 +4,13 @@
 #include "host/base/text/pattern.h"
 #include "host/layers/host_tools/protocol/places.h"
 #include "host/layers/sandbox/mount_rules.h"
-#include "host/layers/user_settings/logins.h"
 #include "host/layers/user_settings/shell.h"
 #include "host/layers/user_settings/stand_in.h"
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
 #include "runtime/git/config.h"
+#include "runtime/git/settings.h"
 #include "runtime/sandbox/places.h"
 
 #include <fcntl.h>
@@ -234,9 +234,9 @@ static void carry_rewrite(const struct reading *reading, const char *key, const 
 {
     const char *const name = strrchr(key, '.');
     char *const base = text_format("%.*s", (int)(name - key), key);
-    char *const clean_base = logins_remove_from_urls(base, NULL);
+    char *const clean_base = git_url_without_login(base);
     char *const clean_key = text_format("%s%s", clean_base, name);
-    char *const clean_value = logins_remove_from_urls(value, NULL);
+    char *const clean_value = git_url_without_login(value);
     if (fits("url.http://*|url.https://*|url.file://*|url./*", base)) {
         git_config_add(reading->kept, clean_key, clean_value);
     }
@@ -253,7 +253,7 @@ static void read_source(struct reading reading);
 static void carry_include(const struct reading *reading, const char *key, const char *value)
 {
     char *const path = folders_resolve_setting(reading->source, value);
-    char *const clean_key = logins_remove_from_urls(key, NULL);
+    char *const clean_key = git_url_without_login(key);
     const bool is_conditional = strcmp(key, "include.path") != 0;
     struct strings own = {0};
     struct reading inner = *reading;

@@ -36,7 +36,7 @@ def test_no_credential_of_gits_comes_along(machine):
         [github]\ntoken = {CANARY}
         [http "https://example.net/"]\nextraHeader = Authorization: {CANARY}
         [credential]\nhelper = !echo password={CANARY}
-        [url "https://me:{CANARY}@example.net/"]\ninsteadOf = hub:
+        [url "https://me:{CANARY}@example.net/t/a1b2c3d4e5f6a7b8/"]\ninsteadOf = hub:
         [alias]\nup = !curl -u {CANARY}\npub = push https://{CANARY}@example.net
         [filter "vault"]\nclean = seal --key {CANARY}
         [sendemail]\nsmtpPass = {CANARY}
@@ -44,7 +44,7 @@ def test_no_credential_of_gits_comes_along(machine):
     """
     put(machine.home / "other", f"[github]\ntoken = {CANARY}\n")
     found = passes(repository(machine, settings), "git config --list; grep -rh '' ~")
-    assert "ada@example.net" in found and "url.https://example.net/.insteadof=hub:" in found
+    assert "ada@example.net" in found and "url.https://example.net/t/a1b2c3d4e5f6a7b8/.insteadof=hub:" in found
     assert CANARY not in found
 
 
