@@ -12,7 +12,8 @@
 #include "host/layers/project/kind.h"
 #include "host/layers/project/rules.h"
 #include "host/layers/sandbox/access_edit.h"
-#include "host/layers/sandbox/mount_rules.h"
+#include "host/layers/sandbox/sandbox.h"
+#include "host/layers/sandbox/sensitive.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
 #include "runtime/base/text.h"
@@ -184,7 +185,7 @@ static const char *value_of(const struct invocation *invocation, const struct su
 static bool check_root(const struct order *order)
 {
     char *const problem =
-        order->root != NULL && !order->removes ? mount_rules_check_root(order->root) : NULL;
+        order->root != NULL && !order->removes ? sensitive_check_root(order->root) : NULL;
     const bool fine = problem == NULL;
     if (!fine) {
         log_error("%s with --cwd, or add --global", problem);

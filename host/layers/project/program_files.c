@@ -2,7 +2,7 @@
 
 #include "host/base/config/folders.h"
 #include "host/base/text/pattern.h"
-#include "host/layers/sandbox/mount_rules.h"
+#include "host/layers/sandbox/sensitive.h"
 #include "host/layers/user_settings/shell.h"
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
@@ -30,7 +30,7 @@ bool program_files_add(const struct carried *user, const char *path, struct stri
         return true;
     }
     char *const real = realpath(path, NULL);
-    char *const problem = real != NULL ? mount_rules_check_opening(real, false) : NULL;
+    char *const problem = real != NULL ? sensitive_check_opening(real, false) : NULL;
     const bool is_safe = real != NULL && problem == NULL && text_is_valid(bytes_of_text(path)) &&
                          path_beneath(real, user->root) == NULL && !carried_is_exposed(user, path);
     if (is_safe) {

@@ -2,13 +2,14 @@
 
 #include "host/base/config/folders.h"
 #include "host/base/text/quote.h"
-#include "host/layers/sandbox/mount_rules.h"
 #include "host/layers/sandbox/section.h"
+#include "host/layers/sandbox/sensitive.h"
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
 #include "runtime/base/walk.h"
 #include "runtime/files/secret_names.h"
 #include "runtime/sandbox/homes.h"
+#include "runtime/sandbox/places.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -175,7 +176,7 @@ char *access_check(const struct access *access)
         return NULL;
     }
     char *problem = refuse_taking(
-        access->value, mount_rules_check_opening(access->real, access->kind == ACCESS_WRITE));
+        access->value, sensitive_check_opening(access->real, access->kind == ACCESS_WRITE));
     char *const homes = text_format("%s/homes", folders()->state);
     for (size_t index = 0; problem == NULL && index < access->links.count; index++) {
         if (homes_cover(homes, access->links.items[index])) {

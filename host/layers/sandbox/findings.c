@@ -1,7 +1,7 @@
 #include "host/layers/sandbox/findings.h"
 
 #include "host/base/config/folders.h"
-#include "host/layers/sandbox/mount_rules.h"
+#include "host/layers/sandbox/sensitive.h"
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
@@ -173,7 +173,7 @@ static bool check_outside(struct findings *findings, const char *path, unsigned 
     char *const real = path_resolve_partly(subject);
     struct finding finding = with_cure(FINDING_ABSENT, subject, writes ? ACCESS_WRITE : ACCESS_READ,
                                        is_in_root(findings, subject) ? real : subject);
-    if (mount_rules_holds_secrets(real)) {
+    if (sensitive_holds_secrets(real)) {
         finding.kind = FINDING_WITHHELD;
     } else if (exists && !writes &&
                (path_has_entry(path, ".git") ||

@@ -1,9 +1,11 @@
 #include "host/layers/sandbox/sandbox.h"
 
 #include "host/layers/sandbox/access_question.h"
+#include "host/layers/sandbox/key_files.h"
 #include "host/layers/sandbox/mount_rules.h"
 #include "host/layers/sandbox/root_table.h"
 #include "host/layers/sandbox/sandboxed_work.h"
+#include "host/layers/sandbox/sensitive.h"
 
 const char *sandbox_state_name(enum sandbox_state state)
 {
@@ -40,6 +42,8 @@ static void on_new_policy(struct root_sandbox *sandbox)
 
 static void open_layer(void)
 {
+    sensitive_open();
+    key_files_find();
     mount_rules_open();
     root_table_open(on_new_policy);
 }
@@ -47,9 +51,8 @@ static void open_layer(void)
 /* A root that only its own project's file puts in the sandbox is checked when work is admitted. */
 static char *check_root(const char *path)
 {
-    return policy_files_enables_all(&root_table_latest()->policy_files)
-               ? mount_rules_check_root(path)
-               : NULL;
+    return policy_files_enables_all(&root_table_latest()->policy_files) ? sensitive_check_root(path)
+                                                                        : NULL;
 }
 
 static void describe_server(struct result *result)

@@ -10,6 +10,7 @@ host_sources += files(
   'global_file.c',
   'hints.c',
   'inner_projects.c',
+  'key_files.c',
   'layer.c',
   'mentions.c',
   'merge.c',
@@ -24,5 +25,6 @@ host_sources += files(
   'root_table.c',
   'sandboxed_work.c',
   'section.c',
+  'sensitive.c',
   'trusted_copy.c',
 )

@@ -6,6 +6,7 @@
 #include "host/layers/sandbox/hints.h"
 #include "host/layers/sandbox/mount_rules.h"
 #include "host/layers/sandbox/root_table.h"
+#include "host/layers/sandbox/sensitive.h"
 #include "runtime/egress/proxy.h"
 #include "runtime/system/sockets.h"
 
@@ -255,7 +256,7 @@ static void on_prepared(struct root_sandbox_waiter *waiter, const char *fault)
     struct work *const work = sandboxed->work;
     const struct sandbox_status status = root_sandbox_status(sandbox);
     char *const bad_root =
-        sandbox->policy_files.policy.enabled ? mount_rules_check_root(sandbox->root) : NULL;
+        sandbox->policy_files.policy.enabled ? sensitive_check_root(sandbox->root) : NULL;
     if (status.state == SANDBOX_ERROR) {
         strings_take(&sandboxed->notes,
                      text_format("Earlier sandbox settings applied: %s", status.problem));

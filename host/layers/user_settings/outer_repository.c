@@ -1,7 +1,7 @@
 #include "host/layers/user_settings/outer_repository.h"
 
 #include "host/base/text/pattern.h"
-#include "host/layers/sandbox/mount_rules.h"
+#include "host/layers/sandbox/sensitive.h"
 #include "host/layers/user_settings/git_settings.h"
 #include "runtime/base/io.h"
 #include "runtime/base/locked_file.h"
@@ -93,7 +93,7 @@ struct outer_repository outer_repository_find(const char *root)
         return found;
     }
     /* A repository at the top of a home holds the user's dotfiles. */
-    char *const unfit = mount_rules_check_root(found.top);
+    char *const unfit = sensitive_check_root(found.top);
     char *const marker = text_format("%s/.git", found.top);
     struct stat status;
     if (lstat(marker, &status) == 0 && S_ISDIR(status.st_mode)) {
