@@ -131,7 +131,9 @@ char *path_resolve_partly(const char *path)
 {
     char *const start = memory_copy_text(path);
     char *real = NULL;
-    while (start[0] == '/' && (real = realpath(start, NULL)) == NULL) {
+    /* realpath makes a system call for each name, so a missing path is ruled out with one. */
+    while (start[0] == '/' &&
+           (access(start, F_OK) != 0 || (real = realpath(start, NULL)) == NULL)) {
         *strrchr(start, '/') = '\0';
     }
     const char *const rest = path + strlen(start);
