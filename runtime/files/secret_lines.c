@@ -50,6 +50,7 @@ bool secret_lines_remove(struct bytes text, struct buffer *kept)
             value_indent = is_login && line[key.rm_eo - 1] == ':' ? indent : SIZE_MAX;
             for (const char *rest = line; !is_login && rest != NULL;) {
                 rest = url_skip_login(rest, "//", "/ \t\r\n", kept);
+                rest = rest != NULL ? url_skip_tokens(rest, kept) : NULL;
             }
         }
         free(line);
@@ -57,7 +58,7 @@ bool secret_lines_remove(struct bytes text, struct buffer *kept)
     for (size_t index = 0; index < EXPRESSION_COUNT; index++) {
         regfree(&compiled[index]);
     }
-    return kept->length - before != text.length;
+    return !bytes_equal(text, (struct bytes){buffer_text(kept) + before, kept->length - before});
 }
 
 static bool skip(const char **cursor, const char *word)

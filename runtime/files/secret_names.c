@@ -55,7 +55,7 @@ const char *const secret_whole_patterns[] = {
     NULL,
 };
 
-const char *const secret_lines_patterns[] = {".npmrc", ".yarnrc", ".yarnrc.yml", NULL};
+const char *const secret_lines_patterns[] = {".npmrc", ".yarnrc", ".yarnrc.yml", "pip.conf", NULL};
 
 static const char *const examples[] = {
     "*.example",   "*.sample",   "*.template",   "*.dist",     "*.tpl", "*.pub",

@@ -78,6 +78,9 @@ static void name_what_is_left_out(const struct carried *user)
                      "Commands get your registry settings. These logins are left out: %s",
                      names.data);
     }
+    for (size_t index = 0; index < user->workspaces.count; index++) {
+        log_warning("%s", user->workspaces.items[index]);
+    }
     for (size_t index = 0; index < user->problems.count; index++) {
         log_warning("%s", user->problems.items[index]);
     }

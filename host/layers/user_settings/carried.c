@@ -49,8 +49,9 @@ void carried_free(struct carried *carried)
         free(carried->files[index].text);
     }
     struct strings *const lists[] = {
-        &carried->readable, &carried->writable,    &carried->variables,   &carried->stamped,
-        &carried->logins,   &carried->login_users, &carried->git_folders, &carried->problems};
+        &carried->readable,   &carried->writable,       &carried->variables,   &carried->stamped,
+        &carried->logins,     &carried->login_users,    &carried->git_folders, &carried->problems,
+        &carried->workspaces, &carried->workspace_users};
     for (size_t index = 0; index < COUNT_OF(lists); index++) {
         strings_free(lists[index]);
     }

@@ -29,11 +29,13 @@ struct carried {
 
     struct carried_file *files;
     size_t file_count;
-    struct strings logins;      /* Each that was left out, as "NAME in FILE". */
-    struct strings login_users; /* Beside each, the programs that use it, as "npm|pnpm". */
-    struct strings git_folders; /* Folders of hooks and templates that git's settings name. */
-    char *pnpm_store;           /* If the user's lies outside their home and the root. */
-    struct strings problems;    /* What could not be carried, and the cure. */
+    struct strings logins;          /* Each that was left out, as "NAME in FILE". */
+    struct strings login_users;     /* Beside each, the programs that use it, as "npm|pnpm". */
+    struct strings workspaces;      /* What to say of each workspace above the root. */
+    struct strings workspace_users; /* As login_users. */
+    struct strings git_folders;     /* Folders of hooks and templates that git's settings name. */
+    char *pnpm_store;               /* If the user's lies outside their home and the root. */
+    struct strings problems;        /* What could not be carried, and the cure. */
 };
 
 /* Copies what it needs, and does not block. */

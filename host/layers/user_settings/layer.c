@@ -143,6 +143,13 @@ static void describe(const struct attachment *attachment, struct result *result)
         result_note(result, "Sandbox: %s. The sandbox's settings are in %s.",
                     problems->items[index], note->settings_file);
     }
+    const struct carried *const carried = &note->finding->carried;
+    for (size_t index = 0; index < carried->workspaces.count; index++) {
+        if (names_program(work, carried->workspace_users.items[index])) {
+            result_note(result, "Sandbox: %s. The sandbox's settings are in %s.",
+                        carried->workspaces.items[index], note->settings_file);
+        }
+    }
     if (work->state == WORK_ENDED && work->ending.kind == ENDING_EXITED && work->ending.code != 0) {
         describe_failure(work, note->finding, note->settings_file, result);
     }

@@ -6,6 +6,7 @@ host_sources += files(
   'logins.c',
   'maven.c',
   'outer_repository.c',
+  'outer_workspace.c',
   'private_files.c',
   'registries.c',
   'shell.c',

@@ -5,6 +5,7 @@
 #include "host/base/text/pattern.h"
 #include "host/layers/user_settings/logins.h"
 #include "host/layers/user_settings/maven.h"
+#include "host/layers/user_settings/outer_workspace.h"
 #include "host/layers/user_settings/shell.h"
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
@@ -286,6 +287,7 @@ static void carry_from_above(struct carried *carried)
 {
     static const char *const names[] = {".npmrc", ".yarnrc", ".yarnrc.yml", ".cargo/config.toml"};
     const char *const root = carried->root;
+    struct buffer refusals = {0};
     for (const char *end = root; (end = strchr(end + 1, '/')) != NULL;) {
         char *const folder = text_format("%.*s", (int)(end - root), root);
         for (size_t index = 0;
@@ -297,8 +299,12 @@ static void carry_from_above(struct carried *carried)
             }
             free(source);
         }
+        if (path_beneath(folder, folders()->home) == NULL) {
+            outer_workspace_check(carried, folder, &refusals);
+        }
         free(folder);
     }
+    add_settings(carried, ".npmrc", buffer_finish(&refusals), SYNTAX_LINES);
 }
 
 /* These variables name a file that is read besides the usual one, or in its place. */

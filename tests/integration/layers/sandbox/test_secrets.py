@@ -255,6 +255,8 @@ def test_a_package_managers_settings_lose_only_their_logins(machine, name, kept,
         assert readable(server, name) == kept == server.read(name)["content"]["data"]
     settings.write_text(f"proxy=http://me:{CANARY}@proxy.example/")
     assert readable(server, name) == "proxy=http://proxy.example/"
+    settings.write_text("registry=https://npm.example/q7Xk2Lm9Zp4Rt8Vw/acme/")
+    assert readable(server, name) == "registry=https://npm.example/login-left-out/acme/"
     assert write(server, name, "")["status"] == "access_denied"
     fails(server, f"echo x >> {name}")
 

@@ -1,6 +1,7 @@
 """Package managers' settings, as sandboxed commands get them."""
 
 import configparser
+import json
 import tomllib
 from xml.etree import ElementTree
 
@@ -88,6 +89,17 @@ def test_the_registries_of_a_workspace_above_the_root_apply(machine):
     put(machine.root / ".npmrc", f"@acme:registry={LOGIN}\n")
     machine.root = put(machine.root / "web/package.json", "{}").parent
     assert passes(sandboxed(machine), "cat ~/.npmrc") == f"@acme:registry={URL}\n"
+
+
+@pytest.mark.parametrize("name", ["@acme/ui", "ui"])
+def test_another_member_of_a_workspace_above_the_root_is_never_fetched(machine, name):
+    put(machine.home / ".npmrc", "registry=http://public.test/\nupdate-notifier=false\naudit=false\n")
+    top = put(machine.root / "package.json", '{"workspaces": ["parts/*"]}')
+    put(machine.root / "parts/ui/package.json", json.dumps({"name": name, "version": "1.0.0"}))
+    machine.root = put(machine.root / "parts/web/package.json", json.dumps({"dependencies": {name: "*"}})).parent
+    result = sandboxed(machine).sh("npm install --fetch-retries=0")
+    assert result["exit_code"] == 1 and "network_denied" not in result, result.text
+    assert f"the workspace of {top} is outside the project" in result.text
 
 
 def test_a_failed_command_names_the_logins_that_its_program_went_without(machine):
