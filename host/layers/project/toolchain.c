@@ -124,14 +124,20 @@ static void take_build_programs(struct finder *finder, struct toolchain *toolcha
     }
 }
 
-/* pip's scripts only import a package, and all have this line. */
-static bool is_own_script(const char *path)
+/* A script that is part of no installation. pip's only import a package, and all set sys.argv. */
+static bool is_own_script(const struct finder *finder, const char *path)
 {
+    char *const real = path_resolve_partly(path);
     struct buffer text = {0};
-    const bool is_own = io_read_file(AT_FDCWD, path, O_NOFOLLOW, SETTINGS_BYTES_MAX, &text) &&
-                        text_starts_with(buffer_text(&text), "#!") &&
-                        strstr(text.data, "sys.argv[0] = ") == NULL;
+    struct strings needs = {0};
+    program_files_follow(&finder->user, real, &needs);
+    const bool is_own =
+        (strings_contain(&needs, real) || !path_beneath_any(&needs, real)) &&
+        !place_is_system(real) && io_read_file(AT_FDCWD, real, 0, SETTINGS_BYTES_MAX, &text) &&
+        text_starts_with(buffer_text(&text), "#!") && strstr(text.data, "sys.argv[0] = ") == NULL;
+    strings_free(&needs);
     buffer_free(&text);
+    free(real);
     return is_own;
 }
 
@@ -154,7 +160,7 @@ static void take_replacements(struct finder *finder, struct toolchain *toolchain
         const bool replaces = first != NULL && path_beneath(spelled, first) != NULL &&
                               !strings_contain(&finder->taken, name) &&
                               !is_configured(finder, name);
-        if (replaces && is_own_script(first)) {
+        if (replaces && is_own_script(finder, first)) {
             strings_add(&toolchain->scripts, name);
             strings_add(&finder->taken, name);
         } else if (replaces) {

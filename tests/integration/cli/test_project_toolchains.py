@@ -112,11 +112,12 @@ def test_the_system_program_never_runs_in_place_of_the_users_own(machine):
     (machine.home / ".local/bin").mkdir(parents=True)
     (machine.home / ".local/bin/tac").symlink_to(install(machine.home / ".local/pipx/tac", "tac"))
     script = program(machine.home / ".local/bin/nl", f"echo mine # {CANARY}")
+    (script.parent / "fold").symlink_to(program(machine.home / "dotfiles/fold", f"# {CANARY}"))
     program(machine.home / "late/expand", "echo mine")
     done = init(machine, "--yes", "--shell", env={"PATH": f"{script.parent}:{SYSTEM}:{machine.home}/late", "CFLAGS": "-O3"})
     server = serving(machine)
     assert output_of(server, "tac; echo $CFLAGS | expand") == "tac\n-O3\n"
-    result = server.sh(f"cat {script}; nl")
+    result = server.sh(f"cat {script} {script.parent}/fold; nl")
     assert (result["exit_code"], result.out) == (127, "") and "sonbal allow --read" in result.err
     assert str(script) in done.stderr
     machine.sonbal("allow", "--read", script)
