@@ -23,6 +23,7 @@ enum {
     PATIENCE_MS = 1000,
     /* The kernel announces a close just before the file stops counting as open. */
     CLOSING_MS = 50,
+    PASS_MS = 20,
     EVENT_READS_MAX = 64,
 };
 
@@ -177,7 +178,7 @@ static bool stays_open_for_writing(const char *path, unsigned wait_ms)
 }
 
 /* Returns whether the claim is over. */
-static bool settle(struct claim *claim, bool is_finished)
+static bool settle(struct claim *claim, bool is_finished, bool may_wait)
 {
     const bool is_complete = claim->closes_due == 0 && claim->names_due == 0;
     if (claim->state == CLAIM_VOID) {
@@ -187,7 +188,7 @@ static bool settle(struct claim *claim, bool is_finished)
         return false;
     }
     const bool must_be_closed = is_finished || (is_complete && claim->state == CLAIM_OPENED);
-    if (stays_open_for_writing(claim->path, must_be_closed ? CLOSING_MS : 0)) {
+    if (stays_open_for_writing(claim->path, must_be_closed && may_wait ? CLOSING_MS : 0)) {
         /* Either two have had it open at once, or the command is not done with it. */
         claim->closes_due += claim->closes_due == 0;
         claim->due_ms = io_now_ms() + PATIENCE_MS;
@@ -226,9 +227,14 @@ void claims_settle(pid_t finished, struct strings *ended)
     if (claims.inotify >= 0) {
         take_events();
     }
+    /* No secret is covered meanwhile, so a long pass leaves what can wait to the next. */
+    const uint64_t until_ms = io_now_ms() + PASS_MS;
     for (struct claim *claim = LIST_FIRST(&claims.list), *next; claim != NULL; claim = next) {
         next = LIST_NEXT(claim, link);
-        if (settle(claim, claim->owner == finished)) {
+        const bool is_finished = claim->owner == finished;
+        const bool has_time = io_now_ms() < until_ms;
+        const bool is_urgent = is_finished || claim->state == CLAIM_VOID;
+        if ((has_time || is_urgent) && settle(claim, is_finished, has_time)) {
             end(claim, ended);
         }
     }

@@ -450,6 +450,7 @@ SECRETS = [
     Guard("a_jobs_files_and_the_users_are_told_apart_while_both_write",
           {"is_shown(secret->path) || claims_hold(secret->path)": "true"}),
     Guard("a_file_that_both_have_open_is_hidden", {"return must_be_closed;": "return false;"}),
+    Guard("a_new_secret_is_hidden_before_a_jobs_many_open_files_have_been_judged", {"PASS_MS = 20,": "PASS_MS = 60000,"}),
     Guard("a_failed_write_to_a_secret_does_not_make_the_users_next_one_a_commands",
           {"&& !secrets_hide(path)": ""}),
     Guard("the_file_that_the_users_link_leads_to_is_hidden_and_the_link_stays", {"follow_link(secret);": ""}),
