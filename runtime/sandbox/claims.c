@@ -24,6 +24,8 @@ enum {
     /* The kernel announces a close just before the file stops counting as open. */
     CLOSING_MS = 50,
     PASS_MS = 20,
+    /* Past this in one pass, an ended command's files are not read, and so are hidden. */
+    PASS_BYTES_MAX = 64 * 1024 * 1024,
     EVENT_READS_MAX = 64,
 };
 
@@ -178,7 +180,7 @@ static bool stays_open_for_writing(const char *path, unsigned wait_ms)
 }
 
 /* Returns whether the claim is over. */
-static bool settle(struct claim *claim, bool is_finished, bool may_wait)
+static bool settle(struct claim *claim, bool is_finished, bool may_wait, size_t *bytes_read)
 {
     const bool is_complete = claim->closes_due == 0 && claim->names_due == 0;
     if (claim->state == CLAIM_VOID) {
@@ -196,7 +198,9 @@ static bool settle(struct claim *claim, bool is_finished, bool may_wait)
     }
     struct buffer contents = {0};
     uint64_t digest = 0;
-    const bool is_read = written_read(claim->path, &contents, &digest);
+    const bool is_read =
+        *bytes_read < PASS_BYTES_MAX && written_read(claim->path, &contents, &digest);
+    *bytes_read += contents.length;
     buffer_free(&contents);
     /* What was read is the command's only if nothing else has been announced by now. */
     take_events();
@@ -229,12 +233,13 @@ void claims_settle(pid_t finished, struct strings *ended)
     }
     /* No secret is covered meanwhile, so a long pass leaves what can wait to the next. */
     const uint64_t until_ms = io_now_ms() + PASS_MS;
+    size_t bytes_read = 0;
     for (struct claim *claim = LIST_FIRST(&claims.list), *next; claim != NULL; claim = next) {
         next = LIST_NEXT(claim, link);
         const bool is_finished = claim->owner == finished;
         const bool has_time = io_now_ms() < until_ms;
         const bool is_urgent = is_finished || claim->state == CLAIM_VOID;
-        if ((has_time || is_urgent) && settle(claim, is_finished, has_time)) {
+        if ((has_time || is_urgent) && settle(claim, is_finished, has_time, &bytes_read)) {
             end(claim, ended);
         }
     }
