@@ -13,7 +13,7 @@
 #include <string.h>
 
 /* More than this would bury the one that matters. */
-enum { OPEN_MAX = 16, SAVING_MS = 15 * 1000 };
+enum { QUESTIONS_MAX = 16, SAVING_MS = 15 * 1000 };
 
 /* Whoever waits is told once an "always" is in the file, or after this long on a slow disk. */
 enum { PATIENCE_MS = 40 };
@@ -268,7 +268,7 @@ const char *access_question_ask(struct root_sandbox *sandbox, const struct acces
     }
     if (question != NULL) {
         approval_add_topic(question->approval, request->topic);
-    } else if (open >= OPEN_MAX) {
+    } else if (open >= QUESTIONS_MAX) {
         return "too many questions already wait for the user, who was not asked";
     } else if (!answers_have_room()) {
         return "this server holds too many answers, so the user was not asked";
