@@ -263,7 +263,7 @@ static struct covers *list_wanted(const struct mount_tree *tree, const char *roo
         add(covers, (struct cover){.kind = COVER_EXCLUDES,
                                    .path = memory_copy_text(excludes->files[index].path),
                                    .contents = buffer_bytes(&excludes->files[index].text),
-                                   .mode = S_IRUSR | S_IWUSR});
+                                   .mode = S_IRUSR});
     }
     sort_and_drop_repeats(covers);
     return covers;
@@ -365,7 +365,7 @@ static bool place(struct mount_tree *tree, struct cover *cover, const char *link
     }
     cover->is_placed =
         (is_mounted && (cover->kind == COVER_PIN || is_same_file(&status, source))) ||
-        mount_tree_attach(tree, source, target, cover->kind == COVER_EXCLUDES);
+        mount_tree_attach(tree, source, target, false);
     io_close(&target);
     return cover->is_placed;
 }
