@@ -77,7 +77,9 @@ static const char *read_setting(const char *cursor, const char *section, struct 
     struct buffer name = {0};
     struct buffer value = {0};
     cursor = read_name(cursor, &name);
-    if (*cursor == '=') {
+    if (strchr(buffer_text(&name), '.') != NULL) {
+        cursor = NULL; /* git allows one only in a section's name. */
+    } else if (*cursor == '=') {
         cursor = read_value(cursor + 1, &value);
     } else {
         buffer_append_text(&value, "true");

@@ -42,6 +42,7 @@ static const struct {
 
 static struct {
     int root;
+    char *printed;
     char *database;
     struct buffer saved; /* The database, with two steps. */
 } scene;
@@ -79,11 +80,11 @@ void fuzz_prepare(void)
     core_rig_open();
     char *const root = text_format("%s/project", core_rig.folder);
     char *const store = text_format("%s/history/project", core_rig.folder);
-    char *const printed = text_format("%s/printed", core_rig.folder);
+    scene.printed = text_format("%s/printed", core_rig.folder);
     json_t *const project =
         json_pack("{s:s,s:s,s:i,s:i,s:i}", "root", root, "store", store, "max_bytes", 1 << 24,
                   "max_file_bytes", 1 << 20, "max_read_bytes", 1 << 20);
-    REQUIRE(io_make_folders(root, 0700) && freopen(printed, "w+", stdout) != NULL);
+    REQUIRE(io_make_folders(root, 0700));
     checkpoint_prepare(project, true);
     take_step("a", "one\ntwo\n");
     take_step("a", "one\nthree\n");
@@ -93,7 +94,6 @@ void fuzz_prepare(void)
     scene.database = text_format("%s/history.db", store);
     REQUIRE(io_read_file(AT_FDCWD, scene.database, 0, BUFFER_MAX, &scene.saved));
     json_decref(project);
-    free(printed);
     free(store);
     free(root);
 }
@@ -125,7 +125,7 @@ static void spoil(unsigned cell, unsigned row, struct bytes value)
 
 static void run(int (*action)(const json_t *request), const json_t *request)
 {
-    REQUIRE(fseek(stdout, 0, SEEK_SET) == 0 && ftruncate(STDOUT_FILENO, 0) == 0);
+    REQUIRE(freopen(scene.printed, "w+", stdout) != NULL);
     action(request);
     if (store_problem() != NULL || !store_commit()) {
         store_close();

@@ -12,6 +12,22 @@ enum {
     PARAMETER_MAX = 500,
 };
 
+static bool continues_character(char byte)
+{
+    return ((unsigned char)byte & 0xc0) == 0x80;
+}
+
+/* Whether `next` belongs to an escape sequence. One that is too long, or is broken off by a
+ * character beyond ASCII, ends between two characters, so that valid text stays valid. */
+static bool sequence_takes(struct escape_reader *reader, char next)
+{
+    const unsigned limit = SEQUENCE_BYTES_MAX + (continues_character(next) ? TEXT_CONTEXT : 0U);
+    if (reader->length >= limit || (reader->state != ESCAPE_STRING && (next & 0x80) != 0)) {
+        reader->state = ESCAPE_NONE;
+    }
+    return reader->state != ESCAPE_NONE;
+}
+
 /* Takes one byte of an escape sequence. Returns the final byte of a control sequence that it ends,
  * or a newline that broke a sequence off, or else 0. */
 static char read_escape(struct escape_reader *reader, char byte)
@@ -21,7 +37,8 @@ static char read_escape(struct escape_reader *reader, char byte)
         *reader = (struct escape_reader){.state = ESCAPE_BEGUN};
         return 0;
     }
-    bool goes_on = byte != '\n' && ++reader->length < SEQUENCE_BYTES_MAX;
+    reader->length++;
+    bool goes_on = byte != '\n';
     if (state == ESCAPE_STRING) {
         goes_on = goes_on && byte != '\a';
     } else if (state == ESCAPE_CONTROL_SEQUENCE) {
@@ -83,7 +100,7 @@ void escapes_strip(struct escape_reader *reader, struct bytes data, bool keeps_r
     size_t count = 0;
     while (data.length > 0) {
         size_t length = 1;
-        if (reader->state != ESCAPE_NONE || data.data[0] == ESC) {
+        if (sequence_takes(reader, data.data[0]) || data.data[0] == ESC) {
             text[count] = read_escape(reader, data.data[0]);
             count += text[count] == '\n';
         } else if (keeps_returns || (data.data[0] != '\r' && data.data[0] != '\b')) {
@@ -94,11 +111,6 @@ void escapes_strip(struct escape_reader *reader, struct bytes data, bool keeps_r
         data = after(data, length);
     }
     buffer_commit(plain, count);
-}
-
-static bool continues_character(char byte)
-{
-    return ((unsigned char)byte & 0xc0) == 0x80;
 }
 
 static size_t count_characters(struct bytes text)
@@ -283,7 +295,7 @@ void screen_feed(struct screen *screen, struct bytes data, struct capture *text)
     buffer_reserve(&screen->window, 0);
     while (data.length > 0) {
         const char byte = data.data[0];
-        const size_t length = screen->reader.state == ESCAPE_NONE ? plain_length(data) : 0;
+        const size_t length = sequence_takes(&screen->reader, byte) ? 0 : plain_length(data);
         screen->has_changed |= length == 0;
         if (length > 0) {
             write_plain(screen, (struct bytes){data.data, length}, text);
