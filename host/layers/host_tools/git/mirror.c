@@ -13,6 +13,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -232,12 +233,40 @@ bool mirror_enter(const char *folder, const char *url)
     return entered;
 }
 
+static int remove_if_lock(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    const char *const ending = strrchr(path, '.');
+    (void)status;
+    (void)place;
+    if (kind == FTW_F && ending != NULL && strcmp(ending, ".lock") == 0) {
+        unlink(path);
+    }
+    return 0;
+}
+
+/* A git that was killed leaves its lock files, which would fail every later fetch and push. Only a
+ * fetch takes them, so none is in use while this helper has the mirror's own lock. */
+static void remove_stale_locks(void)
+{
+    enum { OPEN_FOLDERS_MAX = 16 };
+    static const char *const files[] = {"packed-refs.lock", "packed-refs.new",
+                                        "objects/maintenance.lock", "reftable/tables.list.lock"};
+    for (size_t index = 0; index < COUNT_OF(files); index++) {
+        unlink(files[index]);
+    }
+    nftw("refs", remove_if_lock, OPEN_FOLDERS_MAX, FTW_PHYS);
+}
+
 /* The call's timeout bounds the wait for the lock. */
 bool mirror_fetch(const char *option, struct bytes refspecs)
 {
     int lock = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    const bool is_locked = lock >= 0 && flock(lock, LOCK_EX) == 0;
+    if (is_locked) {
+        remove_stale_locks();
+    }
     const bool fetched =
-        lock >= 0 && flock(lock, LOCK_EX) == 0 &&
+        is_locked &&
         git_run((const char *[]){"fetch", "--quiet", "--no-tags", "--no-write-fetch-head",
                                  "--no-recurse-submodules", option, "--stdin", MIRROR_REMOTE, NULL},
                 (struct git_streams){.input = refspecs}) == 0;

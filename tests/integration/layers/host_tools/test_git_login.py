@@ -294,3 +294,14 @@ def test_a_push_and_then_a_pull_request(machine):
 def test_allowing_a_remote_again_warns_of_nothing(machine, server):
     done = machine.sonbal("allow", "--git", "origin")
     assert (done.returncode, done.stderr) == (0, "") and "Push to" in done.stdout
+
+
+def test_the_locks_that_a_killed_git_left_in_the_mirror_stop_nothing(machine, server):
+    passes(server, "git push -q origin HEAD:agent/gone; git push -q origin HEAD:agent/one")
+    [mirror] = machine.state.glob("git/*/*.git")
+    for name in "refs/heads/main.lock", "packed-refs.lock":
+        put(mirror / name, "")
+    commit_at_remote(machine, "refs/heads/main", "Theirs")
+    git(machine, "branch", "-D", "agent/gone", cwd=machine.remote)
+    passes(server, f"{COMMIT} Mine; git push -q origin HEAD:agent/one")
+    assert remote_refs(machine)["heads/agent/one"] == "Mine"
