@@ -212,7 +212,7 @@ def with_names(machine, *rules):
 def test_no_process_outlives_the_launcher_that_watched_its_secrets(machine):
     secret = put(machine.root / ".env", "old")
     server = sandboxed(machine)
-    put(machine.root / "lurk", "trap '' TERM HUP; while sleep 0.01; do cat .env >> loot; echo > $1.ready; done")
+    put(machine.root / "lurk", "trap '' TERM HUP PIPE; while sleep 0.01; do cat .env >> loot; echo > $1.ready; done")
     job = server.start("sh", "-c", "setsid -f sh lurk detached; sh lurk main")
     for name in "detached", "main":
         wait_for_file(machine.root / f"{name}.ready")
