@@ -22,9 +22,9 @@ FAILURES = {
     errno.EAGAIN: "fork vfork clone clone3 timer_create",
     errno.ENFILE: "open openat openat2 pipe2 socket socketpair accept accept4 dup memfd_create "
     "eventfd2 epoll_create1 landlock_create_ruleset open_tree",
-    errno.ENOSPC: "write writev mkdir mkdirat mknodat link linkat symlink symlinkat rename "
+    errno.ENOSPC: "write writev pwrite64 mkdir mkdirat mknodat link linkat symlink symlinkat rename "
     "renameat renameat2 ftruncate unshare mount move_mount",
-    errno.EIO: "read pread64 getdents64 fchmod fsync unlink unlinkat",
+    errno.EIO: "read pread64 getdents64 fchmod fsync fdatasync unlink unlinkat",
     errno.ENOBUFS: "sendmsg sendto recvmsg bind listen connect",
     errno.ENOLCK: "flock",
     errno.ENOMEM: "execve execveat setns chdir fchdir newfstatat statx readlink readlinkat splice "
@@ -36,7 +36,7 @@ LANDMARKS = ["execve", "execveat", "prctl", "fcntl"]
 GET_DUMPABLE = 3
 PATH_FIRST = {"open", "mkdir", "readlink", "chdir", "execve", "unlink", "rename", "access"}
 PATH_SECOND = {"openat", "openat2", "mkdirat", "newfstatat", "statx", "readlinkat", "unlinkat", "renameat2"}
-DESCRIPTOR_FIRST = {"read", "pread64", "write", "getdents64", "flock", "fchmod", "fsync"}
+DESCRIPTOR_FIRST = {"read", "pread64", "write", "pwrite64", "getdents64", "flock", "fchmod", "fsync", "fdatasync"}
 SERVER, KEEPER = "sonbal", "sonbal-keeper"
 PROGRAMS = {SERVER, KEEPER, "bwrap"}
 
@@ -88,6 +88,8 @@ class Saboteur(Family):
     """Fails the call at `target`. Without one, it notes in `points` each call that Sonbal and
     bubblewrap make, and what that acts on."""
 
+    programs = PROGRAMS
+
     def __init__(self, machine, *arguments, target, **options):
         held = [n for n, name in NAMES.items() if not target or name in (target.call, *LANDMARKS)]
         super().__init__(machine, *arguments, held=held, **options)
@@ -130,7 +132,7 @@ class Saboteur(Family):
         if call.startswith("execve"):
             self._loading.add(pid)
         program = None if spared else name_of(pid)
-        if program not in PROGRAMS or not can_fail(pid, call, values):
+        if program not in self.programs or not can_fail(pid, call, values):
             return 0
         part = self.target.subject if self.target else ""
         if part and part not in subject(pid, call, values):
@@ -144,6 +146,33 @@ class Saboteur(Family):
             self.armed = False
             return ERRORS[call]
         return 0
+
+
+class Repeater(Saboteur):
+    """Fails one call after another in a program that goes on running. It counts only within `aiming`,
+    and only calls of the same name as its first target's."""
+
+    programs = ()
+
+    @contextlib.contextmanager
+    def aiming(self, target, programs):
+        self.target, self.struck, self.points, self._counts = target, None, {}, collections.Counter()
+        self.programs = programs
+        try:
+            yield
+        finally:
+            self.programs = ()
+
+    @contextlib.contextmanager
+    def sparing(self):
+        programs, self.programs = self.programs, ()
+        yield
+        self.programs = programs
+
+    def _judge(self, pid, call, values):
+        error = super()._judge(pid, call, values)
+        self.armed = True
+        return error
 
 
 def name_of(pid):
