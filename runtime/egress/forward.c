@@ -162,6 +162,12 @@ bool forward_adopt(struct forward *forward, const struct forward_route *route)
     return fits;
 }
 
+uint16_t forward_published_port(const struct forward *forward)
+{
+    const bool listens = forward->route.kind == FORWARD_PUBLISHED && forward->listener != NULL;
+    return listens ? forward->route.target.port : 0;
+}
+
 bool forward_leads_to_host(const struct forward *forward, uint16_t port)
 {
     return forward->route.kind == FORWARD_HOST_PORT && forward->route.target.port == port;

@@ -33,6 +33,9 @@ bool forward_routes_collide(const struct forward_route *first, const struct forw
 /* If `route` listens where the forward does, the forward takes it on, and true is returned. */
 bool forward_adopt(struct forward *forward, const struct forward_route *route);
 
+/* The port on which it listens on the host now, or 0. */
+uint16_t forward_published_port(const struct forward *forward);
+
 bool forward_leads_to_host(const struct forward *forward, uint16_t port);
 
 /* Established connections go on. */

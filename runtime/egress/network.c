@@ -1,8 +1,10 @@
 #include "runtime/egress/network.h"
 
+#include "runtime/base/io.h"
 #include "runtime/egress/forward.h"
 #include "runtime/egress/transparent.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 struct routes {
@@ -179,6 +181,31 @@ void network_list_failures(const struct network *network, struct strings *publis
     for (size_t index = 0; index < network->forward_count; index++) {
         forward_list_failure(network->forwards[index], published, forwarded);
     }
+}
+
+struct port_list network_published_ports(const struct network *network)
+{
+    struct port_list ports = {0};
+    for (size_t index = 0; index < network->forward_count; index++) {
+        const uint16_t port = forward_published_port(network->forwards[index]);
+        if (port != 0 && ports.count < NETWORK_PORTS_MAX) {
+            ports.items[ports.count++] = port;
+        }
+    }
+    return ports;
+}
+
+/* SO_REUSEADDR is set as libuv sets it, so that closed connections do not count. */
+int network_try_port(uint16_t port)
+{
+    const union socket_address name = address_to_socket(&address_loopback4, port);
+    int probe = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    const bool bound = probe >= 0 &&
+                       setsockopt(probe, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) == 0 &&
+                       bind(probe, &name.any, sizeof(struct sockaddr_in)) == 0;
+    const int error = bound ? 0 : errno;
+    io_close(&probe);
+    return error;
 }
 
 void network_close(struct network *network)

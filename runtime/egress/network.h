@@ -37,6 +37,12 @@ void network_configure(struct network *network, const struct hostname_rules *rul
 void network_list_failures(const struct network *network, struct strings *published,
                            struct strings *forwarded);
 
+/* The published ports that are open on the host now. */
+struct port_list network_published_ports(const struct network *network);
+
+/* Returns 0 if the port could be published now, and otherwise the errno of bind(). */
+int network_try_port(uint16_t port);
+
 /* Ends every connection. Close its proxies first. */
 void network_close(struct network *network);
 

@@ -7,6 +7,7 @@
 #include "host/cli/commands/allow_git.h"
 #include "host/cli/commands/open_report.h"
 #include "host/core/server/core.h"
+#include "host/layers/control/control.h"
 #include "host/layers/events/events.h"
 #include "host/layers/host_tools/shim/shim.h"
 #include "host/layers/project/kind.h"
@@ -18,6 +19,7 @@
 #include "runtime/base/log.h"
 #include "runtime/base/text.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -74,13 +76,63 @@ static void record(const struct order *order, const struct access *access)
                             value_of_text(access->value)));
 }
 
+/* Whether a running server has the port open for a project that the order concerns. */
+static bool is_published(const struct order *order, uint16_t port)
+{
+    json_t *const servers = json_array();
+    bool found = false;
+    control_query_all(folders()->state, servers);
+    for (size_t server = 0; server < json_array_size(servers); server++) {
+        size_t index = 0;
+        const json_t *workspace = NULL;
+        json_array_foreach (json_object_get(json_array_get(servers, server), "workspaces"), index,
+                            workspace) {
+            const json_t *const ports = json_object_get(workspace, "ports");
+            for (size_t each = 0; each < json_array_size(ports); each++) {
+                found |= json_integer_value(json_array_get(ports, each)) == port &&
+                         (order->root == NULL || value_member_is(workspace, "root", order->root));
+            }
+        }
+    }
+    json_decref(servers);
+    return found;
+}
+
+/* Returns false after logging that the port cannot be opened on the host. */
+static bool check_port(const struct order *order, const struct access *access,
+                       const struct policy *policy)
+{
+    /* With the host's network, a job itself holds the port. */
+    const int error = access->kind == ACCESS_PORT && policy_isolates_network(policy)
+                          ? network_try_port(access->port)
+                          : 0;
+    if (error == 0 || is_published(order, access->port)) {
+        return true;
+    }
+    log_error("cannot publish port %u on this machine's 127.0.0.1: %s; %s", access->port,
+              strerror(error),
+              error == EACCES ? "only root may use so low a port, so serve on one from 1024 up"
+                              : "stop the program that holds it, or serve on another port");
+    return false;
+}
+
+static void await_servers(void)
+{
+    const size_t late = control_reload_all(folders()->state);
+    if (late > 0) {
+        log_warning("%zu running server(s) did not confirm the change, which may reach their jobs "
+                    "late; `sonbal status` lists the servers",
+                    late);
+    }
+}
+
 static bool add(const struct order *order, const struct access *access, const char *ability)
 {
     const char *const root = order->root != NULL ? order->root : "/";
     const struct policy *const policy = find_policy(order);
     bool changed = false;
     if (policy == NULL || !project_check(access_check(access)) ||
-        !project_check(access_judge(access, policy, root))) {
+        !project_check(access_judge(access, policy, root)) || !check_port(order, access, policy)) {
         return false;
     }
     const bool is_on = order->root == NULL || policy->enabled || kind_has_file(root, RULES_FILE);
@@ -145,6 +197,9 @@ static bool change_access(const struct order *order)
         char *const ability = access_describe(&access);
         done = (order->removes ? take_away : add)(order, &access, ability);
         free(ability);
+    }
+    if (done) {
+        await_servers();
     }
     access_free(&access);
     return done;

@@ -247,6 +247,29 @@ static void on_changes(uv_poll_t *poll, int status, int events)
     }
 }
 
+void approvals_recheck(void)
+{
+    struct approval *approval = NULL;
+    LIST_FOREACH(approval, &all.approvals, link)
+    {
+        if (approval->phase == PHASE_HOLDING) {
+            look_soon(approval);
+        }
+    }
+}
+
+bool approvals_are_rechecking(void)
+{
+    const struct approval *approval = LIST_FIRST(&all.approvals);
+    while (approval != NULL &&
+           !(approval->phase == PHASE_HOLDING &&
+             (approval->is_looking || (uv_is_active((const uv_handle_t *)&approval->timer) &&
+                                       uv_timer_get_due_in(&approval->timer) == 0)))) {
+        approval = LIST_NEXT(approval, link);
+    }
+    return approval != NULL;
+}
+
 static int obtain_changes(void)
 {
     if (all.changes < 0 && (all.changes = changes_open()) >= 0) {

@@ -63,6 +63,10 @@ void approval_withdraw(struct approval *approval);
 /* Says that an "always" was saved, or why not. In that case it holds as a plain yes does. */
 void approval_confirm(struct approval *approval, const char *problem);
 
+/* Starts to check, for each yes that is in force, whether the user has taken it back. */
+void approvals_recheck(void);
+bool approvals_are_rechecking(void);
+
 /* Has `announce` called with each new question, as approval_store_list gives it, once that can be
  * answered. */
 void approvals_announce_with(void (*announce)(const json_t *question));

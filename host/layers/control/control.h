@@ -24,6 +24,10 @@ json_t *control_answer(const json_t *request);
  * folder. Blocks. */
 bool control_query_all(const char *state, json_t *servers);
 
+/* Has each of those servers apply the policy files as they are now, and waits a bounded time for
+ * that. Returns how many did not confirm it. Blocks. */
+size_t control_reload_all(const char *state);
+
 /* Connects to the server of that name. Gives -1 and sets errno. */
 int control_connect(const char *state, const char *name);
 

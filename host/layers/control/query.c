@@ -68,12 +68,17 @@ json_t *control_ask(int connection, const json_t *request)
     return status;
 }
 
+/* A killed server leaves its socket, and `sonbal relay` makes none. */
+static bool is_running(int connection)
+{
+    return connection >= 0 || (errno != ECONNREFUSED && !error_is_out_of_reach(errno));
+}
+
 static void query(const char *state, const char *name, json_t *servers)
 {
     json_t *const request = json_pack("{s:s}", "request", "status");
     int connection = control_connect(state, name);
-    /* A killed server leaves its socket, and `sonbal relay` makes none. */
-    if (connection >= 0 || (errno != ECONNREFUSED && !error_is_out_of_reach(errno))) {
+    if (is_running(connection)) {
         json_t *status = connection >= 0 ? control_ask(connection, request) : NULL;
         status = status != NULL ? status : json_pack("{s:s}", "problem", "it does not answer");
         json_object_del(status, "v");
@@ -97,4 +102,37 @@ bool control_query_all(const char *state, json_t *servers)
     free(parent);
     errno = error;
     return error == 0;
+}
+
+/* The server pauses between its answers, so this does not spin. */
+static bool await_reload(int connection)
+{
+    const uint64_t deadline = io_now_ms() + ANSWER_MS;
+    bool is_done = false;
+    bool goes_on = true;
+    for (const char *name = "reload"; goes_on && io_now_ms() < deadline; name = "reloading") {
+        json_t *const request = json_pack("{s:s}", "request", name);
+        json_t *const answer = control_ask(connection, request);
+        is_done = json_is_false(json_object_get(answer, "reloading"));
+        goes_on = json_is_true(json_object_get(answer, "reloading"));
+        json_decref(answer);
+        json_decref(request);
+    }
+    return is_done;
+}
+
+size_t control_reload_all(const char *state)
+{
+    char *const parent = text_format("%s/servers", state);
+    struct strings names = {0};
+    size_t unconfirmed = 0;
+    locked_file_list(parent, &names);
+    for (size_t index = 0; index < names.count; index++) {
+        int connection = control_connect(state, names.items[index]);
+        unconfirmed += is_running(connection) && (connection < 0 || !await_reload(connection));
+        io_close(&connection);
+    }
+    strings_free(&names);
+    free(parent);
+    return unconfirmed;
 }

@@ -2,9 +2,11 @@
 #include "host/base/json/value.h"
 #include "host/base/text/timestamp.h"
 #include "host/core/connectors/state.h"
+#include "host/layers/approvals/approval.h"
 #include "host/layers/control/control.h"
 #include "host/layers/control/jobs.h"
 #include "host/layers/events/events.h"
+#include "host/layers/sandbox/sandbox.h"
 
 #include <unistd.h>
 
@@ -15,12 +17,23 @@ void control_note_start(void)
     started_at = timestamp_now();
 }
 
+static json_t *list_ports(const char *root)
+{
+    const struct port_list ports = sandbox_published_ports(root);
+    json_t *const list = json_array();
+    for (size_t index = 0; index < ports.count; index++) {
+        json_array_append_new(list, json_integer(ports.items[index]));
+    }
+    return list;
+}
+
 static json_t *list_workspaces(void)
 {
     json_t *const list = json_array();
     for (size_t index = 0; workspace_at(index) != NULL; index++) {
         const struct workspace *const workspace = workspace_at(index);
-        json_t *const entry = json_pack("{s:o}", "root", value_of_text(workspace->root.path));
+        json_t *const entry = json_pack("{s:o,s:o}", "root", value_of_text(workspace->root.path),
+                                        "ports", list_ports(workspace->root.path));
         origin_describe(&workspace->holder, entry);
         json_array_append_new(list, entry);
     }
@@ -41,13 +54,25 @@ static json_t *answer_status(const json_t *request)
                      list_workspaces());
 }
 
+static json_t *answer_reloading(const json_t *request)
+{
+    (void)request;
+    return json_pack("{s:b}", "reloading", sandbox_is_reloading() || approvals_are_rechecking());
+}
+
+static json_t *answer_reload(const json_t *request)
+{
+    sandbox_reload();
+    approvals_recheck();
+    return answer_reloading(request);
+}
+
 static const struct {
     const char *name;
     json_t *(*answer)(const json_t *request);
 } requests[] = {
-    {"status", answer_status},
-    {"output", control_answer_output},
-    {"stop", control_answer_stop},
+    {"status", answer_status}, {"output", control_answer_output}, {"stop", control_answer_stop},
+    {"reload", answer_reload}, {"reloading", answer_reloading},
 };
 
 json_t *control_answer(const json_t *request)

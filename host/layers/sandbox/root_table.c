@@ -1,5 +1,6 @@
 #include "host/layers/sandbox/root_table.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <uv.h>
 
@@ -17,6 +18,7 @@ static struct {
     size_t count;
     uv_timer_t timer;
     void (*on_change)(struct root_sandbox *sandbox);
+    size_t reloads; /* Under way for sandbox_reload. */
     bool closed;
 } table = {.sandboxes = TAILQ_HEAD_INITIALIZER(table.sandboxes)};
 
@@ -164,6 +166,38 @@ static void on_announcement(void)
 void root_table_poll(void)
 {
     poll_within(POLL_MS);
+}
+
+static void on_reloaded(struct root_sandbox_waiter *waiter, const char *fault)
+{
+    (void)fault;
+    table.reloads--;
+    free(waiter);
+}
+
+void sandbox_reload(void)
+{
+    struct root_sandbox *sandbox = NULL;
+    TAILQ_FOREACH (sandbox, &table.sandboxes, link) {
+        if (sandbox->network != NULL && !table.closed) {
+            struct root_sandbox_waiter *const waiter = memory_zeroed(sizeof *waiter);
+            waiter->on_prepared = on_reloaded;
+            table.reloads++;
+            root_sandbox_prepare(sandbox, waiter);
+        }
+    }
+}
+
+bool sandbox_is_reloading(void)
+{
+    return table.reloads > 0;
+}
+
+struct port_list sandbox_published_ports(const char *root)
+{
+    const struct root_sandbox *const sandbox = root_table_find(root);
+    return sandbox != NULL && sandbox->network != NULL ? network_published_ports(sandbox->network)
+                                                       : (struct port_list){0};
 }
 
 struct inspection {

@@ -41,6 +41,13 @@ struct sandbox_watcher {
 /* After sandbox_inspect. A root has at most one watcher, and NULL removes it. */
 void sandbox_watch(const char *root, struct sandbox_watcher *watcher);
 
+/* Starts to apply the policy files, as they are now, to every root that has a sandbox. */
+void sandbox_reload(void);
+bool sandbox_is_reloading(void);
+
+/* The ports that this process has open on the host for the root. */
+struct port_list sandbox_published_ports(const char *root);
+
 /* What this process demands of all its work, whatever the files say. A zeroed one is nothing. */
 struct sandbox_demands {
     bool always;       /* It is on, and `ifUnavailable` does not apply. */

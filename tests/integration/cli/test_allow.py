@@ -1,11 +1,13 @@
 """`sonbal allow` opens and closes hosts, paths and ports in the user's own sandbox.json."""
 
 import json
+import socket
 import subprocess
 
 import pytest
 from support.events import await_event
 from support.machine import PREFIX, SONBAL
+from support.origins import reserve_port
 from support.project import locked
 from support.sandbox import CANARY, put, rule
 
@@ -44,6 +46,41 @@ def test_a_path_opens_and_closes_for_a_running_server(machine):
     allow(machine, "--remove", "--read", data)
     assert reach() == ("", False)
     assert settings(machine) == {"enabled": False}
+
+
+def is_open(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
+def test_a_port_is_open_or_closed_by_the_time_that_allow_returns(machine):
+    server = locked(machine)
+    server.start("sleep", "100")
+    with reserve_port() as holder:
+        port = holder.getsockname()[1]
+        for _ in range(3):
+            assert allow(machine, "--port", port).stderr == "" and is_open(port)
+            assert "already" in allow(machine, "--port", port).stdout
+            assert allow(machine, "--port", port, "--remove").stderr == "" and not is_open(port)
+
+
+def test_allow_says_so_if_a_server_does_not_confirm(machine):
+    (machine.state / "servers/mute").mkdir(parents=True)
+    with socket.create_server(str(machine.state / "servers/mute/control"), family=socket.AF_UNIX) as mute:
+        mute.settimeout(20)
+        with subprocess.Popen([SONBAL, "allow", "example.org"], **machine.options(stderr=subprocess.PIPE)) as process:
+            with mute.accept()[0] as caller:
+                assert b"reload" in caller.recv(100)
+            assert b"1 running server(s) did not confirm" in process.stderr.read()
+    assert process.returncode == 0
+
+
+def test_a_port_that_cannot_be_published_is_refused(unprivileged):
+    with socket.create_server(("127.0.0.1", 0)) as rival:
+        assert "stop the program that holds it" in refused(unprivileged, "--port", rival.getsockname()[1])
+    with open("/proc/sys/net/ipv4/ip_unprivileged_port_start") as lowest:
+        if int(lowest.read()) > 80:
+            assert "only root may use" in refused(unprivileged, "--port", 80)
 
 
 def test_each_thing_is_written_once_and_for_its_own_scope(machine):

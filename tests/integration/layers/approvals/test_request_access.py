@@ -6,7 +6,6 @@ import urllib.request
 from support.events import await_event
 from support.host_tools import await_question, questions, succeeds
 from support.origins import REMOTE, Origin, allow, deny, reserve_port
-from support.processes import wait_until
 from support.project import locked, report
 from support.sandbox import CANARY, put, rule
 
@@ -68,10 +67,13 @@ def test_a_port_is_published_at_once(machine):
         assert answered(machine, server, "approve", port=ports[0])["status"] == "granted"
         assert page(ports[0]) == CANARY
         succeeds(machine, "allow", "--port", str(ports[1]))
-        wait_until(lambda: page(ports[1]) == CANARY, "the port to open")
+        assert page(ports[1]) == CANARY
         assert opened(machine) == {("port", str(ports[0]), True), ("port", str(ports[1]), False)}
         succeeds(machine, "allow", "--port", str(ports[1]), "--remove")
-        wait_until(lambda: page(ports[1]) is None, "the port to close")
+        assert page(ports[1]) is None
+        succeeds(machine, "allow", "--port", str(ports[0]))
+        succeeds(machine, "allow", "--port", str(ports[0]), "--remove")
+        assert page(ports[0]) is None
 
 
 def test_a_no_is_remembered_also_for_connections_and_wider_requests(machine):
