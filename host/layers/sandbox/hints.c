@@ -1,17 +1,21 @@
 #include "host/layers/sandbox/hints.h"
 
+#include "host/base/text/quote.h"
 #include "host/layers/sandbox/findings.h"
 #include "host/layers/sandbox/root_sandbox.h"
+#include "runtime/base/io.h"
 #include "runtime/base/offload.h"
 #include "runtime/base/path.h"
 #include "runtime/egress/proxy.h"
+#include "runtime/git/config.h"
 #include "runtime/sandbox/view.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* A command says why it failed near the end of what it writes. */
-enum { LOOK_BYTES = 8 * 1024, GATHER_MS = 2000 };
+enum { LOOK_BYTES = 8 * 1024, GATHER_MS = 2000, REMOTE_NAME_BYTES_MAX = 255 };
 
 enum { EXIT_NO_PROGRAM = 127, EXIT_GIT_FATAL = 128, EXIT_SSH_ERROR = 255 };
 
@@ -20,6 +24,7 @@ struct gathering {
     struct hints_request request;
     struct descriptors view;
     struct findings findings;
+    struct strings git_settings; /* The project's, if the command ran git. */
     bool is_stuck;
 };
 
@@ -121,6 +126,61 @@ static bool has_any(const struct mentions *mentions, const char *const *words, u
     return false;
 }
 
+static const char *const git[] = {"git", NULL};
+
+/* Whether the command tried to connect to a host that the URL names. */
+static bool was_contacted(const struct hints_request *request, const char *url)
+{
+    const struct strings *const denied = request->work->denied_targets;
+    const struct endpoint *const reached = &request->traffic->reached;
+    bool found = reached->port != 0 && strcasestr(url, reached->host) != NULL;
+    for (size_t index = 0; !found && index < denied->count; index++) {
+        const char *const target = denied->items[index];
+        const char *const port = strrchr(target, ':');
+        char *const host = text_format(
+            "%.*s", (int)(port != NULL ? (size_t)(port - target) : strlen(target)), target);
+        found = strcasestr(url, host) != NULL;
+        free(host);
+    }
+    return found;
+}
+
+/* The `sonbal allow --git` line for the remote that the command most likely meant: one on the host
+ * that it tried, then one that it named, then origin. The caller frees it. */
+static char *git_grant_command(const struct gathering *gathering)
+{
+    const struct mentions *const mentions = &gathering->findings.mentions;
+    const struct strings *const pairs = &gathering->git_settings;
+    char *best = NULL;
+    unsigned best_score = 0;
+    for (size_t index = 0; index + 1 < pairs->count; index += 2) {
+        const struct bytes found = git_config_subsection(pairs->items[index], "remote", "url");
+        if (found.data == NULL || found.length > REMOTE_NAME_BYTES_MAX) {
+            continue;
+        }
+        char *const name = text_format("%.*s", (int)found.length, found.data);
+        const unsigned score =
+            (was_contacted(&gathering->request, pairs->items[index + 1]) ? 4U : 0) +
+            (has_any(mentions, (const char *[]){name, NULL}, 0) ? 2U : 0) +
+            (strcmp(name, "origin") == 0 ? 1U : 0);
+        if (score > best_score) {
+            free(best);
+            best = memory_copy_text(name);
+            best_score = score;
+        }
+        free(name);
+    }
+    const bool names_origin = has_any(mentions, (const char *[]){"origin", NULL}, 0);
+    char *const options = access_command_options(gathering->request.sandbox->root);
+    struct buffer line = {0};
+    buffer_append_text(&line, "sonbal allow --git ");
+    quote_if_needed(&line, best != NULL ? best : names_origin ? "origin" : "REMOTE");
+    buffer_append_text(&line, options);
+    free(options);
+    free(best);
+    return buffer_finish(&line);
+}
+
 /* What the sandbox withholds from every command leaves no trace in a file. So these go by the
  * program that ran, and by whether it got through to a host. */
 static void add_standing_fact(const struct gathering *gathering)
@@ -135,15 +195,14 @@ static void add_standing_fact(const struct gathering *gathering)
     const int code = request->work->ending.code;
     if (reached->port != 0 && (code == EXIT_GIT_FATAL || code == EXIT_SSH_ERROR) &&
         has_any(mentions, remote, MENTION_RUN)) {
-        char *const options = access_command_options(request->sandbox->root);
+        char *const grant = git_grant_command(gathering);
         strings_take(
             request->notes,
             text_format("Sandbox: this reached %s:%u, but without the user's keys, ssh agent "
                         "and logins, which no rule in %s opens. If it needs them, ask the "
-                        "user to run it, or to lend them to git with: sonbal allow --git "
-                        "origin%s",
-                        reached->host, reached->port, file, options));
-        free(options);
+                        "user to run it, or to lend them to git with: %s",
+                        reached->host, reached->port, file, grant));
+        free(grant);
     } else if (!gathering->findings.found_no_program && has_any(mentions, nesting, MENTION_RUN)) {
         strings_take(request->notes,
                      text_format("Sandbox: no rule in %s lets a program make namespaces for a "
@@ -156,7 +215,6 @@ static void add_standing_fact(const struct gathering *gathering)
 /* Opening the remote's host would only lead to the next failure, for want of a login. */
 static void offer_git_login(const struct gathering *gathering)
 {
-    static const char *const git[] = {"git", NULL};
     static const char *const verbs[] = {"fetch", "pull", "push", NULL};
     const struct hints_request *const request = &gathering->request;
     const struct findings *const findings = &gathering->findings;
@@ -164,20 +222,31 @@ static void offer_git_login(const struct gathering *gathering)
                              (findings->count > 0 && findings->items[0].kind == FINDING_HOST_PORT);
     if (was_blocked && has_any(&findings->mentions, git, MENTION_RUN) &&
         has_any(&findings->mentions, verbs, 0)) {
-        char *const options = access_command_options(request->sandbox->root);
-        strings_take(request->notes,
-                     text_format("Sandbox: git has none of the user's logins here. For a remote of "
-                                 "this project, such as origin, the user can lend them, and then "
-                                 "no host needs a rule in %s: sonbal allow --git origin%s",
-                                 policy_files_global_path(&request->sandbox->policy_files),
-                                 options));
-        free(options);
+        char *const grant = git_grant_command(gathering);
+        strings_take(
+            request->notes,
+            text_format(
+                "Sandbox: git has none of the user's logins here. For a remote of "
+                "this project, the user can lend them, and then no host needs a rule in %s: %s",
+                policy_files_global_path(&request->sandbox->policy_files), grant));
+        free(grant);
     }
 }
 
 static void gather(struct offload *offload)
 {
-    findings_gather(&CONTAINER_OF(offload, struct gathering, offload)->findings);
+    struct gathering *const gathering = CONTAINER_OF(offload, struct gathering, offload);
+    findings_gather(&gathering->findings);
+    if (has_any(&gathering->findings.mentions, git, MENTION_RUN)) {
+        /* The file is usually a link, which is followed only as far as the command could. */
+        char *const path = text_format("%s/.git/config", gathering->findings.root);
+        int file = view_open(gathering->findings.top, path, true);
+        char *const opened = text_format("/proc/self/fd/%d", file);
+        git_config_load(AT_FDCWD, opened, 0, &gathering->git_settings);
+        io_close(&file);
+        free(opened);
+        free(path);
+    }
 }
 
 static void on_gathered(struct offload *offload, bool timed_out)
@@ -208,6 +277,7 @@ static void release(struct offload *offload)
     stuck_count -= gathering->is_stuck;
     wire_close_descriptors(&gathering->view);
     findings_free(&gathering->findings);
+    strings_free(&gathering->git_settings);
     free(gathering);
 }
 

@@ -207,6 +207,17 @@ def test_a_push_that_is_refused_its_host_names_the_grant_for_git(machine, url):
     assert "git remote origin" in machine.sonbal("status").stdout
 
 
+def test_the_grant_for_git_names_the_remote_that_was_meant(machine):
+    git(machine, "init", "-q")
+    git(machine, "commit", "-q", "--allow-empty", "-m", "Start")
+    for name, url in ("origin", "git.test/app"), ("fork", "git.test/mine"), ("backup", "other.test/app"):
+        git(machine, "remote", "add", name, f"https://{url}.git")
+    git(machine, "config", "remote.pushDefault", "backup")
+    server = sandboxed(machine)
+    for line, name in ("push -u fork HEAD", "fork"), ("-c push.default=current push", "backup"), ("fetch", "origin"):
+        note(machine, server.sh(f"git {line}"), f"sonbal allow --git {name} ")
+
+
 def test_a_refused_connection_gives_the_settings_file(machine):
     result = sandboxed(machine).run("bash", "-c", "echo > /dev/tcp/db.test/5432")
     assert result["network_denied"] == ["db.test:5432"] and notes(result) == []
