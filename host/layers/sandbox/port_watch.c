@@ -2,16 +2,19 @@
 
 #include "host/layers/sandbox/root_table.h"
 #include "host/layers/sandbox/sandbox.h"
+#include "host/layers/sandbox/sandboxed_work.h"
 #include "runtime/base/io.h"
 #include "runtime/base/offload.h"
 #include "runtime/files/operation.h"
 #include "runtime/sandbox/socket.h"
+#include "runtime/system/sockets.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* A table has its listeners first, so its start is enough. */
-enum { TABLE_BYTES = 256 * 1024, PAUSE_MS = 40 };
+enum { TABLE_BYTES = 256 * 1024, PAUSE_MS = 40, COLUMNS_TO_INODE = 8 };
 
 static const char *const table_paths[] = {"/proc/self/net/tcp", "/proc/self/net/tcp6"};
 
@@ -19,31 +22,49 @@ struct port_watch {
     struct offload offload;
     int tables[COUNT_OF(table_paths)]; /* The second is -1 if the kernel lacks IPv6. */
     uint16_t port;
-    bool was_seen; /* The worker's while it is looking. */
+    const struct work *work;
+    pid_t process; /* These two are the worker's while it is looking. */
+    enum port_watch_state seen;
     enum port_watch_state state;
     uint64_t next_look_ms;
     bool is_looking;
     bool is_abandoned;
 };
 
+/* `line` starts in the column of the socket's own address. */
+static bool is_held(const struct port_watch *watch, const char *line)
+{
+    for (size_t column = 0; column < COLUMNS_TO_INODE; column++) {
+        line += strcspn(line, " ");
+        line += strspn(line, " ");
+    }
+    return watch->process > 0 &&
+           system_find_socket_holder(watch->process, strtoull(line, NULL, 10)).process != 0;
+}
+
 /* A listener's line has its port, a peer's address and port of zeros, and the state 0A. */
 static void read_tables(struct offload *offload)
 {
     struct port_watch *const watch = CONTAINER_OF(offload, struct port_watch, offload);
-    for (size_t index = 0; index < COUNT_OF(table_paths) && !watch->was_seen; index++) {
-        char *const line = text_format(":%04X %0*d:0000 0A ", watch->port, index == 0 ? 8 : 32, 0);
+    watch->seen = PORT_WATCH_CLOSED;
+    for (size_t index = 0; index < COUNT_OF(table_paths); index++) {
+        char *const wanted =
+            text_format(":%04X %0*d:0000 0A ", watch->port, index == 0 ? 8 : 32, 0);
         struct buffer table = {0};
         file_read_at(watch->tables[index], 0, TABLE_BYTES, &table);
-        watch->was_seen = bytes_contain(buffer_bytes(&table), bytes_of_text(line));
+        for (const char *line = strstr(buffer_text(&table), wanted);
+             line != NULL && watch->seen != PORT_WATCH_LISTENING; line = strstr(line + 1, wanted)) {
+            watch->seen = is_held(watch, line) ? PORT_WATCH_LISTENING : PORT_WATCH_TAKEN;
+        }
         buffer_free(&table);
-        free(line);
+        free(wanted);
     }
 }
 
 static void after_look(struct offload *offload)
 {
     struct port_watch *const watch = CONTAINER_OF(offload, struct port_watch, offload);
-    watch->state = watch->was_seen ? PORT_WATCH_LISTENING : PORT_WATCH_CLOSED;
+    watch->state = watch->seen;
     watch->next_look_ms = io_now_ms() + PAUSE_MS;
     watch->is_looking = false;
     if (watch->is_abandoned) {
@@ -55,6 +76,7 @@ struct port_watch *port_watch_create(const struct work *work, uint16_t port)
 {
     struct port_watch *const watch = memory_zeroed(sizeof *watch);
     watch->port = port;
+    watch->work = work;
     for (size_t index = COUNT_OF(table_paths); index-- > 0;) {
         watch->tables[index] =
             sandbox_has_host_network(work)
@@ -73,6 +95,7 @@ enum port_watch_state port_watch_look(struct port_watch *watch)
 {
     if (!watch->is_looking && watch->state != PORT_WATCH_LISTENING &&
         io_now_ms() >= watch->next_look_ms) {
+        watch->process = sandboxed_work_process(watch->work);
         watch->offload = (struct offload){.run = read_tables, .release = after_look};
         watch->is_looking = offload_start(&watch->offload, INT64_MAX);
     }

@@ -42,14 +42,20 @@ static struct sandboxed_work *sandboxed_work_of(const struct work *work)
                                 : NULL;
 }
 
+pid_t sandboxed_work_process(const struct work *work)
+{
+    return work->state == WORK_RUNNING && sandbox_covers(work)
+               ? namespaces_process_of(&sandboxed_work_of(work)->task)
+               : 0;
+}
+
 /* A command's process 1 adopts its orphans, so it is an ancestor of every process in the tree. */
 const struct work *sandbox_find_work(pid_t process)
 {
     enum { DEPTH_MAX = 128 };
     for (unsigned depth = 0; process > 1 && depth < DEPTH_MAX; depth++) {
         for (struct work *work = work_first_live(); work != NULL; work = TAILQ_NEXT(work, link)) {
-            if (work->state == WORK_RUNNING && sandbox_covers(work) &&
-                namespaces_process_of(&sandboxed_work_of(work)->task) == process) {
+            if (sandboxed_work_process(work) == process) {
                 return work;
             }
         }

@@ -7,6 +7,9 @@
 /* As the `admit` of struct layer. */
 void sandboxed_work_admit(struct work *work);
 
+/* The process 1 of work that runs in the sandbox now, or else 0. */
+pid_t sandboxed_work_process(const struct work *work);
+
 /* After a new policy: ends commands that have the host's network if it is now filtered, since
  * nothing can filter their connections. */
 void sandboxed_work_review_all(struct root_sandbox *sandbox);

@@ -163,6 +163,10 @@ static void look(struct job_wait *wait)
                (!is_unsure && (has_ended || now >= wait->end_ms))) {
         if (wait->exchange.unread > 0 && !has_ended) {
             wait->poll.note = "The job has yet to read this input; do not send it again.";
+        } else if (port == PORT_WATCH_TAKEN) {
+            wait->poll.note =
+                "That port has a listener, but it was not found among this job's processes. Read "
+                "the job's output: it may have failed, or chosen another port.";
         }
         wait->poll.cut_by_deadline = wait->poll.cut_by_deadline && !answered;
         finish(wait, NULL);

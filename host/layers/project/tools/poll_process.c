@@ -15,7 +15,7 @@ static const struct parameter wait_parameter = {
 
 static const struct parameter port_parameter = {
     .name = "wait_for_port",
-    .description = "Wait until this TCP port has a listener.",
+    .description = "Wait until the job listens on this port.",
     .type = PARAMETER_INTEGER,
     .maximum = UINT16_MAX,
     .fallback = -1,

@@ -114,3 +114,14 @@ def test_one_poll_waits_for_a_port_and_uses_up_no_connection(each_user):
         assert command(server, "echo hello > /dev/tcp/127.0.0.1/8123")["exit_code"] == 0
         assert server.finish(job).out == "hello\n"
         assert server.poll(job, wait_for_port=8123)["matched"] is False
+
+
+def test_another_jobs_listener_is_not_the_port_that_a_poll_waits_for(each_user):
+    server = with_shell(each_user)
+    first = server.call("start_process", command="nc -l 127.0.0.1 8123; true")
+    assert server.poll(first, wait_for_port=8123)["matched"]
+    second = server.call("start_process", command=f"{gate('go')}; nc -l 127.0.0.2 8123")
+    missed = server.poll(second, wait_for_port=8123, wait_ms=0)
+    assert missed["matched"] is False and "not found among this job's processes" in missed.text
+    (each_user.root / "go").touch()
+    assert server.poll(second, wait_for_port=8123)["matched"]
