@@ -317,6 +317,26 @@ static bool open_linked(const struct hash *hash, int *file)
     return true;
 }
 
+void content_forget_if_rewritten(const struct hash *hash)
+{
+    if (STORE_NUMBER("SELECT checksum != hash FROM contents WHERE hash = ?", "h", hash) == 0) {
+        return;
+    }
+    char *const name = retention_linked_name(hash);
+    struct stat status;
+    int file = -1;
+    if (fstatat(store_folder(), name, &status, 0) == 0) {
+        const struct file_record record = files_record_of(&status);
+        const struct hash fingerprint = content_fingerprint(&record);
+        if (!hash_equal(&fingerprint, hash) && open_linked(hash, &file) && file < 0) {
+            STORE_RUN("DELETE FROM contents WHERE hash = ?", "h", hash);
+            unlinkat(store_folder(), name, 0);
+        }
+    }
+    io_close(&file);
+    free(name);
+}
+
 bool content_load(const struct hash *hash, struct buffer *bytes)
 {
     int linked = -1;

@@ -21,6 +21,10 @@ void content_link_pack(int file, bool by_client, struct state *state);
  * had not kept. Returns false and sets errno. */
 bool content_set_aside(int file, const struct hash *hash);
 
+/* A set-aside file that an undo has put back shares its inode with the store's link, so a write to
+ * it changes both. Forgets the content if that has happened: it is then like any file not kept. */
+void content_forget_if_rewritten(const struct hash *hash);
+
 bool content_is_kept(const struct hash *hash);
 
 /* Frees the buffers that are reused from one file to the next. */

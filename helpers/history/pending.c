@@ -216,7 +216,9 @@ static void on_event(int watch, enum watch_event event, const char *name)
         forget(watched);
     } else if (watched->is_left_out) {
         pending_add(watched->path, LOOK_TOUCHED | (looks & LOOK_INSIDE));
-    } else if (watched->path[0] != '\0' || name[0] != '\0') {
+    } else if (watched->path[0] == '\0' && name[0] == '\0') {
+        pending_add(".", 0);
+    } else {
         char *const path = text_format(
             watched->path[0] != '\0' && name[0] != '\0' ? "%s/%s" : "%s%s", watched->path, name);
         pending_add(path, looks);

@@ -228,6 +228,12 @@ void plan_make(struct plan *plan)
         plan->for_client ? removed_lines_in_clients_files(plan->selection->first.number) : NULL;
     STORE_RUN("DELETE FROM plan", "");
     steps_net_changes(plan->selection->first.number, plan->selection->last);
+    for (sqlite3_stmt *const rows =
+             store_query("SELECT old_hash FROM net WHERE old_omission != 0", "");
+         store_next(rows);) {
+        const struct hash hash = store_hash(rows, 0);
+        content_forget_if_rewritten(&hash);
+    }
     /* A file that the steps made, such as an archive, may then be all that is left of that one. */
     plan->has_losses =
         STORE_NUMBER("SELECT 1 FROM net WHERE old_omission BETWEEN ? AND ? AND length(old_hash) > 0"

@@ -200,10 +200,12 @@ static bool has_part_in(enum pass pass, const struct change *row)
     }
 }
 
-static bool carry_out(enum pass pass, const struct cursor *cursor, const struct change *row)
+static bool carry_out(enum pass pass, struct cursor *cursor, const struct change *row)
 {
     const char *const name = path_last_name(row->path);
     if (pass == OPEN_FOLDERS || pass == CLOSE_FOLDERS) {
+        /* The root is the cursor's own folder, whose new mode must stay. */
+        cursor->was_read_only &= strcmp(name, ".") != 0;
         return set_mode(cursor, name,
                         pass == OPEN_FOLDERS ? row->before.mode | S_IRWXU : row->after.mode);
     }

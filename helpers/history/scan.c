@@ -270,7 +270,8 @@ static void examine_children(struct scan *scan, const struct entry *parent)
                    path_of(scan), strerror(errno));
         return;
     }
-    int64_t rows = 0;
+    /* The root's own row is the child "." of the root. */
+    int64_t rows = parent->depth == 0 && examine_child(scan, parent, ".", "");
     const struct dirent *found = NULL;
     while (store_problem() == NULL && (found = io_next_entry(listing)) != NULL) {
         rows += examine_child(scan, parent, found->d_name, "");
@@ -407,7 +408,9 @@ static bool examine(struct scan *scan, struct entry *entry, const char *rest)
     entry->is_sandboxes = !entry->is_in_new_folder &&
                           git_change_is_sandboxes(
                               &(struct change){path_of(scan), entry->old.state, entry->now.state});
-    if (S_ISDIR(status.st_mode)) {
+    if (strcmp(entry->name, ".") == 0) {
+        update(scan, entry, !had_row);
+    } else if (S_ISDIR(status.st_mode)) {
         examine_folder(scan, entry, rest);
     } else {
         examine_file(scan, entry, S_ISREG(status.st_mode) && status.st_nlink > 1);

@@ -50,11 +50,12 @@ int action_prepare(const json_t *request)
         fputc('\n', stderr);
     }
     if (taken) {
-        terminal_say(TONE_PLAIN,
-                     "Saved a checkpoint of %" PRId64
-                     " paths. `sonbal history` lists what a client "
-                     "changes, and `sonbal undo` takes it back.",
-                     STORE_NUMBER("SELECT count(*) FROM files WHERE omission = 0", ""));
+        terminal_say(
+            TONE_PLAIN,
+            "Saved a checkpoint of %" PRId64 " paths. `sonbal history` lists what a client "
+            "changes, and `sonbal undo` takes it back.",
+            STORE_NUMBER(
+                "SELECT count(*) FROM files WHERE omission = 0 AND name != CAST('.' AS BLOB)", ""));
     }
     strings_free(&checkpoint.lost);
     return taken ? EXIT_SUCCESS : EXIT_FAILURE;

@@ -120,6 +120,32 @@ def test_a_file_that_was_not_kept_is_set_aside_and_not_lost(machine):
     assert "archive" in undo(machine) and (machine.root / "archive").exists()
 
 
+def test_a_set_aside_file_that_came_back_and_was_changed_is_too_large_and_not_damaged(machine):
+    machine.configure("sonbal", history={"max_file_bytes": 100})
+    server = locked(machine)
+    run(server, "seq 1000 > big")
+    undo(machine)
+    undo(machine, 2)
+    run(server, "echo more >> big; echo new > small")
+    said = undo(machine)
+    assert "big (over history.max_file_bytes)" in said and "damaged" not in said
+    assert (machine.root / "big").read_text().endswith("1000\nmore\n") and not (machine.root / "small").exists()
+
+
+@pytest.mark.parametrize("mode", [0o777, 0o500])
+def test_the_roots_own_mode_is_restored(unprivileged, mode):
+    machine, root = unprivileged, unprivileged.root
+    root.chmod(0o750)
+    server = locked(machine)
+    run(server, f"touch ./-new new; chmod {mode:o} .")
+    assert outline(machine) == [("run_process", "-new", "new", ".")]
+    undo(machine)
+    assert stat.S_IMODE(root.stat().st_mode) == 0o750 and not (root / "new").exists()
+    undo(machine, 2)
+    assert stat.S_IMODE(root.stat().st_mode) == mode and (root / "new").exists() and (root / "-new").exists()
+    root.chmod(0o750)
+
+
 def test_the_tools_list_show_and_undo_a_clients_steps(machine):
     put(machine.root / "a.txt", "old\n")
     server = locked(machine)
