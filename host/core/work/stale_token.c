@@ -99,3 +99,9 @@ char *stale_token_explain(const char *token)
                        "unused for long. Nothing was started; copy it exactly, or %s",
                        cure);
 }
+
+const char *stale_token_root(const char *token)
+{
+    const struct workspace *const successor = token != NULL ? find_successor(token) : NULL;
+    return successor != NULL ? successor->root.path : workspace_locked_root();
+}

@@ -16,4 +16,7 @@ void stale_token_retire(const struct workspace *workspace);
 /* The cause and the next step for a token, or NULL, that failed the fence. The caller frees it. */
 char *stale_token_explain(const char *token);
 
+/* The root that such a token was for, if that is known, or else NULL. */
+const char *stale_token_root(const char *token);
+
 #endif

@@ -278,6 +278,8 @@ void work_start(struct work *work, const char *token, struct work_observer *obse
         return;
     }
     work->observer = observer;
+    const char *const root = stale_token_root(token);
+    work->root = root != NULL ? memory_copy_text(root) : NULL;
     char *const explanation = stale_token_explain(token);
     work_refuse(work, "stale_workspace_token", "%s", explanation);
     free(explanation);

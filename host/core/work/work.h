@@ -94,7 +94,7 @@ struct work {
     uint64_t serial;
     enum work_state state;
     struct workspace *workspace; /* From the fence until the tree is gone; otherwise NULL. */
-    char *root;                  /* Its path, which stays; NULL if the fence refused. */
+    char *root;                  /* Its path, which stays; NULL if the token names none. */
     const char *refusal;         /* The status, in WORK_REFUSED. */
     char *message;               /* With it, the cause and the next step. */
     struct ending ending;        /* In WORK_STUCK and WORK_ENDED. */

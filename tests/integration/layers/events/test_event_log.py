@@ -59,6 +59,19 @@ def test_refusals_are_recorded_and_reads_are_not(machine, server):
     ]
 
 
+def test_a_stale_tokens_refusal_names_its_project(machine, server):
+    stale = server.token
+    server.rotate(machine.root)
+    server.token = stale
+    project = locked(machine)
+    project.token = "ws_" + "0" * 32
+    for each in server, project:
+        assert each.run("true")["status"] == "stale_workspace_token"
+        each.close()
+    assert [event.get("root") for event in events(machine, "refusal")] == [str(machine.root)] * 2
+    assert succeeds(machine, "log", "--json", "--cwd", str(machine.root)).count("stale_workspace_token") == 2
+
+
 def test_a_locked_workspace_records_changes_rules_and_denied_connections(machine):
     server = locked(machine, "--agent", "robin", allowed=["curl"])
     write(server, "notes.md", CANARY)
