@@ -19,6 +19,9 @@
 /* What lies deeper, or past the end of a list, is reached once its ancestors have been ended. */
 enum { DEPTH_MAX = 128, LIST_BYTES_MAX = 1024 * 1024 };
 
+/* PF_EXITING, among the flags that are the seventh field after the name in /proc/PID/stat. */
+enum { FLAG_EXITING = 4, FIELDS_BEFORE_FLAGS = 6 };
+
 struct process {
     pid_t pid;
     int folder;
@@ -90,6 +93,18 @@ static bool send_signal(const struct process *process, int signal)
     return syscall(SYS_pidfd_send_signal, process->folder, signal, NULL, 0U) == 0;
 }
 
+/* A process closes its pipes before it becomes a zombie, so a parent that sees the end of one can
+ * exit first. `fields` starts at the state. */
+static bool is_exiting(const char *fields)
+{
+    for (size_t index = 0; index < FIELDS_BEFORE_FLAGS; index++) {
+        fields += strcspn(fields, " ");
+        fields += *fields == ' ';
+    }
+    uint64_t flags = 0;
+    return text_read_number(&fields, &flags) && (flags & FLAG_EXITING) != 0;
+}
+
 /* Whether `process` is this process's child or `parent`'s, and so part of the tree. */
 static bool belongs(const struct walk *walk, const struct process *process,
                     const struct process *parent, bool *zombie)
@@ -105,7 +120,7 @@ static bool belongs(const struct walk *walk, const struct process *process,
     }
     const char *cursor = name_end + strlen(") S ");
     pid_t parent_pid = 0;
-    *zombie = name_end[2] == 'Z';
+    *zombie = name_end[2] == 'Z' || is_exiting(name_end + 2);
     /* If the parent exists after its number was read, then the number was still its own. */
     return next_pid(&cursor, &parent_pid) &&
            (parent_pid == walk->self || (parent != NULL && parent_pid == parent->pid &&

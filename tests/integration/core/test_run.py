@@ -242,3 +242,25 @@ def test_advice_reaches_a_model_that_is_shown_only_the_fields(machine, server):
         (note,) = result["notes"]
         assert advice in note and note in result.text
     assert "notes" not in server.run("true")
+
+
+def test_a_child_that_is_already_exiting_is_not_left_behind(server):
+    """As git does with a failed remote helper, the parent exits at the end of the child's pipe.
+    The kernel then still has the child's large files to free, on either side of that pipe."""
+    script = """
+import os
+reader, writer = os.pipe()
+if os.fork() == 0:
+    for number in 20, 22:
+        file = os.memfd_create("large")
+        os.posix_fallocate(file, 0, 64 << 20)
+        os.dup2(file, number)
+        os.close(file)
+    os.dup2(writer, 21)
+    os.close(writer)
+    os._exit(0)
+os.close(writer)
+os.read(reader, 1)
+os._exit(3)"""
+    result = server.run("python3", "-c", script)
+    assert result["exit_code"] == 3 and "behind" not in result.text, result.text
