@@ -1,6 +1,7 @@
 #include "helpers/history/restore.h"
 
 #include "helpers/history/content.h"
+#include "helpers/history/pending.h"
 #include "helpers/history/plan.h"
 #include "helpers/history/scan.h"
 #include "helpers/history/store.h"
@@ -200,6 +201,22 @@ static bool has_part_in(enum pass pass, const struct change *row)
     }
 }
 
+/* The history passes over the draft that a killed write leaves, so it has no row of its own, and
+ * would keep its folder from being removed. */
+static void remove_drafts(const struct cursor *cursor, const char *folder)
+{
+    DIR *const listing = io_open_listing(cursor->folder, folder, O_NOFOLLOW);
+    const struct dirent *entry = NULL;
+    while (listing != NULL && (entry = io_next_entry(listing)) != NULL) {
+        if (pending_name_is_draft(entry->d_name)) {
+            unlinkat(dirfd(listing), entry->d_name, 0);
+        }
+    }
+    if (listing != NULL) {
+        closedir(listing);
+    }
+}
+
 static bool carry_out(enum pass pass, struct cursor *cursor, const struct change *row)
 {
     const char *const name = path_last_name(row->path);
@@ -211,6 +228,9 @@ static bool carry_out(enum pass pass, struct cursor *cursor, const struct change
     }
     if (pass == REMOVE) {
         const bool is_folder = S_ISDIR(row->before.mode);
+        if (is_folder) {
+            remove_drafts(cursor, name);
+        }
         return (is_folder || is_as_recorded(cursor, row->path, false)) &&
                (unlinkat(cursor->folder, name, is_folder ? AT_REMOVEDIR : 0) == 0 ||
                 errno == ENOENT);

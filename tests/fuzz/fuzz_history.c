@@ -55,14 +55,14 @@ void fake_confine_writes(const char *root, const char *stores)
 }
 
 /* These take the place of libc's, since waiting for the disk would be most of a run. */
-int fsync(int descriptor)
+int fsync(int fd)
 {
-    return descriptor >= 0 ? 0 : -1;
+    return fd >= 0 ? 0 : -1;
 }
 
-int fdatasync(int descriptor)
+int fdatasync(int fildes)
 {
-    return fsync(descriptor);
+    return fsync(fildes);
 }
 
 static void take_step(const char *name, const char *text)

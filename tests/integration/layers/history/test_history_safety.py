@@ -246,3 +246,10 @@ def test_undo_changes_takes_the_current_token_and_no_other(machine):
     server.rotate(machine.root)
     server.call("undo_changes", step=1).assert_error("stale_workspace_token")
     assert server.call("undo_changes", step=1, workspace_token=server.token)["paths"] == ["a.txt"]
+
+
+def test_the_draft_of_a_killed_write_does_not_keep_its_folder_from_being_undone(machine):
+    run(locked(machine), "mkdir made; echo a > made/a")
+    put(machine.root / "made/.sonbal-draft", "half")
+    undo(machine, 1)
+    assert not (machine.root / "made").exists()
