@@ -365,7 +365,7 @@ static bool place(struct mount_tree *tree, struct cover *cover, const char *link
     }
     cover->is_placed =
         (is_mounted && (cover->kind == COVER_PIN || is_same_file(&status, source))) ||
-        mount_tree_attach(tree, source, target, false);
+        mount_tree_attach(tree, source, target);
     io_close(&target);
     return cover->is_placed;
 }

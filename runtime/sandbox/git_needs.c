@@ -109,7 +109,7 @@ static void add_late(struct mount_tree *tree, enum mount_kind kind, const char *
     char *const real = node != NULL ? path_node_path(node) : NULL;
     int target = open_exactly(tree->top, path + 1, 0);
     if (real != NULL && target >= 0 && layout->count < MOUNTS_MAX &&
-        mount_tree_attach(tree, real, target, false)) {
+        mount_tree_attach(tree, real, target)) {
         layout_guard(layout, kind, path, real);
         strings_add(&layout->removable, path);
         /* No plan gives this tree any more. */
@@ -128,7 +128,7 @@ static void hold_again(const struct mount_tree *tree, const char *path)
     if (statx(target, "", AT_EMPTY_PATH, 0, &status) == 0 &&
         (status.stx_attributes & STATX_ATTR_MOUNT_ROOT) == 0 &&
         git_folder_is_linked(folder, path_last_name(path))) {
-        mount_tree_attach(tree, path, target, false);
+        mount_tree_attach(tree, path, target);
     }
     io_close(&target);
     io_close(&folder);

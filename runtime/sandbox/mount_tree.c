@@ -346,11 +346,10 @@ void mount_tree_release(struct mount_tree *tree)
     }
 }
 
-bool mount_tree_attach(const struct mount_tree *tree, const char *source, int target, bool writable)
+bool mount_tree_attach(const struct mount_tree *tree, const char *source, int target)
 {
     int file = open_exactly(AT_FDCWD, source, O_NOFOLLOW);
-    int clone =
-        file >= 0 ? clone_tree(file, writable ? ATTRIBUTES_WRITABLE : ATTRIBUTES_READ_ONLY) : -1;
+    int clone = file >= 0 ? clone_tree(file, ATTRIBUTES_READ_ONLY) : -1;
     const bool attached =
         clone >= 0 && setns(tree->namespace, CLONE_NEWNS) == 0 &&
         move_mount(clone, "", target, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) == 0;

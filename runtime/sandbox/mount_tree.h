@@ -38,10 +38,9 @@ void mount_tree_release(struct mount_tree *tree);
 const char *mount_tree_find_lost(const struct mount_tree *tree, bool only_guarded);
 
 /* These two change a built tree, and with it the copy of every running task. The first mounts the
- * file, folder or link at the real path `source` on `target`, which was opened under `top`. The
- * second takes the topmost mount off a path. Both return false and set errno. */
-bool mount_tree_attach(const struct mount_tree *tree, const char *source, int target,
-                       bool writable);
+ * file, folder or link at the real path `source`, read-only, on `target`, which was opened under
+ * `top`. The second takes the topmost mount off a path. Both return false and set errno. */
+bool mount_tree_attach(const struct mount_tree *tree, const char *source, int target);
 bool mount_tree_detach(const struct mount_tree *tree, const char *path);
 
 /* Makes an empty file, and the folders above it, at a path that shows nothing of the host's, in a

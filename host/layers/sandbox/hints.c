@@ -99,6 +99,9 @@ static void append_cure(struct buffer *note, const struct finding *finding,
     } else if (denial != NULL) {
         buffer_printf(note, " The deny rule at %s says so; the user can give it an \"except\".",
                       denial->source);
+    } else if (finding->kind == FINDING_HIDDEN && strstr(finding->subject, ".git/info/") != NULL) {
+        buffer_append_text(note, " They get a copy that lists the hidden files. Put the line in "
+                                 ".gitignore or .gitattributes, or ask the user to add it.");
     } else if (finding->kind == FINDING_HIDDEN &&
                path_beneath(sandbox->root, finding->subject) != NULL) {
         buffer_printf(note,

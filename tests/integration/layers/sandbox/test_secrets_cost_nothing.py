@@ -27,8 +27,7 @@ def test_git_inside_passes_over_a_hidden_file(each_user, how):
     put(machine.root / ".git/info/exclude", "other")
     assert passes(server, "touch other; git status -s") == "?? ignored\n"
     refused = server.sh("echo ignored >> .git/info/exclude")
-    assert refused["exit_code"] != 0 and "Sandbox: " in refused.text, "the line would be lost in silence"
-    print(refused.text)
+    assert refused["exit_code"] != 0 and "Put the line in .gitignore" in refused.text
 
 
 @pytest.mark.parametrize("hashes", ["sha1", "sha256"])
