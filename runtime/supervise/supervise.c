@@ -72,6 +72,17 @@ static void supervise(struct tree *tree, struct meter *meter, uint64_t deadline,
     }
 }
 
+/* A program that fails often does not wait for its helpers, as git does not for a remote's. They
+ * end by themselves once their pipes close, and were not left behind. */
+static void await_helpers(struct tree *tree)
+{
+    enum { HELPERS_MS = 250 };
+    const uint64_t deadline = io_now_ms() + HELPERS_MS;
+    while (!tree->empty && io_now_ms() < deadline && !tree_wait(KEEPER_SOCKET, deadline)) {
+        tree_reap(tree);
+    }
+}
+
 static void kill_rest(struct tree *tree, const struct ending *ending)
 {
     if (!tree_kill(tree, io_now_ms() + LINGER_MS)) {
@@ -113,6 +124,9 @@ void supervise_task(struct received_task *received, struct ending *ending)
             supervise_report(REPORT_STARTED, ending);
         }
         supervise(&tree, &meter, deadline, received->task_message.report_start, ending);
+        if (ending->kind == ENDING_EXITED && ending->code != 0) {
+            await_helpers(&tree);
+        }
         /* A tree that is past a limit would go on growing during its grace. */
         if (meter.usage.exceeded == EXCEEDED_NONE) {
             tree_terminate(&tree);

@@ -261,6 +261,11 @@ if os.fork() == 0:
     os._exit(0)
 os.close(writer)
 os.read(reader, 1)
-os._exit(3)"""
+os._exit(0)"""
     result = server.run("python3", "-c", script)
-    assert result["exit_code"] == 3 and "behind" not in result.text, result.text
+    assert result["exit_code"] == 0 and "behind" not in result.text, result.text
+
+
+def test_a_helper_that_ends_with_its_failed_command_is_not_left_behind(server):
+    result = server.run("bash", "-c", "exec 3> >(cat; /bin/echo finished); exit 3")
+    assert (result["exit_code"], result.out, result["descendants_killed"]) == (3, "finished\n", 0)
