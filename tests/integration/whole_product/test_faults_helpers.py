@@ -28,7 +28,7 @@ RELAY, HOOK = "exe", "proc-receive"
 
 
 class Refusal(Exception):
-    """An error that a user would see. `cut` says that it is a lost connection, which cannot say why."""
+    """An error that a user would see. `cut` is for a lost connection or a gap, which names no cure."""
 
     def __init__(self, text, cut=False):
         super().__init__(text)
@@ -89,6 +89,8 @@ class Scene(contextlib.ExitStack):
             raise Refusal(run["text"])
         page = self.call("read_output", output_id=run["output_id"], start_line=5000, line_count=1)
         found = self.call("read_output", output_id=run["output_id"], pattern="^5000$")
+        if "the disk was full" in page["text"] + found["text"]:
+            raise Refusal("the result names the gap and its cause", cut=True)
         assert page["content"]["data"] == "5000\n" and [each["line"] for each in found["matches"]] == [5000]
 
     def search(self):
@@ -186,10 +188,15 @@ def test_a_helpers_failed_call_is_a_clear_error_and_loses_nothing(name, point, o
 @pytest.mark.skipif(not FULL, reason="./dev soak runs it")
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_each_call_of_a_helper_fails_in_turn(name):
-    with opened(name, None) as scene, scene.saboteur.aiming(None, scene.programs):
-        scene.step()
-    # A server that cannot write its replies exits, as test_faults.py shows.
-    points = [point for point in faults.first_and_last(scene.saboteur.points) if point.call != "writev"]
+    runs = []
+    with opened(name, None) as scene:
+        for _ in range(3):
+            with scene.saboteur.aiming(None, scene.programs):
+                scene.step()
+            runs.append(scene.saboteur.points)
+    # Some calls are made only now and then. A server that cannot write its replies exits.
+    steady = {point: on for point, on in runs[-1].items() if all(point in run for run in runs) and point.call != "writev"}
+    points = faults.first_and_last(steady)
     scenes = {}
 
     def strike(point):
