@@ -497,7 +497,7 @@ ACCESS = [
           "only what its question named"),
     Guard("a_no_is_remembered_until_the_user_allows_it", {"if (answers_refuse(sandbox->root, request->access)) {": "if (false) {"},
           "not asked again after a no"),
-    Guard("a_flood_of_questions_is_bounded", {"open >= OPEN_MAX": "open >= 1000 * OPEN_MAX"}, "at most 16"),
+    Guard("a_flood_of_questions_is_bounded", {"open >= QUESTIONS_MAX": "open >= 1000 * QUESTIONS_MAX"}, "at most 16"),
     Guard("a_path_that_holds_logins_is_refused", {"char *const login = find_login(path);": "char *const login = NULL; (void)find_login;"},
           "a known place for logins"),
     Guard("writing_to_what_runs_outside_the_sandbox_is_refused", {"for_writing ? check_writing(path)": "false ? check_writing(path)"}),
