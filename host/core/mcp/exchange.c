@@ -14,7 +14,7 @@ enum { DEPTH_MAX = 64, VALUES_MAX = 100000, BATCH_MAX = 100 };
 
 void peer_open(struct peer *peer, enum sonbal_transport transport)
 {
-    peer->transport = transport;
+    *peer = (struct peer){.transport = transport};
     /* Streamable HTTP says to assume the revision from before its version header. */
     peer->revision =
         transport == SONBAL_TRANSPORT_STREAM ? REVISION_LAST_WITH_SESSIONS : REVISION_2025_03_26;

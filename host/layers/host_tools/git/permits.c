@@ -153,6 +153,7 @@ char *git_permits_save(const char *folder, const struct git_permits *permits)
             : text_format("%s: cannot save it: %s; make room there", path, strerror(errno));
     free(path);
     free(text);
+    json_decref(all);
     return problem;
 }
 
