@@ -39,6 +39,15 @@ int socket_open_table_in(const struct descriptors *namespaces, const char *path)
     return socket_make_in(namespaces, 0, 0, 0);
 }
 
+int view_open(int top, const char *path, bool follow)
+{
+    (void)top;
+    (void)path;
+    (void)follow;
+    errno = ENOTSUP;
+    return -1;
+}
+
 bool view_look(int top, const char *path, bool follow, struct view_entry *entry)
 {
     (void)top;
