@@ -70,8 +70,9 @@ class Conversation:
         idle = all(not children(pid) and file_kinds(pid).total() == 4 for pid in keepers)
         if not (idle and len(found) <= 1 and all(map(is_resting, found))):
             return None
-        # The server opens one inotify descriptor once a command has run for a while, and keeps it.
-        watching = "anon_inode:inotify" in faults.files_of(self.server.pid)
+        # The server opens an inotify descriptor for the policy once a command has run for a while, and
+        # one for questions. It keeps both.
+        watching = min(2, list(faults.files_of(self.server.pid)).count("anon_inode:inotify"))
         held = file_kinds(self.server.pid) - collections.Counter(socket=len(helpers), anon_inode=watching)
         for pid in found:
             held.update({f"launcher's {kind}": n for kind, n in file_kinds(pid).items() if kind != "socket"})

@@ -321,7 +321,7 @@ SAMPLES = [
     ("log", at("read", "/events.1.jsonl"), "error"),
     ("exec", at("newfstatat", "/.config/sonbal"), "error"),
     ("exec", at("newfstatat", "/project/.sonbal"), "error"),
-    ("rules", at("openat2", "/project/.sonbal/sandbox.json"), "absorbed"),
+    ("rules", at("openat2", "/project/.sonbal"), "absorbed"),
     ("approvals", at("getdents64", "/approvals"), "error"),
     ("release", at("openat", "/servers/"), "error"),
     ("release", at("getdents64", "/.sonbal"), "error"),

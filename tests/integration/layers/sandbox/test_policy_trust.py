@@ -139,7 +139,8 @@ def test_init_puts_the_trusted_files_back_and_the_users_edits_count_again(machin
     plant(machine, sandbox=LOOSE, rules=ANY_COMMAND)
     assert "sandbox.json.found" in init(machine, "--no-install").stderr
     assert (machine.root / ".sonbal/sandbox.json.found").read_text() == LOOSE
-    assert "notes" not in assert_hidden(server)
+    assert_hidden(server)
+    assert "notes" not in server.sh("true")
     project_file(machine.root)
     assert passes(server, "cat .own") == CANARY
 
