@@ -7,6 +7,7 @@
 #include "runtime/base/text.h"
 #include "runtime/files/secret_lines.h"
 #include "runtime/files/secret_names.h"
+#include "runtime/git/pointer.h"
 #include "runtime/sandbox/written.h"
 
 #include <fcntl.h>
@@ -14,7 +15,7 @@
 #include <nettle/sha2.h>
 #include <stdlib.h>
 
-enum { INDEX_BYTES_MAX = 32 * 1024 * 1024, POINTER_BYTES_MAX = 4096 };
+enum { INDEX_BYTES_MAX = 32 * 1024 * 1024 };
 
 static struct {
     char *top;
@@ -62,18 +63,16 @@ void public_files_forget(void)
 /* A worktree's or a submodule's .git is a file that names its folder. */
 static void read_index(const char *top)
 {
-    static const char prefix[] = "gitdir: ";
     struct buffer pointer = {0};
     char *const git = text_format("%s/.git", top);
-    io_read_file(AT_FDCWD, git, 0, POINTER_BYTES_MAX, &pointer);
-    const char *const folder =
-        text_starts_with(buffer_text(&pointer), prefix) ? pointer.data + strlen(prefix) : ".git";
-    char *const path = text_format("%s/%.*s/index", folder[0] == '/' ? "" : top,
-                                   (int)strcspn(folder, "\r\n"), folder);
+    io_read_file(AT_FDCWD, git, 0, GIT_POINTER_BYTES_MAX, &pointer);
+    char *const named = git_pointer_parse(top, ".git", buffer_text(&pointer));
+    char *const path = text_format("%s/index", named != NULL ? named : git);
     public_files_forget();
     latest.top = memory_copy_text(top);
     io_read_file(AT_FDCWD, path, 0, INDEX_BYTES_MAX, &latest.index);
     free(path);
+    free(named);
     free(git);
     buffer_free(&pointer);
 }

@@ -1,1 +1,9 @@
-runtime_sources += files('config.c', 'folder.c', 'index.c', 'record.c', 'settings.c', 'writers.c')
+runtime_sources += files(
+  'config.c',
+  'folder.c',
+  'index.c',
+  'pointer.c',
+  'record.c',
+  'settings.c',
+  'writers.c',
+)

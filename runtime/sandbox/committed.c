@@ -78,12 +78,12 @@ static const struct repository *obtain(const char *top, const struct path_node *
     if (repository != NULL) {
         return repository;
     }
-    char *const own = S_ISDIR(marker->mode) ? path_node_path(marker)
-                                            : git_follow_pointer(top, ".git", "gitdir: ");
+    char *const own =
+        S_ISDIR(marker->mode) ? path_node_path(marker) : git_follow_pointer(top, ".git");
     if (own == NULL) {
         return NULL;
     }
-    char *const common = git_follow_pointer(own, "commondir", "");
+    char *const common = git_follow_pointer(own, "commondir");
     repository = memory_allocate(sizeof *repository);
     *repository = (struct repository){.top = memory_copy_text(top),
                                       .own = own,

@@ -100,7 +100,7 @@ static bool is_own_work_tree(const struct git_places *places, const char *path, 
     struct resolved resolved = {0};
     resolve(spelled, NULL, &resolved);
     const char *const top = resolved.found.count > 0 ? resolved.found.items[0] : NULL;
-    char *const back = top != NULL ? git_follow_pointer(top, ".git", "gitdir: ") : NULL;
+    char *const back = top != NULL ? git_follow_pointer(top, ".git") : NULL;
     /* In the root, only a folder whose name starts with a dot has anything that is protected. */
     const char *const inner = top != NULL ? path_beneath(places->root, top) : NULL;
     const bool is_own = resolved.links.count == 0 &&

@@ -3,6 +3,7 @@
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
+#include "runtime/git/pointer.h"
 #include "runtime/sandbox/failure.h"
 #include "runtime/sandbox/homes.h"
 
@@ -11,9 +12,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-
-/* git refuses a larger `.git` file. */
-enum { POINTER_BYTES_MAX = 1024 * 1024 };
 
 /* What git keeps at the top of a repository. */
 static const char *const git_names[] = {
@@ -52,7 +50,7 @@ struct path_node *git_watch_entry(const char *folder, const char *name)
     return node;
 }
 
-char *git_read_pointer(const char *folder, const char *name, const char *prefix)
+char *git_read_pointer(const char *folder, const char *name)
 {
     struct path_node *const node = git_find_entry(folder, name, S_IFREG);
     if (node == NULL) {
@@ -62,23 +60,19 @@ char *git_read_pointer(const char *folder, const char *name, const char *prefix)
     char *const path = path_node_path(node);
     struct buffer text = {0};
     char *target = NULL;
-    if (!io_read_file(AT_FDCWD, path, O_NOFOLLOW, POINTER_BYTES_MAX, &text)) {
+    if (!io_read_file(AT_FDCWD, path, O_NOFOLLOW, GIT_POINTER_BYTES_MAX, &text)) {
         sandbox_fail_if_unsure(path);
-    } else if (text.length > strlen(prefix) && text_starts_with(text.data, prefix)) {
-        while (text.length > 0 && strspn(text.data + text.length - 1, "\r\n") > 0) {
-            buffer_cut(&text, text.length - 1);
-        }
-        const char *const named = text.data + strlen(prefix);
-        target = text_format("%s/%s", named[0] == '/' ? "" : folder, named);
+    } else {
+        target = git_pointer_parse(folder, name, buffer_text(&text));
     }
     buffer_free(&text);
     free(path);
     return target;
 }
 
-char *git_follow_pointer(const char *folder, const char *name, const char *prefix)
+char *git_follow_pointer(const char *folder, const char *name)
 {
-    char *const spelled = git_read_pointer(folder, name, prefix);
+    char *const spelled = git_read_pointer(folder, name);
     const struct path_node *const real = spelled != NULL ? resolve_node(spelled) : NULL;
     free(spelled);
     return real != NULL ? path_node_path(real) : NULL;
@@ -86,10 +80,10 @@ char *git_follow_pointer(const char *folder, const char *name, const char *prefi
 
 char *git_find_worktree_file(const char *git_folder)
 {
-    char *const file = git_follow_pointer(git_folder, "gitdir", "");
+    char *const file = git_follow_pointer(git_folder, "gitdir");
     char *const top = file != NULL ? path_parent(file) : NULL;
     char *const back = top != NULL && strcmp(path_last_name(file), ".git") == 0
-                           ? git_follow_pointer(top, ".git", "gitdir: ")
+                           ? git_follow_pointer(top, ".git")
                            : NULL;
     const bool agree = back != NULL && strcmp(back, git_folder) == 0;
     free(back);
@@ -200,8 +194,7 @@ void git_places_find(struct git_places *places, const char *root,
     free(places->own);
     free(places->common);
     const struct path_node *const folder = git_find_entry(root, ".git", S_IFDIR);
-    places->own =
-        folder != NULL ? path_node_path(folder) : git_follow_pointer(root, ".git", "gitdir: ");
+    places->own = folder != NULL ? path_node_path(folder) : git_follow_pointer(root, ".git");
     places->common =
         folder == NULL && places->own != NULL && path_beneath(root, places->own) == NULL
             ? find_common(places)

@@ -36,11 +36,11 @@ struct path_node *git_find_entry(const char *folder, const char *name, mode_t ty
 /* The entry FOLDER/NAME itself, or NULL. A write to it counts as a change from now on. */
 struct path_node *git_watch_entry(const char *folder, const char *name);
 
-/* The absolute path that the file FOLDER/NAME gives after `prefix`, read as git reads it; or NULL.
+/* The absolute path that the file FOLDER/NAME gives, read as git reads it; or NULL.
  * The first gives it as it is spelled, and the second gives the real path if there is one. The
  * caller frees it. */
-char *git_read_pointer(const char *folder, const char *name, const char *prefix);
-char *git_follow_pointer(const char *folder, const char *name, const char *prefix);
+char *git_read_pointer(const char *folder, const char *name);
+char *git_follow_pointer(const char *folder, const char *name);
 
 /* The `.git` file of the worktree whose git folder this is, if each names the other; or NULL. The
  * caller frees it. */

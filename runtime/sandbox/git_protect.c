@@ -326,7 +326,7 @@ static char *protect_work_tree(struct protection *protection, bool is_linked_wor
                       : is_linked_worktree ? NULL
                       : named != NULL      ? expand(protection, path, named)
                                            : path_parent(path);
-    char *const back = top != NULL ? git_follow_pointer(top, ".git", "gitdir: ") : NULL;
+    char *const back = top != NULL ? git_follow_pointer(top, ".git") : NULL;
     if (back != NULL && strcmp(back, path) == 0) {
         char *const real = path_resolve_partly(top);
         strings_take(&round->needs.frozen, text_format("%s/.git", real));

@@ -52,7 +52,7 @@ static void follow(const struct walk *walk, const struct path_node *entry)
 {
     char *const top = path_node_path(entry->parent);
     char *const path = path_node_path(entry);
-    char *const named = git_read_pointer(top, ".git", "gitdir: ");
+    char *const named = git_read_pointer(top, ".git");
     struct path_node *const target = resolve_node(named != NULL ? named : path);
     if (leads_astray(walk, path) || (named != NULL && leads_astray(walk, named))) {
         strings_add(&walk->survey->stray, path);

@@ -63,6 +63,16 @@ char *fuzz_text(struct bytes *input)
     return fuzz_string(fuzz_line(input));
 }
 
+char *fuzz_as_windows_saves(const char *text)
+{
+    struct buffer saved = {0};
+    buffer_append_text(&saved, "\xEF\xBB\xBF");
+    for (; *text != '\0'; text++) {
+        buffer_printf(&saved, "%s%c", *text == '\n' ? "\r" : "", *text);
+    }
+    return buffer_finish(&saved);
+}
+
 void fuzz_save(const char *path, struct bytes contents)
 {
     int file = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);

@@ -27,6 +27,9 @@ char *fuzz_exact(struct bytes bytes);
 /* The bytes before the first NUL, as text that the caller frees. */
 char *fuzz_string(struct bytes bytes);
 
+/* With a byte order mark and CRLF. The caller frees it. */
+char *fuzz_as_windows_saves(const char *text);
+
 void fuzz_save(const char *path, struct bytes contents);
 
 bool fuzz_equal(struct bytes first, struct bytes second);

@@ -1,10 +1,11 @@
-/* git's files, which commands can write. The input is read as settings and as an index. Settings
- * that are written out read back the same, with or without their logins, and marking an index's
- * entries sets one bit of each and nothing else. */
+/* git's files, which commands can write. The input is read as settings, an index and a `.git` file.
+ * Settings that are written out read back the same, with or without their logins, and marking an
+ * index's entries sets one bit of each and nothing else. */
 #include "tests/fuzz/fuzz.h"
 
 #include "runtime/git/config.h"
 #include "runtime/git/index.h"
+#include "runtime/git/pointer.h"
 #include "runtime/git/settings.h"
 
 #include <stdlib.h>
@@ -65,10 +66,18 @@ static void try_index(struct bytes original, size_t hash_size)
     buffer_free(&index);
 }
 
+static void try_pointer(const char *text)
+{
+    char *const path = git_pointer_parse("/top", ".git", text);
+    REQUIRE(path == NULL || (path[0] == '/' && strchr("\r\n", path[strlen(path) - 1]) == NULL));
+    free(path);
+}
+
 void fuzz_one(struct bytes input)
 {
     char *const text = fuzz_string(input);
     try_settings(text);
+    try_pointer(text);
     try_index(input, 20);
     try_index(input, 32);
     free(text);

@@ -51,16 +51,6 @@ static char *carry(const struct file *file, const char *text)
     return buffer_finish(&kept);
 }
 
-static char *as_windows_saves(const char *text)
-{
-    struct buffer saved = {0};
-    buffer_append_text(&saved, "\xEF\xBB\xBF");
-    for (; *text != '\0'; text++) {
-        buffer_printf(&saved, "%s%c", *text == '\n' ? "\r" : "", *text);
-    }
-    return buffer_finish(&saved);
-}
-
 static void try_project_file(const char *text)
 {
     char *const whole = text_format("%s\n_authToken=%s\n%s", text, secret, text);
@@ -83,7 +73,7 @@ void fuzz_one(struct bytes input)
     char *const given = fuzz_string(input);
     char *const text = text_format("%s%s%s%s", file->before, secret, file->after, given);
     char *const kept = carry(file, text);
-    char *const saved = as_windows_saves(text);
+    char *const saved = fuzz_as_windows_saves(text);
     char *const kept_of_saved = carry(file, saved);
     /* Where commands have changed nothing, the user's settings are all that there is. */
     char *const unchanged = entries_merge(given, "", given, file->syntax);

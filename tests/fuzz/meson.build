@@ -33,6 +33,7 @@ fuzz_targets = {
     '../../plugins/openai/json_parts.c',
     '../../plugins/openai/url.c',
   ))],
+  'versions': [core_rig],
   'wrap': [host],
 }
 

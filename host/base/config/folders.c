@@ -82,8 +82,10 @@ bool folders_open(const char *config_flag, const char *state_flag)
     found.state_is_named = state != NULL;
     found.config = config != NULL ? folders_resolve(config) : NULL;
     found.state = state != NULL ? folders_resolve(state) : NULL;
-    return (config == NULL || check_named_config(found.config)) &&
-           folder_search(&found, config_flag != NULL, state_flag != NULL);
+    const bool opened = (config == NULL || check_named_config(found.config)) &&
+                        folder_search(&found, config_flag != NULL, state_flag != NULL);
+    found.homes = opened ? text_format("%s/homes", found.state) : NULL;
+    return opened;
 }
 
 const struct folders *folders(void)

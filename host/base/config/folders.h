@@ -10,6 +10,7 @@ struct folders {
     char *home;
     char *config; /* Where a new settings file goes. It may be missing, if nobody named it. */
     char *state;  /* It may be missing; see folders_make_state. */
+    char *homes;  /* In `state`: the private homes of the roots. */
     char *working;
     /* Whether a flag or a SONBAL_ variable named the folder. If not, a server finds the same folder
      * without any of this process's variables. */

@@ -177,13 +177,11 @@ char *access_check(const struct access *access)
     }
     char *problem = refuse_taking(
         access->value, sensitive_check_opening(access->real, access->kind == ACCESS_WRITE));
-    char *const homes = text_format("%s/homes", folders()->state);
     for (size_t index = 0; problem == NULL && index < access->links.count; index++) {
-        if (homes_cover(homes, access->links.items[index])) {
+        if (homes_cover(folders()->homes, access->links.items[index])) {
             problem = refuse_link(access, access->links.items[index]);
         }
     }
-    free(homes);
     return problem;
 }
 

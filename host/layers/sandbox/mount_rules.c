@@ -13,7 +13,6 @@
 
 static struct {
     struct strings git_settings;
-    char *private_homes;
     char *real_home;
     char *zone_file; /* NULL if the system folders show it. */
 } known;
@@ -40,7 +39,6 @@ void mount_rules_find_git_settings(char *const *variables)
 
 void mount_rules_open(void)
 {
-    known.private_homes = text_format("%s/homes", folders()->state);
     known.real_home = path_resolve_partly(folders()->home);
     mount_rules_find_git_settings(environ);
     known.zone_file = zone_file_to_show(&settings()->environment);
@@ -48,7 +46,7 @@ void mount_rules_open(void)
 
 char *sandbox_home(const char *root)
 {
-    return homes_locate(known.private_homes, root);
+    return homes_locate(folders()->homes, root);
 }
 
 const char *mount_rules_home(void)
@@ -110,7 +108,7 @@ bool mount_rules_add(const struct root_sandbox *sandbox, struct sandbox_spec *sa
     }
     add_each(sandbox_spec, MOUNT_RULE_DENY_READ, secret_paths());
     add_each(sandbox_spec, MOUNT_RULE_GIT, &known.git_settings);
-    sandbox_spec_add(sandbox_spec, MOUNT_RULE_HOMES, known.private_homes);
+    sandbox_spec_add(sandbox_spec, MOUNT_RULE_HOMES, folders()->homes);
     add_taken(sandbox_spec, MOUNT_RULE_SOURCE, sandbox_home(sandbox->root));
     sandbox_spec_add(sandbox_spec, MOUNT_RULE_HOME, mount_rules_home());
     if (policy->bubblewrap != NULL) {

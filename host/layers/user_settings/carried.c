@@ -107,16 +107,14 @@ char *carried_read(struct carried *carried, const char *path)
 
 bool carried_is_exposed(const struct carried *carried, const char *path)
 {
-    char *const homes = text_format("%s/homes", folders()->state);
     struct path_walk walk = path_walk_begin(path);
     bool exposed = false;
     while (!exposed && path_walk_next(&walk)) {
         exposed = path_beneath(carried->root, walk.entry) != NULL ||
                   path_beneath_any(&carried->writable, walk.entry) ||
-                  homes_cover(homes, walk.entry);
+                  homes_cover(folders()->homes, walk.entry);
     }
     path_walk_free(&walk);
-    free(homes);
     return exposed;
 }
 

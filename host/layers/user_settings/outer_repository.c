@@ -11,6 +11,7 @@
 #include "runtime/files/operation.h"
 #include "runtime/git/config.h"
 #include "runtime/git/index.h"
+#include "runtime/git/pointer.h"
 #include "runtime/git/settings.h"
 
 #include <errno.h>
@@ -33,22 +34,12 @@ static const char repository_keys[] =
     "extensions.objectformat|extensions.refstorage|extensions.relativeworktrees|remote.*.url|"
     "remote.*.fetch|branch.*.remote|branch.*.merge";
 
-static char *resolve_from(const char *folder, const char *target)
-{
-    char *const path = text_format("%s/%.*s", target[0] == '/' ? "" : folder,
-                                   (int)strcspn(target, "\r\n"), target);
-    char *const real = realpath(path, NULL);
-    free(path);
-    return real;
-}
-
-/* The real path that the file gives after `prefix`, or NULL. */
-static char *read_pointer(const char *folder, const char *name, const char *prefix)
+/* The real path that the file gives, or NULL. */
+static char *read_pointer(const char *folder, const char *name)
 {
     struct buffer text = {0};
-    char *const real = file_read_in(folder, name, COPY_BYTES_MAX, &text) &&
-                               text_starts_with(buffer_text(&text), prefix)
-                           ? resolve_from(folder, buffer_text(&text) + strlen(prefix))
+    char *const real = file_read_in(folder, name, GIT_POINTER_BYTES_MAX, &text)
+                           ? git_pointer_resolve(folder, name, buffer_text(&text))
                            : NULL;
     buffer_free(&text);
     return real;
@@ -72,8 +63,8 @@ static char *find_common(const char *top, const char *own)
     struct strings pairs = read_settings(own);
     char *const expected = text_format("%s%s", top, is_linked ? "/.git" : "");
     const char *const tree = git_config_value(&pairs, "core.worktree");
-    char *const back = is_linked      ? read_pointer(own, "gitdir", "")
-                       : tree != NULL ? resolve_from(own, tree)
+    char *const back = is_linked      ? read_pointer(own, "gitdir")
+                       : tree != NULL ? git_pointer_resolve(own, "config", tree)
                                       : NULL;
     const bool points_back = back != NULL && strcmp(back, expected) == 0;
     char *const common = !points_back ? NULL
@@ -100,7 +91,7 @@ struct outer_repository outer_repository_find(const char *root)
         found.own = memory_copy_text(marker);
         found.common = memory_copy_text(marker);
     } else {
-        found.own = read_pointer(found.top, ".git", "gitdir: ");
+        found.own = read_pointer(found.top, ".git");
         found.common = found.own != NULL ? find_common(found.top, found.own) : NULL;
     }
     if (unfit != NULL || found.common == NULL || path_beneath(root, found.own) != NULL ||

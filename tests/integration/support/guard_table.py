@@ -365,7 +365,7 @@ GH = [
     Guard("settings_that_a_command_can_still_reach_do_not_count", {"status.st_nlink == 1) { state": "true) { state"}),
     Guard("a_repository_that_a_command_made_does_not_count",
           {"strings_contain(&reading->by_commands, value)": "false"}),
-    Guard("a_nested_repository_does_not_count_as_a_root_either", {"!homes_cover(homes, parent)": "true"}),
+    Guard("a_nested_repository_does_not_count_as_a_root_either", {"!homes_cover(folders()->homes, parent)": "true"}),
 ]
 
 CONNECTORS = [
@@ -592,7 +592,7 @@ USER_SETTINGS = [
     Guard("a_projects_files_name_no_folder_to_open",
           {"place.is_managers && strings_contain(&finder->stores, place.store)": "place.is_managers"},
           "cannot name a folder or a repository"),
-    Guard("a_projects_files_name_no_folder_to_open", {"free(homes); return exposed;": "free(homes); return false;"}),
+    Guard("a_projects_files_name_no_folder_to_open", {"path_walk_free(&walk); return exposed;": "path_walk_free(&walk); return false;"}),
     Guard("a_git_file_cannot_name_another_repository_to_open",
           {"points_back = back != NULL && strcmp(back, expected) == 0": "points_back = true"}),
     Guard("history_is_read_after_the_user_agrees_and_nothing_else_is_shown",

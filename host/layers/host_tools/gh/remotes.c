@@ -7,6 +7,7 @@
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
 #include "runtime/git/config.h"
+#include "runtime/git/pointer.h"
 #include "runtime/sandbox/homes.h"
 
 #include <fnmatch.h>
@@ -27,33 +28,13 @@ struct reading {
     struct strings pairs;
 };
 
-/* The real path that the file FOLDER/NAME gives after `prefix`, or NULL. */
-static char *follow(const char *folder, const char *name, const char *prefix)
-{
-    char *const path = text_format("%s/%s", folder, name);
-    struct buffer text = {0};
-    char *real = NULL;
-    if (git_config_read(path, &text) && text_starts_with(buffer_text(&text), prefix)) {
-        const char *const target = buffer_text(&text) + strlen(prefix);
-        char *const whole = text_format("%s/%.*s", target[0] == '/' ? "" : folder,
-                                        (int)strcspn(target, "\r\n"), target);
-        real = realpath(whole, NULL);
-        free(whole);
-    }
-    buffer_free(&text);
-    free(path);
-    return real;
-}
-
 /* A sandbox protects the repository at its root, but none further down. */
 static bool is_users(const char *top, struct reading *reading)
 {
-    char *const homes = text_format("%s/homes", folders()->state);
     char *const parent = path_parent(top);
-    const bool trusted =
-        !homes_cover(homes, parent) && authorship_of_settings(top, &reading->by_commands);
+    const bool trusted = !homes_cover(folders()->homes, parent) &&
+                         authorship_of_settings(top, &reading->by_commands);
     free(parent);
-    free(homes);
     return trusted;
 }
 
@@ -69,7 +50,12 @@ static bool has_projects_owner(const char *path, const char *root)
 /* The folder with the settings of the repository that a .git file in `top` leads to, or NULL. */
 static char *follow_git_file(const char *top, struct reading *reading)
 {
-    char *folder = follow(top, ".git", "gitdir: ");
+    char *const path = text_format("%s/.git", top);
+    struct buffer text = {0};
+    char *folder =
+        git_config_read(path, &text) ? git_pointer_resolve(top, ".git", buffer_text(&text)) : NULL;
+    buffer_free(&text);
+    free(path);
     if (folder == NULL) {
         return NULL;
     }
