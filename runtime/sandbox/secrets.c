@@ -1,5 +1,6 @@
 #include "runtime/sandbox/secrets.h"
 
+#include "runtime/base/io.h"
 #include "runtime/base/path.h"
 #include "runtime/files/secret_lines.h"
 #include "runtime/sandbox/claims.h"
@@ -275,9 +276,12 @@ static void judge(struct secret *secret)
         return;
     }
     const bool has_changed = read_again(secret, &contents);
-    if (S_ISLNK(secret->mode) || S_ISSOCK(secret->mode) ||
-        (secret->is_read &&
-         (written_has(secret->digest) || secret_is_public(buffer_bytes(&contents))))) {
+    if (!secret->is_read && io_is_missing(secret->path)) {
+        /* It has gone since it was found. Hiding it would pin its folder under a command. */
+        secrets_doubt(secret->path);
+    } else if (S_ISLNK(secret->mode) || S_ISSOCK(secret->mode) ||
+               (secret->is_read &&
+                (written_has(secret->digest) || secret_is_public(buffer_bytes(&contents))))) {
         decide(secret, SECRET_VISIBLE, NULL);
     } else {
         judge_contents(secret, buffer_bytes(&contents), has_changed);

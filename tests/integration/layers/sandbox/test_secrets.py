@@ -151,6 +151,33 @@ def test_what_a_command_wrote_stays_visible_until_the_user_changes_it(each_user)
         assert readable(each, names[1]) is None and readable(each, names[2]) is None
 
 
+def test_a_file_that_goes_while_it_is_judged_pins_no_folder(machine):
+    """Some keys are large, so the launcher is still reading them when the others go."""
+    script = """if 1:
+        import errno, os, pathlib, time
+        os.mkdir("made")
+        for name in "abcd":
+            pathlib.Path(f"made/{name}.key").write_text("made" * 1000000)
+        for turn in range(15):
+            for number in range(8):
+                pathlib.Path(f"made/{turn}-{number}.key").write_text("made")
+            time.sleep(0.02)
+            os.rename("made", "moved")
+            time.sleep(0.002)
+            for number in range(8):
+                os.unlink(f"moved/{turn}-{number}.key")
+            until = time.monotonic() + 0.05
+            while time.monotonic() < until:
+                try:
+                    os.rmdir("moved")
+                except OSError as error:
+                    assert error.errno == errno.ENOTEMPTY, error
+            os.rename("moved", "made")
+    """
+    result = sandboxed(machine).run("/usr/bin/python3", "-c", script)
+    assert result["exit_code"] == 0, result.text
+
+
 @pytest.mark.soak
 def test_a_key_that_the_user_types_just_after_a_commands_write_is_hidden(machine):
     server = sandboxed(machine)
