@@ -15,10 +15,10 @@ struct workspace {
     struct secret token;     /* Empty before the first rotation. */
     struct secret operation; /* The one that made the token. */
     struct origin holder;    /* Who made the token. */
+    unsigned live_work;      /* While there is any, it is not evicted. */
     int64_t held_since;      /* And when, as a time of day. */
     uint64_t rotated_ms;
     uint64_t used_ms;
-    unsigned live_work; /* While there is any, it is not evicted. */
 };
 
 /* Returns NULL if the real path may be a root; otherwise why not, which the caller frees. */
