@@ -36,7 +36,7 @@ static struct {
     size_t count;
     uv_timer_t timer;
     uint64_t drain_start_ms;
-    bool has_turned;
+    uint64_t turns;
     bool late; /* The phase's time is up. */
     atomic_bool asked;
     atomic_bool hurried;
@@ -167,10 +167,13 @@ static void tell_layers_of_start(void)
 
 static void on_turn(void)
 {
-    if (!server.has_turned && !server.asked) {
+    /* The first turn reads what a client has sent already, and the second has answered it. */
+    if (server.turns == 0) {
+        dispatch_wake();
+    } else if (server.turns == 1 && !server.asked) {
         tell_layers_of_start();
     }
-    server.has_turned = true;
+    server.turns++;
     for (size_t index = 0; index < server.count; index++) {
         state_announce(server.connectors[index]);
     }

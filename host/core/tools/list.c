@@ -218,12 +218,15 @@ struct bytes tools_list(void)
 {
     static struct buffer text;
     if (text.length == 0) {
-        json_t *const list = json_array();
+        /* One at a time, each reuses the memory of the last, which a start would have to fault in.
+         */
         for (const struct tool *const *tool = tools; *tool != NULL; tool++) {
-            json_array_append_new(list, describe(*tool));
+            json_t *const description = describe(*tool);
+            buffer_append_text(&text, tool == tools ? "[" : ",");
+            value_append(&text, description);
+            json_decref(description);
         }
-        value_append(&text, list);
-        json_decref(list);
+        buffer_append_text(&text, "]");
     }
     return buffer_bytes(&text);
 }

@@ -82,17 +82,25 @@ json_t *job_list(size_t argv_bytes)
     return list;
 }
 
+static json_t *(*read_earlier)(void);
 static json_t *earlier;
 
-void job_list_set_earlier(json_t *jobs)
+void job_list_set_earlier(json_t *(*read)(void))
 {
-    json_decref(earlier);
-    earlier = jobs;
+    read_earlier = read;
+}
+
+void job_list_load_earlier(void)
+{
+    if (earlier == NULL && read_earlier != NULL) {
+        earlier = read_earlier();
+    }
 }
 
 json_t *job_list_earlier(size_t argv_bytes)
 {
     json_t *const list = json_array();
+    job_list_load_earlier();
     for (size_t index = 0; index < json_array_size(earlier); index++) {
         json_t *const entry = json_copy(json_array_get(earlier, index));
         bool cut = false;

@@ -15,8 +15,11 @@ json_t *job_list(size_t argv_bytes);
  * `argv` and `truncated`. */
 json_t *job_list_identify(const struct job *job, size_t argv_bytes);
 
-/* Takes an array of the jobs of servers that have ended, in the form of job_list's entries. */
-void job_list_set_earlier(json_t *jobs);
+/* Names the function that gives the jobs of servers that have ended, as an array in the form of
+ * job_list's entries. It may block. It is called once: by job_list_load_earlier, or when they are
+ * first listed. */
+void job_list_set_earlier(json_t *(*read)(void));
+void job_list_load_earlier(void);
 
 /* A new array of those, each with at most `argv_bytes` of its command. */
 json_t *job_list_earlier(size_t argv_bytes);

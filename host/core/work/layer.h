@@ -9,7 +9,7 @@ struct layer {
     void (*open)(void);
     /* Once in a server, after `open` and before the connectors start; it may block. */
     void (*serve)(void);
-    /* Once in a server, in the loop's first turn, for what the first answers need not wait for. It
+    /* Once in a server, in the loop's second turn, for what the first answers need not wait for. It
      * may block, as `serve` may. A server that is already stopping skips it. */
     void (*started)(void);
     /* Returns NULL if the real path may be a root; otherwise why not, which the caller frees. */

@@ -3,6 +3,7 @@
 #include "host/base/config/server_folder.h"
 #include "host/base/json/value.h"
 #include "host/base/text/timestamp.h"
+#include "host/core/work/job_list.h"
 #include "host/core/work/workspace.h"
 #include "host/layers/events/journal.h"
 #include "runtime/base/io.h"
@@ -12,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-/* A server's start waits for the search, so that reads only the end of the log. */
+/* A server's second answer may wait for the search, so that reads only the end of the log. */
 enum {
     JOBS_MAX = 10,
     AGE_MS = 7 * 24 * 60 * 60 * 1000,
@@ -28,6 +29,8 @@ struct search {
     json_t *jobs;
 };
 
+static struct timestamp server_start;
+
 static bool belongs_here(const json_t *event)
 {
     const char *const root = value_member(event, "root", NULL);
@@ -38,7 +41,10 @@ static bool belongs_here(const json_t *event)
     char *const problem = workspace_check_root(root);
     const bool is_allowed = problem == NULL;
     free(problem);
-    return is_allowed && (pid == getpid() || !server_folder_is_held_by(pid));
+    /* An earlier server may have had this one's process id. */
+    return is_allowed &&
+           (pid == getpid() ? strcmp(value_member(event, "time", ""), server_start.text) < 0
+                            : !server_folder_is_held_by(pid));
 }
 
 static json_t *add_job(struct search *search, json_t *event)
@@ -101,7 +107,7 @@ static void search_file(struct search *search, unsigned age)
     free(path);
 }
 
-json_t *earlier_jobs_read(void)
+static json_t *read_jobs(void)
 {
     struct search search = {timestamp_format(timestamp_now() - AGE_MS), READ_BYTES_MAX, EVENTS_MAX,
                             json_object(), json_array()};
@@ -109,4 +115,10 @@ json_t *earlier_jobs_read(void)
     search_file(&search, 1);
     json_decref(search.seen);
     return search.jobs;
+}
+
+void earlier_jobs_open(void)
+{
+    server_start = timestamp_format(timestamp_now());
+    job_list_set_earlier(read_jobs);
 }

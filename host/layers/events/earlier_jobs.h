@@ -2,10 +2,8 @@
 #ifndef HOST_LAYERS_EVENTS_EARLIER_JOBS_H
 #define HOST_LAYERS_EVENTS_EARLIER_JOBS_H
 
-#include <jansson.h>
-
-/* A new array for job_list_set_earlier, latest first, of jobs in roots that this server allows. It
- * blocks. */
-json_t *earlier_jobs_read(void);
+/* At a server's start. The job list then gets those in roots that this server allows, latest first.
+ */
+void earlier_jobs_open(void);
 
 #endif

@@ -25,7 +25,7 @@ static void open_layer(void)
 static void serve(void)
 {
     if (settings()->event_log) {
-        job_list_set_earlier(earlier_jobs_read());
+        earlier_jobs_open();
     }
 }
 
@@ -200,6 +200,7 @@ static void observe(const char *event, const char *root, json_t *fields)
 const struct layer events_layer = {
     .open = open_layer,
     .serve = serve,
+    .started = job_list_load_earlier,
     .admit = admit,
     .settle = settle,
     .observe = observe,
