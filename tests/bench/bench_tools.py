@@ -16,7 +16,7 @@ FILES = 100_000
 FILES_IN_A_FOLDER = 100
 MEGABYTE = 1000 * 1000
 SEARCH_TURNS = 11
-OUTPUT_TURNS = 5
+OUTPUT_TURNS = 9
 SOURCE = "".join(f"export const value{n} = compute(input, {n}); // an ordinary line of code\n" for n in range(30))
 
 
@@ -62,21 +62,32 @@ def write_log(path: Path) -> None:
             log.write(megabyte[: MEGABYTE - 50] + (b"not ok" if number == 100 else b"ok").ljust(49) + b"\n")
 
 
+def pipe_to_file(machine: Machine, line: str) -> float:
+    elapsed = elapsed_ms(lambda: shell(f"{line} | cat > {machine.state}/copy", machine.root))
+    (machine.state / "copy").unlink()
+    return elapsed
+
+
 def keep(machine: Machine) -> Iterator[Figure]:
-    """Each turn has a new server and a new file, so that neither side reuses pages."""
+    """Each turn has a new server and a new file.
+
+    A virtual machine hands free pages back to its host, and their next use is slow. So an untimed copy
+    frees pages just before each side.
+    """
     times, bare, peaks = [], [], []
     for size in [20] + [200] * OUTPUT_TURNS:
         line = "cat log" if size == 200 else f"head -c {size * MEGABYTE} log"
         with closing(with_shell(machine)) as server:
             command(server, "true")
+            pipe_to_file(machine, line)
             start = time.perf_counter()
             run = command(server, line)
             times.append((time.perf_counter() - start) * 1000)
             peaks.append(memory_kib(server.pid, "VmHWM") / 1024)
             kept = server.call("read_output", output_id=run["output_id"], line_count=1)
             assert (kept["total_bytes"], kept["dropped_bytes"]) == (size * MEGABYTE, 0), kept
-        bare.append(elapsed_ms(lambda: shell(f"{line} | cat > {machine.state}/copy", machine.root)))
-        (machine.state / "copy").unlink()
+        pipe_to_file(machine, line)
+        bare.append(pipe_to_file(machine, line))
     yield Figure("Keeping 200 MB of output, beside a pipe to a file", statistics.median(times[1:]), "ms", statistics.median(bare[1:]), 1.3)
     yield Figure("The server's peak memory", max(peaks[1:]), "MiB")
     yield Figure("The same for 20 MB", peaks[0], "MiB")
