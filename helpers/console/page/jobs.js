@@ -25,7 +25,8 @@ export function runningJobs(project) {
 
 /** @param {Job} job */
 function nameOf(job) {
-  return [job.label && make("strong", "", job.label), make("code", job.label ? "faint" : "", commandLine(job.argv))];
+  const command = make("code", job.label ? "faint" : "", commandLine(job.argv));
+  return job.label ? [make("strong", "", job.label), " ", command] : [command];
 }
 
 /** @param {ServersJob} job */
