@@ -5,11 +5,14 @@ from contextlib import closing
 from typing import Iterator
 
 from bench_sandbox import CONTENT, FILES_PER_FOLDER, PAUSE_MS, PAUSED_TURNS, TURNS, fill, request, time_true, timed
+from bench_sandbox import writes_and_memory
 from figures import Figure
 from support.events import events
 from support.machine import Machine
 from support.project import command, init, report, serving
 from support.sandbox import git, put
+
+SMALL, LARGE = 1000, 100_000
 
 
 def in_project_of(files: int) -> Iterator[Figure]:
@@ -32,8 +35,10 @@ def in_project_of(files: int) -> Iterator[Figure]:
         ]:
             yield Figure(f"{name}, among {files:,} files", ours, "ms", floor, target)
         assert report(machine, "history")["steps"][-1]["added"] == ["numbers"] and events(machine, "execution")
+        if files == SMALL:
+            yield from writes_and_memory(machine, server, None, None)
 
 
 def measure() -> Iterator[Figure]:
-    for files in 1000, 100_000:
+    for files in SMALL, LARGE:
         yield from in_project_of(files)

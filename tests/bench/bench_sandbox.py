@@ -1,4 +1,7 @@
-"""`sonbal run` in a git checkout that hides .env: each kind of call, in turns with its floor."""
+"""`sonbal run` in a git checkout that hides .env: each kind of call, in turns with its floor.
+
+Undo is off here, so that the figures are the sandbox's. bench_recommended.py has it on.
+"""
 
 import os
 import statistics
@@ -52,6 +55,7 @@ TRUE = request("run_process", argv=["/bin/true"])
 
 
 def checkout(machine: Machine, *denied: str) -> None:
+    machine.configure("sonbal", history={"enabled": False})
     git(machine, "init")
     put(machine.root / ".env")
     put(machine.root / "src/file", CONTENT)
@@ -71,24 +75,31 @@ def calls(machine: Machine, server: Server) -> Iterator[Figure]:
     def figure(name: str, times: tuple[float, float], target: float) -> Figure:
         return Figure(name, times[0], "ms", times[1], target)
 
-    ok = '"isError":false'
     yield figure("`/bin/true`, back to back", time_true(server, TURNS), 3)
     yield figure("The same, as the fourth of a burst", time_true(server, TURNS // 4, "-b"), 3)
     yield figure(f"The same, {PAUSE_MS} ms apart", time_true(server, PAUSED_TURNS, f"-p{PAUSE_MS}"), 2)
     read = request("read_file", path="src/file")
     yield figure("`read_file` of 4 KiB", timed(server, TURNS, read, '"next_offset":4096'), 1)
     yield figure("`list_directory`", timed(server, TURNS, request("list_directory"), '"src"'), 1)
+    yield from writes_and_memory(machine, server, 3, 4)
+
+
+def writes_and_memory(machine: Machine, server: Server, write_target: float | None, memory_target: float | None) -> Iterator[Figure]:
+    def figure(name: str, times: tuple[float, float]) -> Figure:
+        return Figure(name, times[0], "ms", times[1], write_target)
+
+    ok = '"isError":false'
     # In the project, the floor's own write would give each call one more checkpoint to wait for.
     bare = f"-w{machine.folder}/bare"
     write = request("write_file", path="src/file", content=CONTENT)
-    yield figure("`write_file` of 4 KiB, against a bare write", timed(server, TURNS // 4, write, ok, bare), 3)
+    yield figure("`write_file` of 4 KiB, against a bare write", timed(server, TURNS // 4, write, ok, bare))
     there = request("edit_file", path="src/file", old_string="0", new_string="1")
     back = request("edit_file", path="src/file", old_string="1", new_string="0")
-    yield figure("`edit_file`, against the same", timed(server, TURNS // 4, there, ok, bare, "-a", back), 3)
+    yield figure("`edit_file`, against the same", timed(server, TURNS // 4, there, ok, bare, "-a", back))
     time.sleep(1)
     helpers = descendants(server.pid)
     name = f"Idle PSS of the server and its {len(helpers)} helpers"
-    yield Figure(name, pss_mib([server.pid, *helpers]), "MiB", target=4)
+    yield Figure(name, pss_mib([server.pid, *helpers]), "MiB", target=memory_target)
 
 
 def beside(name: str, large: Server, small: Server, target: float) -> Figure:
