@@ -92,7 +92,7 @@ CONFINEMENT = [
     Guard("after_any_changes_a_call_sees_what_a_new_server_shows",
           {"path_cache_refresh().changes == slot->changes": "true"}),
     Guard("after_any_changes_a_call_sees_what_a_new_server_shows", {"doubt(&cache.top, lost);": ""}),
-    Guard("a_secret_that_returns_with_the_same_inode_is_covered_again",
+    Guard("a_frozen_file_that_returns_with_the_same_inode_is_frozen_again",
           {"&& mount_tree_find_lost(slot->tree, false) == NULL": ""}),
     Guard("a_change_that_the_watcher_lost_is_found", {"return (event->mask & IN_Q_OVERFLOW) == 0;": "return true;"}),
     Guard("two_commands_at_once_share_no_process_and_no_shared_memory", {"| CLONE_NEWIPC | CLONE_NEWUTS": "| CLONE_NEWUTS"}),

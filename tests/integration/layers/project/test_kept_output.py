@@ -8,7 +8,7 @@ import pytest
 
 from support.machine import FIXTURES, FULL, SANITIZED, SONBAL
 from support.mcp import decode
-from support.processes import gate, memory_kib
+from support.processes import descendants, gate, memory_kib, state, wait_until
 from support.project import command, serving, with_shell, write_rules
 from support.sandbox import CANARY, listing
 
@@ -61,7 +61,9 @@ def test_output_is_out_of_reach_and_goes_with_the_server(machine):
     run = command(server, f"yes {CANARY} | head -c 1000000")
     assert lines(server, run, CANARY, start_line=50000, line_count=1) == [(50000, CANARY)]
     assert command(server, "ls /proc/self/fd").out.split() == ["0", "1", "2", "3"]
+    helpers = descendants(server.pid)
     server.process.kill()
+    wait_until(lambda: all(state(pid) in (None, "Z") for pid in helpers), "the helpers to end")
     sizes = [(machine.state / name).lstat().st_size for name in listing(machine.state)]
     assert max(sizes) < 500_000
     server = serving(machine)

@@ -16,8 +16,9 @@ from support.project import locked, write
 from support.sandbox import CANARY, assert_covered_again, fails, git, passes, prints, project_file, put, rule, sandboxed, waiting_for_cover, with_inotify_limit
 
 FOLDERS = ["a", "a/b", "a/b/c", "d", "keys"]
-NAMES = ["x.pem", "y.pem", "z.example.pem", ".env", "note"]
-PATTERNS = ["**/*.pem", "*/.env", ".env", "a/b", "keys", "a/**/note", "d/*", "**/b/*"]
+# Only a rule hides the first three. The next two are secrets by their names.
+NAMES = ["x.pvt", "y.pvt", "z.example.pvt", "w.pem", ".env", "note"]
+PATTERNS = ["**/*.pvt", "*/.env", ".env", "a/b", "keys", "a/**/note", "d/*", "**/b/*"]
 SURVEY = """find . ../opened -name .git -prune -o -print 2>/dev/null | LC_ALL=C sort | while read -r path; do
     [ -w "$path" ] && printf 'writable '
     [ -f "$path" ] && read -r text <"$path" && printf '%s ' "$text"
@@ -85,7 +86,7 @@ def change_at_random(machine, chance, server):
         path.symlink_to(os.path.relpath(chance.choice([file, folder])(), path.parent))
 
     def rules():
-        exceptions = chance.sample(["**/*.example.pem", "keys/note", "a/b/c"], chance.randrange(3))
+        exceptions = chance.sample(["**/*.example.pvt", "keys/note", "a/b/c"], chance.randrange(3))
         machine.configure("sandbox", enabled=True, rules=[
             denying("fs_read", *chance.sample(PATTERNS, 2), exceptions=exceptions),
             denying("fs_write", chance.choice(PATTERNS), exceptions=exceptions),
@@ -125,7 +126,7 @@ def test_after_any_changes_a_call_sees_what_a_new_server_shows(outside_tmp, watc
     launcher = {"out of watches": with_inotify_limit("watches", 9), "missing": with_inotify_limit("instances", 0),
                 }.get(watcher, with_inotify_limit("instances", 128))
     chance = random.Random(watcher)
-    machine.configure("sandbox", enabled=True, rules=[denying("fs_read", "**/*.pem", ".env")])
+    machine.configure("sandbox", enabled=True, rules=[denying("fs_read", "**/*.pvt", ".env")])
     server = machine.ready(launcher=launcher)
     seen = set()
     for turn in range(400 if FULL else 12):
@@ -154,13 +155,25 @@ def test_a_secret_that_returns_with_the_same_inode_is_covered_again(machine):
     assert prints(server, "cat .own; echo ran") == "ran\n"
 
 
+def test_a_frozen_file_that_returns_with_the_same_inode_is_frozen_again(machine):
+    frozen, other = put(machine.root / "frozen"), machine.folder / "other"
+    server = sandboxed(machine, denying("fs_write", "frozen"))
+    passes(server, "true")
+    os.link(frozen, other)
+    frozen.unlink()
+    other.rename(frozen)
+    assert prints(server, "echo changed > frozen; echo ran") == "ran\n"
+    assert frozen.read_text() == CANARY
+
+
 def test_a_change_that_the_watcher_lost_is_found(machine):
+    (machine.root / "quiet/folder").mkdir(parents=True)
     server = sandboxed(machine, denying("fs_read", "**/.own"))
     passes(server, "true")
     settled_helpers(server, 1)
     overflow_the_watcher(machine)
-    put(machine.root / "new/.own")
-    assert prints(server, "cat new/.own; echo ran") == "ran\n"
+    put(machine.root / "quiet/folder/.own")
+    assert prints(server, "cat quiet/folder/.own; echo ran") == "ran\n"
 
 
 def test_a_command_finds_nothing_of_an_earlier_one_but_home_tmp_and_the_workspace(each_user):
@@ -346,12 +359,17 @@ def test_a_flood_by_exec_locks_out_no_later_exec_and_a_new_rule_is_not_weakened(
 @pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 def test_another_users_closed_folder_is_hidden_and_stops_nothing(unprivileged):
     machine = unprivileged
-    machine.configure("sandbox", enabled=True, rules=[denying("fs_read", "**/*.pvt")])
+    opened = machine.folder / "opened"
+    opened.mkdir()
+    rules = [rule("fs_write", "allow", opened), denying("fs_read", "**/*.pvt", opened / "**/*.pvt")]
+    machine.configure("sandbox", enabled=True, rules=rules)
     machine.give_to_user()
     machine.give_to_user = lambda: None
-    put(machine.root / "database/key.pvt").parent.chmod(0o711)
+    for top in machine.root, opened:
+        put(top / "database/key.pvt").parent.chmod(0o711)
     server = machine.ready()
-    fails(server, "cat database/key.pvt")
+    passes(server, f"touch {opened}/new")
+    fails(server, "cat database/key.pvt", f"cat {opened}/database/key.pvt")
     (machine.root / "database").chmod(0o755)
     assert prints(server, "cat database/key.pvt; ls database") == "key.pvt\n"
 
