@@ -323,8 +323,15 @@ def main() -> None:
     node = subprocess.check_output([NODE, "--version"], text=True).strip()
     print(*(f"{name} {version}" for name, version in pinned.items()), f"Node.js {node}\n", sep=", ")
     heading([kind.name for kind in CONTENDERS])
-    for measure in start_up, round_trips, flood, survivors, file_tools, single_commands:
-        measure()
+    # A killed `codex sandbox` leaves its mount points, and a /tmp/.git would mislead other programs.
+    absent = [path for name in (".agents", ".aws", ".codex", ".git") if not (path := Path("/tmp", name)).exists()]
+    try:
+        for measure in start_up, round_trips, flood, survivors, file_tools, single_commands:
+            measure()
+    finally:
+        for path in absent:
+            with contextlib.suppress(OSError):
+                path.rmdir()
 
 
 if __name__ == "__main__":
