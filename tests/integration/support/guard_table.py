@@ -90,7 +90,7 @@ CONFINEMENT = [
           {"static void reopen(const char *path, mode_t rights) {": "@ return;"}),
     Guard("a_deny_covers_a_name_however_its_accents_are_stored", {"has_wildcards && path_name_fits_others(name)": "has_wildcards && strpbrk(name, \"*?\")"}),
     Guard("after_any_changes_a_call_sees_what_a_new_server_shows",
-          {"path_cache_refresh().changes == slot->changes": "true"}),
+          {"path_cache_refresh().changes == slot->changes": "true", "if (has_looked) { preparation_doubt(); }": ""}),
     Guard("after_any_changes_a_call_sees_what_a_new_server_shows", {"doubt(&cache.top, lost);": ""}),
     Guard("a_frozen_file_that_returns_with_the_same_inode_is_frozen_again",
           {"&& mount_tree_find_lost(slot->tree, false) == NULL": ""}),

@@ -199,7 +199,7 @@ def test_arguments_that_take_too_long_to_check_ask(with_secrets):
 
 def test_a_box_cannot_name_a_hidden_file_unasked(machine):
     machine.configure("sonbal", host_tools={"approval_timeout_ms": 1})
-    machine.configure("sandbox", enabled=True, rules=[rule("fs_read", "deny", put(machine.root / ".env"))])
+    machine.configure("sandbox", enabled=True, rules=[rule("fs_read", "deny", put(machine.root / ".own"))])
     grant(machine, "show", 'cat "$1"')
     put(machine.root / "plain", "plain")
     shim = machine.folder / "show"
@@ -207,7 +207,7 @@ def test_a_box_cannot_name_a_hidden_file_unasked(machine):
     with relay(machine) as (_, socket):
         options = machine.options(env={"SONBAL_RELAY": str(socket), "SONBAL_RELAY_ROOT": str(machine.root)})
         plain, hidden = (
-            subprocess.run([shim, name], capture_output=True, text=True, **options) for name in ("plain", ".env")
+            subprocess.run([shim, name], capture_output=True, text=True, **options) for name in ("plain", ".own")
         )
     assert plain.stdout == "plain"
     assert (hidden.returncode, hidden.stdout) == (126, "") and "is hidden" in hidden.stderr
