@@ -8,6 +8,7 @@ import collections
 import contextlib
 import functools
 import os
+import time
 
 import pytest
 from support import faults
@@ -58,7 +59,13 @@ class Conversation:
         return self.step(lambda: self.call(tool, **arguments), lambda r: r["status"] == status)
 
     def settle(self):
-        """Brings the server to a state in which its descriptors can be counted."""
+        """Brings the server to a state in which its descriptors can be counted.
+
+        A timer makes the next command's socket 1 ms after a call. Two turns of the loop later it has run.
+        """
+        time.sleep(0.005)
+        self.call("ping")
+        self.call("ping")
 
     def holdings(self):
         """The descriptors of the server and its launcher, once nothing runs; or None.
