@@ -308,8 +308,9 @@ def begin(stack, machine, origin, scenario, target):
 
 
 def rests(talk, usual):
-    talk.held = talk.holdings()
-    return talk.held and talk.held <= (usual or talk.held)
+    """A count is wrong if a descriptor opens or closes while it is made, so two in a row must agree."""
+    earlier, talk.held = talk.held, talk.holdings()
+    return talk.held and talk.held == earlier and talk.held <= (usual or talk.held)
 
 
 def converse(scenario, origin, target, usual=None):
