@@ -33,8 +33,11 @@ class Chained(socketserver.BaseRequestHandler):
         if f"Proxy-Authorization: Basic {LOGIN}\r\n".encode() not in head:
             self.request.sendall(b"HTTP/1.1 407 Login\r\nContent-Length: 0\r\n\r\n")
         elif method != "CONNECT":
+            # curl stops sending once it has an answer, so the body is read first.
+            length = re.search(rb"(?i)\r\nContent-Length: *(\d+)", head)
+            with self.request.makefile("rb") as stream:
+                self.server.bodies.append(stream.read(int(length[1]) if length else 0))
             self.request.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 7\r\n\r\ngateway")
-            self.server.bodies.append(self.read_rest())
         elif target.endswith(":80"):
             self.request.sendall(b"HTTP/1.1 403 Only port 443\r\nContent-Length: 0\r\n\r\n")
         elif target.endswith(":22"):
@@ -112,8 +115,7 @@ def test_a_plain_request_goes_whole_to_a_proxy_that_refuses_its_tunnel(machine, 
     script = "seq 100000 > body; curl -fsS -H Expect: --data-binary @body 'http://WEB.test/a?b'"
     assert passes(server, script) == "gateway"
     assert upstream.asked == ["CONNECT web.test:80", "POST http://web.test:80/a?b"]
-    body = wait_until(lambda: upstream.bodies, "the body")[0]
-    assert body and (machine.root / "body").read_bytes().startswith(body)
+    assert upstream.bodies == [(machine.root / "body").read_bytes()]
 
 
 @pytest.mark.parametrize("when", ["at once", "after the answer"])
