@@ -150,12 +150,13 @@ def test_the_progress_that_waits(rig, clock):
     clock.skip(SECOND)
     await_refusals(rig, clock, 1)
     accept_posts(rig)
-    for _ in range(10):
+    # The 20 s count from when the connector read the refusal, which may be a skip or two later.
+    for _ in range(12):
         clock.skip(2 * SECOND)
     heard = tunnel.notifications[run["request_id"]]
     tunnel.wait(lambda: len(heard) >= 8, "the progress that waited")
     clock.skip(2 * SECOND)
-    tunnel.wait(lambda: heard[-1]["params"]["progress"] == 23, "later progress")
+    tunnel.wait(lambda: heard[-1]["params"]["progress"] == 27, "later progress")
     seconds = [each["params"]["progress"] for each in heard]
     assert [each for each in seconds if each < 21] == list(range(1, 17, 2))
 
