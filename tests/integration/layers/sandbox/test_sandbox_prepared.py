@@ -59,6 +59,14 @@ def remove(path):
         path.unlink(missing_ok=True)
 
 
+def relink(machine, path):
+    """The same inode comes back under the same name, but its mount is gone."""
+    other = machine.folder / "other-name"
+    os.link(path, other, follow_symlinks=False)
+    path.unlink()
+    other.rename(path)
+
+
 def change_at_random(machine, chance, server):
     tops = [machine.root] * 4 + [machine.folder / "opened"]
 
@@ -72,13 +80,6 @@ def change_at_random(machine, chance, server):
         path = file()
         path.parent.mkdir(parents=True, exist_ok=True)
         put(machine.root / "draft", f"text-{chance.randrange(1000)}\n").rename(path)
-
-    def relink():
-        """The same inode comes back under the same name, but its mount is gone."""
-        path, other = file(), machine.folder / "other-name"
-        os.link(path, other, follow_symlinks=False)
-        path.unlink()
-        other.rename(path)
 
     def link():
         path = chance.choice([file, folder])()
@@ -99,7 +100,7 @@ def change_at_random(machine, chance, server):
         path = file()
         server.sh(f"mkdir -p {path.parent}; echo made > {path}; mv {folder()} {folder()}")
 
-    steps = [save] * 5 + [relink, link, rules, repository, from_inside, lambda: remove(file()),
+    steps = [save] * 5 + [lambda: relink(machine, file()), link, rules, repository, from_inside, lambda: remove(file()),
                           lambda: remove(folder()), lambda: folder().rename(folder()),
                           lambda: remove(machine.folder / "opened")]
     try:
@@ -146,22 +147,18 @@ def test_after_any_changes_a_call_sees_what_a_new_server_shows(outside_tmp, watc
 
 
 def test_a_secret_that_returns_with_the_same_inode_is_covered_again(machine):
-    secret, other = put(machine.root / ".own"), machine.folder / "other"
+    secret = put(machine.root / ".own")
     server = sandboxed(machine, denying("fs_read", ".own"))
     passes(server, "true")
-    os.link(secret, other)
-    secret.unlink()
-    other.rename(secret)
+    relink(machine, secret)
     assert prints(server, "cat .own; echo ran") == "ran\n"
 
 
 def test_a_frozen_file_that_returns_with_the_same_inode_is_frozen_again(machine):
-    frozen, other = put(machine.root / "frozen"), machine.folder / "other"
+    frozen = put(machine.root / "frozen")
     server = sandboxed(machine, denying("fs_write", "frozen"))
     passes(server, "true")
-    os.link(frozen, other)
-    frozen.unlink()
-    other.rename(frozen)
+    relink(machine, frozen)
     assert prints(server, "echo changed > frozen; echo ran") == "ran\n"
     assert frozen.read_text() == CANARY
 
