@@ -38,8 +38,8 @@ void folders_search_existing(void);
 /* Makes the state folder if it is missing. Returns false after logging the cause. Blocks. */
 bool folders_make_state(void);
 
-/* The path of the entry that stands for the real `path` in the state folder's subfolder `kind`,
- * such as a root's private home in "homes". The caller frees it. */
+/* The path of the entry that stands for the real `path` in the state folder's subfolder `kind`.
+ * The caller frees it. */
 char *folders_state_entry(const char *kind, const char *path);
 
 /* The path of NAME.json in the first searched folder that has one, or else in `config`. The caller

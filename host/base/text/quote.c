@@ -53,3 +53,10 @@ void quote_if_needed(struct buffer *output, const char *word)
 {
     (is_plain(word) ? buffer_append_text : quote_for_shell)(output, word);
 }
+
+void quote_for_glob(struct buffer *output, const char *text)
+{
+    for (; *text != '\0'; text++) {
+        buffer_printf(output, "%s%c", strchr("*?[\\", *text) != NULL ? "\\" : "", *text);
+    }
+}

@@ -17,4 +17,7 @@ void quote_for_shell(struct buffer *output, const char *word);
 /* The same, but a word that a shell would not change gets no quotes. */
 void quote_if_needed(struct buffer *output, const char *word);
 
+/* Appends a glob pattern that matches only `text`. */
+void quote_for_glob(struct buffer *output, const char *text);
+
 #endif

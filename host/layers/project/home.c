@@ -1,7 +1,7 @@
 #include "host/layers/project/home.h"
 
-#include "host/base/config/folders.h"
 #include "host/base/text/terminal.h"
+#include "host/layers/sandbox/sandbox.h"
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
 #include "runtime/base/removal.h"
@@ -40,7 +40,7 @@ static bool remove_record(const char *home, const char *ending)
 
 bool home_empty(const char *root)
 {
-    char *const home = folders_state_entry("homes", root);
+    char *const home = sandbox_home(root);
     /* A command can have changed the mode of its home. */
     DIR *const folder = chmod(home, S_IRWXU) == 0 ? opendir(home) : NULL;
     const bool emptied = folder != NULL ? remove_entries(folder) : errno == ENOENT;

@@ -1,6 +1,7 @@
 #include "host/layers/user_settings/outer_workspace.h"
 
 #include "host/base/text/pattern.h"
+#include "host/base/text/quote.h"
 #include "runtime/base/io.h"
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
@@ -67,9 +68,7 @@ static void refuse_members(struct carried *carried, const char *folder, struct b
     for (size_t index = 0; index < size_min(json_array_size(patterns), PATTERNS_MAX); index++) {
         const char *const pattern = json_string_value(json_array_get(patterns, index));
         struct buffer whole = {0};
-        for (const char *letter = folder; *letter != '\0'; letter++) {
-            buffer_printf(&whole, "%s%c", strchr("*?[\\", *letter) != NULL ? "\\" : "", *letter);
-        }
+        quote_for_glob(&whole, folder);
         buffer_printf(&whole, "/%s", pattern != NULL ? pattern : "");
         glob_t members = {0};
         const size_t count = glob(whole.data, 0, NULL, &members) == 0 ? members.gl_pathc : 0;

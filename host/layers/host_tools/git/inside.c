@@ -1,5 +1,6 @@
 #include "host/layers/host_tools/git/inside.h"
 
+#include "host/base/text/quote.h"
 #include "host/layers/host_tools/git/helper.h"
 #include "host/layers/host_tools/protocol/places.h"
 #include "runtime/base/locked_file.h"
@@ -42,9 +43,7 @@ static void include_for_repository(struct strings *settings, const char *reposit
          tail++) {
         struct buffer key = {0};
         buffer_append_text(&key, "includeIf.gitdir:");
-        for (const char *at = repository; *at != '\0'; at++) {
-            buffer_printf(&key, "%s%c", strchr("*?[\\", *at) != NULL ? "\\" : "", *at);
-        }
+        quote_for_glob(&key, repository);
         buffer_printf(&key, "%s.path", *tail);
         git_config_add(settings, key.data, name);
         buffer_free(&key);

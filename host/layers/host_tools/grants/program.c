@@ -3,6 +3,7 @@
 #include "host/base/config/folders.h"
 #include "host/base/config/settings.h"
 #include "host/layers/host_tools/protocol/places.h"
+#include "host/layers/sandbox/sandbox.h"
 #include "runtime/base/locked_file.h"
 #include "runtime/base/path.h"
 #include "runtime/base/walk.h"
@@ -106,7 +107,7 @@ static bool is_at_workspace(struct path_walk *walk, const struct strings *writab
         return false;
     }
     char *const mark = text_format("%s/.sonbal", folder);
-    char *const home = folders_state_entry("homes", folder);
+    char *const home = sandbox_home(folder);
     const bool found = strcmp(folder, folders()->state) == 0 ||
                        strings_contain(&settings()->allowed_roots, folder) || exists(mark, walk) ||
                        exists(home, walk);
