@@ -3,6 +3,7 @@
 #include "host/base/config/folders.h"
 #include "host/base/config/settings.h"
 #include "host/base/text/pattern.h"
+#include "host/base/text/quote.h"
 #include "host/layers/project/lock.h"
 #include "host/layers/project/program_files.h"
 #include "host/layers/project/versions.h"
@@ -264,9 +265,7 @@ static void add_store(struct finder *finder, const char *store, const char *list
 static bool add_stores(struct finder *finder, const char *folder, const char *pattern, enum way way)
 {
     struct buffer escaped = {0};
-    for (const char *letter = folder; *letter != '\0'; letter++) {
-        buffer_printf(&escaped, "%s%c", strchr("*?[\\", *letter) != NULL ? "\\" : "", *letter);
-    }
+    quote_for_glob(&escaped, folder);
     buffer_printf(&escaped, "/%s", pattern);
     glob_t stores = {0};
     const bool found = glob(escaped.data, 0, NULL, &stores) == 0;
