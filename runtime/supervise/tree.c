@@ -120,31 +120,27 @@ void tree_reap(struct tree *tree)
     reap(tree, false);
 }
 
-/* What is being ended may stop this process, and there may be no server left to notice. */
-static bool wake_after_grace(timer_t *timer)
+void tree_set_wakers(struct tree *tree)
 {
+    /* One timer that repeats would not do: SIGSTOP discards its signal, and it never fires again.
+     */
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCONT};
-    const struct itimerspec grace = {.it_value = timespec_of(GRACE_MS)};
-    const bool made = timer_create(CLOCK_MONOTONIC, &event, timer) == 0;
-    if (made) {
-        timer_settime(*timer, 0, &grace, NULL);
+    while (!tree->empty && tree->waker_count < TREE_WAKERS &&
+           timer_create(CLOCK_MONOTONIC, &event, &tree->wakers[tree->waker_count]) == 0) {
+        const struct itimerspec delay = {.it_value =
+                                             timespec_of((uint64_t)GRACE_MS << tree->waker_count)};
+        timer_settime(tree->wakers[tree->waker_count++], 0, &delay, NULL);
     }
-    return made;
 }
 
 void tree_terminate(struct tree *tree)
 {
     const uint64_t deadline = io_now_ms() + GRACE_MS;
-    timer_t waker = {0};
-    const bool waking = !tree->empty && wake_after_grace(&waker);
     while (!tree->empty && io_now_ms() < deadline) {
         system_terminate_descendants(&tree->signalled);
         const uint64_t next_look = io_now_ms() + LOOK_MS;
         tree_wait(-1, next_look < deadline ? next_look : deadline);
         tree_reap(tree);
-    }
-    if (waking) {
-        timer_delete(waker);
     }
 }
 
@@ -179,5 +175,8 @@ uint32_t tree_finish(struct tree *tree)
 {
     const uint32_t count = tree->signalled.count - pid_set_has(&tree->signalled, tree->main);
     pid_set_free(&tree->signalled);
+    while (tree->waker_count > 0) {
+        timer_delete(tree->wakers[--tree->waker_count]);
+    }
     return count;
 }

@@ -5,6 +5,10 @@
 
 #include "runtime/system/pid_set.h"
 
+#include <time.h>
+
+enum { TREE_WAKERS = 4 };
+
 struct tree {
     pid_t main;
     bool main_ended;
@@ -14,6 +18,8 @@ struct tree {
     /* Of the processes that were reaped, and all that those had reaped. */
     uint64_t reaped_cpu_us;
     uint64_t largest_resident_bytes;
+    timer_t wakers[TREE_WAKERS];
+    unsigned waker_count;
 };
 
 /* Blocks every signal, so that only SIGKILL and SIGSTOP affect a keeper. */
@@ -25,6 +31,10 @@ bool tree_wait(int descriptor, uint64_t deadline);
 
 /* Collects children that have ended. */
 void tree_reap(struct tree *tree);
+
+/* What is being ended may stop this process, and there may be no server left to notice. So this has
+ * it continued after 1, 2, 4 and 8 seconds, unless tree_finish() comes first. */
+void tree_set_wakers(struct tree *tree);
 
 /* Sends SIGTERM to whatever is left, and gives it a second to go. */
 void tree_terminate(struct tree *tree);

@@ -1,7 +1,9 @@
 """Whatever a command starts ends with it."""
 
+import contextlib
 import os
 import signal
+import subprocess
 
 import pytest
 
@@ -45,6 +47,27 @@ def test_a_keeper_that_is_stopped_when_the_server_dies_still_ends_its_tree(each_
     server.process.kill()
     server.wait()
     tree.wait_gone()
+
+
+def test_a_keeper_that_is_stopped_again_after_the_server_died_still_ends_its_tree(machine):
+    server = machine.ready()
+    server.start("sh", "-c", "trap 'kill -STOP $PPID' TERM; echo $$ $PPID > ids; while :; do sleep 100 & wait; done")
+    wait_for_file(machine.root / "ids")
+    command, keeper = map(int, wait_until((machine.root / "ids").read_text, "the numbers").split())
+    server.process.kill()
+    server.wait()
+    wait_until(lambda: state(keeper) == "T" or state(command) is None, "the command to stop its keeper")
+    with contextlib.suppress(ProcessLookupError):
+        try:
+            # On one processor with the loop below, and behind it, the keeper does nothing with its first wake-up.
+            processor = min(os.sched_getaffinity(0))
+            os.sched_setaffinity(keeper, {processor})
+            os.sched_setscheduler(keeper, os.SCHED_IDLE, os.sched_param(0))
+            stopper = f"while kill -STOP {keeper}; do :; done"
+            subprocess.run(["taskset", "-c", str(processor), "timeout", "1.5", "sh", "-c", stopper], capture_output=True)
+            wait_until(lambda: state(command) is None, "the command to be gone", timeout=60)
+        finally:
+            os.kill(keeper, signal.SIGCONT)
 
 
 def test_killing_the_servers_whole_group_leaves_the_keepers_to_clean_up(machine):
