@@ -92,9 +92,20 @@ static void describe_folder(const struct mount *mount, bool is_home, bool holds_
     }
 }
 
+/* Files are dated by a clock that moves in ticks. A command that started in this one would take
+ * what was just described for its own. */
+static void await_next_tick(void)
+{
+    struct timespec tick;
+    clock_getres(CLOCK_REALTIME_COARSE, &tick);
+    tick.tv_nsec *= 2;
+    nanosleep(&tick, NULL);
+}
+
 void strays_describe(const struct layout *layout, const char *root, struct timespec start,
                      struct buffer *note)
 {
+    const size_t length = note->length;
     for (size_t index = 0; index < layout->count; index++) {
         const struct mount *const mount = &layout->mounts[index];
         if (leads_to_root(mount, root) && !mount->is_sealed) {
@@ -104,5 +115,8 @@ void strays_describe(const struct layout *layout, const char *root, struct times
                 describe_folder(mount, is_home, holds_root, start, note);
             }
         }
+    }
+    if (note->length > length) {
+        await_next_tick();
     }
 }
