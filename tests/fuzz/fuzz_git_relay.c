@@ -1,18 +1,18 @@
-/* What git in the sandbox sends to the host. The input is a byte that picks the remote helper, the
- * push's hook or the signer, and then all that this one reads. The user refuses every question. So
- * the host's git only fetches objects by name and advances branches under agent/, and the key only
- * signs a commit or a tag. */
+/* What git in the sandbox sends to the host. The input is a byte that picks the remote helper or
+ * the signer, and then all that this one reads. The user refuses every question. So the host's git
+ * only fetches objects by name and advances branches under agent/, and the key only signs a commit
+ * or a tag. */
 #include "tests/fuzz/fuzz.h"
 
 #include "host/base/text/pattern.h"
 #include "host/layers/host_tools/git/helper.h"
 #include "host/layers/host_tools/git/mirror.h"
+#include "host/layers/host_tools/git/packet.h"
 #include "host/layers/host_tools/git/process.h"
 #include "host/layers/host_tools/protocol/frame.h"
 #include "runtime/base/io.h"
 #include "runtime/base/removal.h"
 #include "runtime/base/text.h"
-#include "runtime/system/spawn.h"
 #include "tests/unit/core_rig.h"
 
 #include <fcntl.h>
@@ -32,7 +32,8 @@ int fake_git_run(const char *const *arguments, struct git_streams streams);
 int fake_git_run_program(const char *path, const char *const *arguments,
                          struct git_streams streams);
 bool fake_git_lines(const char *const *arguments, struct strings *lines);
-int fake_spawn_and_wait(struct spawn_spec spec);
+bool fake_git_lines_for_input(const char *const *arguments, struct bytes input,
+                              struct strings *lines);
 int fake_handover_input(void);
 bool fake_frame_send_words(int socket, enum frame_kind kind, const char *const *words);
 int fake_frame_receive_stream(int socket, struct frame_sink *sink);
@@ -40,22 +41,26 @@ int fake_frame_receive_stream(int socket, struct frame_sink *sink);
 static void check_push(const char *const *arguments, struct buffer *outcomes)
 {
     REQUIRE(!has_asked);
-    for (; strcmp(*arguments, MIRROR_REMOTE) != 0; arguments++) {
-        REQUIRE(!text_starts_with(*arguments, "--push-option"));
+    for (; strcmp(*arguments, URL) != 0; arguments++) {
+        REQUIRE(!text_starts_with(*arguments, "--push-option") &&
+                !text_starts_with(*arguments, "--force"));
     }
     while (*++arguments != NULL) {
         REQUIRE(pattern_text_matches("^" OBJECT ":refs/heads/agent/[^: ]+$", *arguments, false));
         REQUIRE(strstr(*arguments, "..") == NULL && (*arguments)[strspn(*arguments, "0")] != ':');
-        buffer_printf(outcomes, "!\t%s\t[remote rejected] (%s)\n", *arguments, *arguments);
+        buffer_printf(outcomes, "error %s %s\n", strchr(*arguments, ':') + 1, *arguments);
     }
 }
 
 int fake_git_run(const char *const *arguments, struct git_streams streams)
 {
-    if (strcmp(arguments[0], "push") == 0) {
+    if (strcmp(arguments[0], "send-pack") == 0) {
         check_push(arguments, streams.output);
     } else if (strcmp(arguments[0], "ls-remote") == 0) {
-        buffer_append_text(streams.output, "ref: refs/heads/main\tHEAD\n" TIP "\tHEAD\n");
+        buffer_append_text(streams.output, "ref: refs/heads/main\tHEAD\n" TIP "\tHEAD\n" TIP
+                                           "\trefs/heads/agent/a\n" TIP "\trefs/tags/v\n");
+    } else if (strcmp(arguments[0], "index-pack") == 0) {
+        REQUIRE(text_starts_with(arguments[3], "--strict"));
     } else if (strcmp(arguments[0], "fetch") == 0 && streams.input.length > 0) {
         char *const refspecs = fuzz_string(streams.input);
         REQUIRE(text_starts_with(refspecs, "+refs/heads/*:") ||
@@ -80,19 +85,23 @@ int fake_git_run_program(const char *path, const char *const *arguments, struct 
     return 0;
 }
 
-/* Every ref is at TIP, and only TIP is an ancestor. No text of the caller's is an option. */
+/* Only TIP is an ancestor. No text of the caller's is an option. */
 bool fake_git_lines(const char *const *arguments, struct strings *lines)
 {
-    const bool shows = strcmp(arguments[0], "show-ref") == 0;
-    REQUIRE(!shows || text_starts_with(arguments[3], "refs/"));
-    strings_add_all(lines, (const char *[]){TIP, TIP, NULL});
-    return shows || strcmp(arguments[2], TIP) == 0;
+    (void)lines;
+    REQUIRE(git_is_object_name(arguments[2]) && git_is_object_name(arguments[3]));
+    return strcmp(arguments[2], TIP) == 0;
 }
 
-int fake_spawn_and_wait(struct spawn_spec spec)
+bool fake_git_lines_for_input(const char *const *arguments, struct bytes input,
+                              struct strings *lines)
 {
-    (void)spec;
-    return 0;
+    char *const objects = fuzz_string(input);
+    REQUIRE(strcmp(arguments[0], "rev-list") == 0 &&
+            pattern_text_matches("^(\\^?" OBJECT "\n)*$", objects, false));
+    strings_add_all(lines, (const char *[]){"2", TIP, NULL});
+    free(objects);
+    return true;
 }
 
 int fake_handover_input(void)
@@ -126,19 +135,20 @@ void fuzz_prepare(void)
     strings_add(&remote->branches, "agent/*");
     char *const mirror = mirror_path(core_rig.folder, URL);
     char *const pinned = text_format("%s/pinned.config", mirror);
+    char *const own = text_format("%s/config", mirror);
     REQUIRE(git_permits_save(core_rig.folder, &permits) == NULL && io_make_folders(mirror, 0700));
     fuzz_save(pinned, bytes_of_text(""));
-    REQUIRE(setenv(GIT_HOOK_FOLDER, core_rig.folder, 1) == 0 && setenv(GIT_HOOK_URL, URL, 1) == 0 &&
-            setenv(GIT_HOOK_REMOTE, "origin", 1) == 0 && setenv(GIT_HOOK_GIT, "git", 1) == 0);
+    fuzz_save(own, bytes_of_text(""));
     REQUIRE(dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO) == STDOUT_FILENO);
     git_permits_free(&permits);
+    free(own);
     free(pinned);
     free(mirror);
 }
 
 void fuzz_one(struct bytes input)
 {
-    const unsigned part = fuzz_byte(&input) % 3;
+    const unsigned part = fuzz_byte(&input) % 2;
     int here = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     struct strings words = {0};
     strings_take(&words, text_format("%s/stage", core_rig.folder));
@@ -149,8 +159,6 @@ void fuzz_one(struct bytes input)
     if (part == 0) {
         git_helper_main(words.items);
         removal_remove(AT_FDCWD, words.items[0]);
-    } else if (part == 1) {
-        git_hook_main();
     } else {
         git_signer_main(words.items);
     }

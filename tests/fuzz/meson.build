@@ -44,10 +44,10 @@ fuzz_fakes = {
     'frame_receive_stream',
     'frame_send_words',
     'git_lines',
+    'git_lines_for_input',
     'git_run',
     'git_run_program',
     'handover_input',
-    'spawn_and_wait',
   ],
   'history': ['confine_writes'],
 }

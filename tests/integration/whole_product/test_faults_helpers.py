@@ -23,8 +23,7 @@ from support.sandbox import CANARY
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to look into the server")
 
 RECORDER, HISTORY, CONSOLE = "sonbal-recorder", "sonbal-history", "sonbal-console"
-# git's helper is started as /proc/PID/exe, and its hook through a link.
-RELAY, HOOK = "exe", "proc-receive"
+RELAY = "exe"  # git's helper is started as /proc/PID/exe.
 
 
 class Refusal(Exception):
@@ -149,7 +148,7 @@ PROGRAMS = {
     "output": {SERVER},
     "search": {SERVER},
     "network": {SERVER},
-    "git": {RELAY, HOOK},
+    "git": {RELAY},
     "console": {CONSOLE},
 }
 

@@ -6,14 +6,10 @@
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
 #include "runtime/git/settings.h"
-#include "runtime/system/spawn.h"
-#include "runtime/system/system.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { WORD_STAGE, WORD_GIT, WORD_FOLDER, WORD_REMOTE, WORD_URL };
@@ -72,51 +68,9 @@ static const char *choose_url(const struct git_remote *remote, enum service serv
     return url;
 }
 
-static bool install_hook(char *const *arguments, const char *url)
-{
-    char *const image = system_image_path(getpid());
-    char *const hook = text_format("%s/" GIT_HOOK_NAME, arguments[WORD_STAGE]);
-    const bool installed = image != NULL && mkdir(arguments[WORD_STAGE], 0700) == 0 &&
-                           symlink(image, hook) == 0 && setenv(GIT_HOOK_URL, url, 1) == 0 &&
-                           setenv(GIT_HOOK_FOLDER, arguments[WORD_FOLDER], 1) == 0 &&
-                           setenv(GIT_HOOK_REMOTE, arguments[WORD_REMOTE], 1) == 0 &&
-                           setenv(GIT_HOOK_GIT, git_path(), 1) == 0;
-    if (!installed) {
-        log_error("%s: %s; make room in the state folder", hook, strerror(errno));
-    }
-    free(hook);
-    free(image);
-    return installed;
-}
-
-/* The caller's git must see the remote's refs as they are now, to say what is up to date, stale or
- * behind. The mirror's git then checks the objects, and hands the refs to the hook. */
-static int serve_push(char *const *arguments, const char *url, int relay)
-{
-    static const char refspecs[] =
-        "+refs/heads/*:refs/heads/*\n+refs/tags/*:refs/tags/*\n+refs/notes/*:refs/notes/*\n";
-    if (!mirror_fetch("--prune", bytes_of_text(refspecs)) || !install_hook(arguments, url) ||
-        !say("\n")) {
-        return GIT_STATUS_FATAL;
-    }
-    char *const hooks = text_format("core.hooksPath=%s", arguments[WORD_STAGE]);
-    struct strings command = {0};
-    strings_add_all(&command, (const char *[]){"git", "-c", hooks, "-c", "receive.autoGC=false",
-                                               "receive-pack", ".", NULL});
-    const int status = spawn_and_wait((struct spawn_spec){
-        .path = git_path(),
-        .arguments = command.items,
-        .descriptors = {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO, [GIT_RELAY_DESCRIPTOR] = relay},
-        .descriptor_count = GIT_RELAY_DESCRIPTOR + 1,
-    });
-    strings_free(&command);
-    free(hooks);
-    return status >= 0 ? status : GIT_STATUS_FATAL;
-}
-
 int git_helper_main(char **arguments)
 {
-    int relay = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, GIT_RELAY_DESCRIPTOR);
+    int relay = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     struct git_permits permits = {0};
     char *const problem = git_permits_load(arguments[WORD_FOLDER], &permits);
     const struct git_remote *const remote = git_permits_find(&permits, arguments[WORD_REMOTE]);
@@ -134,10 +88,10 @@ int git_helper_main(char **arguments)
     } else {
         url = choose_url(remote, service, arguments[WORD_URL]);
     }
-    if (url != NULL && mirror_enter(arguments[WORD_FOLDER], url)) {
-        status = service == SERVICE_PUSH ? serve_push(arguments, url, relay)
-                 : say("\n")             ? git_fetch_serve()
-                                         : GIT_STATUS_FATAL;
+    if (url != NULL && mirror_enter(arguments[WORD_FOLDER], url) && say("\n")) {
+        const struct git_push_call call = {arguments[WORD_STAGE], arguments[WORD_FOLDER],
+                                           remote->name, url, relay};
+        status = service == SERVICE_PUSH ? git_push_serve(&call) : git_fetch_serve();
     }
     git_permits_free(&permits);
     free(problem);

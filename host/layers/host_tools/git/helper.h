@@ -12,16 +12,14 @@
 #define GIT_HELPER_FLAG "--git-helper"
 #define GIT_SIGNER_FLAG "--git-signer"
 
-/* The hook through which the mirror's git hands a push over, and what that finds in its
- * environment: the permits' folder, the remote's name, its URL and git's path. */
-#define GIT_HOOK_NAME "proc-receive"
-#define GIT_HOOK_FOLDER "SONBAL_GIT_FOLDER"
-#define GIT_HOOK_REMOTE "SONBAL_GIT_REMOTE"
-#define GIT_HOOK_URL "SONBAL_GIT_URL"
-#define GIT_HOOK_GIT "SONBAL_GIT"
-
-/* Where the hook has a connection to the relay, which no command can make. */
-enum { GIT_RELAY_DESCRIPTOR = 3 };
+/* What a push is about. The relay's socket is one that no command can make. */
+struct git_push_call {
+    const char *quarantine; /* A private folder to make, for objects that are not yet accepted. */
+    const char *permits_folder;
+    const char *remote_name;
+    const char *url;
+    int relay;
+};
 
 /* Each blocks, and returns the exit status. */
 
@@ -32,7 +30,8 @@ int git_helper_main(char **arguments);
 /* In a mirror: answers a fetch in version 2 of git's protocol. */
 int git_fetch_serve(void);
 
-int git_hook_main(void);
+/* In a mirror: answers a push, as git-receive-pack(1) does. */
+int git_push_serve(const struct git_push_call *call);
 
 /* `arguments` are an unused folder, and a signer's program, format and key. It signs its input. */
 int git_signer_main(char **arguments);

@@ -12,6 +12,8 @@ host_sources += files(
   'process.c',
   'push.c',
   'push_review.c',
+  'push_target.c',
+  'quarantine.c',
   'sign.c',
   'summary.c',
 )

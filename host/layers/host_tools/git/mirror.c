@@ -14,6 +14,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <ftw.h>
+#include <glob.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -24,21 +25,11 @@
 
 /* They come last, so that they hold whatever the user's settings say. */
 static const char *const own_settings[][2] = {
-    {"core.hooksPath", "/dev/null"},
-    {"core.fsmonitor", "false"},
-    {"core.useReplaceRefs", "false"},
-    {"fetch.fsckObjects", "true"},
-    {"fetch.pruneTags", "false"},
-    {"gc.autoDetach", "false"},
-    {"gc.pruneExpire", "1.day.ago"},
-    {"maintenance.autoDetach", "false"},
-    {"push.gpgSign", "false"},
-    {"push.pushOption", ""},
-    {"receive.advertisePushOptions", "true"},
-    {"receive.fsckObjects", "true"},
-    {"receive.hideRefs", MIRROR_FETCHED_REFS},
-    {"receive.maxInputSize", "4g"},
-    {"receive.procReceiveRefs", "refs"},
+    {"core.hooksPath", "/dev/null"},     {"core.fsmonitor", "false"},
+    {"core.quotePath", "false"},         {"core.useReplaceRefs", "false"},
+    {"fetch.fsckObjects", "true"},       {"fetch.pruneTags", "false"},
+    {"gc.autoDetach", "false"},          {"gc.pruneExpire", "1.day.ago"},
+    {"maintenance.autoDetach", "false"}, {"push.gpgSign", "false"},
     {"uploadpack.allowFilter", "true"},
 };
 
@@ -50,6 +41,16 @@ static const char *const harmless_faults[] = {"badDate",
                                               "missingSpaceBeforeEmail",
                                               "zeroPaddedDate",
                                               "zeroPaddedFilemode"};
+
+char *mirror_strict_option(void)
+{
+    struct buffer option = {0};
+    for (size_t index = 0; index < COUNT_OF(harmless_faults); index++) {
+        buffer_printf(&option, "%s%s=ignore", index == 0 ? "--strict=" : ",",
+                      harmless_faults[index]);
+    }
+    return buffer_finish(&option);
+}
 
 const char *mirror_url_protocol(const char *url)
 {
@@ -106,11 +107,8 @@ static void add_own_settings(struct strings *file, const char *url)
         git_config_add(file, own_settings[index][0], own_settings[index][1]);
     }
     for (size_t index = 0; index < COUNT_OF(harmless_faults); index++) {
-        for (const char *const *side = (const char *[]){"fetch", "receive", NULL}; *side != NULL;
-             side++) {
-            strings_take(file, text_format("%s.fsck.%s", *side, harmless_faults[index]));
-            strings_add(file, "ignore");
-        }
+        strings_take(file, text_format("fetch.fsck.%s", harmless_faults[index]));
+        strings_add(file, "ignore");
     }
 }
 
@@ -258,18 +256,77 @@ static void remove_stale_locks(void)
 }
 
 /* The call's timeout bounds the wait for the lock. */
-bool mirror_fetch(const char *option, struct bytes refspecs)
+static bool run_alone(const char *const *arguments, struct bytes input)
 {
     int lock = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     const bool is_locked = lock >= 0 && flock(lock, LOCK_EX) == 0;
     if (is_locked) {
         remove_stale_locks();
     }
-    const bool fetched =
-        is_locked &&
-        git_run((const char *[]){"fetch", "--quiet", "--no-tags", "--no-write-fetch-head",
-                                 "--no-recurse-submodules", option, "--stdin", MIRROR_REMOTE, NULL},
-                (struct git_streams){.input = refspecs}) == 0;
+    const bool succeeded =
+        is_locked && git_run(arguments, (struct git_streams){.input = input}) == 0;
     io_close(&lock);
-    return fetched;
+    return succeeded;
+}
+
+bool mirror_fetch(const char *option, struct bytes refspecs)
+{
+    return run_alone((const char *[]){"fetch", "--quiet", "--no-tags", "--no-write-fetch-head",
+                                      "--no-recurse-submodules", option, "--stdin", MIRROR_REMOTE,
+                                      NULL},
+                     refspecs);
+}
+
+bool mirror_follows(const char *ref)
+{
+    return text_starts_with(ref, "refs/heads/") || text_starts_with(ref, "refs/tags/") ||
+           text_starts_with(ref, "refs/notes/");
+}
+
+bool mirror_catch_up(void)
+{
+    return mirror_fetch("--prune", bytes_of_text("+refs/heads/*:refs/heads/*\n"
+                                                 "+refs/tags/*:refs/tags/*\n"
+                                                 "+refs/notes/*:refs/notes/*\n"));
+}
+
+bool mirror_has_histories(struct bytes objects)
+{
+    struct strings none = {0};
+    const bool has = git_lines_for_input(
+        (const char *[]){"rev-list", "--objects", "--quiet", "--stdin", "--not", "--all", NULL},
+        objects, &none);
+    strings_free(&none);
+    return has;
+}
+
+/* Merging only the small packs is quick. Past 50, git would rewrite all of them at the next fetch.
+ * The refs then move too, since mirror_has_histories walks whatever they do not reach. */
+void mirror_merge_packs(void)
+{
+    enum { PACKS_MAX = 32 };
+    glob_t packs = {0};
+    if (glob("objects/pack/*.idx", GLOB_NOSORT, NULL, &packs) == 0 && packs.gl_pathc > PACKS_MAX &&
+        run_alone(
+            (const char *[]){"repack", "-dqn", "--geometric=2", "--no-write-bitmap-index", NULL},
+            bytes_of_text(""))) {
+        mirror_catch_up();
+    }
+    globfree(&packs);
+}
+
+char *mirror_setting(const char *key, const char *otherwise)
+{
+    struct strings pairs = {0};
+    const bool loaded = git_config_load(AT_FDCWD, "config", 0, &pairs) &&
+                        git_config_load(AT_FDCWD, PINNED_SETTINGS, 0, &pairs);
+    if (!loaded) {
+        log_error("cannot read the mirror's settings: %s; try again, or have the user run `sonbal "
+                  "allow --git` for this remote again",
+                  strerror(errno));
+    }
+    const char *const value = git_config_value(&pairs, key);
+    char *const copy = loaded ? memory_copy_text(value != NULL ? value : otherwise) : NULL;
+    strings_free(&pairs);
+    return copy;
 }

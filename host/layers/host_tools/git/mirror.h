@@ -29,8 +29,27 @@ void mirrors_prune(const char *folder, const struct git_permits *permits);
  * after logging. Blocks. */
 bool mirror_enter(const char *folder, const char *url);
 
-/* After that: runs `git fetch` there, while no other helper does, with one refspec on each line of
- * `refspecs`, and an `option`. Returns whether it succeeded. Blocks. */
+/* The rest are for after that, and block too. */
+
+/* Runs `git fetch` there, while no other helper does, with one refspec on each line of `refspecs`,
+ * and an `option`. Returns whether it succeeded. */
 bool mirror_fetch(const char *option, struct bytes refspecs);
+
+/* Makes the mirror's branches, tags and notes the remote's. mirror_follows tells those refs. */
+bool mirror_catch_up(void);
+bool mirror_follows(const char *ref);
+
+/* Whether it has the object that each line names, and all that those lead to. */
+bool mirror_has_histories(struct bytes objects);
+
+/* For after a pack was added. It does nothing while there are few. */
+void mirror_merge_packs(void);
+
+/* The option with which `git index-pack` checks objects as the mirror's fetches do. The caller
+ * frees it. */
+char *mirror_strict_option(void);
+
+/* The value of one of the mirror's own settings, which the caller frees; or NULL after logging. */
+char *mirror_setting(const char *key, const char *otherwise);
 
 #endif

@@ -8,6 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static const char *git;
@@ -28,17 +30,25 @@ static bool collect(FILE *file, struct buffer *text)
                             io_read_all(fileno(file), GIT_OUTPUT_BYTES_MAX, text));
 }
 
+static void log_failure(const char *path)
+{
+    log_error("cannot run %s on the host: %s; check that it is installed, and that /tmp has room",
+              path, strerror(errno));
+}
+
 int git_run_program(const char *path, const char *const *arguments, struct git_streams streams)
 {
     struct strings command = {0};
     strings_add(&command, path);
     strings_add_all(&command, arguments);
-    FILE *const files[] = {tmpfile(), streams.output != NULL ? tmpfile() : stdout,
+    FILE *const files[] = {streams.reads_our_input ? stdin : tmpfile(),
+                           streams.output != NULL ? tmpfile() : stdout,
                            streams.errors != NULL ? tmpfile() : stderr};
     int status = -1;
     if (files[0] != NULL && files[1] != NULL && files[2] != NULL &&
-        io_write_all(fileno(files[0]), streams.input.data, streams.input.length) &&
-        lseek(fileno(files[0]), 0, SEEK_SET) == 0) {
+        (streams.reads_our_input ||
+         (io_write_all(fileno(files[0]), streams.input.data, streams.input.length) &&
+          lseek(fileno(files[0]), 0, SEEK_SET) == 0))) {
         status = spawn_and_wait((struct spawn_spec){
             .path = path,
             .arguments = command.items,
@@ -47,13 +57,11 @@ int git_run_program(const char *path, const char *const *arguments, struct git_s
         });
     }
     if (status < 0 || !collect(files[1], streams.output) || !collect(files[2], streams.errors)) {
-        log_error("cannot run %s on the host: %s; check that it is installed, and that /tmp has "
-                  "room",
-                  path, strerror(errno));
+        log_failure(path);
         status = GIT_STATUS_FATAL;
     }
     for (size_t index = 0; index < COUNT_OF(files); index++) {
-        if (files[index] != NULL && files[index] != stdout && files[index] != stderr) {
+        if (files[index] != NULL && fileno(files[index]) > STDERR_FILENO) {
             fclose(files[index]);
         }
     }
@@ -68,10 +76,15 @@ int git_run(const char *const *arguments, struct git_streams streams)
 
 bool git_lines(const char *const *arguments, struct strings *lines)
 {
+    return git_lines_for_input(arguments, bytes_of_text(""), lines);
+}
+
+bool git_lines_for_input(const char *const *arguments, struct bytes input, struct strings *lines)
+{
     struct buffer output = {0};
     struct buffer errors = {0};
-    const int status =
-        git_run(arguments, (struct git_streams){.output = &output, .errors = &errors});
+    const int status = git_run(
+        arguments, (struct git_streams){.input = input, .output = &output, .errors = &errors});
     char *rest = output.data;
     for (const char *line = NULL; (line = strsep(&rest, "\n")) != NULL && rest != NULL;) {
         strings_add(lines, line);
@@ -79,4 +92,57 @@ bool git_lines(const char *const *arguments, struct strings *lines)
     buffer_free(&output);
     buffer_free(&errors);
     return status == 0;
+}
+
+bool git_dialogue_start(const char *const *arguments, struct git_dialogue *dialogue)
+{
+    struct strings command = {0};
+    int ends[2] = {-1, -1};
+    strings_add(&command, git);
+    strings_add_all(&command, arguments);
+    const bool started =
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 &&
+        spawn(&(struct spawn_spec){.path = git,
+                                   .arguments = command.items,
+                                   .environment = environ,
+                                   .descriptors = {ends[1], ends[1], STDERR_FILENO},
+                                   .descriptor_count = 3},
+              &dialogue->pid) == SPAWN_STARTED;
+    if (!started) {
+        log_failure(git);
+        io_close(&ends[0]);
+        dialogue->pid = 0;
+    }
+    dialogue->socket = ends[0];
+    io_close(&ends[1]);
+    strings_free(&command);
+    return started;
+}
+
+static bool ends_with_empty_line(const struct buffer *reply)
+{
+    return strcmp(buffer_text(reply) + reply->length - size_min(reply->length, 2),
+                  reply->length == 1 ? "\n" : "\n\n") == 0;
+}
+
+bool git_dialogue_ask(const struct git_dialogue *dialogue, struct bytes request,
+                      struct buffer *reply)
+{
+    enum { READ_BYTES = 64 * 1024 };
+    bool is_open = io_write_all(dialogue->socket, request.data, request.length);
+    while (is_open && !ends_with_empty_line(reply) && reply->length < GIT_OUTPUT_BYTES_MAX) {
+        const ssize_t count = read(dialogue->socket, buffer_reserve(reply, READ_BYTES), READ_BYTES);
+        is_open = count > 0;
+        buffer_commit(reply, is_open ? (size_t)count : 0);
+    }
+    return ends_with_empty_line(reply);
+}
+
+void git_dialogue_end(struct git_dialogue *dialogue)
+{
+    if (dialogue->pid > 0) {
+        io_close(&dialogue->socket);
+        waitpid(dialogue->pid, NULL, 0);
+        dialogue->pid = 0;
+    }
 }

@@ -4,6 +4,8 @@
 
 #include "runtime/base/buffer.h"
 
+#include <sys/types.h>
+
 enum { GIT_STATUS_FATAL = 128, GIT_OUTPUT_BYTES_MAX = 128 * 1024 * 1024 };
 
 /* A zeroed one gives no input, and passes both outputs on to ours. */
@@ -11,6 +13,7 @@ struct git_streams {
     struct bytes input;
     struct buffer *output; /* Each is appended to. */
     struct buffer *errors;
+    bool reads_our_input; /* In place of `input`. */
 };
 
 /* Names the git that git_run starts. The text must stay. */
@@ -24,5 +27,21 @@ int git_run_program(const char *path, const char *const *arguments, struct git_s
 
 /* Adds the lines that git prints. Returns whether it succeeded. Its errors are dropped. */
 bool git_lines(const char *const *arguments, struct strings *lines);
+bool git_lines_for_input(const char *const *arguments, struct bytes input, struct strings *lines);
+
+/* A git that stays, and answers requests as gitremote-helpers(7) describes. Its errors are ours. */
+struct git_dialogue {
+    pid_t pid; /* 0 if none has started. */
+    int socket;
+};
+
+/* Returns false after logging. */
+bool git_dialogue_start(const char *const *arguments, struct git_dialogue *dialogue);
+
+/* Fills the empty `reply`. Returns whether that came whole, with the empty line that ends it. */
+bool git_dialogue_ask(const struct git_dialogue *dialogue, struct bytes request,
+                      struct buffer *reply);
+
+void git_dialogue_end(struct git_dialogue *dialogue);
 
 #endif

@@ -33,29 +33,32 @@ bool ref_update_parse(char *line, struct ref_update *update)
     update->old = strsep(&line, " ");
     update->new = line != NULL ? strsep(&line, " ") : "";
     update->ref = line != NULL ? line : "";
-    if (!git_is_object_name(update->old) || !git_is_object_name(update->new) ||
-        !is_ref_name(update->ref)) {
-        return false;
-    }
-    struct strings none = {0};
-    const char *const ancestry[] = {"merge-base", "--is-ancestor", update->old, update->new, NULL};
     update->kind = is_nothing(update->new)   ? UPDATE_DELETE
                    : is_nothing(update->old) ? UPDATE_CREATE
-                   : !text_starts_with(update->ref, TAGS) && git_lines(ancestry, &none)
-                       ? UPDATE_ADVANCE
-                       : UPDATE_FORCE;
-    strings_free(&none);
-    return true;
+                                             : UPDATE_FORCE;
+    return git_is_object_name(update->old) && git_is_object_name(update->new) &&
+           is_ref_name(update->ref);
 }
 
-bool ref_update_starts_at_remote(const struct ref_update *update)
+void ref_update_classify(struct ref_update *update)
 {
-    struct strings found = {0};
-    git_lines((const char *[]){"show-ref", "--verify", "--hash", update->ref, NULL}, &found);
-    const bool starts =
-        found.count > 0 ? strcmp(found.items[0], update->old) == 0 : is_nothing(update->old);
-    strings_free(&found);
-    return starts;
+    struct strings none = {0};
+    const char *const ancestry[] = {"merge-base", "--is-ancestor", update->old, update->new, NULL};
+    if (update->kind == UPDATE_FORCE && !text_starts_with(update->ref, TAGS) &&
+        git_lines(ancestry, &none)) {
+        update->kind = UPDATE_ADVANCE;
+    }
+    strings_free(&none);
+}
+
+bool ref_update_starts_at_remote(const struct ref_update *update, const struct ref_listing *remote)
+{
+    for (size_t index = 0; index < remote->names.count; index++) {
+        if (strcmp(remote->names.items[index], update->ref) == 0) {
+            return strcmp(remote->objects.items[index], update->old) == 0;
+        }
+    }
+    return is_nothing(update->old);
 }
 
 const char *ref_update_reason_to_ask(const struct ref_update *update,
@@ -83,27 +86,17 @@ const char *ref_update_reason_to_ask(const struct ref_update *update,
     return "no --push pattern matches the branch";
 }
 
-static void list_commits(const char *const *options, const char *tip, const char *const *others,
-                         struct strings *found)
-{
-    struct strings words = {0};
-    strings_add_all(&words, options);
-    strings_add_all(&words, (const char *[]){tip, "--not", NULL});
-    strings_add_all(&words, others);
-    strings_add(&words, "--");
-    git_lines((const char *const *)words.items, found);
-    strings_free(&words);
-}
-
-/* Those that `tip` has and `others`, revisions or options of git-rev-list(1), lack. */
-static void add_commits(const char *verb, const char *tip, const char *const *others,
+/* Those that `tip` has, and the objects in `others` lack. Each of its lines is "^OBJECT". */
+static void add_commits(const char *verb, const char *tip, const char *others,
                         struct strings *lines)
 {
     struct strings found = {0};
-    list_commits((const char *[]){"rev-list", "--count", NULL}, tip, others, &found);
-    list_commits((const char *[]){"rev-list", "--max-count", COMMITS_SHOWN, "--no-commit-header",
-                                  "--format=%h %s (%an)", NULL},
-                 tip, others, &found);
+    git_lines_for_input((const char *[]){"rev-list", "--count", "--stdin", tip, "--", NULL},
+                        bytes_of_text(others), &found);
+    git_lines_for_input((const char *[]){"rev-list", "--max-count", COMMITS_SHOWN,
+                                         "--no-commit-header", "--format=%h %s (%an)", "--stdin",
+                                         tip, "--", NULL},
+                        bytes_of_text(others), &found);
     if (found.count > 1) {
         const bool is_whole = strtoull(found.items[0], NULL, 10) == found.count - 1;
         strings_take(lines,
@@ -119,52 +112,62 @@ static void add_commits(const char *verb, const char *tip, const char *const *ot
     strings_free(&found);
 }
 
-/* The options of git-rev-list(1) for the branches and tags whose commits stay after the push. */
-static struct strings name_kept_refs(const struct ref_update *updates, size_t count)
+static bool loses_ref(const struct ref_update *updates, size_t count, const char *ref)
 {
-    static const char *const globs[] = {"--glob=" BRANCHES "*", "--glob=" TAGS "*"};
-    struct strings options = {0};
-    for (size_t glob = 0; glob < COUNT_OF(globs); glob++) {
-        for (size_t index = 0; index < count; index++) {
-            if (updates[index].kind == UPDATE_DELETE || updates[index].kind == UPDATE_FORCE) {
-                strings_take(&options, text_format("--exclude=%s", updates[index].ref));
-            }
+    for (size_t index = 0; index < count; index++) {
+        if ((updates[index].kind == UPDATE_DELETE || updates[index].kind == UPDATE_FORCE) &&
+            strcmp(updates[index].ref, ref) == 0) {
+            return true;
         }
-        strings_add(&options, globs[glob]);
     }
-    return options;
+    return false;
 }
 
-static void describe(const struct ref_update *update, bool with_commits,
-                     const struct strings *kept_refs, struct strings *lines)
+/* `branches` and `kept` are as add_commits takes them. */
+static void add_changed_commits(const struct ref_update *update, const char *branches,
+                                const char *kept, struct strings *lines)
+{
+    char *const old = text_format("^%s\n", update->old);
+    char *const new = text_format("^%s\n", update->new);
+    if (update->kind != UPDATE_DELETE) {
+        add_commits("gains", update->new, update->kind == UPDATE_CREATE ? branches : old, lines);
+    }
+    if (update->kind == UPDATE_DELETE || update->kind == UPDATE_FORCE) {
+        add_commits("loses", update->old, update->kind == UPDATE_DELETE ? kept : new, lines);
+    }
+    free(new);
+    free(old);
+}
+
+void ref_updates_describe(const struct ref_update *updates, size_t count,
+                          const struct ref_listing *remote, bool with_commits,
+                          struct strings *lines)
 {
     static const char *const verbs[] = {[UPDATE_CREATE] = "create",
                                         [UPDATE_ADVANCE] = "update",
                                         [UPDATE_FORCE] = "force",
                                         [UPDATE_DELETE] = "delete"};
-    const bool deletes = update->kind == UPDATE_DELETE;
-    strings_take(lines, text_format("%s %s %s %.12s", verbs[update->kind], update->ref,
-                                    deletes ? "at" : "to", deletes ? update->old : update->new));
-    if (with_commits && !deletes) {
-        add_commits(
-            "gains", update->new,
-            (const char *[]){update->kind == UPDATE_CREATE ? "--branches" : update->old, NULL},
-            lines);
+    struct buffer branches = {0};
+    struct buffer kept = {0}; /* The branches and tags whose commits stay after the push. */
+    for (size_t index = 0; with_commits && index < remote->names.count; index++) {
+        const char *const ref = remote->names.items[index];
+        const bool is_branch = text_starts_with(ref, BRANCHES);
+        if (is_branch) {
+            buffer_printf(&branches, "^%s\n", remote->objects.items[index]);
+        }
+        if ((is_branch || text_starts_with(ref, TAGS)) && !loses_ref(updates, count, ref)) {
+            buffer_printf(&kept, "^%s\n", remote->objects.items[index]);
+        }
     }
-    if (with_commits && (deletes || update->kind == UPDATE_FORCE)) {
-        add_commits("loses", update->old,
-                    deletes ? (const char *const *)kept_refs->items
-                            : (const char *const[]){update->new, NULL},
-                    lines);
+    for (const struct ref_update *update = updates; update < updates + count; update++) {
+        const bool deletes = update->kind == UPDATE_DELETE;
+        strings_take(lines,
+                     text_format("%s %s %s %.12s", verbs[update->kind], update->ref,
+                                 deletes ? "at" : "to", deletes ? update->old : update->new));
+        if (with_commits) {
+            add_changed_commits(update, buffer_text(&branches), buffer_text(&kept), lines);
+        }
     }
-}
-
-void ref_updates_describe(const struct ref_update *updates, size_t count, bool with_commits,
-                          struct strings *lines)
-{
-    struct strings kept_refs = name_kept_refs(updates, count);
-    for (size_t index = 0; index < count; index++) {
-        describe(&updates[index], with_commits, &kept_refs, lines);
-    }
-    strings_free(&kept_refs);
+    buffer_free(&kept);
+    buffer_free(&branches);
 }

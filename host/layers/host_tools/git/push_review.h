@@ -13,15 +13,25 @@ struct ref_update {
     const char *new;
     const char *ref;
     enum update_kind kind;
+    char *refusal; /* Why it was not made, or NULL. */
 };
 
-/* Parses "OLD NEW REF", which it changes and points into, and finds the kind. Returns false if a
- * part is one that git would not accept, or could read as something else. */
+/* A remote's refs, and at the same index the object of each. */
+struct ref_listing {
+    struct strings names;
+    struct strings objects;
+};
+
+/* Parses "OLD NEW REF", which it changes and points into. Returns false if a part is one that git
+ * would not accept, or could read as something else. An existing ref's change counts as forced. */
 bool ref_update_parse(char *line, struct ref_update *update);
 
-/* Whether the remote's ref is where the caller says. git does not check that for the hook, and with
+/* Once the objects are there: finds out whether such a change only advances the ref. */
+void ref_update_classify(struct ref_update *update);
+
+/* Whether the remote's ref is where the caller says. With
  * a later commit as `old`, a question would leave out those before it. */
-bool ref_update_starts_at_remote(const struct ref_update *update);
+bool ref_update_starts_at_remote(const struct ref_update *update, const struct ref_listing *remote);
 
 /* Why the user must be asked, or NULL. `branches` are the patterns that need no question. */
 const char *ref_update_reason_to_ask(const struct ref_update *update,
@@ -29,7 +39,8 @@ const char *ref_update_reason_to_ask(const struct ref_update *update,
 
 /* Adds a line for each of a push's refs, and with `with_commits` one for each of the commits that
  * it gains or loses. */
-void ref_updates_describe(const struct ref_update *updates, size_t count, bool with_commits,
+void ref_updates_describe(const struct ref_update *updates, size_t count,
+                          const struct ref_listing *remote, bool with_commits,
                           struct strings *lines);
 
 #endif

@@ -325,9 +325,6 @@ int shim_dispatch(char **arguments)
     if (strcmp(name, "git") == 0 && getenv(GH_STAGE_VARIABLE) != NULL) {
         return gh_git_main(arguments + 1);
     }
-    if (strcmp(name, GIT_HOOK_NAME) == 0 && getenv(GIT_HOOK_GIT) != NULL) {
-        return git_hook_main();
-    }
     if (strcmp(name, GIT_SIGN_SHIM) == 0) {
         return shim_sign_for_git(arguments);
     }

@@ -14,10 +14,14 @@ from support.sandbox import CANARY, fails, git, passes, put, rule, sandboxed
 COMMIT = "git commit -q --allow-empty -m"
 
 
+# The host pushes over HTTP in one way, and over a path, ssh or git:// in another.
+both_ways = pytest.mark.parametrize("server", ["path", "http"], indirect=True)
+
+
 @pytest.fixture
-def server(machine):
+def server(machine, request):
     """Branches under agent/ need no question."""
-    with served(machine, "path"):
+    with served(machine, getattr(request, "param", "path")):
         succeeds(machine, "allow", "--git", "origin", "--push", "agent/*")
         yield sandboxed(machine)
 
@@ -127,6 +131,7 @@ def test_a_deletion_shows_the_commits_that_no_other_ref_keeps(machine, server):
     ("git push -o ci.skip origin HEAD:refs/heads/agent/y", "ci.skip"),
     ("git push origin HEAD:refs/heads/agent/y HEAD:main", "no --push pattern"),
 ], ids=["force", "delete", "tag", "other-ref", "odd-name", "option", "one-of-two"])
+@both_ways
 def test_what_can_lose_work_or_give_orders_always_asks(machine, server, script, reason):
     git(machine, "config", "receive.advertisePushOptions", "true", cwd=machine.remote)
     passes(server, f"{COMMIT} Mine; git push -q origin HEAD:refs/heads/agent/x")
@@ -147,26 +152,35 @@ def test_the_host_decides_what_is_forced(machine, server):
     assert remote_refs(machine)["heads/agent/x"] == "Mine"
 
 
-def test_a_caller_cannot_keep_commits_out_of_the_question(machine, server):
-    """It speaks git's protocol itself, and says that the remote has all but the last commit."""
-    script = f"""{COMMIT} Hidden; {COMMIT} Shown
-        line="$(git rev-parse HEAD^) $(git rev-parse HEAD) refs/heads/main"
+def push_by_hand(machine, server, command, packed):
+    """Speaks git's protocol itself. The pack has the history of `packed`."""
+    return server.sh(f"""line="{command}"
         {{ printf 'connect git-receive-pack\\n%04x%s\\0report-status0000' $((${{#line}} + 18)) "$line"
-          echo HEAD | git pack-objects -q --revs --stdout
-        }} | timeout 20 git-remote-sonbal origin {machine.remote} | tr -d '\\0'"""
-    assert "ng refs/heads/main a ref is not where" in server.sh(script).out
-    assert remote_refs(machine)["heads/main"] == "Start"
+          echo {packed} | git pack-objects -q --revs --stdout
+        }} | timeout 10 git-remote-sonbal origin {machine.remote} | tr -d '\\0'""").out
 
 
+def test_a_caller_cannot_keep_commits_out_of_the_question(machine, server):
+    """It says that the remote has all but the last commit, or leaves the commits for later."""
+    passes(server, f"{COMMIT} Hidden; {COMMIT} Shown")
+    report = push_by_hand(machine, server, "$(git rev-parse HEAD^) $(git rev-parse HEAD) refs/heads/main", "HEAD")
+    assert "ng refs/heads/main a ref is not where" in report
+    report = push_by_hand(machine, server, f"{'0' * 40} $(git rev-parse HEAD) refs/heads/new", "origin/main")
+    assert "ng refs/heads/new objects are missing" in report
+    assert remote_refs(machine) == {"heads/main": "Start"}
+
+
+@both_ways
 def test_an_approval_forces_only_over_what_it_showed(machine, server):
     commit_at_remote(machine, "refs/heads/main", "Shown")
     call = server.begin_run("sh", "-c", f"{COMMIT} Mine; git push -f")
     question = await_question(machine)
     commit_at_remote(machine, "refs/heads/main", "Later")
     succeeds(machine, "approve", question["id"])
-    assert "stale info" in server.result(call).err and remote_refs(machine)["heads/main"] == "Later"
+    assert "[remote rejected]" in server.result(call).err and remote_refs(machine)["heads/main"] == "Later"
 
 
+@both_ways
 def test_the_remotes_messages_and_refusals_reach_the_caller(machine, server):
     hook = "#!/bin/sh\necho 'Hello from afar'\n! grep -q agent/bad\n"
     put(machine.remote / "hooks/pre-receive", hook).chmod(0o755)
@@ -175,6 +189,50 @@ def test_the_remotes_messages_and_refusals_reach_the_caller(machine, server):
     assert result["exit_code"] == 1 and "agent/bad (pre-receive hook declined)" in result.err, result.text
     commit_at_remote(machine, "refs/heads/agent/good", "Theirs")
     assert "fetch first" in server.sh(f"{COMMIT} Mine; git push origin HEAD:agent/good").err
+
+
+@both_ways
+def test_options_and_atomic_reach_the_remote_as_they_were_given(machine, server):
+    git(machine, "config", "receive.advertisePushOptions", "true", cwd=machine.remote)
+    put(machine.remote / "hooks/pre-receive", '#!/bin/sh\nprintf "<%s>\\n" "$GIT_PUSH_OPTION_0"\n').chmod(0o755)
+    option = r'"\143i.skip" für'
+    _, result = answered(machine, server, "approve", "git", "push", "-o", option, "origin", "HEAD:agent/x")
+    assert f"remote: <{option}>" in result.err, result.text
+    put(machine.remote / "hooks/update", "#!/bin/sh\ntest $1 != refs/heads/agent/bad\n").chmod(0o755)
+    fails(server, "git push --atomic origin HEAD:agent/bad HEAD:agent/good")
+    assert "heads/agent/good" not in remote_refs(machine)
+    result = server.sh("git push origin HEAD:agent/bad HEAD:agent/good")
+    assert "agent/bad (hook declined)" in result.err and "heads/agent/good" in remote_refs(machine), result.text
+    assert set(passes(server, "git branch -r --format='%(refname:lstrip=3)'").split()) == {"main", "agent/x", "agent/good"}
+
+
+@pytest.mark.parametrize("protocol", ["path", "http"])
+@pytest.mark.parametrize("hash_name", ["sha1", "sha256"])
+def test_the_first_push_to_an_empty_remote(machine, protocol, hash_name):
+    git(machine, "init", "-q", "-b", "main", "--object-format", hash_name)
+    git(machine, "-c", "user.name=A", "-c", "user.email=a@example.net", "commit", "-q", "--allow-empty", "-m", "Start")
+    with served(machine, protocol):
+        git(machine, "update-ref", "-d", "refs/heads/main", cwd=machine.remote)
+        succeeds(machine, "allow", "--git", "origin", "--push", "main")
+        passes(sandboxed(machine), f"git push -q; {COMMIT} Mine; git push -q")
+        assert remote_refs(machine) == {"heads/main": "Mine"}
+
+
+def test_a_shallow_clone_pushes(machine, server):
+    for subject in "Second", "Third":
+        commit_at_remote(machine, "refs/heads/main", subject)
+    passes(server, f"git fetch -q --depth 1; git reset -q --hard origin/main; {COMMIT} Mine; git push origin HEAD:agent/x")
+    assert git(machine, "log", "--format=%s", "agent/x", cwd=machine.remote).split() == ["Mine", "Third", "Second", "Start"]
+
+
+def test_the_mirror_keeps_what_the_remote_took_in_few_packs_and_nothing_else(machine, server):
+    passes(server, f"for n in $(seq 36); do {COMMIT} $n; git push -q origin HEAD:agent/x; done; {COMMIT} Denied")
+    asked(machine, server, "deny", "git push")
+    [mirror] = machine.state.glob("git/*/*.git")
+    held = git(machine, "cat-file", "--batch-all-objects", "--batch-check=%(objectname)", cwd=mirror).split()
+    denied, accepted = git(machine, "rev-parse", "HEAD", "HEAD^").split()
+    assert accepted in held and denied not in held and len(list(mirror.glob("objects/pack/*.pack"))) < 10
+    git(machine, "fsck", cwd=mirror)
 
 
 def test_only_the_pinned_url_is_reached(machine, server):
@@ -297,7 +355,8 @@ def test_allowing_a_remote_again_warns_of_nothing(machine, server):
 
 
 def test_the_locks_that_a_killed_git_left_in_the_mirror_stop_nothing(machine, server):
-    passes(server, "git push -q origin HEAD:agent/gone; git push -q origin HEAD:agent/one")
+    commit_at_remote(machine, "refs/heads/agent/gone", "Gone")
+    passes(server, "git push -q origin HEAD:agent/one")
     [mirror] = machine.state.glob("git/*/*.git")
     for name in "refs/heads/main.lock", "packed-refs.lock":
         put(mirror / name, "")
