@@ -33,8 +33,8 @@ def test_a_person_watches_answers_stops_and_undoes(machine, browser):
         for words in ["docs.example.net"], ["--port", str(port)]:
             succeeds(machine, "allow", *words)
         server = locked(machine, commands={"shell": True})
-        facts = browser.sees("#facts", "docs.example.net")
-        assert all(part in facts for part in ["stdio: ready", "On", "deploy"]), facts
+        for part in "stdio: ready", "docs.example.net", "On", "deploy", f"localhost:{port}":
+            browser.sees("#facts", part)
         assert browser.run("return page.locator('#facts a').getAttribute('href')") == f"http://localhost:{port}/"
 
         line = f"printf '\\033[31m{MARKUP}\\033[0m\\n10%%\\r99%%\\n'; sleep 100"
