@@ -13,7 +13,7 @@ from support.machine import Machine
 from support.sandbox import git, sandboxed
 
 COMMITS = 10_000
-ROUNDS = 21
+ROUNDS = 41
 
 TIMED_PUSH = """
 import subprocess, time
@@ -36,20 +36,20 @@ def make_history(machine: Machine) -> None:
 
 
 def push_over(protocol: str) -> Figure:
-    with closing(Machine()) as machine:
+    """The two take turns. Each has its own remote, since one's push would leave the other a commit to fetch."""
+    with closing(Machine()) as machine, closing(Machine()) as other:
         make_history(machine)
-        with served(machine, protocol), closing(sandboxed(machine)) as server:
+        make_history(other)
+        with served(machine, protocol), served(other, protocol), closing(sandboxed(machine)) as server:
             succeeds(machine, "allow", "--git", "origin", "--push", "main")
 
             def inside() -> float:
                 return float(server.run("/usr/bin/python3", "-c", TIMED_PUSH).out)
 
             def direct() -> float:
-                return float(subprocess.check_output([sys.executable, "-c", TIMED_PUSH], **machine.options()))
+                return float(subprocess.check_output([sys.executable, "-c", TIMED_PUSH], **other.options()))
 
-            # Each side runs by itself, since one's push would leave the other a commit to fetch.
-            through = statistics.median([inside() for _ in range(ROUNDS)][1:])
-            floor = statistics.median([direct() for _ in range(ROUNDS)][1:])
+            through, floor = map(statistics.median, zip(*[(inside(), direct()) for _ in range(ROUNDS)][1:]))
         return Figure(f"A push of one commit, by {protocol}", through, "ms", floor, 2)
 
 

@@ -20,7 +20,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define URL "/remote.git"
+#define URL "git://127.0.0.1/remote.git"
 #define OBJECT "([0-9a-f]{40}|[0-9a-f]{64})"
 #define TIP "1111111111111111111111111111111111111111"
 
@@ -42,8 +42,7 @@ static void check_push(const char *const *arguments, struct buffer *outcomes)
 {
     REQUIRE(!has_asked);
     for (; strcmp(*arguments, URL) != 0; arguments++) {
-        REQUIRE(!text_starts_with(*arguments, "--push-option") &&
-                !text_starts_with(*arguments, "--force"));
+        REQUIRE(!text_starts_with(*arguments, "--push-option"));
     }
     while (*++arguments != NULL) {
         REQUIRE(pattern_text_matches("^" OBJECT ":refs/heads/agent/[^: ]+$", *arguments, false));
@@ -59,8 +58,9 @@ int fake_git_run(const char *const *arguments, struct git_streams streams)
     } else if (strcmp(arguments[0], "ls-remote") == 0) {
         buffer_append_text(streams.output, "ref: refs/heads/main\tHEAD\n" TIP "\tHEAD\n" TIP
                                            "\trefs/heads/agent/a\n" TIP "\trefs/tags/v\n");
-    } else if (strcmp(arguments[0], "index-pack") == 0) {
-        REQUIRE(text_starts_with(arguments[3], "--strict"));
+    } else if (streams.reads_our_input) {
+        REQUIRE(strcmp(arguments[2], "index-pack") == 0 &&
+                text_starts_with(arguments[5], "--strict"));
     } else if (strcmp(arguments[0], "fetch") == 0 && streams.input.length > 0) {
         char *const refspecs = fuzz_string(streams.input);
         REQUIRE(text_starts_with(refspecs, "+refs/heads/*:") ||

@@ -434,7 +434,7 @@ GIT_LOGIN = [
     Guard("what_can_lose_work_or_give_orders_always_asks", {"reason == NULL && push->options.count > 0": "false"}),
     Guard("the_host_decides_what_is_forced", {"git_lines(ancestry, &none)": "true"}, "The host decides what is forced"),
     Guard("an_approval_forces_only_over_what_it_showed",
-          {'text_format("--force-with-lease=%s", leases->items[index])': 'text_format("--force")'}),
+          {'text_format("--force-with-lease=%s:%s", update->ref, update->old)': 'text_format("--force")'}),
     Guard("options_and_atomic_reach_the_remote_as_they_were_given",
           {"quote_word(&lines, request->options.items[index]);": "buffer_append_text(&lines, request->options.items[index]);"}),
     Guard("a_command_cannot_speak_as_the_helper", {"caller->is_helper != (kind == FRAME_PUSH)": "false"}),

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define PEELED "^{}"
 #define SYMBOLIC "ref: "
@@ -104,7 +105,7 @@ int git_fetch_serve(void)
     for (bool more = working; more;) {
         struct strings request = {0};
         struct buffer raw = {0};
-        more = packet_read_list(&request, &raw) && request.count > 0;
+        more = packet_read_list(STDIN_FILENO, &request, &raw) && request.count > 0;
         if (more && strings_contain(&request, "command=ls-refs")) {
             working = list_refs(&talk);
         } else if (more) {

@@ -20,27 +20,46 @@ static void add_line(struct strings *lines, const char *payload, size_t length)
     strings_take(lines, line);
 }
 
-bool packet_read_list(struct strings *lines, struct buffer *raw)
+/* Appends one packet as it came. `size` is what its head says. */
+static bool read_packet(int source, struct buffer *raw, size_t *size)
 {
     char head[HEAD_BYTES + 1] = "";
-    while (raw->length < PACKET_LIST_BYTES_MAX && io_read_exactly(STDIN_FILENO, head, HEAD_BYTES) &&
-           strspn(head, digits) == HEAD_BYTES) {
-        const size_t size = strtoul(head, NULL, 16);
-        buffer_append(raw, head, HEAD_BYTES);
-        if (size == 0) {
-            return true;
-        }
-        /* The other short ones only divide a list. */
+    if (!io_read_exactly(source, head, HEAD_BYTES) || strspn(head, digits) != HEAD_BYTES) {
+        return false;
+    }
+    *size = strtoul(head, NULL, 16);
+    const size_t length = *size - size_min(*size, HEAD_BYTES);
+    buffer_append(raw, head, HEAD_BYTES);
+    const bool read = io_read_exactly(source, buffer_reserve(raw, length), length);
+    buffer_commit(raw, read ? length : 0);
+    return read;
+}
+
+bool packet_read_list(int source, struct strings *lines, struct buffer *raw)
+{
+    size_t size = 1;
+    while (size > 0 && raw->length < PACKET_LIST_BYTES_MAX && read_packet(source, raw, &size)) {
+        /* The short ones only divide or end a list. */
         if (size > HEAD_BYTES) {
-            char *const payload = buffer_reserve(raw, size - HEAD_BYTES);
-            if (!io_read_exactly(STDIN_FILENO, payload, size - HEAD_BYTES)) {
-                return false;
-            }
-            add_line(lines, payload, size - HEAD_BYTES);
-            buffer_commit(raw, size - HEAD_BYTES);
+            add_line(lines, raw->data + raw->length - (size - HEAD_BYTES), size - HEAD_BYTES);
         }
     }
-    return false;
+    return size == 0;
+}
+
+bool packet_unwrap_list(int source, int sink)
+{
+    struct buffer packet = {0};
+    size_t size = 1;
+    bool has_held = false;
+    for (bool is_taken = true; read_packet(source, &packet, &size) && size > 0;) {
+        is_taken =
+            is_taken && io_write_all(sink, packet.data + HEAD_BYTES, packet.length - HEAD_BYTES);
+        has_held = true;
+        buffer_cut(&packet, 0);
+    }
+    buffer_free(&packet);
+    return has_held;
 }
 
 void packet_append(struct buffer *list, const char *format, ...)

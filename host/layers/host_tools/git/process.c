@@ -5,10 +5,10 @@
 #include "runtime/system/spawn.h"
 
 #include <errno.h>
-#include <stdio.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -24,16 +24,21 @@ const char *git_path(void)
     return git;
 }
 
-static bool collect(FILE *file, struct buffer *text)
+static bool collect(int file, struct buffer *text)
 {
-    return text == NULL || (lseek(fileno(file), 0, SEEK_SET) == 0 &&
-                            io_read_all(fileno(file), GIT_OUTPUT_BYTES_MAX, text));
+    return text == NULL ||
+           (lseek(file, 0, SEEK_SET) == 0 && io_read_all(file, GIT_OUTPUT_BYTES_MAX, text));
 }
 
 static void log_failure(const char *path)
 {
-    log_error("cannot run %s on the host: %s; check that it is installed, and that /tmp has room",
-              path, strerror(errno));
+    log_error("cannot run %s on the host: %s; check that it is installed, and try again", path,
+              strerror(errno));
+}
+
+static int stream_file(bool is_ours, int ours)
+{
+    return is_ours ? ours : memfd_create("git", MFD_CLOEXEC);
 }
 
 int git_run_program(const char *path, const char *const *arguments, struct git_streams streams)
@@ -41,18 +46,18 @@ int git_run_program(const char *path, const char *const *arguments, struct git_s
     struct strings command = {0};
     strings_add(&command, path);
     strings_add_all(&command, arguments);
-    FILE *const files[] = {streams.reads_our_input ? stdin : tmpfile(),
-                           streams.output != NULL ? tmpfile() : stdout,
-                           streams.errors != NULL ? tmpfile() : stderr};
+    int files[] = {stream_file(streams.reads_our_input, STDIN_FILENO),
+                   stream_file(streams.output == NULL, STDOUT_FILENO),
+                   stream_file(streams.errors == NULL, STDERR_FILENO)};
     int status = -1;
-    if (files[0] != NULL && files[1] != NULL && files[2] != NULL &&
+    if (files[0] >= 0 && files[1] >= 0 && files[2] >= 0 &&
         (streams.reads_our_input ||
-         (io_write_all(fileno(files[0]), streams.input.data, streams.input.length) &&
-          lseek(fileno(files[0]), 0, SEEK_SET) == 0))) {
+         (io_write_all(files[0], streams.input.data, streams.input.length) &&
+          lseek(files[0], 0, SEEK_SET) == 0))) {
         status = spawn_and_wait((struct spawn_spec){
             .path = path,
             .arguments = command.items,
-            .descriptors = {fileno(files[0]), fileno(files[1]), fileno(files[2])},
+            .descriptors = {files[0], files[1], files[2]},
             .descriptor_count = COUNT_OF(files),
         });
     }
@@ -61,8 +66,8 @@ int git_run_program(const char *path, const char *const *arguments, struct git_s
         status = GIT_STATUS_FATAL;
     }
     for (size_t index = 0; index < COUNT_OF(files); index++) {
-        if (files[index] != NULL && fileno(files[index]) > STDERR_FILENO) {
-            fclose(files[index]);
+        if (files[index] > STDERR_FILENO) {
+            io_close(&files[index]);
         }
     }
     strings_free(&command);
@@ -97,24 +102,27 @@ bool git_lines_for_input(const char *const *arguments, struct bytes input, struc
 bool git_dialogue_start(const char *const *arguments, struct git_dialogue *dialogue)
 {
     struct strings command = {0};
-    int ends[2] = {-1, -1};
+    int input[2] = {-1, -1};
+    int output[2] = {-1, -1};
+    pid_t pid = 0;
     strings_add(&command, git);
     strings_add_all(&command, arguments);
     const bool started =
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 &&
+        pipe2(input, O_CLOEXEC) == 0 && pipe2(output, O_CLOEXEC) == 0 &&
         spawn(&(struct spawn_spec){.path = git,
                                    .arguments = command.items,
                                    .environment = environ,
-                                   .descriptors = {ends[1], ends[1], STDERR_FILENO},
+                                   .descriptors = {input[0], output[1], STDERR_FILENO},
                                    .descriptor_count = 3},
-              &dialogue->pid) == SPAWN_STARTED;
+              &pid) == SPAWN_STARTED;
     if (!started) {
         log_failure(git);
-        io_close(&ends[0]);
-        dialogue->pid = 0;
+        io_close(&input[1]);
+        io_close(&output[0]);
     }
-    dialogue->socket = ends[0];
-    io_close(&ends[1]);
+    *dialogue = (struct git_dialogue){started ? pid : 0, input[1], output[0]};
+    io_close(&input[0]);
+    io_close(&output[1]);
     strings_free(&command);
     return started;
 }
@@ -129,9 +137,9 @@ bool git_dialogue_ask(const struct git_dialogue *dialogue, struct bytes request,
                       struct buffer *reply)
 {
     enum { READ_BYTES = 64 * 1024 };
-    bool is_open = io_write_all(dialogue->socket, request.data, request.length);
+    bool is_open = io_write_all(dialogue->input, request.data, request.length);
     while (is_open && !ends_with_empty_line(reply) && reply->length < GIT_OUTPUT_BYTES_MAX) {
-        const ssize_t count = read(dialogue->socket, buffer_reserve(reply, READ_BYTES), READ_BYTES);
+        const ssize_t count = read(dialogue->output, buffer_reserve(reply, READ_BYTES), READ_BYTES);
         is_open = count > 0;
         buffer_commit(reply, is_open ? (size_t)count : 0);
     }
@@ -141,7 +149,8 @@ bool git_dialogue_ask(const struct git_dialogue *dialogue, struct bytes request,
 void git_dialogue_end(struct git_dialogue *dialogue)
 {
     if (dialogue->pid > 0) {
-        io_close(&dialogue->socket);
+        io_close(&dialogue->input);
+        io_close(&dialogue->output);
         waitpid(dialogue->pid, NULL, 0);
         dialogue->pid = 0;
     }

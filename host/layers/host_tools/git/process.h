@@ -29,19 +29,22 @@ int git_run_program(const char *path, const char *const *arguments, struct git_s
 bool git_lines(const char *const *arguments, struct strings *lines);
 bool git_lines_for_input(const char *const *arguments, struct bytes input, struct strings *lines);
 
-/* A git that stays, and answers requests as gitremote-helpers(7) describes. Its errors are ours. */
+/* A git that runs beside us, with pipes for its input and output. Its errors are ours. */
 struct git_dialogue {
     pid_t pid; /* 0 if none has started. */
-    int socket;
+    int input;
+    int output;
 };
 
 /* Returns false after logging. */
 bool git_dialogue_start(const char *const *arguments, struct git_dialogue *dialogue);
 
-/* Fills the empty `reply`. Returns whether that came whole, with the empty line that ends it. */
+/* For a remote helper, as in gitremote-helpers(7): fills the empty `reply`. Returns whether that
+ * came whole, with the empty line that ends it. */
 bool git_dialogue_ask(const struct git_dialogue *dialogue, struct bytes request,
                       struct buffer *reply);
 
+/* Closes the pipes and waits for it, if it has started. */
 void git_dialogue_end(struct git_dialogue *dialogue);
 
 #endif

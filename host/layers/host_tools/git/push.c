@@ -5,10 +5,10 @@
 #include "host/layers/host_tools/git/mirror.h"
 #include "host/layers/host_tools/git/packet.h"
 #include "host/layers/host_tools/git/push_target.h"
-#include "host/layers/host_tools/git/quarantine.h"
 #include "host/layers/host_tools/protocol/frame.h"
 #include "runtime/base/text.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -27,9 +27,12 @@ enum {
 struct push {
     const struct git_push_call *call;
     struct push_target target;
+    struct quarantine quarantine;
     struct strings commands; /* The request's updates point into it. */
     struct push_request request;
     bool has_pack;
+    bool is_accepted; /* The remote took at least one ref. */
+    bool is_mirror_current;
     const char *refusal; /* Why all of it is refused, or NULL. */
 };
 
@@ -72,7 +75,7 @@ static bool read_request(struct push *push)
     struct push_request *const request = &push->request;
     struct buffer raw = {0};
     const char *capabilities = "";
-    bool read = packet_read_list(&push->commands, &raw);
+    bool read = packet_read_list(STDIN_FILENO, &push->commands, &raw);
     request->updates = memory_zeroed((push->commands.count + 1) * sizeof *request->updates);
     for (size_t index = 0; read && index < push->commands.count; index++) {
         char *const command = push->commands.items[index];
@@ -89,7 +92,7 @@ static bool read_request(struct push *push)
     }
     request->is_atomic = strstr(capabilities, "atomic") != NULL;
     read = read && (strstr(capabilities, "push-options") == NULL ||
-                    packet_read_list(&request->options, &raw));
+                    packet_read_list(STDIN_FILENO, &request->options, &raw));
     for (size_t index = 0; index < request->options.count; index++) {
         if (index >= OPTIONS_MAX || strlen(request->options.items[index]) > OPTION_BYTES_MAX) {
             push->refusal = "over 32 push options, or one over 1024 bytes";
@@ -121,12 +124,12 @@ static bool has_histories(const struct push *push, size_t count)
 }
 
 /* The caller leaves out what the remote has, so the mirror must have that first. */
-static bool receive_objects(const struct push *push)
+static bool receive_objects(struct push *push)
 {
     quarantine_leave();
-    const bool is_current = has_histories(push, 0) || mirror_catch_up();
-    quarantine_enter(push->call->quarantine);
-    return is_current && (!push->has_pack || quarantine_receive());
+    const bool is_current = push->is_mirror_current || mirror_catch_up();
+    quarantine_enter(&push->quarantine);
+    return is_current && (!push->has_pack || quarantine_receive(&push->quarantine));
 }
 
 static const char *reason_to_ask(const struct push_request *request,
@@ -187,41 +190,46 @@ static const char *seek_consent(const struct push *push)
 static bool carry_out(struct push *push)
 {
     const bool received = receive_objects(push);
-    const char *const refusal = !received               ? "the host's git did not take the objects"
-                                : push->refusal != NULL ? push->refusal
-                                                        : seek_consent(push);
+    const char *refusal = received ? push->refusal : "the host's git did not take the objects";
+    if (refusal == NULL) {
+        push_target_prepare(&push->target, &push->request);
+        refusal = seek_consent(push);
+    }
     if (refusal == NULL) {
         push_target_send(&push->target, &push->request);
     }
     struct buffer report = {0};
-    bool is_accepted = false;
     packet_append(&report, "unpack %s\n", received ? "ok" : refusal);
     for (size_t index = 0; index < push->request.count; index++) {
         const struct ref_update *const update = &push->request.updates[index];
         if (refusal == NULL && update->refusal == NULL) {
             packet_append(&report, "ok %s\n", update->ref);
-            is_accepted = true;
+            push->is_accepted = true;
         } else {
             packet_append(&report, "ng %.4096s %s\n", update->ref,
                           refusal != NULL ? refusal : update->refusal);
         }
     }
-    const bool reported = packet_send_list(&report);
-    if (is_accepted) {
-        quarantine_release(push->call->quarantine);
-    }
-    return reported;
+    return packet_send_list(&report);
 }
 
 int git_push_serve(const struct git_push_call *call)
 {
     struct push push = {.call = call};
-    quarantine_enter(call->quarantine);
-    const bool served = quarantine_create(call->quarantine) &&
-                        push_target_open(&push.target, call->url) && advertise(&push.target.refs) &&
-                        read_request(&push) && (push.request.count == 0 || carry_out(&push));
-    quarantine_leave();
+    /* A git that fails stops reading, and what it said must still be passed on. */
+    sigset_t broken_pipe;
+    sigemptyset(&broken_pipe);
+    sigaddset(&broken_pipe, SIGPIPE);
+    sigprocmask(SIG_BLOCK, &broken_pipe, NULL);
+    const bool advertised = quarantine_open(&push.quarantine, call->quarantine) &&
+                            push_target_open(&push.target, call->url, &push.quarantine) &&
+                            advertise(&push.target.refs);
+    /* The caller is busy with its answer meanwhile. */
+    push.is_mirror_current = advertised && has_histories(&push, 0);
+    const bool served =
+        advertised && read_request(&push) && (push.request.count == 0 || carry_out(&push));
     push_target_close(&push.target);
+    quarantine_close(&push.quarantine, push.is_accepted);
     for (size_t index = 0; index < push.request.count; index++) {
         free(push.request.updates[index].refusal);
     }

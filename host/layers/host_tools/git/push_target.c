@@ -3,75 +3,98 @@
 #include "host/base/text/quote.h"
 #include "host/layers/host_tools/git/mirror.h"
 #include "host/layers/host_tools/git/packet.h"
+#include "runtime/base/io.h"
 #include "runtime/base/text.h"
 
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
+#define USUAL_RECEIVER "git-receive-pack"
+
 enum { REASON_BYTES_MAX = 1024 };
 
-static bool list_by_http(struct push_target *target, const char *protocol, struct buffer *listing)
+/* A line starts with an object and a name. */
+static void add_ref(char *line, struct ref_listing *refs)
 {
-    char *const command = text_format("remote-%s", protocol);
+    const char *const object = strsep(&line, " \t");
+    const char *const name = strsep(&line, " ");
+    if (name != NULL && git_is_object_name(object) && mirror_follows(name) &&
+        strchr(name, '^') == NULL) {
+        strings_add(&refs->objects, object);
+        strings_add(&refs->names, name);
+    }
+}
+
+static bool list_by_path(struct push_target *target)
+{
+    struct strings lines = {0};
     const bool listed =
-        git_dialogue_start((const char *[]){command, MIRROR_REMOTE, target->url, NULL},
-                           &target->http) &&
-        git_dialogue_ask(&target->http, bytes_of_text("list for-push\n"), listing);
-    free(command);
+        git_dialogue_start((const char *[]){"receive-pack", target->url, NULL}, &target->session) &&
+        packet_read_list(target->session.output, &lines, &target->greeting);
+    for (size_t index = 0; index < lines.count; index++) {
+        add_ref(lines.items[index], &target->refs);
+    }
+    strings_free(&lines);
     return listed;
 }
 
-/* The program that takes pushes is asked, since the other may list other refs. */
-static bool list_by_connection(struct push_target *target, struct buffer *listing)
+static bool list_by_http(struct push_target *target, struct buffer *listing)
 {
-    target->receiver = mirror_setting("remote." MIRROR_REMOTE ".receivepack", "git-receive-pack");
-    return target->receiver != NULL &&
-           git_run((const char *[]){"ls-remote", "--upload-pack", target->receiver, MIRROR_REMOTE,
+    return git_dialogue_start((const char *[]){"remote-http", MIRROR_REMOTE, target->url, NULL},
+                              &target->session) &&
+           git_dialogue_ask(&target->session, bytes_of_text("list for-push\n"), listing);
+}
+
+/* The program that takes pushes is asked, since the other may list other refs. */
+static bool list_by_command(const struct push_target *target, struct buffer *listing)
+{
+    return git_run((const char *[]){"ls-remote", "--upload-pack", target->receiver, MIRROR_REMOTE,
                                     NULL},
                    (struct git_streams){.output = listing}) == 0;
 }
 
-bool push_target_open(struct push_target *target, const char *url)
+bool push_target_open(struct push_target *target, const char *url,
+                      const struct quarantine *quarantine)
 {
-    const char *const protocol = mirror_url_protocol(url);
-    struct buffer listing = {0};
     target->url = url;
-    const bool listed = text_starts_with(protocol, "http")
-                            ? list_by_http(target, protocol, &listing)
-                            : list_by_connection(target, &listing);
+    target->receiver = mirror_setting("remote." MIRROR_REMOTE ".receivepack", USUAL_RECEIVER);
+    if (target->receiver == NULL) {
+        return false;
+    }
+    target->route = url[0] == '/' && strcmp(target->receiver, USUAL_RECEIVER) == 0 ? PUSH_BY_PATH
+                    : text_starts_with(mirror_url_protocol(url), "http")           ? PUSH_BY_HTTP
+                                                                         : PUSH_BY_COMMAND;
+    /* The remote's own git must not store its objects in the quarantine. */
+    bool listed = target->route == PUSH_BY_PATH && list_by_path(target);
+    quarantine_enter(quarantine);
+    struct buffer listing = {0};
+    listed = listed || (target->route == PUSH_BY_HTTP && list_by_http(target, &listing)) ||
+             (target->route == PUSH_BY_COMMAND && list_by_command(target, &listing));
     char *rest = listing.data;
-    for (char *name = NULL; listed && (name = strsep(&rest, "\n")) != NULL;) {
-        const char *const object = strsep(&name, " \t");
-        if (name != NULL && git_is_object_name(object) && mirror_follows(name) &&
-            strchr(name, '^') == NULL) {
-            strings_add(&target->refs.objects, object);
-            strings_add(&target->refs.names, name);
-        }
+    for (char *line = NULL; (line = strsep(&rest, "\n")) != NULL;) {
+        add_ref(line, &target->refs);
     }
     buffer_free(&listing);
     return listed;
 }
 
 /* Only what the user approved is forced, and only while the remote has what the user was shown. */
-static void list_changes(const struct push_request *request, struct strings *leases,
-                         struct strings *refspecs)
+static bool needs_lease(const struct ref_update *update)
 {
-    for (size_t index = 0; index < request->count; index++) {
-        const struct ref_update *const update = &request->updates[index];
-        if (update->kind == UPDATE_FORCE || update->kind == UPDATE_DELETE) {
-            strings_take(leases, text_format("%s:%s", update->ref, update->old));
-        }
-        strings_take(
-            refspecs,
-            text_format("%s:%s", update->kind == UPDATE_DELETE ? "" : update->new, update->ref));
-    }
+    return update->kind == UPDATE_FORCE || update->kind == UPDATE_DELETE;
+}
+
+static const char *source_of(const struct ref_update *update)
+{
+    return update->kind == UPDATE_DELETE ? "" : update->new;
 }
 
 /* A quoted option holds no line break. git refuses one with a control character. */
 static void send_by_http(const struct push_target *target, const struct push_request *request,
-                         const struct strings *leases, const struct strings *refspecs,
                          struct buffer *outcomes)
 {
+    const struct ref_update *const end = request->updates + request->count;
     struct buffer lines = {0};
     buffer_printf(&lines, "option atomic %s\n", request->is_atomic ? "true" : "false");
     for (size_t index = 0; index < request->options.count; index++) {
@@ -79,34 +102,81 @@ static void send_by_http(const struct push_target *target, const struct push_req
         quote_word(&lines, request->options.items[index]);
         buffer_append_text(&lines, "\n");
     }
-    for (size_t index = 0; index < leases->count; index++) {
-        buffer_printf(&lines, "option cas %s\n", leases->items[index]);
+    for (const struct ref_update *update = request->updates; update < end; update++) {
+        if (needs_lease(update)) {
+            buffer_printf(&lines, "option cas %s:%s\n", update->ref, update->old);
+        }
     }
-    for (size_t index = 0; index < refspecs->count; index++) {
-        buffer_printf(&lines, "push %s\n", refspecs->items[index]);
+    for (const struct ref_update *update = request->updates; update < end; update++) {
+        buffer_printf(&lines, "push %s:%s\n", source_of(update), update->ref);
     }
     buffer_append_text(&lines, "\n");
-    git_dialogue_ask(&target->http, buffer_bytes(&lines), outcomes);
+    git_dialogue_ask(&target->session, buffer_bytes(&lines), outcomes);
     buffer_free(&lines);
 }
 
-static void send_by_connection(const struct push_target *target, const struct push_request *request,
-                               const struct strings *leases, const struct strings *refspecs,
-                               struct buffer *outcomes)
+static struct strings send_pack_arguments(const struct push_target *target,
+                                          const struct push_request *request)
 {
     struct strings words = {0};
     strings_add_all(&words,
-                    (const char *[]){"send-pack", "--helper-status", "--thin", "--receive-pack",
-                                     target->receiver,
+                    (const char *[]){"send-pack", "--helper-status", "--thin",
                                      request->is_atomic ? "--atomic" : "--no-atomic", NULL});
+    strings_take(&words, target->route == PUSH_BY_PATH
+                             ? memory_copy_text("--stateless-rpc")
+                             : text_format("--receive-pack=%s", target->receiver));
     for (size_t index = 0; index < request->options.count; index++) {
         strings_take(&words, text_format("--push-option=%s", request->options.items[index]));
     }
-    for (size_t index = 0; index < leases->count; index++) {
-        strings_take(&words, text_format("--force-with-lease=%s", leases->items[index]));
+    strings_add(&words, target->url);
+    for (size_t index = 0; index < request->count; index++) {
+        const struct ref_update *const update = &request->updates[index];
+        if (needs_lease(update)) {
+            strings_take(&words, text_format("--force-with-lease=%s:%s", update->ref, update->old));
+        }
+        strings_take(&words, text_format("%s:%s", source_of(update), update->ref));
     }
-    strings_add_all(&words, (const char *[]){"--", target->url, NULL});
-    strings_extend(&words, refspecs);
+    return words;
+}
+
+/* With --stateless-rpc, git-send-pack has no connection. It reads the remote's greeting from us,
+ * and writes its request in packets. */
+void push_target_prepare(struct push_target *target, const struct push_request *request)
+{
+    if (target->route == PUSH_BY_PATH) {
+        struct strings words = send_pack_arguments(target, request);
+        if (git_dialogue_start((const char *const *)words.items, &target->sender)) {
+            io_write_all(target->sender.input, target->greeting.data, target->greeting.length);
+        }
+        strings_free(&words);
+    }
+}
+
+/* Given the remote's reply, it then prints an empty list and the outcomes. */
+static void send_by_path(struct push_target *target, struct buffer *outcomes)
+{
+    struct git_dialogue *const sender = &target->sender;
+    if (sender->pid == 0) {
+        return;
+    }
+    if (packet_unwrap_list(sender->output, target->session.input)) {
+        struct buffer reply = {0};
+        /* The remote would wait for the rest of a pack that git could not finish. */
+        io_close(&target->session.input);
+        io_read_all(target->session.output, GIT_OUTPUT_BYTES_MAX, &reply);
+        io_write_all(sender->input, reply.data, reply.length);
+        io_close(&sender->input);
+        packet_unwrap_list(sender->output, -1);
+        buffer_free(&reply);
+    }
+    io_read_all(sender->output, GIT_OUTPUT_BYTES_MAX, outcomes);
+    git_dialogue_end(sender);
+}
+
+static void send_by_command(const struct push_target *target, const struct push_request *request,
+                            struct buffer *outcomes)
+{
+    struct strings words = send_pack_arguments(target, request);
     git_run((const char *const *)words.items, (struct git_streams){.output = outcomes});
     strings_free(&words);
 }
@@ -128,16 +198,19 @@ static void take_outcome(char *line, const struct push_request *request)
     }
 }
 
-void push_target_send(const struct push_target *target, const struct push_request *request)
+void push_target_send(struct push_target *target, const struct push_request *request)
 {
-    struct strings leases = {0};
-    struct strings refspecs = {0};
     struct buffer outcomes = {0};
-    list_changes(request, &leases, &refspecs);
-    if (target->http.pid > 0) {
-        send_by_http(target, request, &leases, &refspecs, &outcomes);
-    } else {
-        send_by_connection(target, request, &leases, &refspecs, &outcomes);
+    switch (target->route) {
+    case PUSH_BY_HTTP:
+        send_by_http(target, request, &outcomes);
+        break;
+    case PUSH_BY_PATH:
+        send_by_path(target, &outcomes);
+        break;
+    case PUSH_BY_COMMAND:
+        send_by_command(target, request, &outcomes);
+        break;
     }
     for (size_t index = 0; index < request->count; index++) {
         request->updates[index].refusal = memory_copy_text(
@@ -148,13 +221,20 @@ void push_target_send(const struct push_target *target, const struct push_reques
         take_outcome(line, request);
     }
     buffer_free(&outcomes);
-    strings_free(&refspecs);
-    strings_free(&leases);
 }
 
 void push_target_close(struct push_target *target)
 {
-    git_dialogue_end(&target->http);
+    /* After a refusal, both would complain of a lost connection. */
+    if (target->sender.pid > 0) {
+        kill(-target->sender.pid, SIGKILL);
+        git_dialogue_end(&target->sender);
+    }
+    if (target->greeting.length > 0 && target->session.input >= 0) {
+        io_write_all(target->session.input, "0000", strlen("0000"));
+    }
+    git_dialogue_end(&target->session);
+    buffer_free(&target->greeting);
     strings_free(&target->refs.objects);
     strings_free(&target->refs.names);
     free(target->receiver);

@@ -4,13 +4,24 @@
 
 #include "host/layers/host_tools/git/process.h"
 #include "host/layers/host_tools/git/push_review.h"
+#include "host/layers/host_tools/git/quarantine.h"
+
+/* A push talks to the remote twice, to list and to send, and each route spares a second login. */
+enum push_route {
+    PUSH_BY_HTTP,    /* One git-remote-http does both. */
+    PUSH_BY_PATH,    /* One git-receive-pack serves both. */
+    PUSH_BY_COMMAND, /* Two commands of git's, which share a connection if it is OpenSSH's. */
+};
 
 struct push_target {
+    enum push_route route;
     const char *url;
     struct ref_listing refs; /* The ones that a mirror follows. */
-    char *receiver;          /* The remote's git-receive-pack. */
-    /* Over HTTP, one git lists and then pushes, so it connects and logs in once. */
-    struct git_dialogue http;
+    char *receiver;          /* The command that starts the remote's git-receive-pack. */
+    struct git_dialogue session;
+    /* For a path: what its git said first, and the git that makes the request. */
+    struct buffer greeting;
+    struct git_dialogue sender;
 };
 
 struct push_request {
@@ -20,12 +31,18 @@ struct push_request {
     bool is_atomic;
 };
 
-/* Lists the remote's refs into a zeroed `target`. Returns false after it, or git, has said why. */
-bool push_target_open(struct push_target *target, const char *url);
+/* Lists the remote's refs into a zeroed `target`, and enters the `quarantine` from which it will
+ * push. Returns false after it, or git, has said why. */
+bool push_target_open(struct push_target *target, const char *url,
+                      const struct quarantine *quarantine);
 
-/* Pushes, and sets each update's `refusal` unless the remote took it. The remote's messages go to
- * our standard error. */
-void push_target_send(const struct push_target *target, const struct push_request *request);
+/* Once the objects are there: starts what can be done while the push is judged. Nothing reaches the
+ * remote yet. The remote takes a change only if the ref is still at its `old`. */
+void push_target_prepare(struct push_target *target, const struct push_request *request);
+
+/* After that: pushes, and sets each update's `refusal` unless the remote took it. The remote's
+ * messages go to our standard error. */
+void push_target_send(struct push_target *target, const struct push_request *request);
 
 void push_target_close(struct push_target *target);
 

@@ -14,8 +14,8 @@ from support.sandbox import CANARY, fails, git, passes, put, rule, sandboxed
 COMMIT = "git commit -q --allow-empty -m"
 
 
-# The host pushes over HTTP in one way, and over a path, ssh or git:// in another.
-both_ways = pytest.mark.parametrize("server", ["path", "http"], indirect=True)
+# The host pushes by each protocol in its own way.
+each_way = pytest.mark.parametrize("server", PROTOCOLS, indirect=True)
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def server(machine, request):
 
 def asked(machine, server, verb, script):
     question, result = answered(machine, server, verb, "sh", "-c", script)
-    assert (result["exit_code"] == 0) == (verb == "approve"), result.text
+    assert (result["exit_code"] == 0) == (verb == "approve") and "fatal" not in result.err, result.text
     return json.dumps(question)
 
 
@@ -131,7 +131,7 @@ def test_a_deletion_shows_the_commits_that_no_other_ref_keeps(machine, server):
     ("git push -o ci.skip origin HEAD:refs/heads/agent/y", "ci.skip"),
     ("git push origin HEAD:refs/heads/agent/y HEAD:main", "no --push pattern"),
 ], ids=["force", "delete", "tag", "other-ref", "odd-name", "option", "one-of-two"])
-@both_ways
+@pytest.mark.parametrize("server", ["path", "http"], indirect=True)
 def test_what_can_lose_work_or_give_orders_always_asks(machine, server, script, reason):
     git(machine, "config", "receive.advertisePushOptions", "true", cwd=machine.remote)
     passes(server, f"{COMMIT} Mine; git push -q origin HEAD:refs/heads/agent/x")
@@ -167,10 +167,12 @@ def test_a_caller_cannot_keep_commits_out_of_the_question(machine, server):
     assert "ng refs/heads/main a ref is not where" in report
     report = push_by_hand(machine, server, f"{'0' * 40} $(git rev-parse HEAD) refs/heads/new", "origin/main")
     assert "ng refs/heads/new objects are missing" in report
+    report = push_by_hand(machine, server, f"{'0' * 40} $(git rev-parse HEAD) refs/heads/agent/x", "origin/main")
+    assert "ng refs/heads/agent/x " in report
     assert remote_refs(machine) == {"heads/main": "Start"}
 
 
-@both_ways
+@each_way
 def test_an_approval_forces_only_over_what_it_showed(machine, server):
     commit_at_remote(machine, "refs/heads/main", "Shown")
     call = server.begin_run("sh", "-c", f"{COMMIT} Mine; git push -f")
@@ -180,7 +182,7 @@ def test_an_approval_forces_only_over_what_it_showed(machine, server):
     assert "[remote rejected]" in server.result(call).err and remote_refs(machine)["heads/main"] == "Later"
 
 
-@both_ways
+@each_way
 def test_the_remotes_messages_and_refusals_reach_the_caller(machine, server):
     hook = "#!/bin/sh\necho 'Hello from afar'\n! grep -q agent/bad\n"
     put(machine.remote / "hooks/pre-receive", hook).chmod(0o755)
@@ -191,7 +193,7 @@ def test_the_remotes_messages_and_refusals_reach_the_caller(machine, server):
     assert "fetch first" in server.sh(f"{COMMIT} Mine; git push origin HEAD:agent/good").err
 
 
-@both_ways
+@each_way
 def test_options_and_atomic_reach_the_remote_as_they_were_given(machine, server):
     git(machine, "config", "receive.advertisePushOptions", "true", cwd=machine.remote)
     put(machine.remote / "hooks/pre-receive", '#!/bin/sh\nprintf "<%s>\\n" "$GIT_PUSH_OPTION_0"\n').chmod(0o755)
@@ -216,6 +218,16 @@ def test_the_first_push_to_an_empty_remote(machine, protocol, hash_name):
         succeeds(machine, "allow", "--git", "origin", "--push", "main")
         passes(sandboxed(machine), f"git push -q; {COMMIT} Mine; git push -q")
         assert remote_refs(machine) == {"heads/main": "Mine"}
+
+
+@each_way
+def test_a_remote_that_stops_reading_a_large_push_is_heard(machine, server):
+    git(machine, "config", "receive.maxInputSize", "1000", cwd=machine.remote)
+    result = server.sh("head -c 5000000 /dev/urandom > big; git add big; git commit -qm Big; git push origin HEAD:agent/x")
+    assert result["exit_code"] == 1 and "remote: fatal: pack exceeds maximum allowed size" in result.err, result.text
+    git(machine, "config", "--unset", "receive.maxInputSize", cwd=machine.remote)
+    assert passes(server, "git push -q origin HEAD:agent/x 2>&1; git push -q origin HEAD:agent/x 2>&1") == ""
+    assert remote_refs(machine)["heads/agent/x"] == "Big"
 
 
 def test_a_shallow_clone_pushes(machine, server):
