@@ -1,36 +1,21 @@
 #include "host/layers/output/blocks.h"
 
 #include "host/base/config/folders.h"
-#include "runtime/base/io.h"
+#include "host/layers/output/block_writer.h"
 #include "runtime/base/log.h"
-#include "runtime/base/offload.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 /* Waking a thread for each block would cost as much as writing it, so full blocks wait for others.
  */
-enum { BATCH_BLOCKS_MIN = 8, BATCH_BLOCKS = 32, SPARES_MAX = 128 };
-
-/* One batch is written at a time, so a disk that hangs holds one worker thread. */
-struct batch {
-    struct offload offload;
-    int file;
-    int error;
-    size_t count;
-    struct block *blocks[BATCH_BLOCKS];
-    bool was_written[BATCH_BLOCKS];
-};
+enum { GATHERED_BLOCKS = 4, SPARES_MAX = 32 };
 
 static struct {
     int file;
-    STAILQ_HEAD(, block) queue;
+    struct block_queue gathered;
+    size_t gathered_count;
     size_t backlog;
-    bool is_writing;
-    bool is_due; /* The end of a stream is in the queue. */
     bool has_warned;
     void (*on_written)(void);
     uint64_t file_size;
@@ -39,7 +24,7 @@ static struct {
     char *spares[SPARES_MAX];
     size_t spare_count;
     size_t filling_count;
-} store = {.file = -1, .queue = STAILQ_HEAD_INITIALIZER(store.queue)};
+} store = {.file = -1, .gathered = STAILQ_HEAD_INITIALIZER(store.gathered)};
 
 struct block *block_create(void)
 {
@@ -91,89 +76,31 @@ static void shed(struct block *block)
     }
 }
 
-/* The file has a name only for a moment, while it is empty. */
-static int open_file(void)
+static void collect(void)
 {
-    char *const path = text_format("%s/output-XXXXXX", folders()->state);
-    int file = io_make_folders(folders()->state, 0700) ? mkostemp(path, O_CLOEXEC) : -1;
-    if (file >= 0 && unlink(path) != 0) {
-        io_close(&file);
-    }
-    free(path);
-    return file;
-}
-
-static void write_batch(struct offload *offload)
-{
-    struct batch *const batch = CONTAINER_OF(offload, struct batch, offload);
-    if (batch->file < 0 && (batch->file = open_file()) < 0) {
-        batch->error = errno;
-    }
-    for (size_t index = 0; batch->file >= 0 && index < batch->count; index++) {
-        const struct block *const block = batch->blocks[index];
-        const ssize_t count =
-            pwrite(batch->file, block->data, block->length, (off_t)block->position);
-        batch->was_written[index] = count == (ssize_t)block->length;
-        batch->error = batch->was_written[index] ? batch->error : count < 0 ? errno : ENOSPC;
-    }
-}
-
-static void write_next(void);
-
-static void on_batch_done(struct offload *offload, bool timed_out)
-{
-    const struct batch *const batch = CONTAINER_OF(offload, struct batch, offload);
-    (void)timed_out;
-    store.file = batch->file;
-    store.backlog -= batch->count;
-    /* The last place to be returned is the first to be used again, and on a full disk the earliest
-     * is the likeliest to have room. */
-    for (size_t index = batch->count; index-- > 0;) {
-        struct block *const block = batch->blocks[index];
-        block->state = batch->was_written[index] ? BLOCK_STORED : BLOCK_LOST;
+    struct block_queue done = STAILQ_HEAD_INITIALIZER(done);
+    store.file = block_writer_collect(&done);
+    for (struct block *block = NULL; (block = STAILQ_FIRST(&done)) != NULL;) {
+        STAILQ_REMOVE_HEAD(&done, queue);
+        store.backlog--;
+        block->state = block->error == 0 ? BLOCK_STORED : BLOCK_LOST;
         if (block->state == BLOCK_LOST) {
             return_position(block);
         }
+        if (block->error != 0 && !store.has_warned) {
+            store.has_warned = true;
+            log_warning("%s: cannot keep commands' output there: %s; read_output will have gaps "
+                        "until you make room or correct the permissions",
+                        folders()->state, strerror(block->error));
+        }
         shed(block);
     }
-    if (batch->error != 0 && !store.has_warned) {
-        store.has_warned = true;
-        log_warning("%s: cannot keep commands' output there: %s; read_output will have gaps until "
-                    "you make room or correct the permissions",
-                    folders()->state, strerror(batch->error));
-    }
-    store.is_writing = false;
-    write_next();
+}
+
+static void on_written(void)
+{
+    collect();
     store.on_written();
-}
-
-static void release_batch(struct offload *offload)
-{
-    free(CONTAINER_OF(offload, struct batch, offload));
-}
-
-static void write_next(void)
-{
-    store.is_due = store.is_due && !STAILQ_EMPTY(&store.queue);
-    if (store.is_writing || (!store.is_due && store.backlog < BATCH_BLOCKS_MIN)) {
-        return;
-    }
-    struct batch *const batch = memory_zeroed(sizeof *batch);
-    batch->offload =
-        (struct offload){.run = write_batch, .done = on_batch_done, .release = release_batch};
-    batch->file = store.file;
-    for (struct block *block = STAILQ_FIRST(&store.queue);
-         block != NULL && batch->count < BATCH_BLOCKS; block = STAILQ_NEXT(block, queue)) {
-        batch->blocks[batch->count++] = block;
-    }
-    /* Nothing waits for a batch, so it has no time limit. One that cannot start stays queued. */
-    store.is_writing = offload_start(&batch->offload, INT64_MAX);
-    for (size_t index = 0; store.is_writing && index < batch->count; index++) {
-        STAILQ_REMOVE_HEAD(&store.queue, queue);
-    }
-    if (!store.is_writing) {
-        free(batch);
-    }
 }
 
 void block_store(struct block *block)
@@ -182,9 +109,18 @@ void block_store(struct block *block)
     block->position = take_position();
     store.filling_count--;
     store.backlog++;
-    STAILQ_INSERT_TAIL(&store.queue, block, queue);
-    store.is_due = store.is_due || block->length < BLOCK_BYTES;
-    write_next();
+    STAILQ_INSERT_TAIL(&store.gathered, block, queue);
+    if (++store.gathered_count >= GATHERED_BLOCKS || block->length < BLOCK_BYTES) {
+        store.gathered_count = 0;
+        block_writer_give(&store.gathered);
+        collect();
+    }
+}
+
+struct block_contents block_contents(const struct block *block)
+{
+    return block->state == BLOCK_STORED || block->state == BLOCK_LOST ? block->contents
+                                                                      : block_writer_survey(block);
 }
 
 void block_discard(struct block *block)
@@ -195,7 +131,6 @@ void block_discard(struct block *block)
         store.filling_count--;
     }
     shed(block);
-    write_next();
 }
 
 void block_begin_reading(struct block *block)
@@ -219,7 +154,8 @@ size_t blocks_backlog(void)
     return store.backlog;
 }
 
-void blocks_watch(void (*on_written)(void))
+void blocks_open(void (*on_shrunk)(void))
 {
-    store.on_written = on_written;
+    store.on_written = on_shrunk;
+    block_writer_open(on_written);
 }

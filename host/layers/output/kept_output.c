@@ -11,8 +11,11 @@ enum {
     HEAD_BLOCKS = MIB_BLOCKS,
     BLOCKS_MAX = 1024 * MIB_BLOCKS,
     OUTPUTS_MAX = 4096,
-    /* A command that outruns the disk is paused from this backlog until half of it is written. If
-     * that takes longer than PAUSE_MS, it goes on, and what the disk cannot take is lost. */
+    /* A command that outruns the disk is paused between these two backlogs, which are small enough
+     * to stay in a processor's cache. */
+    PAUSE_BACKLOG = 12,
+    RESUME_BACKLOG = 8,
+    /* After so long a pause it goes on, and what would take the backlog past its limit is lost. */
     BACKLOG_MAX = 4 * MIB_BLOCKS,
     PAUSE_MS = 2000,
 };
@@ -45,6 +48,9 @@ static struct {
 
 static void drop_block(struct block *block)
 {
+    struct block *const next = TAILQ_NEXT(block, in_stream);
+    *(next != NULL ? &next->dropped_lines : &block->stream->dropped_lines) +=
+        block->dropped_lines + block_contents(block).newlines;
     TAILQ_REMOVE(&block->stream->blocks, block, in_stream);
     block->stream->block_count--;
     if (block->state != BLOCK_FILLING) {
@@ -108,26 +114,6 @@ static struct block *filling_block(const struct kept_stream *stream)
     return last != NULL && last->state == BLOCK_FILLING ? last : NULL;
 }
 
-/* The inner loop has a fixed length and a narrow sum, which compilers turn into vector code. */
-static uint32_t count_newlines(struct bytes text)
-{
-    enum { STRIDE = 240 };
-    uint32_t count = 0;
-    size_t index = 0;
-    for (; index + STRIDE <= text.length; index += STRIDE) {
-        const char *const part = text.data + index;
-        uint8_t found = 0;
-        for (size_t each = 0; each < STRIDE; each++) {
-            found = (uint8_t)(found + (part[each] == '\n'));
-        }
-        count += found;
-    }
-    for (; index < text.length; index++) {
-        count += text.data[index] == '\n';
-    }
-    return count;
-}
-
 static void append(struct kept_stream *stream, struct bytes data)
 {
     while (data.length > 0) {
@@ -136,17 +122,15 @@ static void append(struct kept_stream *stream, struct bytes data)
             block = block_create();
             block->stream = stream;
             block->offset = stream->total_bytes;
-            block->lines_before = stream->newlines;
+            block->dropped_lines = stream->dropped_lines;
+            stream->dropped_lines = 0;
             TAILQ_INSERT_TAIL(&stream->blocks, block, in_stream);
             stream->block_count++;
         }
         const struct bytes part = {data.data, size_min(data.length, BLOCK_BYTES - block->length)};
         memcpy(block->data + block->length, part.data, part.length);
         block->length += (uint32_t)part.length;
-        block->newlines += count_newlines(part);
-        block->has_escape = block->has_escape || memchr(part.data, '\x1b', part.length) != NULL;
         stream->ends_line = block->ends_line = part.data[part.length - 1] == '\n';
-        stream->newlines = block->lines_before + block->newlines;
         stream->total_bytes += part.length;
         if (block->length == BLOCK_BYTES) {
             seal(block);
@@ -174,8 +158,8 @@ static bool any_is_paused(void)
 
 static void on_written(void)
 {
-    kept.disk_is_slow = kept.disk_is_slow && blocks_backlog() > BACKLOG_MAX / 4;
-    if (any_is_paused() && blocks_backlog() <= BACKLOG_MAX / 2) {
+    kept.disk_is_slow = kept.disk_is_slow && blocks_backlog() > RESUME_BACKLOG;
+    if (any_is_paused() && blocks_backlog() <= RESUME_BACKLOG) {
         resume_all();
     }
 }
@@ -191,7 +175,7 @@ static void on_output(struct attachment *attachment, enum stream stream, struct 
 {
     struct kept_output *const output = CONTAINER_OF(attachment, struct keeping, attachment)->output;
     append(&output->streams[stream], data);
-    if (!kept.disk_is_slow && blocks_backlog() >= BACKLOG_MAX) {
+    if (!kept.disk_is_slow && blocks_backlog() >= PAUSE_BACKLOG) {
         output->is_paused = true;
         work_pause_output(output->work, true);
         if (!any_is_paused()) {
@@ -254,7 +238,7 @@ void kept_output_attach(struct work *work)
         kept.is_open = true;
         uv_timer_init(uv_default_loop(), &kept.pause_timer);
         uv_unref((uv_handle_t *)&kept.pause_timer);
-        blocks_watch(on_written);
+        blocks_open(on_written);
     }
     make_room_for_output();
     struct kept_output *const output = memory_zeroed(sizeof *output);

@@ -17,7 +17,7 @@ struct kept_stream {
     struct block_list blocks;
     size_t block_count;
     uint64_t total_bytes;
-    uint64_t newlines;
+    uint64_t dropped_lines; /* The newlines in the gap after its last block. */
     bool ends_line;
 };
 

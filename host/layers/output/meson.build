@@ -1,4 +1,5 @@
 host_sources += files(
+  'block_writer.c',
   'blocks.c',
   'job_input.c',
   'kept_output.c',

@@ -12,20 +12,24 @@ struct snapshot snapshot_take(const struct kept_stream *stream)
         .extents = memory_allocate((stream->block_count + 1) * sizeof *snapshot.extents),
         .file = blocks_file(),
         .total_bytes = stream->total_bytes,
-        .total_lines = stream->newlines + !stream->ends_line,
+        .total_lines = stream->dropped_lines + !stream->ends_line,
         .dropped_bytes = stream->total_bytes,
     };
     struct block *block = NULL;
+    uint64_t lines = 0;
     TAILQ_FOREACH (block, &stream->blocks, in_stream) {
+        const struct block_contents contents = block_contents(block);
+        lines += block->dropped_lines;
         if (block->state != BLOCK_LOST) {
             block_begin_reading(block);
             snapshot.dropped_bytes -= block->length;
-            snapshot.extents[snapshot.count++] =
-                (struct extent){block,           block->data,         block->position,
-                                block->offset,   block->lines_before, block->length,
-                                block->newlines, block->ends_line,    block->has_escape};
+            snapshot.extents[snapshot.count++] = (struct extent){
+                block,         block->data,       block->position,  block->offset,      lines,
+                block->length, contents.newlines, block->ends_line, contents.has_escape};
         }
+        lines += contents.newlines;
     }
+    snapshot.total_lines += lines;
     return snapshot;
 }
 

@@ -7,13 +7,13 @@
 
 #include <sys/types.h>
 
-/* One block as it was. The members are those of struct block. */
+/* One block as it was. Most members are those of struct block. */
 struct extent {
     struct block *block; /* Only the loop may follow this. */
     const char *data;    /* NULL if the bytes are in the file. */
     uint64_t position;
     uint64_t offset;
-    uint64_t lines_before;
+    uint64_t lines_before; /* The newlines in the stream before it. */
     uint32_t length;
     uint32_t newlines;
     bool ends_line;
