@@ -16,7 +16,7 @@ FILES = 100_000
 FILES_IN_A_FOLDER = 100
 MEGABYTE = 1000 * 1000
 SEARCH_TURNS = 11
-OUTPUT_TURNS = 9
+OUTPUT_TURNS = 21
 SOURCE = "".join(f"export const value{n} = compute(input, {n}); // an ordinary line of code\n" for n in range(30))
 
 
