@@ -124,10 +124,10 @@ void supervise_task(struct received_task *received, struct ending *ending)
             supervise_report(REPORT_STARTED, ending);
         }
         supervise(&tree, &meter, deadline, received->task_message.report_start, ending);
+        tree_set_wakers(&tree);
         if (ending->kind == ENDING_EXITED && ending->code != 0) {
             await_helpers(&tree);
         }
-        tree_set_wakers(&tree);
         /* A tree that is past a limit would go on growing during its grace. */
         if (meter.usage.exceeded == EXCEEDED_NONE) {
             tree_terminate(&tree);

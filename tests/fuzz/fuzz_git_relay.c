@@ -45,8 +45,13 @@ static void check_push(const char *const *arguments, struct buffer *outcomes)
         REQUIRE(!text_starts_with(*arguments, "--push-option"));
     }
     while (*++arguments != NULL) {
-        REQUIRE(pattern_text_matches("^" OBJECT ":refs/heads/agent/[^: ]+$", *arguments, false));
-        REQUIRE(strstr(*arguments, "..") == NULL && (*arguments)[strspn(*arguments, "0")] != ':');
+        if (pattern_text_matches("^--force-with-lease=refs/heads/agent/[^: ]+:" TIP "$", *arguments,
+                                 false)) {
+            continue;
+        }
+        REQUIRE(pattern_text_matches("^" OBJECT "\\^\\{object\\}:refs/heads/agent/[^: ]+$",
+                                     *arguments, false));
+        REQUIRE(strstr(*arguments, "..") == NULL && (*arguments)[strspn(*arguments, "0")] != '^');
         buffer_printf(outcomes, "error %s %s\n", strchr(*arguments, ':') + 1, *arguments);
     }
 }
@@ -55,7 +60,7 @@ int fake_git_run(const char *const *arguments, struct git_streams streams)
 {
     if (strcmp(arguments[0], "send-pack") == 0) {
         check_push(arguments, streams.output);
-    } else if (strcmp(arguments[0], "ls-remote") == 0) {
+    } else if (strcmp(arguments[0], "ls-remote") == 0 || strcmp(arguments[2], "ls-remote") == 0) {
         buffer_append_text(streams.output, "ref: refs/heads/main\tHEAD\n" TIP "\tHEAD\n" TIP
                                            "\trefs/heads/agent/a\n" TIP "\trefs/tags/v\n");
     } else if (streams.reads_our_input) {

@@ -242,12 +242,12 @@ static int remove_if_lock(const char *path, const struct stat *status, int kind,
     return 0;
 }
 
-/* A git that was killed leaves its lock files, which would fail every later fetch and push. Only a
- * fetch takes them, so none is in use while this helper has the mirror's own lock. */
+/* A git that was killed leaves its lock files, which would fail every later fetch and push. Only
+ * run_alone's commands take them, so none is in use while this helper has the mirror's own lock. */
 static void remove_stale_locks(void)
 {
     enum { OPEN_FOLDERS_MAX = 16 };
-    static const char *const files[] = {"packed-refs.lock", "packed-refs.new",
+    static const char *const files[] = {"shallow.lock", "packed-refs.lock", "packed-refs.new",
                                         "objects/maintenance.lock", "reftable/tables.list.lock"};
     for (size_t index = 0; index < COUNT_OF(files); index++) {
         unlink(files[index]);
@@ -256,10 +256,10 @@ static void remove_stale_locks(void)
 }
 
 /* The call's timeout bounds the wait for the lock. */
-static bool run_alone(const char *const *arguments, struct bytes input)
+static bool run_alone(const char *const *arguments, struct bytes input, bool waits)
 {
     int lock = open(".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    const bool is_locked = lock >= 0 && flock(lock, LOCK_EX) == 0;
+    const bool is_locked = lock >= 0 && flock(lock, LOCK_EX | (waits ? 0 : LOCK_NB)) == 0;
     if (is_locked) {
         remove_stale_locks();
     }
@@ -272,9 +272,9 @@ static bool run_alone(const char *const *arguments, struct bytes input)
 bool mirror_fetch(const char *option, struct bytes refspecs)
 {
     return run_alone((const char *[]){"fetch", "--quiet", "--no-tags", "--no-write-fetch-head",
-                                      "--no-recurse-submodules", option, "--stdin", MIRROR_REMOTE,
-                                      NULL},
-                     refspecs);
+                                      "--no-recurse-submodules", "--update-shallow", option,
+                                      "--stdin", MIRROR_REMOTE, NULL},
+                     refspecs, true);
 }
 
 bool mirror_follows(const char *ref)
@@ -309,7 +309,7 @@ void mirror_merge_packs(void)
     if (glob("objects/pack/*.idx", GLOB_NOSORT, NULL, &packs) == 0 && packs.gl_pathc > PACKS_MAX &&
         run_alone(
             (const char *[]){"repack", "-dqn", "--geometric=2", "--no-write-bitmap-index", NULL},
-            bytes_of_text(""))) {
+            bytes_of_text(""), false)) {
         mirror_catch_up();
     }
     globfree(&packs);

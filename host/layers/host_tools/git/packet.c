@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { HEAD_BYTES = 4, SHA1_DIGITS = 40, SHA256_DIGITS = 64 };
+enum { HEAD_BYTES = 4 };
 
 static const char digits[] = "0123456789abcdef";
 
@@ -82,5 +82,5 @@ bool packet_send_list(struct buffer *list)
 bool git_is_object_name(const char *text)
 {
     const size_t length = strspn(text, digits);
-    return text[length] == '\0' && (length == SHA1_DIGITS || length == SHA256_DIGITS);
+    return text[length] == '\0' && (length == GIT_SHA1_DIGITS || length == GIT_SHA256_DIGITS);
 }

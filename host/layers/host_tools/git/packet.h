@@ -5,7 +5,7 @@
 
 #include "runtime/base/buffer.h"
 
-enum { PACKET_LIST_BYTES_MAX = 32 * 1024 * 1024 };
+enum { PACKET_LIST_BYTES_MAX = 32 * 1024 * 1024, GIT_SHA1_DIGITS = 40, GIT_SHA256_DIGITS = 64 };
 
 /* Reads one list, and nothing past it. Adds each packet to `lines` as text, without its last
  * newline and with a space for each NUL, and appends the list as it came to `raw`. Returns false at

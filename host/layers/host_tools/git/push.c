@@ -30,6 +30,7 @@ struct push {
     struct quarantine quarantine;
     struct strings commands; /* The request's updates point into it. */
     struct push_request request;
+    size_t name_digits; /* Of an object's name. git would read one of another length as a ref's. */
     bool has_pack;
     bool is_accepted; /* The remote took at least one ref. */
     bool is_mirror_current;
@@ -37,15 +38,17 @@ struct push {
 };
 
 /* The caller's git must see the remote as it is now, to say what is up to date, stale or behind. */
-static bool advertise(const struct ref_listing *refs)
+static bool advertise(struct push *push)
 {
+    const struct ref_listing *const refs = &push->target.refs;
     char *const format = mirror_setting("extensions.objectformat", "sha1");
     if (format == NULL) {
         return false;
     }
     struct buffer list = {0};
     const size_t count = refs->names.count;
-    char *const nothing = text_format("%0*d", strcmp(format, "sha1") == 0 ? 40 : 64, 0);
+    push->name_digits = strcmp(format, "sha1") == 0 ? GIT_SHA1_DIGITS : GIT_SHA256_DIGITS;
+    char *const nothing = text_format("%0*d", (int)push->name_digits, 0);
     packet_append(&list, "%s %s%c" CAPABILITIES " object-format=%s\n",
                   count > 0 ? refs->objects.items[0] : nothing,
                   count > 0 ? refs->names.items[0] : "capabilities^{}", '\0', format);
@@ -85,7 +88,7 @@ static bool read_request(struct push *push)
         }
         capabilities = request->count == 0 ? take_capabilities(command) : capabilities;
         struct ref_update *const update = &request->updates[request->count++];
-        if (!ref_update_parse(command, update)) {
+        if (!ref_update_parse(command, update) || strlen(update->new) != push->name_digits) {
             push->refusal = "a ref's name is not valid, or is over 255 bytes";
         }
         push->has_pack = push->has_pack || update->kind != UPDATE_DELETE;
@@ -105,21 +108,28 @@ static bool read_request(struct push *push)
     return read;
 }
 
-/* Whether all is there that the remote's refs lead to, and the first `count` updates. */
-static bool has_histories(const struct push *push, size_t count)
+static bool has_histories(const struct strings *objects)
 {
-    const struct strings *const listed = &push->target.refs.objects;
-    struct buffer objects = {0};
-    for (size_t index = 0; index < listed->count; index++) {
-        buffer_printf(&objects, "%s\n", listed->items[index]);
+    struct buffer lines = {0};
+    for (size_t index = 0; index < objects->count; index++) {
+        buffer_printf(&lines, "%s\n", objects->items[index]);
     }
-    for (size_t index = 0; index < count; index++) {
-        if (push->request.updates[index].kind != UPDATE_DELETE) {
-            buffer_printf(&objects, "%s\n", push->request.updates[index].new);
-        }
+    const bool has = mirror_has_histories(buffer_bytes(&lines));
+    buffer_free(&lines);
+    return has;
+}
+
+/* Commits that arrived only after a question, with another push, would not be in it. */
+static bool has_all_objects(const struct push_request *request)
+{
+    struct strings objects = {0};
+    for (size_t index = 0; index < request->count; index++) {
+        const struct ref_update *const update = &request->updates[index];
+        strings_add_once(&objects, update->kind != UPDATE_CREATE ? update->old : NULL);
+        strings_add_once(&objects, update->kind != UPDATE_DELETE ? update->new : NULL);
     }
-    const bool has = mirror_has_histories(buffer_bytes(&objects));
-    buffer_free(&objects);
+    const bool has = has_histories(&objects);
+    strings_free(&objects);
     return has;
 }
 
@@ -148,15 +158,15 @@ static const char *consult_relay(const struct push *push, const struct git_remot
 {
     const struct push_request *const request = &push->request;
     const char *const reason = reason_to_ask(request, remote);
-    /* Commits that arrived only after the question, with another push, would not be in it. */
-    if (reason != NULL && !has_histories(push, request->count)) {
-        return "objects are missing; fetch, and push again";
-    }
     struct strings words = {0};
     strings_add_all(&words, (const char *[]){FRAME_VERSION, reason != NULL ? reason : "",
                                              remote->name, push->call->url, NULL});
-    ref_updates_describe(request->updates, request->count, &push->target.refs,
-                         reason != NULL && request->count <= DETAILED_UPDATES_MAX, &words);
+    if ((reason != NULL && !has_all_objects(request)) ||
+        !ref_updates_describe(request->updates, request->count, &push->target.refs,
+                              reason != NULL && request->count <= DETAILED_UPDATES_MAX, &words)) {
+        strings_free(&words);
+        return "objects are missing; fetch, and push again";
+    }
     for (size_t index = 0; index < request->options.count; index++) {
         strings_take(&words, text_format("with the option %s", request->options.items[index]));
     }
@@ -168,7 +178,8 @@ static const char *consult_relay(const struct push *push, const struct git_remot
     return agrees ? NULL : "the user did not approve it";
 }
 
-/* The same. The permits are read anew, since a caller can wait while they change. */
+/* Returns NULL, or why the push is refused. The permits are read anew, since a caller can wait
+ * while they change. */
 static const char *seek_consent(const struct push *push)
 {
     for (size_t index = 0; index < push->request.count; index++) {
@@ -223,9 +234,9 @@ int git_push_serve(const struct git_push_call *call)
     sigprocmask(SIG_BLOCK, &broken_pipe, NULL);
     const bool advertised = quarantine_open(&push.quarantine, call->quarantine) &&
                             push_target_open(&push.target, call->url, &push.quarantine) &&
-                            advertise(&push.target.refs);
+                            advertise(&push);
     /* The caller is busy with its answer meanwhile. */
-    push.is_mirror_current = advertised && has_histories(&push, 0);
+    push.is_mirror_current = advertised && has_histories(&push.target.refs.objects);
     const bool served =
         advertised && read_request(&push) && (push.request.count == 0 || carry_out(&push));
     push_target_close(&push.target);

@@ -86,17 +86,20 @@ const char *ref_update_reason_to_ask(const struct ref_update *update,
     return "no --push pattern matches the branch";
 }
 
-/* Those that `tip` has, and the objects in `others` lack. Each of its lines is "^OBJECT". */
-static void add_commits(const char *verb, const char *tip, const char *others,
+/* Those that `tip` has, and the objects in `others` lack. Each of its lines is "^OBJECT". A remote
+ * may list an object that it will not send, and without that one more commits are shown. */
+static bool add_commits(const char *verb, const char *tip, const char *others,
                         struct strings *lines)
 {
     struct strings found = {0};
-    git_lines_for_input((const char *[]){"rev-list", "--count", "--stdin", tip, "--", NULL},
-                        bytes_of_text(others), &found);
-    git_lines_for_input((const char *[]){"rev-list", "--max-count", COMMITS_SHOWN,
-                                         "--no-commit-header", "--format=%h %s (%an)", "--stdin",
-                                         tip, "--", NULL},
-                        bytes_of_text(others), &found);
+    const bool listed =
+        git_lines_for_input(
+            (const char *[]){"rev-list", "--count", "--ignore-missing", "--stdin", tip, "--", NULL},
+            bytes_of_text(others), &found) &&
+        git_lines_for_input((const char *[]){"rev-list", "--max-count", COMMITS_SHOWN,
+                                             "--no-commit-header", "--format=%h %s (%an)",
+                                             "--ignore-missing", "--stdin", tip, "--", NULL},
+                            bytes_of_text(others), &found);
     if (found.count > 1) {
         const bool is_whole = strtoull(found.items[0], NULL, 10) == found.count - 1;
         strings_take(lines,
@@ -110,6 +113,7 @@ static void add_commits(const char *verb, const char *tip, const char *others,
             lines, text_format("    %.*s", (int)text_fit(line, COMMIT_LINE_BYTES_MAX), line.data));
     }
     strings_free(&found);
+    return listed;
 }
 
 static bool loses_ref(const struct ref_update *updates, size_t count, const char *ref)
@@ -124,22 +128,23 @@ static bool loses_ref(const struct ref_update *updates, size_t count, const char
 }
 
 /* `branches` and `kept` are as add_commits takes them. */
-static void add_changed_commits(const struct ref_update *update, const char *branches,
+static bool add_changed_commits(const struct ref_update *update, const char *branches,
                                 const char *kept, struct strings *lines)
 {
     char *const old = text_format("^%s\n", update->old);
     char *const new = text_format("^%s\n", update->new);
-    if (update->kind != UPDATE_DELETE) {
-        add_commits("gains", update->new, update->kind == UPDATE_CREATE ? branches : old, lines);
-    }
-    if (update->kind == UPDATE_DELETE || update->kind == UPDATE_FORCE) {
-        add_commits("loses", update->old, update->kind == UPDATE_DELETE ? kept : new, lines);
-    }
+    const bool deletes = update->kind == UPDATE_DELETE;
+    const bool loses = deletes || update->kind == UPDATE_FORCE;
+    const bool added =
+        (deletes || add_commits("gains", update->new,
+                                update->kind == UPDATE_CREATE ? branches : old, lines)) &&
+        (!loses || add_commits("loses", update->old, deletes ? kept : new, lines));
     free(new);
     free(old);
+    return added;
 }
 
-void ref_updates_describe(const struct ref_update *updates, size_t count,
+bool ref_updates_describe(const struct ref_update *updates, size_t count,
                           const struct ref_listing *remote, bool with_commits,
                           struct strings *lines)
 {
@@ -159,15 +164,17 @@ void ref_updates_describe(const struct ref_update *updates, size_t count,
             buffer_printf(&kept, "^%s\n", remote->objects.items[index]);
         }
     }
+    bool described = true;
     for (const struct ref_update *update = updates; update < updates + count; update++) {
         const bool deletes = update->kind == UPDATE_DELETE;
         strings_take(lines,
                      text_format("%s %s %s %.12s", verbs[update->kind], update->ref,
                                  deletes ? "at" : "to", deletes ? update->old : update->new));
-        if (with_commits) {
-            add_changed_commits(update, buffer_text(&branches), buffer_text(&kept), lines);
-        }
+        described =
+            described && (!with_commits || add_changed_commits(update, buffer_text(&branches),
+                                                               buffer_text(&kept), lines));
     }
     buffer_free(&kept);
     buffer_free(&branches);
+    return described;
 }

@@ -38,8 +38,8 @@ const char *ref_update_reason_to_ask(const struct ref_update *update,
                                      const struct strings *branches);
 
 /* Adds a line for each of a push's refs, and with `with_commits` one for each of the commits that
- * it gains or loses. */
-void ref_updates_describe(const struct ref_update *updates, size_t count,
+ * it gains or loses. Returns false if git could not list those. */
+bool ref_updates_describe(const struct ref_update *updates, size_t count,
                           const struct ref_listing *remote, bool with_commits,
                           struct strings *lines);
 

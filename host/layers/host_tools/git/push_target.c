@@ -9,10 +9,11 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define USUAL_RECEIVER "git-receive-pack"
 
-enum { REASON_BYTES_MAX = 1024 };
+enum { REASON_BYTES_MAX = 1024, REPLY_PIECE_BYTES = 4096 };
 
 /* A line starts with an object and a name. */
 static void add_ref(char *line, struct ref_listing *refs)
@@ -46,11 +47,12 @@ static bool list_by_http(struct push_target *target, struct buffer *listing)
            git_dialogue_ask(&target->session, bytes_of_text("list for-push\n"), listing);
 }
 
-/* The program that takes pushes is asked, since the other may list other refs. */
+/* The program that takes pushes is asked, since the other may list other refs. It knows only
+ * version 0 of the protocol. */
 static bool list_by_command(const struct push_target *target, struct buffer *listing)
 {
-    return git_run((const char *[]){"ls-remote", "--upload-pack", target->receiver, MIRROR_REMOTE,
-                                    NULL},
+    return git_run((const char *[]){"-c", "protocol.version=0", "ls-remote", "--upload-pack",
+                                    target->receiver, MIRROR_REMOTE, NULL},
                    (struct git_streams){.output = listing}) == 0;
 }
 
@@ -79,15 +81,18 @@ bool push_target_open(struct push_target *target, const char *url,
     return listed;
 }
 
-/* Only what the user approved is forced, and only while the remote has what the user was shown. */
+/* A ref is changed only while it is what the push was judged against. Had it been moved back, even
+ * an advance would bring it commits that no question showed. */
 static bool needs_lease(const struct ref_update *update)
 {
-    return update->kind == UPDATE_FORCE || update->kind == UPDATE_DELETE;
+    return update->kind != UPDATE_CREATE;
 }
 
-static const char *source_of(const struct ref_update *update)
+/* Without the suffix, git would take a ref that is named like the object in its place. */
+static char *refspec_of(const struct ref_update *update)
 {
-    return update->kind == UPDATE_DELETE ? "" : update->new;
+    return update->kind == UPDATE_DELETE ? text_format(":%s", update->ref)
+                                         : text_format("%s^{object}:%s", update->new, update->ref);
 }
 
 /* A quoted option holds no line break. git refuses one with a control character. */
@@ -108,7 +113,9 @@ static void send_by_http(const struct push_target *target, const struct push_req
         }
     }
     for (const struct ref_update *update = request->updates; update < end; update++) {
-        buffer_printf(&lines, "push %s:%s\n", source_of(update), update->ref);
+        char *const refspec = refspec_of(update);
+        buffer_printf(&lines, "push %s\n", refspec);
+        free(refspec);
     }
     buffer_append_text(&lines, "\n");
     git_dialogue_ask(&target->session, buffer_bytes(&lines), outcomes);
@@ -134,7 +141,7 @@ static struct strings send_pack_arguments(const struct push_target *target,
         if (needs_lease(update)) {
             strings_take(&words, text_format("--force-with-lease=%s:%s", update->ref, update->old));
         }
-        strings_take(&words, text_format("%s:%s", source_of(update), update->ref));
+        strings_take(&words, refspec_of(update));
     }
     return words;
 }
@@ -152,25 +159,42 @@ void push_target_prepare(struct push_target *target, const struct push_request *
     }
 }
 
-/* Given the remote's reply, it then prints an empty list and the outcomes. */
+/* On a thread, since the remote may have much to say before it has read all of the request. */
+static void pass_reply(void *argument)
+{
+    struct push_target *const target = argument;
+    char piece[REPLY_PIECE_BYTES];
+    for (ssize_t count = 0; (count = read(target->session.output, piece, sizeof piece)) > 0;) {
+        io_write_all(target->sender.input, piece, (size_t)count);
+    }
+    io_close(&target->sender.input);
+}
+
+/* Without a request, even an empty one, a path's git would complain. It would also wait for the
+ * rest of a pack that could not be finished. */
+static void end_request(struct push_target *target, bool has_begun)
+{
+    if (!has_begun && target->session.input >= 0) {
+        io_write_all(target->session.input, "0000", strlen("0000"));
+    }
+    io_close(&target->session.input);
+}
+
+/* Once git-send-pack has the remote's reply, it prints an empty list and the outcomes. */
 static void send_by_path(struct push_target *target, struct buffer *outcomes)
 {
-    struct git_dialogue *const sender = &target->sender;
-    if (sender->pid == 0) {
+    uv_thread_t thread;
+    if (target->sender.pid == 0 || uv_thread_create(&thread, pass_reply, target) != 0) {
         return;
     }
-    if (packet_unwrap_list(sender->output, target->session.input)) {
-        struct buffer reply = {0};
-        /* The remote would wait for the rest of a pack that git could not finish. */
-        io_close(&target->session.input);
-        io_read_all(target->session.output, GIT_OUTPUT_BYTES_MAX, &reply);
-        io_write_all(sender->input, reply.data, reply.length);
-        io_close(&sender->input);
-        packet_unwrap_list(sender->output, -1);
-        buffer_free(&reply);
+    const bool has_begun = packet_unwrap_list(target->sender.output, target->session.input);
+    end_request(target, has_begun);
+    if (has_begun) {
+        packet_unwrap_list(target->sender.output, -1);
     }
-    io_read_all(sender->output, GIT_OUTPUT_BYTES_MAX, outcomes);
-    git_dialogue_end(sender);
+    io_read_all(target->sender.output, GIT_OUTPUT_BYTES_MAX, outcomes);
+    uv_thread_join(&thread);
+    git_dialogue_end(&target->sender);
 }
 
 static void send_by_command(const struct push_target *target, const struct push_request *request,
@@ -225,13 +249,13 @@ void push_target_send(struct push_target *target, const struct push_request *req
 
 void push_target_close(struct push_target *target)
 {
-    /* After a refusal, both would complain of a lost connection. */
+    /* After a refusal, it would complain of a lost connection. */
     if (target->sender.pid > 0) {
         kill(-target->sender.pid, SIGKILL);
         git_dialogue_end(&target->sender);
     }
-    if (target->greeting.length > 0 && target->session.input >= 0) {
-        io_write_all(target->session.input, "0000", strlen("0000"));
+    if (target->route == PUSH_BY_PATH && target->session.pid > 0) {
+        end_request(target, false);
     }
     git_dialogue_end(&target->session);
     buffer_free(&target->greeting);

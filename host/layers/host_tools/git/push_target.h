@@ -37,7 +37,7 @@ bool push_target_open(struct push_target *target, const char *url,
                       const struct quarantine *quarantine);
 
 /* Once the objects are there: starts what can be done while the push is judged. Nothing reaches the
- * remote yet. The remote takes a change only if the ref is still at its `old`. */
+ * remote yet. */
 void push_target_prepare(struct push_target *target, const struct push_request *request);
 
 /* After that: pushes, and sets each update's `refusal` unless the remote took it. The remote's

@@ -9,6 +9,7 @@ from support.events import await_event
 from support.git_remotes import PROTOCOLS, commit_at_remote, remote_refs, served
 from support.github import HOST, GitHub
 from support.host_tools import answered, await_question, questions, succeeds
+from support.processes import gate, wait_until
 from support.sandbox import CANARY, fails, git, passes, put, rule, sandboxed
 
 COMMIT = "git commit -q --allow-empty -m"
@@ -180,6 +181,47 @@ def test_an_approval_forces_only_over_what_it_showed(machine, server):
     commit_at_remote(machine, "refs/heads/main", "Later")
     succeeds(machine, "approve", question["id"])
     assert "[remote rejected]" in server.result(call).err and remote_refs(machine)["heads/main"] == "Later"
+
+
+@each_way
+def test_an_approved_advance_does_not_bring_back_what_the_remote_has_dropped(machine, server):
+    commit_at_remote(machine, "refs/heads/main", "Dropped")
+    call = server.begin_run("sh", "-c", f"git pull -q --ff-only; {COMMIT} Mine; git push")
+    question = await_question(machine)
+    git(machine, "update-ref", "refs/heads/main", "main^", cwd=machine.remote)
+    succeeds(machine, "approve", question["id"])
+    assert "[remote rejected]" in server.result(call).err and remote_refs(machine)["heads/main"] == "Start"
+
+
+@each_way
+def test_a_tag_that_is_named_like_the_commit_is_not_pushed_in_its_place(machine, server):
+    commit_at_remote(machine, "refs/tags/" + passes(server, f"{COMMIT} Mine; git rev-parse HEAD").strip(), "Other")
+    passes(server, "git push -q origin HEAD:agent/x")
+    assert remote_refs(machine)["heads/agent/x"] == "Mine"
+
+
+def test_a_branch_that_the_remote_will_not_send_stops_no_push(machine, server):
+    commit_at_remote(machine, "refs/heads/hidden", "Hidden")
+    git(machine, "config", "uploadpack.hideRefs", "refs/heads/hidden", cwd=machine.remote)
+    question = asked(machine, server, "approve", f"{COMMIT} Mine; git push origin HEAD:new")
+    assert "gains 1 commit" in question and remote_refs(machine)["heads/new"] == "Mine"
+
+
+def test_the_remote_is_heard_while_it_works(machine, server):
+    put(machine.remote / "hooks/post-receive", f"#!/bin/sh\necho Deploying; {gate('finish')}\n").chmod(0o755)
+    log = put(machine.root / "log", "")
+    job = server.start("sh", "-c", "git push origin HEAD:agent/x 2> log")
+    wait_until(lambda: "remote: Deploying" in log.read_text(), "the hook's message")
+    (machine.remote / "finish").touch()
+    assert server.finish(job)["exit_code"] == 0
+
+
+def test_a_shallow_remote_is_fetched_from_and_pushed_to(machine, server):
+    for subject in "Second", "Third":
+        commit_at_remote(machine, "refs/heads/main", subject)
+    put(machine.remote / "shallow", git(machine, "rev-parse", "main^", cwd=machine.remote))
+    passes(server, f"git fetch -q --update-shallow; git reset -q --hard origin/main; {COMMIT} Mine; git push -q origin HEAD:agent/x")
+    assert remote_refs(machine)["heads/agent/x"] == "Mine"
 
 
 @each_way
