@@ -68,7 +68,7 @@ int fake_git_run(const char *const *arguments, struct git_streams streams)
                 text_starts_with(arguments[5], "--strict"));
     } else if (strcmp(arguments[0], "fetch") == 0 && streams.input.length > 0) {
         char *const refspecs = fuzz_string(streams.input);
-        REQUIRE(text_starts_with(refspecs, "+refs/heads/*:") ||
+        REQUIRE(text_starts_with(refspecs, "+refs/heads*:") ||
                 pattern_text_matches("^(" OBJECT "\n|\\+" TIP ":refs/fetched/[0-9a-f]{16}\n)+$",
                                      refspecs, false));
         free(refspecs);

@@ -142,6 +142,13 @@ void mentions_read_arguments(struct mentions *mentions, const struct strings *ar
     }
 }
 
+/* git's report on a remote that it reached, as it does an absent one with the user's login. */
+static bool names_reached_remote(const char *line)
+{
+    return text_starts_with(line, "To /") || text_starts_with(line, "From /") ||
+           text_starts_with(line, "error: failed to push some refs to ");
+}
+
 void mentions_read_output(struct mentions *mentions, struct bytes output)
 {
     for (size_t end = output.length, start = 0; end > 0; end = start > 0 ? start - 1 : 0) {
@@ -155,7 +162,9 @@ void mentions_read_output(struct mentions *mentions, struct bytes output)
                 context |= errors[index].context;
             }
         }
-        read_words(mentions, line, context, false);
+        if (!names_reached_remote(line)) {
+            read_words(mentions, line, context, false);
+        }
         free(line);
     }
 }

@@ -35,8 +35,12 @@ static const char *const own_settings[][2] = {
 
 /* Old tools wrote these faults into many real histories, and none of them is a danger. */
 static const char *const harmless_faults[] = {"badDate",
+                                              "badDateOverflow",
                                               "badEmail",
+                                              "badName",
                                               "badTimezone",
+                                              "missingEmail",
+                                              "missingNameBeforeEmail",
                                               "missingSpaceBeforeDate",
                                               "missingSpaceBeforeEmail",
                                               "zeroPaddedDate",
@@ -219,7 +223,7 @@ bool mirror_enter(const char *folder, const char *url)
     const char *const protocol = mirror_url_protocol(url);
     const bool entered = protocol != NULL && chdir(mirror) == 0 &&
                          access(PINNED_SETTINGS, R_OK) == 0 && setenv("GIT_DIR", ".", 1) == 0 &&
-                         setenv("GIT_ALLOW_PROTOCOL", protocol, 1) == 0 &&
+                         setenv(MIRROR_PROTOCOL_VARIABLE, protocol, 1) == 0 &&
                          setenv("GIT_TERMINAL_PROMPT", "0", 1) == 0;
     if (!entered) {
         log_error("%s: %s; have the user run `sonbal allow --git` for this remote again", mirror,
@@ -277,17 +281,21 @@ bool mirror_fetch(const char *option, struct bytes refspecs)
                      refspecs, true);
 }
 
-bool mirror_follows(const char *ref)
+/* A pattern for each kind of ref, since a name would fail the fetch if the remote hides it. */
+bool mirror_catch_up(const struct strings *refs)
 {
-    return text_starts_with(ref, "refs/heads/") || text_starts_with(ref, "refs/tags/") ||
-           text_starts_with(ref, "refs/notes/");
-}
-
-bool mirror_catch_up(void)
-{
-    return mirror_fetch("--prune", bytes_of_text("+refs/heads/*:refs/heads/*\n"
-                                                 "+refs/tags/*:refs/tags/*\n"
-                                                 "+refs/notes/*:refs/notes/*\n"));
+    struct buffer refspecs = {0};
+    for (size_t index = 0; index < refs->count; index++) {
+        const char *const kind = refs->items[index] + strlen("refs/");
+        const int length = (int)strcspn(kind, "/");
+        char *const line =
+            text_format("+refs/%.*s*:refs/listed/%.*s*\n", length, kind, length, kind);
+        buffer_append_text(&refspecs, strstr(buffer_text(&refspecs), line) == NULL ? line : "");
+        free(line);
+    }
+    const bool fetched = refs->count == 0 || mirror_fetch("--prune", buffer_bytes(&refspecs));
+    buffer_free(&refspecs);
+    return fetched;
 }
 
 bool mirror_has_histories(struct bytes objects)
@@ -302,15 +310,15 @@ bool mirror_has_histories(struct bytes objects)
 
 /* Merging only the small packs is quick. Past 50, git would rewrite all of them at the next fetch.
  * The refs then move too, since mirror_has_histories walks whatever they do not reach. */
-void mirror_merge_packs(void)
+void mirror_merge_packs(const struct strings *refs)
 {
     enum { PACKS_MAX = 32 };
+    static const char *const repack[] = {"repack", "-dqn", "--geometric=2",
+                                         "--no-write-bitmap-index", NULL};
     glob_t packs = {0};
     if (glob("objects/pack/*.idx", GLOB_NOSORT, NULL, &packs) == 0 && packs.gl_pathc > PACKS_MAX &&
-        run_alone(
-            (const char *[]){"repack", "-dqn", "--geometric=2", "--no-write-bitmap-index", NULL},
-            bytes_of_text(""), false)) {
-        mirror_catch_up();
+        run_alone(repack, bytes_of_text(""), false)) {
+        mirror_catch_up(refs);
     }
     globfree(&packs);
 }

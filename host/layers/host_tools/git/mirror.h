@@ -11,7 +11,10 @@
 /* Where a mirror keeps what it fetched for a caller, whatever the remote calls it. */
 #define MIRROR_FETCHED_REFS "refs/fetched"
 
-/* As GIT_ALLOW_PROTOCOL names it: "ssh", "https", "http", "git" or "file". NULL for any other. */
+/* In a helper's environment, it limits git to the URL's protocol. */
+#define MIRROR_PROTOCOL_VARIABLE "GIT_ALLOW_PROTOCOL"
+
+/* As that variable names it: "ssh", "https", "http", "git" or "file". NULL for any other. */
 const char *mirror_url_protocol(const char *url);
 
 /* `folder` is the permits'. The caller frees the path. */
@@ -35,15 +38,14 @@ bool mirror_enter(const char *folder, const char *url);
  * and an `option`. Returns whether it succeeded. */
 bool mirror_fetch(const char *option, struct bytes refspecs);
 
-/* Makes the mirror's branches, tags and notes the remote's. mirror_follows tells those refs. */
-bool mirror_catch_up(void);
-bool mirror_follows(const char *ref);
+/* Fetches the remote's refs of these names, which start with "refs/", and others of their kinds. */
+bool mirror_catch_up(const struct strings *refs);
 
 /* Whether it has the object that each line names, and all that those lead to. */
 bool mirror_has_histories(struct bytes objects);
 
-/* For after a pack was added. It does nothing while there are few. */
-void mirror_merge_packs(void);
+/* For after a pack was added. It does nothing while there are few. `refs` are as above. */
+void mirror_merge_packs(const struct strings *refs);
 
 /* The option with which `git index-pack` checks objects as the mirror's fetches do. The caller
  * frees it. */

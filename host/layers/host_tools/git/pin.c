@@ -128,11 +128,15 @@ static char *pin_urls(const char *root, const char *folder, const struct strings
         strings_take(&remote->spellings,
                      git_url_without_login(
                          (spellings->count == urls->count ? spellings : urls)->items[index]));
-        if (mirror_url_protocol(url) == NULL || url[0] == '-' ||
-            strpbrk(url, url[0] == '/' ? "\n" : "\n? '\"") != NULL) {
+        if (mirror_url_protocol(url) == NULL || url[0] == '-') {
             problem = text_format("%s is not a URL of ssh, https, http or git, or a path; give the "
                                   "remote one of those",
                                   remote->urls.items[index]);
+        } else if (strpbrk(url, url[0] == '/' ? "\n" : "\n? '\"") != NULL) {
+            problem =
+                text_format("%s has a space, a quote, a question mark or a line break; write "
+                            "it as %%XX, such as %%20, in a URL that starts with its protocol",
+                            remote->urls.items[index]);
         } else if (url[0] == '/') {
             problem = dependencies_add_local_remote(url, root, &remote->dependencies);
         }

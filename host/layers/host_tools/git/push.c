@@ -133,13 +133,16 @@ static bool has_all_objects(const struct push_request *request)
     return has;
 }
 
-/* The caller leaves out what the remote has, so the mirror must have that first. */
+/* The caller leaves out what the remote has, so the mirror fetches that first. If that fails,
+ * the push may still need none of it. */
 static bool receive_objects(struct push *push)
 {
     quarantine_leave();
-    const bool is_current = push->is_mirror_current || mirror_catch_up();
+    if (!push->is_mirror_current) {
+        mirror_catch_up(&push->target.refs.names);
+    }
     quarantine_enter(&push->quarantine);
-    return is_current && (!push->has_pack || quarantine_receive(&push->quarantine));
+    return !push->has_pack || quarantine_receive(&push->quarantine);
 }
 
 static const char *reason_to_ask(const struct push_request *request,
@@ -239,8 +242,11 @@ int git_push_serve(const struct git_push_call *call)
     push.is_mirror_current = advertised && has_histories(&push.target.refs.objects);
     const bool served =
         advertised && read_request(&push) && (push.request.count == 0 || carry_out(&push));
-    push_target_close(&push.target);
     quarantine_close(&push.quarantine, push.is_accepted);
+    if (push.is_accepted) {
+        mirror_merge_packs(&push.target.refs.names);
+    }
+    push_target_close(&push.target);
     for (size_t index = 0; index < push.request.count; index++) {
         free(push.request.updates[index].refusal);
     }

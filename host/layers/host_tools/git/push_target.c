@@ -20,7 +20,7 @@ static void add_ref(char *line, struct ref_listing *refs)
 {
     const char *const object = strsep(&line, " \t");
     const char *const name = strsep(&line, " ");
-    if (name != NULL && git_is_object_name(object) && mirror_follows(name) &&
+    if (name != NULL && git_is_object_name(object) && text_starts_with(name, "refs/") &&
         strchr(name, '^') == NULL) {
         strings_add(&refs->objects, object);
         strings_add(&refs->names, name);
@@ -30,9 +30,12 @@ static void add_ref(char *line, struct ref_listing *refs)
 static bool list_by_path(struct push_target *target)
 {
     struct strings lines = {0};
-    const bool listed =
-        git_dialogue_start((const char *[]){"receive-pack", target->url, NULL}, &target->session) &&
-        packet_read_list(target->session.output, &lines, &target->greeting);
+    /* The limit is for the mirror's git, and a hook may pass the push on to another remote. */
+    unsetenv(MIRROR_PROTOCOL_VARIABLE);
+    const bool started =
+        git_dialogue_start((const char *[]){"receive-pack", target->url, NULL}, &target->session);
+    const bool listed = setenv(MIRROR_PROTOCOL_VARIABLE, "file", 1) == 0 && started &&
+                        packet_read_list(target->session.output, &lines, &target->greeting);
     for (size_t index = 0; index < lines.count; index++) {
         add_ref(lines.items[index], &target->refs);
     }

@@ -16,8 +16,8 @@ enum push_route {
 struct push_target {
     enum push_route route;
     const char *url;
-    struct ref_listing refs; /* The ones that a mirror follows. */
-    char *receiver;          /* The command that starts the remote's git-receive-pack. */
+    struct ref_listing refs;
+    char *receiver; /* The command that starts the remote's git-receive-pack. */
     struct git_dialogue session;
     /* For a path: what its git said first, and the git that makes the request. */
     struct buffer greeting;

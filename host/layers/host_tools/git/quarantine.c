@@ -84,9 +84,6 @@ void quarantine_close(struct quarantine *quarantine, bool is_accepted)
         free(to);
         free(from);
     }
-    if (is_kept) {
-        mirror_merge_packs();
-    }
     strings_free(&quarantine->files);
     free(quarantine->packs);
 }

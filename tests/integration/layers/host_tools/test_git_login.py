@@ -222,6 +222,40 @@ def test_a_shallow_remote_is_fetched_from_and_pushed_to(machine, server):
     put(machine.remote / "shallow", git(machine, "rev-parse", "main^", cwd=machine.remote))
     passes(server, f"git fetch -q --update-shallow; git reset -q --hard origin/main; {COMMIT} Mine; git push -q origin HEAD:agent/x")
     assert remote_refs(machine)["heads/agent/x"] == "Mine"
+    assert "gains 1 commit" in asked(machine, server, "approve", "git push")
+
+
+@each_way
+def test_a_ref_that_is_no_branch_can_be_forced_and_deleted(machine, server):
+    commit_at_remote(machine, "refs/meta/config", "Theirs")
+    assert "Theirs" in asked(machine, server, "approve", "git push -f origin HEAD:refs/meta/config")
+    assert remote_refs(machine)["meta/config"] == "Start"
+    assert "Everything up-to-date" in passes(server, "git push origin HEAD:refs/meta/config 2>&1")
+    asked(machine, server, "approve", "git push origin :refs/meta/config")
+    assert "meta/config" not in remote_refs(machine)
+
+
+def test_a_faulty_commit_on_another_branch_stops_no_push(machine, server):
+    passes(server, "git fetch")
+    tree = git(machine, "rev-parse", "main^{tree}").strip()
+    for name, people in ("old", "author <a@b> 1 +0000\ncommitter <a@b> 1 +0000\n"), ("broken", ""):
+        text = put(machine.folder / name, f"tree {tree}\n{people}\nOld\n")
+        commit = git(machine, "hash-object", "-w", "--literally", "-t", "commit", text, cwd=machine.remote)
+        git(machine, "update-ref", f"refs/heads/{name}", commit.strip(), cwd=machine.remote)
+        passes(server, f"{COMMIT} Mine; git push origin HEAD:agent/x; git fetch origin old")
+
+
+def test_a_local_remotes_hook_can_pass_the_push_on(machine, server):
+    hook = '#!/bin/sh\necho "Allowed: ${GIT_ALLOW_PROTOCOL-all}, stored in ${GIT_OBJECT_DIRECTORY-objects}"\n'
+    put(machine.remote / "hooks/post-receive", hook).chmod(0o755)
+    assert "Allowed: all, stored in objects" in passes(server, "git push origin HEAD:agent/x 2>&1")
+
+
+def test_a_refusal_by_an_allowed_path_gets_no_advice_to_allow_it(machine, server):
+    git(machine, "remote", "set-url", "origin", machine.remote)
+    put(machine.remote / "hooks/pre-receive", "#!/bin/sh\nexit 1\n").chmod(0o755)
+    result = server.sh("git push origin HEAD:agent/x")
+    assert "hook declined" in result.err and "sonbal allow" not in result.text, result.text
 
 
 @each_way
@@ -375,6 +409,8 @@ def test_a_grant_takes_nothing_from_a_file_that_commands_can_write(machine, serv
 def test_mistakes_in_a_grant_name_their_cure(machine, server):
     git(machine, "remote", "add", "odd", "ext::sh -c id")
     assert "not a URL of ssh" in refused_grant(machine, "--git", "odd")
+    git(machine, "remote", "add", "spaced", "ssh://127.0.0.1/a b.git")
+    assert "such as %20" in refused_grant(machine, "--git", "spaced")
     assert "git remote add" in refused_grant(machine, "--git", "missing")
     assert "A tag always asks" in refused_grant(machine, "--git", "origin", "--push", "refs/tags/*")
     assert "--push goes with --git" in refused_grant(machine, "--sign", "--push", "x")
@@ -412,7 +448,7 @@ def test_the_locks_that_a_killed_git_left_in_the_mirror_stop_nothing(machine, se
     commit_at_remote(machine, "refs/heads/agent/gone", "Gone")
     passes(server, "git push -q origin HEAD:agent/one")
     [mirror] = machine.state.glob("git/*/*.git")
-    for name in "refs/heads/main.lock", "packed-refs.lock":
+    for name in "refs/listed/heads/main.lock", "packed-refs.lock":
         put(mirror / name, "")
     commit_at_remote(machine, "refs/heads/main", "Theirs")
     git(machine, "branch", "-D", "agent/gone", cwd=machine.remote)
