@@ -431,7 +431,7 @@ GIT_LOGIN = [
           {"fnmatch(branches->items[index], branch, 0) == 0": "true"}, "A push asks unless"),
     Guard("what_can_lose_work_or_give_orders_always_asks",
           {"if (update->kind == UPDATE_FORCE || update->kind == UPDATE_DELETE) { return": "if (false) { return"}),
-    Guard("what_can_lose_work_or_give_orders_always_asks", {"reason == NULL && push->options.count > 0": "false"}),
+    Guard("what_can_lose_work_or_give_orders_always_asks", {"reason == NULL && request->options.count > 0": "false"}),
     Guard("the_host_decides_what_is_forced", {"git_lines(ancestry, &none)": "true"}, "The host decides what is forced"),
     Guard("an_approval_forces_only_over_what_it_showed",
           {'text_format("--force-with-lease=%s:%s", update->ref, update->old)': 'text_format("--force")'}),
