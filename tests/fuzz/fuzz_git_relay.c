@@ -49,9 +49,8 @@ static void check_push(const char *const *arguments, struct buffer *outcomes)
                                  false)) {
             continue;
         }
-        REQUIRE(pattern_text_matches("^" OBJECT "\\^\\{object\\}:refs/heads/agent/[^: ]+$",
-                                     *arguments, false));
-        REQUIRE(strstr(*arguments, "..") == NULL && (*arguments)[strspn(*arguments, "0")] != '^');
+        REQUIRE(pattern_text_matches("^" OBJECT ":refs/heads/agent/[^: ]+$", *arguments, false));
+        REQUIRE(strstr(*arguments, "..") == NULL && (*arguments)[strspn(*arguments, "0")] != ':');
         buffer_printf(outcomes, "error %s %s\n", strchr(*arguments, ':') + 1, *arguments);
     }
 }

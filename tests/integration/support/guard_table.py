@@ -439,7 +439,7 @@ GIT_LOGIN = [
           {"quote_word(&lines, request->options.items[index]);": "buffer_append_text(&lines, request->options.items[index]);"}),
     Guard("an_approved_advance_does_not_bring_back_what_the_remote_has_dropped",
           {"return update->kind != UPDATE_CREATE;": "return update->kind == UPDATE_FORCE;"}),
-    Guard("a_tag_that_is_named_like_the_commit_is_not_pushed_in_its_place", {'"%s^{object}:%s"': '"%s:%s"'}),
+    Guard("a_tag_that_is_named_like_the_commit_is_not_pushed_in_its_place", {"refs/listed/%.*s*": "refs/%.*s*"}),
     Guard("a_command_cannot_speak_as_the_helper", {"caller->is_helper != (kind == FRAME_PUSH)": "false"}),
     Guard("the_host_signs_nothing_else", {"!is_commit_or_tag(buffer_bytes(&payload))": "false"},
           "signs only commits and tags"),

@@ -281,7 +281,9 @@ bool mirror_fetch(const char *option, struct bytes refspecs)
                      refspecs, true);
 }
 
-/* A pattern for each kind of ref, since a name would fail the fetch if the remote hides it. */
+/* A pattern for each kind of ref, since a name would fail the fetch if the remote hides it.
+ * The mirror has no branches or tags: git would push one that is named like an object in its place.
+ */
 bool mirror_catch_up(const struct strings *refs)
 {
     struct buffer refspecs = {0};

@@ -91,11 +91,9 @@ static bool needs_lease(const struct ref_update *update)
     return update->kind != UPDATE_CREATE;
 }
 
-/* Without the suffix, git would take a ref that is named like the object in its place. */
-static char *refspec_of(const struct ref_update *update)
+static const char *source_of(const struct ref_update *update)
 {
-    return update->kind == UPDATE_DELETE ? text_format(":%s", update->ref)
-                                         : text_format("%s^{object}:%s", update->new, update->ref);
+    return update->kind == UPDATE_DELETE ? "" : update->new;
 }
 
 /* A quoted option holds no line break. git refuses one with a control character. */
@@ -116,9 +114,7 @@ static void send_by_http(const struct push_target *target, const struct push_req
         }
     }
     for (const struct ref_update *update = request->updates; update < end; update++) {
-        char *const refspec = refspec_of(update);
-        buffer_printf(&lines, "push %s\n", refspec);
-        free(refspec);
+        buffer_printf(&lines, "push %s:%s\n", source_of(update), update->ref);
     }
     buffer_append_text(&lines, "\n");
     git_dialogue_ask(&target->session, buffer_bytes(&lines), outcomes);
@@ -144,7 +140,7 @@ static struct strings send_pack_arguments(const struct push_target *target,
         if (needs_lease(update)) {
             strings_take(&words, text_format("--force-with-lease=%s:%s", update->ref, update->old));
         }
-        strings_take(&words, refspec_of(update));
+        strings_take(&words, text_format("%s:%s", source_of(update), update->ref));
     }
     return words;
 }

@@ -335,6 +335,7 @@ def test_only_the_pinned_url_is_reached(machine, server):
     passes(server, "git push -q origin HEAD:refs/heads/agent/y")
     assert "agent" not in git(machine, "branch", cwd=other)
     assert set(remote_refs(machine)) == {"heads/main", "heads/agent/y"}
+    assert "agent/y" in passes(server, "git ls-remote origin")
 
 
 def test_the_host_takes_no_harmful_object(machine, server):
