@@ -416,7 +416,7 @@ GIT_LOGIN = [
           "No key, password or agent socket enters"),
     Guard("only_the_pinned_url_is_reached", {"strcmp(bare, remote->urls.items[index]) == 0 ||": "true ||"},
           "reaches only the pinned URL"),
-    Guard("only_the_pinned_url_is_reached", {"git_config_add(file, key, url);": ""}),
+    Guard("only_the_pinned_url_is_reached", {'alias = MIRROR_REMOTE ":";': "alias = url;"}),
     Guard("a_local_remote_that_commands_can_write_is_refused",
           {"char *problem = dependencies_check(&remote->dependencies, root);": "char *problem = NULL;"},
           "loads no setting or hook that a command wrote"),

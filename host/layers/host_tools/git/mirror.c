@@ -99,14 +99,11 @@ static bool write_settings(const char *mirror, const struct strings *pairs)
 
 static void add_own_settings(struct strings *file, const char *url)
 {
-    /* The longest rewrite wins, so no other can lead away from the URL. */
-    for (const char *const *name = (const char *[]){"insteadOf", "pushInsteadOf", NULL};
-         *name != NULL; name++) {
-        char *const key = text_format("url.%s.%s", url, *name);
-        git_config_add(file, key, url);
-        free(key);
-    }
-    git_config_add(file, "remote." MIRROR_REMOTE ".url", url);
+    /* git rewrites a URL only once, so after this rewrite none of the user's can lead away. */
+    const char *const alias = MIRROR_REMOTE ":";
+    strings_take(file, text_format("url.%s.insteadOf", url));
+    strings_add(file, alias);
+    git_config_add(file, "remote." MIRROR_REMOTE ".url", alias);
     for (size_t index = 0; index < COUNT_OF(own_settings); index++) {
         git_config_add(file, own_settings[index][0], own_settings[index][1]);
     }

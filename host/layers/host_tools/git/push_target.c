@@ -145,6 +145,14 @@ static struct strings send_pack_arguments(const struct push_target *target,
     return words;
 }
 
+/* After a failure, git must not wait for what was lost. */
+static void tell_sender(struct push_target *target, struct bytes text)
+{
+    if (!io_write_all(target->sender.input, text.data, text.length)) {
+        io_close(&target->sender.input);
+    }
+}
+
 /* With --stateless-rpc, git-send-pack has no connection. It reads the remote's greeting from us,
  * and writes its request in packets. */
 void push_target_prepare(struct push_target *target, const struct push_request *request)
@@ -152,7 +160,7 @@ void push_target_prepare(struct push_target *target, const struct push_request *
     if (target->route == PUSH_BY_PATH) {
         struct strings words = send_pack_arguments(target, request);
         if (git_dialogue_start((const char *const *)words.items, &target->sender)) {
-            io_write_all(target->sender.input, target->greeting.data, target->greeting.length);
+            tell_sender(target, buffer_bytes(&target->greeting));
         }
         strings_free(&words);
     }
@@ -164,7 +172,7 @@ static void pass_reply(void *argument)
     struct push_target *const target = argument;
     char piece[REPLY_PIECE_BYTES];
     for (ssize_t count = 0; (count = read(target->session.output, piece, sizeof piece)) > 0;) {
-        io_write_all(target->sender.input, piece, (size_t)count);
+        tell_sender(target, (struct bytes){piece, (size_t)count});
     }
     io_close(&target->sender.input);
 }
