@@ -102,18 +102,13 @@ static bool is_published(const struct order *order, uint16_t port)
 static bool check_port(const struct order *order, const struct access *access,
                        const struct policy *policy)
 {
-    /* With the host's network, a job itself holds the port. */
-    const int error = access->kind == ACCESS_PORT && policy_isolates_network(policy)
-                          ? network_try_port(access->port)
-                          : 0;
-    if (error == 0 || is_published(order, access->port)) {
-        return true;
+    char *const problem = access_try_port(access, policy);
+    const bool is_free = problem == NULL || is_published(order, access->port);
+    if (!is_free) {
+        log_error("%s", problem);
     }
-    log_error("cannot publish port %u on this machine's 127.0.0.1: %s; %s", access->port,
-              strerror(error),
-              error == EACCES ? "only root may use so low a port, so serve on one from 1024 up"
-                              : "stop the program that holds it, or serve on another port");
-    return false;
+    free(problem);
+    return is_free;
 }
 
 static void await_servers(void)

@@ -7,10 +7,12 @@
 #include "runtime/base/path.h"
 #include "runtime/base/text.h"
 #include "runtime/base/walk.h"
+#include "runtime/egress/network.h"
 #include "runtime/files/secret_names.h"
 #include "runtime/sandbox/homes.h"
 #include "runtime/sandbox/places.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -342,4 +344,18 @@ void access_free(struct access *access)
     free(access->real);
     strings_free(&access->links);
     *access = (struct access){0};
+}
+
+char *access_try_port(const struct access *access, const struct policy *policy)
+{
+    /* With the host's network, a job itself holds the port. */
+    const int error = access->kind == ACCESS_PORT && policy_isolates_network(policy)
+                          ? network_try_port(access->port)
+                          : 0;
+    const char *const cure = error == EACCES
+                                 ? "only root may use so low a port, so serve on one from 1024 up"
+                                 : "stop the program that holds it, or serve on another port";
+    return error != 0 ? text_format("cannot publish port %u on this machine's 127.0.0.1: %s; %s",
+                                    access->port, strerror(error), cure)
+                      : NULL;
 }

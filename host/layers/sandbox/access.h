@@ -37,6 +37,9 @@ char *access_check(const struct access *access);
  * settings. It does not block. */
 char *access_judge(const struct access *access, const struct policy *policy, const char *root);
 
+/* The same for a port that cannot be opened on the host now. It does not block. */
+char *access_try_port(const struct access *access, const struct policy *policy);
+
 /* Whether the root's commands have it already. */
 bool access_is_open(const struct access *access, const struct policy *policy, const char *root);
 

@@ -136,7 +136,8 @@ static bool answer_by_rules(struct access_call *request)
         finish(request, result);
         return true;
     }
-    char *const problem = access_judge(&request->access, status.policy, request->root);
+    char *problem = access_judge(&request->access, status.policy, request->root);
+    problem = problem != NULL ? problem : access_try_port(&request->access, status.policy);
     const bool is_refused = problem != NULL;
     if (is_refused) {
         deny_for_good(request, problem);

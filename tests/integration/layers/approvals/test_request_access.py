@@ -1,6 +1,7 @@
 """The model asks ahead for a host, a path or a port."""
 
 import json
+import socket
 import urllib.request
 
 from support.events import await_event
@@ -46,6 +47,12 @@ def test_a_path_is_granted_for_reading_or_writing_and_saved_with_always(machine)
     saved = json.loads((machine.config / "sandbox.json").read_text())["workspaces"]
     assert saved == {str(machine.root): {"rules": [rule("fs_write", "allow", data)]}}
     assert opened(machine) == {("read", str(data), True), ("write", str(data), False)}
+
+
+def test_nobody_is_asked_for_a_port_that_another_program_holds(machine):
+    with socket.create_server(("127.0.0.1", 0)) as held:
+        result = locked(machine).call("request_access", port=held.getsockname()[1], reason="To show a page", wait_ms=0)
+    assert result["status"] == "denied" and "serve on another port" in result.text, result.text
 
 
 def test_a_port_is_published_at_once(machine):
