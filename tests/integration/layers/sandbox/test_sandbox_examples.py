@@ -32,11 +32,11 @@ def test_the_first_steps_end_with_an_active_sandbox(machine):
 
 def test_the_path_rules_open_and_hide_what_they_name(machine):
     put(machine.config / "sandbox.json", *examples("sandbox-policy.md", "json"))
-    for secret in machine.root / "config/secrets.yml", machine.root / "a/b.tfvars":
+    for secret in machine.root / "config/database.yml", machine.root / "a/b.tfvars":
         put(secret)
     put(machine.home / ".rustup/settings", "shown")
     cached = put(machine.home / ".cache/ccache/object")
-    script = "! cat config/secrets.yml a/b.tfvars ~/.rustup/settings; echo new > ~/.cache/ccache/object"
+    script = "! cat config/database.yml a/b.tfvars ~/.rustup/settings; echo new > ~/.cache/ccache/object"
     assert passes(machine.ready(), script) == "shown" and cached.read_text() == "new\n"
 
 

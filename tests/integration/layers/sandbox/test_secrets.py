@@ -10,7 +10,8 @@ from support.project import edit, init, locked, write
 from support.sandbox import CANARY, committed, fails, git, passes, project_file, put, rule, sandboxed, with_inotify_limit
 from support.tunnel import make_certificate
 
-NAMES = [".env", ".env.production", ".envrc", "deploy/prod.env", "tls/key.pem", ".devcontainer/.env", "a/b/c/d/e/f/ID.KEY",
+NAMES = [".env", ".env.production", ".envrc", "deploy/prod.env", "tls/key.pem", "config/secrets.yml",
+         ".devcontainer/.env", "a/b/c/d/e/f/ID.KEY",
          "keys/id_ed25519", ".netrc", "tls/key.pem~", ".env.local.bak", "tls/example.com.key", "dist/.env", "odd [a] *\n/.env"]
 KNOWN = [".env.example", "api/.env.local.sample", "node_modules/x/test/key.pem", ".venv/lib/cert.pem", "keys/id_ed25519.pub",
          "py/lib/python3.11/site-packages/x/.env", ".env.d/README", "src/key.py"]
@@ -84,7 +85,7 @@ def test_a_client_that_picks_the_folder_above_a_project_reads_no_secret(machine)
 def test_a_root_above_a_project_keeps_to_its_deny_rules(each_user):
     machine = each_user
     app = machine.root / "work/app"
-    for name in "work/app/db/secrets.yml", "work/app/tokens", "broken/file":
+    for name in "work/app/db/database.yml", "work/app/tokens", "broken/file":
         put(machine.root / name)
     for name in "notes", "work/app/Makefile":
         put(machine.root / name, "open")
@@ -92,11 +93,11 @@ def test_a_root_above_a_project_keeps_to_its_deny_rules(each_user):
     put(machine.root / "broken/.sonbal/sandbox.json", "{")
     server = sandboxed(machine, workspaces={str(app): {"rules": [rule("fs_read", "deny", "tokens")]}})
     assert passes(server, "echo > work/app/new; cat notes work/app/Makefile") == "openopen"
-    fails(server, "cat work/app/db/secrets.yml", "cat work/app/tokens", "echo > work/app/Makefile", "cat broken/file",
+    fails(server, "cat work/app/db/database.yml", "cat work/app/tokens", "echo > work/app/Makefile", "cat broken/file",
           "echo > work/app/.sonbal/sandbox.json", "mv work/app work/moved")
-    server.read("work/app/db/secrets.yml").assert_error("path_refused", "hides")
+    server.read("work/app/db/database.yml").assert_error("path_refused", "hides")
     project_file(app)
-    assert readable(server, "work/app/db/secrets.yml") == CANARY
+    assert readable(server, "work/app/db/database.yml") == CANARY
 
 
 def test_release_forgets_what_commands_wrote(machine):
