@@ -71,10 +71,11 @@ def time_true(server: Server, turns: int, *options: str) -> tuple[float, float]:
     return timed(server, turns, TRUE, '"exit_code":0', *options)
 
 
-def calls(machine: Machine, server: Server) -> Iterator[Figure]:
-    def figure(name: str, times: tuple[float, float], target: float) -> Figure:
-        return Figure(name, times[0], "ms", times[1], target)
+def figure(name: str, times: tuple[float, float], target: float | None) -> Figure:
+    return Figure(name, times[0], "ms", times[1], target)
 
+
+def calls(machine: Machine, server: Server) -> Iterator[Figure]:
     yield figure("`/bin/true`, back to back", time_true(server, TURNS), 3)
     yield figure("The same, as the fourth of a burst", time_true(server, TURNS // 4, "-b"), 3)
     yield figure(f"The same, {PAUSE_MS} ms apart", time_true(server, PAUSED_TURNS, f"-p{PAUSE_MS}"), 2)
@@ -85,17 +86,14 @@ def calls(machine: Machine, server: Server) -> Iterator[Figure]:
 
 
 def writes_and_memory(machine: Machine, server: Server, write_target: float | None, memory_target: float | None) -> Iterator[Figure]:
-    def figure(name: str, times: tuple[float, float]) -> Figure:
-        return Figure(name, times[0], "ms", times[1], write_target)
-
     ok = '"isError":false'
     # In the project, the floor's own write would give each call one more checkpoint to wait for.
     bare = f"-w{machine.folder}/bare"
     write = request("write_file", path="src/file", content=CONTENT)
-    yield figure("`write_file` of 4 KiB, against a bare write", timed(server, TURNS // 4, write, ok, bare))
+    yield figure("`write_file` of 4 KiB, against a bare write", timed(server, TURNS // 4, write, ok, bare), write_target)
     there = request("edit_file", path="src/file", old_string="0", new_string="1")
     back = request("edit_file", path="src/file", old_string="1", new_string="0")
-    yield figure("`edit_file`, against the same", timed(server, TURNS // 4, there, ok, bare, "-a", back))
+    yield figure("`edit_file`, against the same", timed(server, TURNS // 4, there, ok, bare, "-a", back), write_target)
     time.sleep(1)
     helpers = descendants(server.pid)
     name = f"Idle PSS of the server and its {len(helpers)} helpers"

@@ -18,12 +18,13 @@ static const struct {
     const char *name;
     const char *sign;
     const char *users;
+    bool is_npms;
 } manifests[] = {
-    {"package.json", "\"workspaces\"", "npm|yarn|bun"},
-    {"pnpm-workspace.yaml", "packages", "pnpm"},
-    {"Cargo.toml", "[workspace", "cargo"},
-    {"go.work", "use", "go"},
-    {"pyproject.toml", "[tool.uv.workspace]", "uv"},
+    {"package.json", "\"workspaces\"", "npm|yarn|bun", true},
+    {"pnpm-workspace.yaml", "packages", "pnpm", false},
+    {"Cargo.toml", "[workspace", "cargo", false},
+    {"go.work", "use", "go", false},
+    {"pyproject.toml", "[tool.uv.workspace]", "uv", false},
 };
 
 static json_t *load_package(const char *folder)
@@ -99,7 +100,7 @@ void outer_workspace_check(struct carried *carried, const char *folder, struct b
                             "have the user run `sonbal init` in %s",
                             path, folder));
             strings_add(&carried->workspace_users, manifests[index].users);
-            if (index == 0) {
+            if (manifests[index].is_npms) {
                 refuse_members(carried, folder, npmrc);
             }
         }
