@@ -49,7 +49,8 @@ def push_over(protocol: str) -> Figure:
             def direct() -> float:
                 return float(subprocess.check_output([sys.executable, "-c", TIMED_PUSH], **other.options()))
 
-            through, floor = map(statistics.median, zip(*[(inside(), direct()) for _ in range(ROUNDS)][1:]))
+            times = [(inside(), direct()) for _ in range(ROUNDS)][1:]
+        through, floor = (statistics.median(each[side] for each in times) for side in (0, 1))
         return Figure(f"A push of one commit, by {protocol}", through, "ms", floor, 2)
 
 
