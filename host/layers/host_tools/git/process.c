@@ -3,6 +3,7 @@
 #include "runtime/base/io.h"
 #include "runtime/base/log.h"
 #include "runtime/system/spawn.h"
+#include "runtime/system/system.h"
 
 #include <errno.h>
 #include <fcntl.h>
