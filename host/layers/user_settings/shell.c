@@ -12,14 +12,13 @@
 #include "runtime/base/removal.h"
 #include "runtime/base/text.h"
 #include "runtime/sandbox/places.h"
+#include "runtime/system/system.h"
 
 #include <ctype.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-
-extern char **environ;
 
 enum { RECORD_VERSION = 1, VARIABLE_BYTES_MAX = 16 * 1024, FOLDERS_MAX = 256 };
 
