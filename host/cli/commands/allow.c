@@ -19,7 +19,6 @@
 #include "runtime/base/log.h"
 #include "runtime/base/text.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 

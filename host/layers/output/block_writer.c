@@ -95,8 +95,7 @@ static void write_blocks(void *unused)
             STAILQ_INSERT_TAIL(&batch, block, queue);
         }
         uv_mutex_unlock(&writer.mutex);
-        STAILQ_FOREACH(block, &batch, queue)
-        {
+        STAILQ_FOREACH (block, &batch, queue) {
             write_block(&file, block);
         }
         uv_mutex_lock(&writer.mutex);

@@ -20,11 +20,6 @@ void git_use(const char *path)
     git = path;
 }
 
-const char *git_path(void)
-{
-    return git;
-}
-
 static bool collect(int file, struct buffer *text)
 {
     return text == NULL ||

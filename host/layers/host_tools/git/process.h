@@ -18,7 +18,6 @@ struct git_streams {
 
 /* Names the git that git_run starts. The text must stay. */
 void git_use(const char *path);
-const char *git_path(void);
 
 /* `arguments` follow the program's name, and end with NULL. Each returns the exit status, which is
  * GIT_STATUS_FATAL after logging if the program did not start or printed too much. */

@@ -230,7 +230,8 @@ static bool carry_out(struct push *push)
 int git_push_serve(const struct git_push_call *call)
 {
     struct push push = {.call = call};
-    /* A git that fails stops reading, and what it said must still be passed on. */
+    /* A git that fails stops reading, and what it said must still be passed on. The signal is
+     * blocked, since ssh and a remote's hooks would inherit what signals_prepare ignores. */
     sigset_t broken_pipe;
     sigemptyset(&broken_pipe);
     sigaddset(&broken_pipe, SIGPIPE);
